@@ -1,0 +1,121 @@
+"""Findings: problems as values, and the one catalogue of their codes, severities and advice."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from acdc_score.model.table import Table
+from acdc_score.model.text import natural_order
+
+ERROR, WARNING = "error", "warning"
+
+
+class Code(NamedTuple):
+    severity: str
+    advice: str
+
+
+CATALOGUE = {
+    "no-cases": Code(
+        ERROR, "Check both paths, then rename the files or describe their names with --name-pattern."
+    ),
+    "missing-case": Code(ERROR, "Add the prediction; until then the case counts as a failure."),
+    "duplicate-case": Code(ERROR, "Remove one of the files, or skip it with --exclude."),
+    "unreadable-file": Code(ERROR, "Save or copy the file again."),
+    "too-large": Code(ERROR, "Check that the file is the one you meant, and save it again."),
+    "shape-mismatch": Code(ERROR, "Save one 3D label map on the reference's grid."),
+    "non-integer-labels": Code(ERROR, "Take the argmax, and resize labels by nearest neighbour only."),
+    "unknown-label": Code(ERROR, "Relabel the file, or name its values with --submission-labels."),
+    "unofficial-name": Code(ERROR, "Run `acdc-score pack` to rewrite the run in the challenge's form."),
+    "requirement-failed": Code(ERROR, "Improve the run, or change the limit."),
+    "regression": Code(ERROR, "Look at these patients; if the change is wanted, save a new baseline."),
+    "unexpected-case": Code(WARNING, "It is not scored. Remove it, or check that the reference is right."),
+    "unrecognised-file": Code(
+        WARNING, "It is not scored. Rename it, or use --name-pattern to read it or --exclude to skip it."
+    ),
+    "header-mismatch": Code(
+        WARNING,
+        "Voxels are compared as they lie, with the reference's voxel size. "
+        "Save with the reference's header, or run `acdc-score pack`.",
+    ),
+    "reoriented": Code(
+        WARNING,
+        "It was turned back, which other scorers may not do. Run `acdc-score pack` before sending it.",
+    ),
+    "resampled": Code(WARNING, "Resample in your own pipeline to control how it is done."),
+    "rounded-labels": Code(WARNING, "They were rounded, which other scorers may not do. Save as uint8."),
+    "frames-renumbered": Code(WARNING, "Name the files _ED and _ES to leave no doubt."),
+    "phase-guessed": Code(WARNING, "Name the files _ED and _ES, or add the patient's Info.cfg."),
+    "subfolder-skipped": Code(WARNING, "To score the subfolder instead, pass its path."),
+    "empty-structure": Code(
+        WARNING, "It scores Dice 0 and the grid's diagonal as distance. Check the model and label values."
+    ),
+    "equals-reference": Code(WARNING, "Check that the submission holds predictions, not the reference."),
+    "suspect-reference-spacing": Code(
+        WARNING, "If so, every figure in mm, ml and g is wrong: score against the original reference."
+    ),
+    "labels-look-swapped": Code(WARNING, "Nothing was changed."),
+    "looks-flipped": Code(WARNING, "Nothing was changed."),
+    "phases-look-swapped": Code(WARNING, "Nothing was changed."),
+    "itk-unreadable": Code(
+        WARNING, "Tools built on ITK cannot open it. Save it as NIfTI-1 with orthonormal axes."
+    ),
+    "inconsistent-aggregation": Code(WARNING, "Use --aggregate max-prob or max-class to match the labels."),
+}
+GATE_CODES = ("requirement-failed", "regression")
+IGNORABLE_CODES = (
+    *(name for name, code in CATALOGUE.items() if code.severity == WARNING),
+    "unofficial-name",
+)
+
+
+class Finding(NamedTuple):
+    """A row of findings.csv. `run` is empty for a finding about the reference."""
+
+    run: str
+    severity: str
+    code: str
+    patient: str
+    phase: str
+    file: str
+    message: str
+
+
+class Problem(NamedTuple):
+    """What a finding says, before it is known whose it is."""
+
+    code: str
+    seen: str
+    advice: str = ""  # in place of the catalogue's
+
+    def at(self, run: str, patient: str = "", phase: str = "", file: str = "") -> Finding:
+        severity, usual_advice = CATALOGUE[self.code]
+        message = f"{self.seen}. {self.advice or usual_advice}"
+        return Finding(run, severity, self.code, patient, phase, file, message)
+
+
+class Refusal(Exception):
+    """Raised where one file cannot be used. Whoever reads it makes a finding of it and goes on."""
+
+    def __init__(self, code: str, seen: str, advice: str = "") -> None:
+        super().__init__(seen)
+        self.problem = Problem(code, seen, advice)
+
+
+def in_order(findings: Iterable[Finding], ignore: Collection[str] = ()) -> list[Finding]:
+    """The findings that count, once each: by run, errors first."""
+    return sorted(
+        {finding for finding in findings if finding.code not in ignore},
+        key=lambda f: (natural_order(f.run), f.severity, f.code, natural_order(f.patient), f[4:]),
+    )
+
+
+def passes(findings: Iterable[Finding], strict: bool) -> bool:
+    return not any(strict or finding.severity == ERROR for finding in findings)
+
+
+def findings_table(findings: Iterable[Finding]) -> Table:
+    return Table(Finding._fields, list(findings))
+
+
+def findings_in(table: Table) -> list[Finding]:
+    return [Finding(*row) for row in table.select(*Finding._fields).rows]

@@ -1,0 +1,90 @@
+"""Patients, phases and structures."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from acdc_score.model.text import natural_order
+
+PHASES = ("ED", "ES")
+STRUCTURES = ("LV", "RV", "MYO")
+ALL = "all"
+
+# Inside the package a label map holds these codes, whatever values its file used.
+LV, RV, MYO = 1, 2, 3
+CODES = (LV, RV, MYO)
+
+
+class LabelValues(NamedTuple):
+    """The value that a file gives to each structure, in the order of STRUCTURES."""
+
+    lv: int
+    rv: int
+    myo: int
+
+    def __str__(self) -> str:
+        return ",".join(f"{name}={value}" for value, name in sorted(zip(self, self._fields, strict=True)))
+
+
+ACDC_LABELS = LabelValues(rv=1, myo=2, lv=3)
+
+_NUMBERED_PATIENT = re.compile(r"patient[_\- ]?([0-9]+)")
+
+
+def patient_key(spelling: str) -> str:
+    """The form in which patients are matched: `Patient-7` and `patient0007` give `patient007`."""
+    folded = spelling.strip().casefold()
+    numbered = _NUMBERED_PATIENT.fullmatch(folded)
+    return "patient" + numbered[1].lstrip("0").zfill(3) if numbered else folded
+
+
+_AFTER_PATIENT = re.compile(
+    r"[_\- ](e[ds]|frame[_\- ]?[0-9]+)([_\- ][a-z0-9]+)?(\.[a-z.]+)?\Z", re.IGNORECASE
+)
+
+
+def find_patient(typed: str, known: Collection[str]) -> str:
+    """The key for what a person typed: a patient, a bare number, or a case's name or path."""
+    if (key := patient_key(typed)) in known:
+        return key
+    file = re.split(r"[/\\]", typed.strip().rstrip("/\\"))[-1]
+    readings = [patient_key(each) for each in ("patient" + typed.strip(), _AFTER_PATIENT.sub("", file))]
+    return next((reading for reading in readings if reading in known), key)
+
+
+class Case(NamedTuple):
+    """One patient, by key, at one phase."""
+
+    patient: str
+    phase: str
+
+    def __str__(self) -> str:
+        return f"{self.patient}_{self.phase}"
+
+
+def case_order(case: Case) -> tuple[object, str]:
+    return natural_order(case.patient), case.phase
+
+
+TEST_SET = frozenset(Case(f"patient{number}", phase) for number in range(101, 151) for phase in PHASES)
+
+
+@dataclass(frozen=True)
+class Patient:
+    """What the reference says of a patient."""
+
+    name: str
+    frames: Mapping[str, int] = field(default_factory=dict)  # by phase
+    group: str = ""
+    height_cm: float | None = None
+    weight_kg: float | None = None
+
+
+ACDC_GROUPS = ("NOR", "MINF", "DCM", "HCM", "RV")
+
+
+def acdc_group(spelling: str) -> str:
+    """ACDC's own spelling of a diagnosis. Any other text is left as it is."""
+    upper = spelling.upper()
+    return "RV" if upper == "ARV" else upper if upper in ACDC_GROUPS else spelling

@@ -1,0 +1,78 @@
+"""Diagnoses: lines as files give them, and arrays as they are scored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from acdc_score.model.cases import acdc_group
+from acdc_score.model.text import finite_number
+from acdc_score.model.volumes import Floats, Indices, Mask
+
+UNIT, PATIENT = "unit", "patient"
+NO_ANSWER = -1
+
+
+@lru_cache(maxsize=256)
+def class_name(typed: str) -> str:
+    """`1.0` is the class `1`, and `arv` is `RV`. Two classes are the same if these match in any letter case."""
+    number = finite_number(typed)
+    return acdc_group(typed.strip()) if number is None else f"{number + 0.0:.15g}"
+
+
+class LabelLine(NamedTuple):
+    patient: str
+    unit: str
+    label: str
+    fold: str
+
+
+class PredictionLine(NamedTuple):
+    number: int
+    patient: str
+    unit: str
+    label: str
+    probabilities: Sequence[str]  # as typed, one per class of the file
+
+
+class Predictions(NamedTuple):
+    file: str
+    has_units: bool
+    classes: Sequence[str]  # of its p_ columns
+    lines: Sequence[PredictionLine]
+
+
+@dataclass(frozen=True)
+class Level:
+    """The rows that are scored: units, or patients. A patient's rows are adjacent."""
+
+    name: str
+    patients: Sequence[str]  # per row, as the reference spells it
+    units: Sequence[str]
+    labels: Indices  # into the classes
+    patient_of: Indices  # the number of each row's patient
+    starts: Indices  # each patient's first row
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One run at one level."""
+
+    predicted: Indices  # per row: a class, or NO_ANSWER
+    probabilities: Floats | None  # [row, class]
+
+    def right(self, level: Level) -> Mask:
+        right: Mask = self.predicted == level.labels
+        return right
+
+
+@dataclass(frozen=True)
+class Contest:
+    classes: Sequence[str]  # from least to most severe
+    levels: Sequence[Level]
+    answers: Mapping[tuple[str, str], Answers]  # by run and level
+    folds: Sequence[str]  # per patient, or none
+
+    @property
+    def runs(self) -> list[str]:
+        return list(dict.fromkeys(run for run, _ in self.answers))

@@ -1,0 +1,90 @@
+"""The rows of cases.csv as arrays, and a scored run. All summaries are made from these."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acdc_score.model.cases import ALL, STRUCTURES, Case
+from acdc_score.model.measures import FAILURES, Status
+from acdc_score.model.volumes import Floats, Indices, Mask
+
+
+class CaseScores(NamedTuple):
+    """Per structure, its status and one value per metric."""
+
+    statuses: Sequence[Status]
+    values: Sequence[Sequence[float]]
+
+
+class Selection(NamedTuple):
+    """Some rows of a run, with their totals per patient: the patient is the unit of all statistics."""
+
+    values: Floats  # [row, metric]
+    n_failed: int
+    patients: list[str]
+    sums: Floats  # [patient, metric]
+    counts: Floats  # [patient]
+
+    @property
+    def patient_means(self) -> Floats:
+        return self.sums / self.counts[:, None]
+
+
+@dataclass(frozen=True)
+class Scores:
+    cases: tuple[Case, ...]  # in `case_order`
+    metrics: tuple[str, ...]
+    statuses: NDArray[np.str_]  # [case, structure]
+    values: Floats  # [case, structure, metric]
+
+    @classmethod
+    def of(cls, by_case: Mapping[Case, CaseScores], metrics: tuple[str, ...]) -> "Scores":
+        shape = len(by_case), len(STRUCTURES)
+        statuses = np.array(
+            [[status.value for status in each.statuses] for each in by_case.values()], np.str_
+        )
+        values = np.array([each.values for each in by_case.values()], np.float64)
+        return cls(tuple(by_case), metrics, statuses.reshape(shape), values.reshape(*shape, len(metrics)))
+
+    @cached_property
+    def failed(self) -> Mask:
+        return np.logical_or.reduce([self.statuses == status.value for status in FAILURES])
+
+    def column(self, metric: str) -> Floats:
+        """[case, structure]"""
+        return self.values[:, :, self.metrics.index(metric)]
+
+    def only(self, patients: Collection[str] | None = None, metrics: Sequence[str] = ()) -> "Scores":
+        kept = [at for at, case in enumerate(self.cases) if patients is None or case.patient in patients]
+        names = tuple(metrics or self.metrics)
+        values = np.ascontiguousarray(self.values[kept][:, :, [self.metrics.index(name) for name in names]])
+        return Scores(tuple(self.cases[at] for at in kept), names, self.statuses[kept], values)
+
+    def select(self, structure: str = ALL, phase: str = ALL) -> Selection | None:
+        """None if no row is left."""
+        kept = [at for at, case in enumerate(self.cases) if phase in (ALL, case.phase)]
+        if not kept:
+            return None
+        columns = [at for at, name in enumerate(STRUCTURES) if structure in (ALL, name)]
+        values = np.ascontiguousarray(self.values[kept][:, columns]).reshape(-1, len(self.metrics))
+        patients, first_cases = patient_starts([self.cases[at] for at in kept])
+        first_rows = first_cases * len(columns)
+        return Selection(
+            values=values,
+            n_failed=int(self.failed[kept][:, columns].sum()),
+            patients=patients,
+            sums=np.add.reduceat(values, first_rows),
+            counts=np.diff(first_rows, append=len(values)).astype(np.float64),
+        )
+
+
+def patient_starts(cases: Sequence[Case]) -> tuple[list[str], Indices]:
+    """The patients of ordered cases, and where each one's cases start."""
+    starts: dict[str, int] = {}
+    for at, case in enumerate(cases):
+        starts.setdefault(case.patient, at)
+    return list(starts), np.array(list(starts.values()))

@@ -1,0 +1,43 @@
+"""Small pieces of wording and ordering that messages and tables share."""
+
+import re
+from collections.abc import Iterable
+
+
+def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
+    """A sort key that puts `epoch9` before `epoch10`."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [
+        (len(part.lstrip("0")), part.lstrip("0")) if position % 2 else part
+        for position, part in enumerate(parts)
+    ], text
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, and a count of the rest."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def by(numbers: Iterable[float]) -> str:
+    """A shape or a voxel size, as `216 x 256 x 10`."""
+    return " x ".join(f"{number:.6g}" for number in numbers)
+
+
+def encodable(text: str) -> str:
+    """A file name that UTF-8 can hold, whatever bytes the file system gave."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def finite_number(text: str) -> float | None:
+    """The number that a person typed, with a decimal point or comma. None if it is none."""
+    plain = text.strip().replace(",", ".")
+    if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", plain):
+        return None
+    number = float(plain)
+    return number if abs(number) < float("inf") else None

@@ -1,0 +1,120 @@
+"""Grids and label maps. Arrays are indexed x, y, z and lie in memory as in the file, x fastest."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes: TypeAlias = NDArray[np.uint8]
+Mask: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Box: TypeAlias = tuple[slice, ...]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where a volume's voxels lie."""
+
+    shape: tuple[int, ...]  # three axes, or more in a file that is no label map
+    spacing_mm: tuple[float, ...]  # from pixdim, never from the affine
+    affine_mm: tuple[tuple[float, ...], ...]  # three rows, in NIfTI's RAS space
+
+    @property
+    def voxel_ml(self) -> float:
+        return math.prod(self.spacing_mm) / 1000
+
+    @property
+    def diagonal_mm(self) -> float:
+        return math.hypot(*(size * step for size, step in zip(self.shape, self.spacing_mm, strict=True)))
+
+    @property
+    def origin_mm(self) -> Floats:
+        return np.array(self.affine_mm)[:, 3]
+
+    @property
+    def affine_scale(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(np.linalg.norm(np.array(self.affine_mm)[:, :3], axis=0))
+
+    @property
+    def directions(self) -> Floats:
+        """One unit column per axis. NaN where the affine gives none."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.array(self.affine_mm)[:, :3] / self.affine_scale)
+
+
+@dataclass(frozen=True)
+class Header:
+    """A grid, and the NIfTI fields that give another file the same one."""
+
+    grid: Grid
+    nifti_fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Volume:
+    """A file's voxels as numbers, before they are taken for labels."""
+
+    header: Header
+    voxels: NDArray[Any]
+    plain_for_itk: bool = True  # False when only SimpleITK itself can say whether it reads the file
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """Structure codes on a grid. Only the box round the labelled voxels is held."""
+
+    grid: Grid
+    corner: tuple[int, ...]
+    codes: Codes
+
+    @property
+    def box(self) -> Box:
+        return tuple(slice(low, low + size) for low, size in zip(self.corner, self.codes.shape, strict=True))
+
+    def within(self, box: Box) -> Codes:
+        """The codes inside any box, which may reach beyond the grid."""
+        canvas = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
+        shared = shared_box(self.box, box)
+        canvas[shifted(shared, [side.start for side in box])] = self.codes[shifted(shared, self.corner)]
+        return canvas
+
+    def whole(self) -> Codes:
+        return self.within(tuple(slice(0, size) for size in self.grid.shape))
+
+
+def blank_map(grid: Grid) -> LabelMap:
+    return LabelMap(grid, (0,) * len(grid.shape), np.zeros((0,) * len(grid.shape), np.uint8))
+
+
+def shared_box(first: Box, second: Box) -> Box:
+    lows = [max(a.start, b.start) for a, b in zip(first, second, strict=True)]
+    return tuple(
+        slice(low, max(low, min(a.stop, b.stop))) for low, a, b in zip(lows, first, second, strict=True)
+    )
+
+
+def box_round(first: LabelMap, second: LabelMap, margins: tuple[int, ...] | None = None) -> Box:
+    """The smallest box that holds the labelled voxels of both maps, widened by a margin per axis."""
+    boxes = [each.box for each in (first, second) if each.codes.size] or [first.box]
+    return tuple(
+        slice(min(box[axis].start for box in boxes) - margin, max(box[axis].stop for box in boxes) + margin)
+        for axis, margin in enumerate(margins or (0,) * len(first.corner))
+    )
+
+
+def shifted(box: Box, corner: tuple[int, ...] | list[int]) -> Box:
+    """The same box, counted from `corner`."""
+    return tuple(slice(side.start - low, side.stop - low) for side, low in zip(box, corner, strict=True))
+
+
+def spatial_shape(sizes: Sequence[int]) -> tuple[int, ...]:
+    """At least three axes, without the trailing ones of length 1 beyond the third."""
+    shape = [*sizes, 1, 1][: max(3, len(sizes))]
+    while len(shape) > 3 and shape[-1] == 1:
+        shape.pop()
+    return tuple(shape)

@@ -1,0 +1,10 @@
+"""The version of the package, and those of what it defines and stores."""
+
+VERSION = "1.0.0"
+
+# Raise it when a metric's value changes for the same input: it keeps old and new numbers apart.
+DEFINITIONS = 1
+
+RESULTS_FORMAT = 1
+INDEX_FORMAT = 1
+JSON_FORMAT = 1
