@@ -1,0 +1,130 @@
+"""Anatomical faults per slice, after Painchaud et al. 2020 (doi:10.1109/TMI.2020.3003240).
+
+Touching includes diagonals; pieces are 8-connected and holes 4-connected. All slices are worked on at once, as
+one tall image in which a blank margin keeps them apart.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from acdc_score.model.cases import LV, MYO, RV
+from acdc_score.model.volumes import Floats, Indices, LabelMap, Mask, box_round, shared_box, shifted
+
+MOST_TOUCHING_PIXELS = 1
+MOST_GAP_PIXELS = 4
+# The authors' limits for the ventricles. Their 0 mm for the myocardium would flag experts' outlines.
+MOST_CONCAVITY_MM = {"lv": 4.0, "rv": 30.0, "myo": 4.0}
+LEAST_CIRCULARITY = 0.2
+
+_MARGIN = 2
+_ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False)
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """How the tall image divides into slices. Each method gives one value per slice."""
+
+    n_slices: int
+    height: int
+    pixel_mm: tuple[float, ...]  # x, y
+
+    def count(self, mask: Mask) -> Indices:
+        return np.array([np.count_nonzero(plane) for plane in mask.reshape(self.n_slices, -1)])
+
+    def pieces(self, mask: Mask) -> Indices:
+        # Pieces are numbered from the top, so each slice's highest number counts all pieces so far.
+        numbers = ndimage.label(mask, np.ones((3, 3)))[0].reshape(self.n_slices, -1).max(axis=1)
+        return np.diff(np.maximum.accumulate(numbers), prepend=0)
+
+    def concavity_mm(self, shape: Mask) -> Floats:
+        """How deep the outline lies inside the convex hull, which is taken as a polygon of 128 sides."""
+        rows, columns = np.nonzero(shape & _grown(~shape))
+        depths = np.zeros(self.n_slices)
+        bounds = np.searchsorted(rows, np.arange(self.n_slices + 1) * self.height)
+        for index in np.flatnonzero(np.diff(bounds)):
+            own = slice(bounds[index], bounds[index + 1])
+            x_mm, y_mm = columns[own] * self.pixel_mm[0], rows[own] % self.height * self.pixel_mm[1]
+            least = np.full(x_mm.size, np.inf)
+            # A few directions at a time bound the memory when the outline is noise.
+            for angles in np.split(_ANGLES, 1 if x_mm.size < 4096 else 32):
+                reach = np.cos(angles)[:, None] * x_mm + np.sin(angles)[:, None] * y_mm
+                np.minimum(least, (reach.max(axis=1, keepdims=True) - reach).min(axis=0), out=least)
+            depths[index] = least.max()
+        return depths
+
+    def circularity(self, shape: Mask) -> Floats:
+        """4 pi area / perimeter^2, which is 1 for a disc. A blank slice gives 1."""
+        width_mm, height_mm = self.pixel_mm
+        edges_mm = sum(self.count(shape != np.roll(shape, 1, axis)) * self.pixel_mm[axis] for axis in (0, 1))
+        # A staircase of pixel edges is 4/pi times as long as the smooth curve that it follows.
+        perimeter_mm = np.asarray(edges_mm) * math.pi / 4
+        area_mm2 = self.count(shape) * width_mm * height_mm
+        return np.asarray(
+            np.divide(4 * math.pi * area_mm2, perimeter_mm**2, np.ones(self.n_slices), where=area_mm2 > 0)
+        )
+
+
+def _grown(mask: Mask) -> Mask:
+    """By one pixel, diagonals included."""
+    wide = mask.copy()
+    wide[:, 1:] |= mask[:, :-1]
+    wide[:, :-1] |= mask[:, 1:]
+    grown = wide.copy()
+    grown[1:] |= wide[:-1]
+    grown[:-1] |= wide[1:]
+    return grown
+
+
+def _filled(mask: Mask) -> Mask:
+    """With all that it encloses. The margin is piece 1 of the rest."""
+    return np.asarray(ndimage.label(~mask)[0] != 1)
+
+
+def faults_of(label_map: LabelMap) -> list[tuple[int, str]]:
+    """Each fault with its slice, in order of slice."""
+    if label_map.codes.size == 0:
+        return []
+    box = box_round(label_map, label_map, (_MARGIN, _MARGIN, 0))
+    codes = label_map.within(box).T
+    in_image = np.zeros(codes.shape, np.bool_)
+    whole_grid = tuple(slice(0, size) for size in label_map.grid.shape)
+    in_image[shifted(shared_box(box, whole_grid), [side.start for side in box])[::-1]] = True
+    stack = _Stack(*codes.shape[:2], label_map.grid.spacing_mm[:2])
+    masks = [(codes == code) & in_image for code in (0, LV, RV, MYO)]
+    found = _faults(stack, *(mask.reshape(-1, codes.shape[2]) for mask in masks))
+    return [
+        (box[2].start + index, fault)
+        for index in range(stack.n_slices)
+        for fault in found
+        if found[fault][index]
+    ]
+
+
+def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> dict[str, Mask]:
+    count = stack.count
+    in_lv, in_rv, in_myo = _filled(lv), _filled(rv), _filled(myo)
+    has_myo = count(myo) > 0
+    found = {
+        "lv-split": stack.pieces(lv) > 1,
+        "rv-split": stack.pieces(rv) > 1,
+        "myo-split": stack.pieces(myo) > 1,
+        "lv-hole": count(in_lv & ~lv) > 0,
+        "rv-hole": count(in_rv & ~rv) > 0,
+        "myo-hole": count(in_myo & ~myo & ~lv) > 0,
+        "lv-touches-background": count(lv & _grown(background)) > MOST_TOUCHING_PIXELS,
+        "lv-touches-rv": count(lv & _grown(rv)) > MOST_TOUCHING_PIXELS,
+        "rv-detached": (count(rv) > 0) & has_myo & (count(myo & _grown(rv)) == 0),
+        "rv-myo-gap": count(_filled(rv | myo) & background & ~in_rv & ~in_myo) > MOST_GAP_PIXELS,
+    }
+    # The myocardium is judged by its outer outline, which at the base closes round the LV.
+    shapes = {"lv": in_lv, "rv": in_rv, "myo": in_myo | (lv & np.repeat(has_myo, stack.height)[:, None])}
+    # Closing ignores a notch that a 3 x 3 square does not fit into.
+    outlined = {name: _filled(~_grown(~_grown(shape))) for name, shape in shapes.items()}
+    for name, shape in outlined.items():
+        found[f"{name}-concave"] = stack.concavity_mm(shape) > MOST_CONCAVITY_MM[name]
+    for name in ("lv", "myo"):
+        found[f"{name}-not-round"] = stack.circularity(outlined[name]) < LEAST_CIRCULARITY
+    return found

@@ -1,0 +1,1 @@
+"""Scoring predicted diagnoses, per unit and per patient."""

@@ -1,0 +1,143 @@
+"""Why a score is absurdly low: swapped labels, flipped axes or swapped phases. Nothing here changes a score."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from acdc_score.core.geometric import Comparison, Segmentation
+from acdc_score.core.orientation import Turn
+from acdc_score.core.overlap import Overlap
+from acdc_score.findings import Problem
+from acdc_score.model.cases import CODES, LV, MYO, RV, LabelValues
+from acdc_score.model.volumes import LabelMap
+
+# A case that scores this mean Dice is not looked into, so a good run pays nothing.
+_PLAUSIBLE_DICE = 0.8
+# An explanation must reach this Dice, and gain this much.
+_LEAST_DICE = 0.35
+_LEAST_GAIN = 0.2
+_LEAST_GAIN_OF_PHASES = 0.1
+# Share of a ventricle's outline that touches myocardium: all of the LV's does, about a third of the RV's.
+_ENCLOSED, _OPEN = 0.8, 0.6
+
+
+class _Candidate(NamedTuple):
+    dice: float
+    code: str
+    change: str
+    remedy: str
+
+
+def _mean_dice(overlaps: Sequence[Overlap]) -> float:
+    """Over the structures that the reference has."""
+    present = [overlap.dice for overlap in overlaps if overlap.reference]
+    return sum(present) / len(present) if present else 1.0
+
+
+def explain_case(pair: Comparison, labels: LabelValues) -> Problem | None:
+    dice = _mean_dice(pair.overlaps)
+    if dice >= _PLAUSIBLE_DICE or pair.prediction.labels.codes.size == 0:
+        return None
+    best = max(itertools.chain(_relabellings(pair, labels), _turns(pair)), key=lambda each: each.dice)
+    if best.dice < max(_LEAST_DICE, dice + _LEAST_GAIN):
+        return None
+    seen = f"Mean Dice is {dice:.2f}, but would be {best.dice:.2f} with {best.change}"
+    return Problem(best.code, seen, f"Nothing was changed. If that is the cause, {best.remedy}.")
+
+
+def _relabellings(pair: Comparison, labels: LabelValues) -> Iterator[_Candidate]:
+    reference = pair.reference.labels
+    joint = pair.prediction.labels.within(reference.box) * np.uint8(4) + reference.codes
+    shared = [[int(np.count_nonzero(joint == 4 * own + true)) for true in CODES] for own in CODES]
+    for order in list(itertools.permutations(range(len(CODES))))[1:]:
+        overlaps = [
+            Overlap(pair.prediction.counts[own], pair.reference.counts[true], shared[own][true])
+            for true, own in enumerate(order)
+        ]
+        relabelled = LabelValues(*(labels[own] for own in order))
+        change, remedy = f"its labels read as {relabelled}", f"pass --submission-labels {relabelled}"
+        yield _Candidate(_mean_dice(overlaps), "labels-look-swapped", change, remedy)
+
+
+def _turns(pair: Comparison) -> Iterator[_Candidate]:
+    prediction = pair.prediction.labels
+    shape = prediction.grid.shape
+    orders = [(0, 1, 2), (1, 0, 2)] if shape[0] == shape[1] else [(0, 1, 2)]
+    flips = [axes for count in range(4) for axes in itertools.combinations(range(3), count)]
+    for turn in [Turn(*each) for each in itertools.product(orders, flips)][1:]:
+        codes = turn.undo(prediction.codes)
+        corner = [prediction.corner[axis] for axis in turn.axes]
+        for axis in turn.flips:
+            corner[axis] = shape[axis] - corner[axis] - codes.shape[axis]
+        turned = Segmentation(LabelMap(prediction.grid, tuple(corner), codes), pair.prediction.counts)
+        yield _Candidate(
+            _mean_dice(Comparison(turned, pair.reference).overlaps), "looks-flipped", *_in_words(turn)
+        )
+
+
+def _in_words(turn: Turn) -> tuple[str, str]:
+    changes, array = [], "labels"
+    if turn.axes != (0, 1, 2):
+        changes.append("x and y transposed")
+        array += f".transpose{turn.axes}"
+    if turn.flips:
+        changes.append(" and ".join("xyz"[axis] for axis in turn.flips) + " flipped")
+        array = f"np.flip({array}, axis={turn.flips if len(turn.flips) > 1 else turn.flips[0]})"
+    return ", then ".join(changes), f"save {array}, counting axes as nibabel does"
+
+
+def explain_phases(ed: Comparison, es: Comparison) -> Problem | None:
+    if ed.reference.labels.grid.shape != es.reference.labels.grid.shape:
+        return None
+    dice = (_mean_dice(ed.overlaps) + _mean_dice(es.overlaps)) / 2
+    if dice + _LEAST_GAIN_OF_PHASES > 1:
+        return None
+    exchanged = Comparison(es.prediction, ed.reference), Comparison(ed.prediction, es.reference)
+    gains = [
+        _mean_dice(new.overlaps) - _mean_dice(old.overlaps)
+        for new, old in zip(exchanged, (ed, es), strict=True)
+    ]
+    gain = sum(gains) / 2
+    if min(gains) <= 0 or dice + gain < max(_LEAST_DICE, dice + _LEAST_GAIN_OF_PHASES):
+        return None
+    seen = f"Mean Dice is {dice:.2f}, but would be {dice + gain:.2f} with ED and ES exchanged"
+    return Problem("phases-look-swapped", seen, _EXCHANGE_PHASES)
+
+
+_EXCHANGE_PHASES = "Nothing was changed. If that is the cause, exchange the names of the ED and the ES file."
+
+
+def swapped_ventricles(label_map: LabelMap, labels: LabelValues, flag: str) -> Problem | None:
+    """From anatomy alone: it is the LV that the myocardium encloses."""
+    if _myocardial_share(label_map, RV) < _ENCLOSED or _myocardial_share(label_map, LV) > _OPEN:
+        return None
+    exchanged = labels._replace(lv=labels.rv, rv=labels.lv)
+    return Problem(
+        "labels-look-swapped",
+        f"The myocardium encloses label {labels.rv}, which was read as RV",
+        f"Nothing was changed. If label {labels.rv} is the LV, pass {flag} {exchanged}.",
+    )
+
+
+def _myocardial_share(label_map: LabelMap, code: int) -> float:
+    """The share of a structure's in-plane outline that touches myocardium."""
+    x, y, z = label_map.box
+    framed = label_map.within((slice(x.start - 1, x.stop + 1), slice(y.start - 1, y.stop + 1), z))
+    flat = framed.ravel(order="F")
+    inside, muscle = flat == code, flat == MYO
+    outline = touching = 0
+    for step in (1, len(framed)):
+        outline += int(np.count_nonzero(inside[step:] != inside[:-step]))
+        touching += int(np.count_nonzero((inside[step:] & muscle[:-step]) | (inside[:-step] & muscle[step:])))
+    return touching / outline if outline else 0.0
+
+
+def swapped_phases(ed: Segmentation, es: Segmentation) -> Problem | None:
+    """From anatomy alone: the LV is larger at ED."""
+    lv_ed, lv_es = (each.counts[CODES.index(LV)] for each in (ed, es))
+    if ed.labels.grid.shape != es.labels.grid.shape or not 0 < lv_ed < lv_es:
+        return None
+    seen = f"The LV has {lv_es:,} voxels at ES and only {lv_ed:,} at ED, where it should be largest"
+    return Problem("phases-look-swapped", seen, _EXCHANGE_PHASES)

@@ -1,0 +1,53 @@
+"""Metrics that follow from voxel counts. Where a ratio is 0/0, two empty masks score 1 and one scores 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from acdc_score.model.cases import CODES
+from acdc_score.model.volumes import LabelMap
+
+
+class Overlap(NamedTuple):
+    """Voxel counts of one structure."""
+
+    predicted: float
+    reference: float
+    shared: float
+
+    def _share_of(self, voxels: float) -> float:
+        if voxels:
+            return self.shared / voxels
+        return float(self.predicted == self.reference == 0)
+
+    @property
+    def dice(self) -> float:
+        return self._share_of((self.predicted + self.reference) / 2)
+
+    @property
+    def jaccard(self) -> float:
+        return self._share_of(self.predicted + self.reference - self.shared)
+
+    @property
+    def sensitivity(self) -> float:
+        return self._share_of(self.reference)
+
+    @property
+    def precision(self) -> float:
+        return self._share_of(self.predicted)
+
+    def specificity(self, grid_voxels: int) -> float:
+        negatives = grid_voxels - self.reference
+        return (negatives - self.predicted + self.shared) / negatives if negatives else 0.0
+
+
+def voxel_counts(label_map: LabelMap) -> list[int]:
+    """Per structure."""
+    return [int(np.count_nonzero(label_map.codes == code)) for code in CODES]
+
+
+def shared_counts(prediction: LabelMap, reference: LabelMap) -> list[int]:
+    """Per structure, the voxels that both maps give to it."""
+    agreed = prediction.within(reference.box)
+    agreed *= (agreed == reference.codes).view(np.uint8)
+    return [int(np.count_nonzero(agreed == code)) for code in CODES]
