@@ -1,0 +1,138 @@
+"""The one reader of tables that people type or save from a spreadsheet.
+
+Any usual separator, letter case and line ending is read, and empty rows and lines above the header are skipped.
+"""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from acdc_score.errors import UsageError
+
+MOST_BYTES = 1 << 26
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_LINES = 50
+
+
+class SheetError(UsageError):
+    """It names the file, and the line where there is one."""
+
+
+class Line(NamedTuple):
+    number: int
+    cells: dict[str, str]  # by column, untrimmed
+
+    def __call__(self, column: str) -> str:
+        return self.cells.get(column, "").strip()
+
+
+class Sheet(NamedTuple):
+    columns: list[str]  # trimmed, in lower case
+    lines: list[Line]
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise SheetError(f"{path.name} cannot be read: {error.strerror}.") from None
+    if len(data) > MOST_BYTES:
+        raise SheetError(f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MiB.")
+    return as_text(data, path.name)
+
+
+def as_text(data: bytes, file: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SheetError(f"{file} is not UTF-8 text. Save it as CSV UTF-8.") from None
+
+
+def parse_sheet(
+    text: str, file: str, is_header: Callable[[Sequence[str]], bool], spaced: bool = True
+) -> Sheet | None:
+    """None if no line is a header."""
+    lines = io.StringIO(text, newline="").readlines()
+    filled = list(
+        itertools.islice((at for at, line in enumerate(lines) if re.search(r"\w", line)), _MOST_TITLE_LINES)
+    )
+    # Spaces separate only where nothing else does: titles have them too.
+    for separators in (_SEPARATORS, " ") if spaced else (_SEPARATORS,):
+        headers = [_header_in(lines[at], separators, is_header) for at in filled]
+        for at, header, next_header in zip(filled, headers, [*headers[1:], None], strict=False):
+            if header and not next_header:
+                separator, cells = header
+                return _body(cells, _rows(lines[at + 1 :], separator, file, at + 1), file)
+    return None
+
+
+def _header_in(
+    line: str, separators: str, is_header: Callable[[Sequence[str]], bool]
+) -> tuple[str, list[str]] | None:
+    line = line[: csv.field_size_limit()]
+    readings = [(each, _folded(next(_reader([line], each, strict=False), []))) for each in separators]
+    return max((each for each in readings if is_header(each[1])), key=lambda each: len(each[1]), default=None)
+
+
+def _folded(cells: Sequence[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in cells]
+
+
+def _reader(lines: Sequence[str], separator: str, strict: bool) -> Any:
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _rows(
+    lines: Sequence[str], separator: str, file: str, lines_before: int
+) -> Iterator[tuple[int, list[str]]]:
+    reader = _reader(lines, separator, strict=True)
+    start = lines_before + 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = lines_before + reader.line_num + 1
+    except csv.Error as error:
+        raise SheetError(
+            f"{file}, line {start}: a quote is out of place or a cell too long ({error})."
+        ) from None
+
+
+def _body(header: list[str], rows: Iterator[tuple[int, list[str]]], file: str) -> Sheet:
+    columns = [name for name in header if name]
+    if len(set(columns)) < len(columns):
+        repeated = next(name for at, name in enumerate(columns) if name in columns[:at])
+        raise SheetError(f"{file} has the column {repeated!r} twice. Keep one.")
+    lines = []
+    for number, cells in rows:
+        if not "".join(cells).strip() or _folded(cells) == header:
+            continue
+        if "".join(cells[len(header) :]).strip():
+            raise SheetError(
+                f"{file}, line {number}: it has {len(cells)} cells and the header {len(header)}. "
+                "Decimal commas need quotes, or semicolons between the cells."
+            )
+        lines.append(Line(number, dict(zip(header, cells, strict=False))))
+    return Sheet(columns, lines)
+
+
+def parse_list(text: str, is_patient: Callable[[str], bool]) -> list[tuple[int, list[str]]]:
+    """For a file without a header: each line's number and words, from the first that could name a patient."""
+    rows: list[tuple[int, list[str]]] = []
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        joined = re.sub(r"(?i)\bpatient (?=[0-9])", "patient", line)
+        words = [word for word in re.split(r"""[\s,;|"']+""", joined) if word]
+        # A misspelt patient has a digit in it, and must not pass for a title.
+        if (
+            words
+            and not words[0].startswith("#")
+            and (rows or is_patient(words[0]) or re.search("[0-9]", words[0]))
+        ):
+            rows.append((number, words))
+    return rows
