@@ -1,0 +1,3 @@
+from acdc_score.cli.main import main
+
+main()

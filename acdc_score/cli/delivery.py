@@ -1,0 +1,64 @@
+"""How a command ends: results are saved, then shown, and the exit status tells whether all is well."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NoReturn, TextIO
+
+import typer
+
+from acdc_score.cli.options import Format
+from acdc_score.cli.streams import say, width, write, write_lines
+from acdc_score.files.results import REPORT, save_results
+from acdc_score.findings import Finding, findings_in
+from acdc_score.model.outcome import Outcome
+from acdc_score.views.console import exhibit_lines
+from acdc_score.views.exhibits import Exhibit
+from acdc_score.views.findings import finding_lines, tally
+from acdc_score.views.latex import to_latex
+from acdc_score.views.machine import outcome_json
+from acdc_score.views.markdown import to_markdown
+
+
+def deliver(
+    outcome: Outcome,
+    out: Path | None,
+    output_format: Format,
+    exhibits: Callable[[Outcome, bool], Iterable[Exhibit]],
+) -> NoReturn:
+    results = outcome.results
+    if out:
+        save_results(results, out)
+    if output_format == Format.TABLE:
+        write_lines(sys.stdout, exhibit_lines(exhibits(outcome, True), width()))
+    elif output_format == Format.JSON:
+        write(sys.stdout, outcome_json(outcome) + "\n")
+    else:
+        write(
+            sys.stdout,
+            (to_markdown if output_format == Format.MARKDOWN else to_latex)(exhibits(outcome, False)),
+        )
+    findings = findings_in(results.tables["findings"])
+    show_findings(sys.stderr, findings, len(results.manifest["runs"]) > 1, " in findings.csv")
+    where = (
+        f"Results are in {out}"
+        if out
+        else "Nothing was saved, as the default folder is an input: pass -o DIR"
+    )
+    report = f"\nReport: {out / REPORT}" if out and results.report_html else ""
+    conclude(
+        sys.stderr,
+        outcome.ok,
+        f"{'Done' if outcome.ok else 'Failed'}, with {tally(findings, outcome.ok)}. {where}{report}",
+    )
+
+
+def show_findings(
+    stream: TextIO, findings: Sequence[Finding], names_runs: bool = False, where_all_are: str = ""
+) -> None:
+    write_lines(stream, finding_lines(findings, names_runs, where_all_are, width()))
+
+
+def conclude(stream: TextIO, ok: bool, message: str) -> NoReturn:
+    say(stream, message, "bold green" if ok else "bold red")
+    raise typer.Exit(0 if ok else 1)

@@ -1,0 +1,91 @@
+"""The entry point: which command is meant, and the exit status."""
+
+import gc
+import io
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from acdc_score.cli.check import check
+from acdc_score.cli.compare import compare
+from acdc_score.cli.compat import compat
+from acdc_score.cli.diagnosis import diagnosis
+from acdc_score.cli.index import index
+from acdc_score.cli.pack import pack
+from acdc_score.cli.score import score
+from acdc_score.errors import AcdcScoreError
+from acdc_score.model.threads import ONE_THREAD_EACH
+from acdc_score.version import VERSION
+
+_EXAMPLES = {
+    score: "acdc-score submission/ reference/ --min dice=0.9",
+    check: "acdc-score check submission/ reference.json --strict",
+    index: "acdc-score index reference/ -o reference.json",
+    pack: "acdc-score pack submission/ reference/ -o submission.zip",
+    compare: "acdc-score compare results/monday results/friday -o both",
+    diagnosis: "acdc-score diagnosis predictions.csv reference/",
+    compat: "acdc-score compat reference/ submission/",
+}
+_OWN_FLAGS = ("-h", "--help", "--version")
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command, _example in _EXAMPLES.items():
+    app.command(epilog=f"Example: {_example}")(_command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"acdc-score {VERSION}")
+        raise typer.Exit
+
+
+@app.callback(no_args_is_help=True, epilog="Example: acdc-score submission/ reference/")
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Score cardiac MRI segmentations and diagnoses the way the ACDC challenge does.
+
+    Exit status: 0 done; 1 an error finding or a failed gate; 2 wrong usage or an unusable reference.
+    """
+
+
+def run(arguments: list[str]) -> NoReturn:
+    if arguments and arguments[0] not in (*_OWN_FLAGS, *(command.__name__ for command in _EXAMPLES)):
+        arguments = ["score", *arguments]
+    try:
+        app(arguments, prog_name="acdc-score")
+    except AcdcScoreError as error:
+        _stop(str(error))
+    except MemoryError:
+        _stop("There is not enough memory. Try again with -j 1, or with fewer runs at a time.")
+    except OSError as error:
+        _stop(f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.")
+    sys.exit(0)
+
+
+def _stop(message: str) -> NoReturn:
+    from acdc_score.cli.streams import say
+
+    say(sys.stderr, f"Error: {message}", "red")
+    sys.exit(2)
+
+
+def main() -> NoReturn:
+    os.environ.update(ONE_THREAD_EACH)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Tables are many small objects without cycles, which the collector would go over again and again.
+    gc.set_threshold(200_000)
+    try:
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()  # spares a last collection at exit

@@ -1,0 +1,59 @@
+"""Standard output and standard error: colour and progress on a terminal, plain text in a pipe."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from acdc_score.errors import AcdcScoreError
+from acdc_score.views.console import Line, wrapped
+
+
+def width() -> int:
+    return max(40, shutil.get_terminal_size().columns)
+
+
+def write(stream: TextIO, text: str) -> None:
+    """A reader that has gone away is no failure: the results are saved, and the exit status still tells."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        # Python flushes again as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise AcdcScoreError(f"Standard output cannot be written: {error.strerror}.") from None
+
+
+def write_lines(stream: TextIO, lines: Iterable[Line]) -> None:
+    if not stream.isatty():
+        write(stream, "".join("".join(span.text for span in line) + "\n" for line in lines))
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(file=stream, soft_wrap=True)
+    for line in lines:
+        console.print(Text.assemble(*line))
+
+
+def say(stream: TextIO, message: str, style: str = "") -> None:
+    write_lines(
+        stream, [line for part in message.split("\n") for line in wrapped(part, width(), style=style)]
+    )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = ("Patients", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,137 @@
+"""The Python face of the scorer. It runs the command's own engine, prints nothing and never exits."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import ArrayLike
+
+from acdc_score.core.options import parse_options
+from acdc_score.files.results import open_results, save_results
+from acdc_score.findings import findings_in, passes
+from acdc_score.model import outcome
+from acdc_score.views.report import with_report
+from acdc_score.workflows.arguments import PathLike, RunPaths
+from acdc_score.workflows.save_labels import write_like
+from acdc_score.workflows.score import score_runs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Results:
+    """The tables of a results folder, as DataFrames. Changing one does not change what `save` writes."""
+
+    def __init__(self, stored: outcome.Results) -> None:
+        self._stored = stored
+
+    @cached_property
+    def tables(self) -> "Mapping[str, pd.DataFrame]":
+        """Every table, under its file's name without `.csv`: `pairs`, `slices` and so on."""
+        return {name: table.to_frame() for name, table in self._stored.tables.items()}
+
+    def _table(self, name: str) -> "pd.DataFrame":
+        if name not in self.tables:
+            raise AttributeError(f"These results have no {name}. Their tables are: {', '.join(self.tables)}.")
+        return self.tables[name]
+
+    @property
+    def cases(self) -> "pd.DataFrame":
+        return self._table("cases")
+
+    @property
+    def patients(self) -> "pd.DataFrame":
+        return self._table("patients")
+
+    @property
+    def geometric(self) -> "pd.DataFrame":
+        return self._table("geometric")
+
+    @property
+    def clinical(self) -> "pd.DataFrame":
+        return self._table("clinical")
+
+    @property
+    def leaderboard(self) -> "pd.DataFrame":
+        return self._table("leaderboard")
+
+    @property
+    def findings(self) -> "pd.DataFrame":
+        return self._table("findings")
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """manifest.json, without its list of files."""
+        return dict(json.loads(json.dumps(self._stored.manifest)))
+
+    @property
+    def ok(self) -> bool:
+        """Whether the command would exit with status 0."""
+        return passes(
+            findings_in(self._stored.tables["findings"]), self._stored.manifest["settings"]["strict"]
+        )
+
+    def save(self, folder: PathLike = "acdc-results") -> None:
+        """Write the same bytes as the command would. Earlier results in the folder are replaced as a whole."""
+        save_results(self._stored, Path(folder))
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}: {len(table.rows)}" for name, table in self._stored.tables.items())
+        return f"<Results, rows of {sizes}>"
+
+
+def score(
+    submissions: RunPaths,
+    reference: PathLike,
+    *,
+    subset: bool = False,
+    common: bool = False,
+    patients: PathLike | None = None,
+    exclude: str | Iterable[str] | None = None,
+    name_pattern: str | None = None,
+    labels: str | Mapping[str, int] | None = None,
+    submission_labels: str | Mapping[str, int] | None = None,
+    resample: Literal["extent", "world"] | None = None,
+    also: str | Iterable[str] | None = None,
+    nsd_tolerance: float | None = None,
+    min: str | Iterable[str] | Mapping[str, float] | None = None,
+    max: str | Iterable[str] | Mapping[str, float] | None = None,
+    baseline: PathLike | None = None,
+    margin: str | Iterable[str] | Mapping[str, float] | None = None,
+    strict: bool = False,
+    ignore: str | Iterable[str] | None = None,
+    ranking: Literal["mean-rank", "mean"] | None = None,
+    against: str | None = None,
+    seed: int | None = None,
+    resamples: int | None = None,
+    analyze: bool = False,
+    report: bool = False,
+    metadata: PathLike | None = None,
+    by: str | Iterable[str] | None = None,
+    published: bool | None = None,
+    jobs: int | None = None,
+) -> Results:
+    """Score one run, a list of runs, or a mapping from names to runs.
+
+    Each keyword is the command's option of that name, and None takes its default. A bad prediction raises
+    nothing: it is a row of `findings`, and `ok` is false. Wrong arguments raise `UsageError`, a reference that
+    cannot be used `UnusableReferenceError`, and a baseline that cannot `ResultsError`.
+    """
+    keywords = {name: value for name, value in locals().items() if name not in ("submissions", "reference")}
+    scored = score_runs(submissions, reference, parse_options(**keywords))
+    return Results((with_report(scored) if report else scored).results)
+
+
+def load_results(folder: PathLike) -> Results:
+    """Open a results folder. Raises `ResultsError` if it is incomplete, changed or of a newer format."""
+    return Results(open_results(Path(folder)))
+
+
+def save_labels(array: ArrayLike, path: PathLike, like: PathLike) -> None:
+    """Save labels as uint8 NIfTI with the grid of the image `like`. The array is indexed x, y, z, as in nibabel.
+
+    Raises `UsageError` for another shape than the image's, or for values that are not whole numbers up to 255.
+    """
+    write_like(array, Path(path), Path(like))

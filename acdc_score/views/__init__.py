@@ -1,0 +1,1 @@
+"""What people see: the console, Markdown, LaTeX, JSON and the HTML report."""

@@ -1,0 +1,84 @@
+"""The ACDC paper's two summaries: poor slices from base to apex, and patients with an anatomical fault."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from acdc_score.model.cases import STRUCTURES
+from acdc_score.model.outcome import Outcome
+from acdc_score.model.table import Table
+from acdc_score.views.exhibits import Column, Exhibit, Section, texts
+
+POOR_DICE = 0.70
+N_BINS = 10
+
+
+def dice_by_bin(slices: Table) -> dict[tuple[str, str], list[list[float]]]:
+    """By run and structure: the Dice of the slices in each tenth from base to apex."""
+    binned: dict[tuple[str, str], list[list[float]]] = {}
+    for run, structure, position, dice in slices.select("run", "structure", "position", "dice").rows:
+        if not math.isnan(position):
+            if (run, structure) not in binned:
+                binned[run, structure] = [[] for _ in range(N_BINS)]
+            # The slack keeps 3/10 in the fourth bin, however it was rounded.
+            binned[run, structure][min(int(position * N_BINS + 1e-9), N_BINS - 1)].append(dice)
+    return binned
+
+
+def analysis_exhibits(outcome: Outcome, most_runs: int | None = None) -> Iterator[Exhibit]:
+    if "slices" in outcome.results.tables:
+        runs = [run for cohort in outcome.cohorts for run in cohort.runs]
+        notes = [f"The first {most_runs} of {len(runs)} runs."] if most_runs and most_runs < len(runs) else []
+        yield _poor_slices(outcome, runs[:most_runs], notes)
+        yield _faults(outcome, runs[:most_runs], notes)
+
+
+def _poor_slices(outcome: Outcome, runs: Sequence[str], notes: list[str]) -> Exhibit:
+    binned = dice_by_bin(outcome.results.tables["slices"])
+    sections = []
+    for run in runs:
+        rows = []
+        for structure in STRUCTURES:
+            bins = binned.get((run, structure), [[]] * N_BINS)
+            poor = [sum(dice < POOR_DICE for dice in own) for own in bins]
+            shares = [
+                f"{100 * count / len(own):.0f}" if own else "-" for count, own in zip(poor, bins, strict=True)
+            ]
+            rows.append(texts(structure, *shares, f"{sum(poor)} of {sum(map(len, bins))}"))
+        sections.append(Section(rows, run))
+    titles = ["base", *map(str, range(2, N_BINS)), "apex"]
+    columns = [
+        Column("Structure", is_name=True),
+        *(Column(title, "% of the slices in each tenth") for title in titles),
+        Column("Slices"),
+    ]
+    return Exhibit(f"Slices under Dice {POOR_DICE:.2f}, from base to apex", columns, sections, notes)
+
+
+def _faults(outcome: Outcome, runs: Sequence[str], notes: list[str]) -> Exhibit:
+    by_run = outcome.results.tables["anatomy"].grouped("run")
+    n_patients = {run: cohort.n_patients for cohort in outcome.cohorts for run in cohort.runs}
+    board = outcome.results.tables["leaderboard"].keyed("run")
+    rows = []
+    for run in runs:
+        faults = list(by_run[run,].records()) if (run,) in by_run else []
+        patients = {fault["patient"] for fault in faults}
+        own = {fault["patient"] for fault in faults if not fault["in_reference"]}
+        slices = {(fault["patient"], fault["phase"], fault["slice"]) for fault in faults}
+        commonest = [name for name, _ in Counter(fault["fault"] for fault in faults).most_common(1)] or ["-"]
+        rows.append(
+            texts(
+                run,
+                board[run,]["n_failed"],
+                f"{len(patients)} of {n_patients[run]}",
+                len(own),
+                len(slices),
+                *commonest,
+            )
+        )
+    columns = [
+        Column("Run", is_name=True),
+        *map(Column, ("Failed", "Patients", "Own", "Slices", "Commonest")),
+    ]
+    meaning = "Own: patients with a fault that the reference's slice does not have. A failed structure shows no fault."
+    return Exhibit("Patients with an anatomical fault", columns, [Section(rows)], [meaning, *notes])

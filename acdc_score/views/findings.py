@@ -1,0 +1,84 @@
+"""Findings for people: grouped by code, with a few examples of each and the advice said once."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from acdc_score.findings import ERROR, GATE_CODES, Finding
+from acdc_score.model.text import count_of
+from acdc_score.views.console import Line, Span, wrapped
+
+_LEAST_EXAMPLES, _MOST_EXAMPLES, _MOST_GATE_EXAMPLES = 3, 6, 20
+
+
+class Group(NamedTuple):
+    severity: str
+    code: str
+    total: int
+    examples: list[str]
+    advice: str  # that all examples share
+
+
+def grouped(findings: Sequence[Finding], names_runs: bool) -> list[Group]:
+    """Errors first."""
+    by_code: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        by_code.setdefault((finding.severity, finding.code), []).append(finding)
+    groups = []
+    for (severity, code), own in sorted(by_code.items()):
+        examples = own[:_MOST_GATE_EXAMPLES] if code in GATE_CODES else _varied(own)
+        shared_end = os.path.commonprefix([finding.message[::-1] for finding in examples])[::-1]
+        advice = shared_end.partition(". ")[2]
+        told = [
+            _place(finding, names_runs) + finding.message.removesuffix(advice).rstrip()
+            for finding in examples
+        ]
+        groups.append(Group(severity, code, len(own), told, advice))
+    return groups
+
+
+def _varied(findings: Sequence[Finding]) -> list[Finding]:
+    """One of each cause and run before a second of any."""
+    firsts: dict[tuple[str, str], Finding] = {}
+    for finding in findings:
+        firsts.setdefault((finding.run, re.sub(r"[0-9.]+|E[DS]", "", finding.message)), finding)
+    varied = list(firsts.values())[:_MOST_EXAMPLES]
+    return list(dict.fromkeys([*varied, *findings[:_LEAST_EXAMPLES]]))[: max(len(varied), _LEAST_EXAMPLES)]
+
+
+def _place(finding: Finding, names_runs: bool) -> str:
+    where = f"{finding.patient} {finding.phase}".strip()
+    if finding.file:
+        where = "" if finding.message.startswith(finding.file) else finding.file
+    run = (finding.run if names_runs else "") if finding.run else "reference" * bool(finding.patient)
+    return "".join(f"{part}: " for part in (run, where) if part)
+
+
+def finding_lines(
+    findings: Sequence[Finding], names_runs: bool, where_all_are: str, width: int
+) -> Iterator[Line]:
+    for group in grouped(findings, names_runs):
+        colour = "red" if group.severity == ERROR else "yellow"
+        yield [Span(f"{group.severity} {group.code}", f"bold {colour}"), Span(f" ({group.total:,})")]
+        for example in group.examples:
+            yield from wrapped(example, width, "  ", hanging="  ")
+        if group.total > len(group.examples):
+            yield from wrapped(
+                f"... and {group.total - len(group.examples):,} more{where_all_are}.", width, "  ", "dim"
+            )
+        if group.advice:
+            yield from wrapped(f"-> {group.advice}", width, "  ", "cyan", hanging="   ")
+        yield []
+
+
+def tally(findings: Sequence[Finding], ok: bool) -> str:
+    n_errors = sum(finding.severity == ERROR for finding in findings)
+    counts = [
+        count_of(count, noun)
+        for count, noun in ((n_errors, "error"), (len(findings) - n_errors, "warning"))
+        if count
+    ]
+    return (" and ".join(counts) or "no findings") + (
+        "" if ok or n_errors else ", which --strict does not allow"
+    )

@@ -1,0 +1,116 @@
+"""Exhibits as LaTeX tables that need no package. Markup in a name stays text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from acdc_score.model.outcome import Mark
+from acdc_score.views.exhibits import Cell, Exhibit, printable
+
+_COMMANDS = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
+
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        '"': r"\texttt{\char34}",
+        "`": r"\textasciigrave{}",
+        "†": r"\dag{}"
+    ,
+    # After the \\ that ends a row, these two would be read as its options.
+    "[": "{[}", "*": "{*}",
+}
+_EMPHASIS = {Mark.BEST: r"\textbf{%s}", Mark.CLOSE: r"\textit{%s}", None: "%s"}
+_MOST_ROWS = 40  # a float cannot break across pages
+_TEXT_WIDTH_PT = 345  # of the article class
+_DIGIT_PT, _LETTER_PT, _GAP_PT = 4.1, 4.4, 5
+
+
+def to_latex(exhibits: Iterable[Exhibit]) -> str:
+    return "\n".join(line for exhibit in exhibits for line in _tables(exhibit))
+
+
+def _escaped(text: str, may_break: bool = False) -> str:
+    # Beyond Latin letters pdfLaTeX stops with an error, so the code point stands in.
+    plain = re.sub("[^\0-\xff†]", lambda match: f"(U+{ord(match[0]):04X})", printable(text))
+    pieces = [_COMMANDS.get(character, character) for character in plain]
+    if may_break:
+        pieces = [
+            piece + r"\allowbreak{}" * (at % 6 == 5 or piece in ("-", "/", r"\_"))
+            for at, piece in enumerate(pieces)
+        ]
+    return re.sub("-(?=-)", "-{}", "".join(pieces))
+
+
+def _number(cell: Cell) -> str:
+    text = re.sub(r"(?<=[0-9])-(?=[0-9])", "--", _escaped(cell.text))
+    text = "--" if text == "-" else re.sub(r"(?<![0-9a-z-])-(?=[0-9])", "$-$", text)
+    return _EMPHASIS[cell.mark] % text + r"$^\dagger$" * (cell.failed and not cell.shares_symbol)
+
+
+def _name_column(exhibit: Exhibit) -> str:
+    """A plain column if the names fit the page, else one that wraps them."""
+    rows = [row for section in exhibit.sections for row in section.rows]
+    longest = [
+        max(len(text) for text in (column.title, *(row[at].text for row in rows)))
+        for at, column in enumerate(exhibit.columns)
+    ]
+    widths = list(zip(longest, exhibit.columns, strict=True))
+    room_pt = (
+        _TEXT_WIDTH_PT
+        - sum(size * _DIGIT_PT + _GAP_PT for size, column in widths if not column.is_name)
+        - 2 * _GAP_PT
+    )
+    fits = all(size * _LETTER_PT <= room_pt for size, column in widths if column.is_name)
+    return "l" if fits else f"p{{{max(room_pt, 50):.0f}pt}}"
+
+
+def _tables(exhibit: Exhibit) -> Iterator[str]:
+    name_column = _name_column(exhibit)
+    wraps = name_column != "l"
+
+    def line(row: Sequence[Cell]) -> str:
+        cells = (
+            r"\raggedright " * wraps + _escaped(cell.text, wraps) if column.is_name else _number(cell)
+            for cell, column in zip(row, exhibit.columns, strict=True)
+        )
+        return " & ".join(cells) + r" \\"
+
+    body = []
+    for section in exhibit.sections:
+        if section.heading:
+            body.append(
+                rf"\hline\multicolumn{{{len(exhibit.columns)}}}{{l}}{{\emph{{{_escaped(section.heading)}}}}} \\"
+            )
+        body += map(line, section.rows)
+    notes = [
+        *[f"Signature: {exhibit.signature}."] * bool(exhibit.signature),
+        *exhibit.legend("Bold:", "italic:", "†"),
+        *exhibit.notes,
+    ]
+    for start in range(0, max(1, len(body)), _MOST_ROWS):
+        yield r"\begin{table}[htbp]"
+        yield rf"\caption{{{_escaped(exhibit.title)}{' (continued)' * bool(start)}}}"
+        yield r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}"
+        yield rf"\begin{{tabular}}{{{''.join(name_column if column.is_name else 'r' for column in exhibit.columns)}}}"
+        yield from _head(exhibit)
+        yield from (
+            row.removeprefix(r"\hline") if at == 0 else row
+            for at, row in enumerate(body[start : start + _MOST_ROWS])
+        )
+        yield "\\hline\n\\end{tabular}"
+        if notes:
+            yield rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {_escaped(' '.join(notes))}}}"
+        yield "\\end{table}\n"
+
+
+def _head(exhibit: Exhibit) -> Iterator[str]:
+    yield r"\hline"
+    if any(group for group, _ in exhibit.groups):
+        yield (
+            " & ".join(
+                rf"\multicolumn{{{len(span)}}}{{c}}{{{_escaped(group)}}}" for group, span in exhibit.groups
+            )
+            + r" \\"
+        )
+    yield " & ".join(_escaped(column.title) for column in exhibit.columns) + r" \\"
+    yield r"\hline"

@@ -1,0 +1,45 @@
+"""Exhibits as GitHub-flavoured Markdown. Markup in a name stays text."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from acdc_score.model.outcome import Mark
+from acdc_score.views.exhibits import Cell, Exhibit, printable
+
+_EMPHASIS = {Mark.BEST: "**", Mark.CLOSE: "*", None: ""}
+_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+# The colon and the dot would make a link of a bare address.
+_SPECIAL = re.compile(r"[\\`*_\[\]|~$!#@<>&]|:(?=//)|(?<=www)\.")
+
+
+def to_markdown(exhibits: Iterable[Exhibit]) -> str:
+    return "\n".join(line for exhibit in exhibits for line in _lines(exhibit))
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0], "\\" + match[0]), printable(text))
+
+
+def _cell(cell: Cell) -> str:
+    return _EMPHASIS[cell.mark] + _escaped(cell.text) + _EMPHASIS[cell.mark] + "†" * cell.failed
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _lines(exhibit: Exhibit) -> Iterator[str]:
+    yield f"### {_escaped(exhibit.title)}\n"
+    yield _row(_escaped(f"{column.group} {column.title}".strip()) for column in exhibit.columns)
+    yield _row(":--" if column.is_name else "--:" for column in exhibit.columns)
+    for section in exhibit.sections:
+        if section.heading:
+            yield _row(
+                f"*{_escaped(section.heading.strip())}*" * column.is_name for column in exhibit.columns
+            )
+        yield from (_row(map(_cell, row)) for row in section.rows)
+    notes = [*exhibit.legend("Bold:", "italic:", "†"), *exhibit.notes]
+    signature = [f"Signature: `{exhibit.signature}`."] * bool(exhibit.signature)
+    yield ""
+    if notes or signature:
+        yield " ".join([*signature, *map(_escaped, notes)]) + "\n"

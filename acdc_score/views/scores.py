@@ -1,0 +1,19 @@
+"""All that `score` and `compare` show, in order."""
+
+from collections.abc import Iterator
+
+from acdc_score.model.outcome import Outcome
+from acdc_score.views.analysis import analysis_exhibits
+from acdc_score.views.challenge import challenge_tables
+from acdc_score.views.exhibits import Exhibit
+from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, further_metrics, leaderboard, means_of, paired_tests
+
+
+def score_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
+    means = means_of(outcome)
+    for cohort in outcome.cohorts:
+        yield leaderboard(outcome, cohort, means, brief)
+        yield from challenge_tables(outcome, cohort, means, brief)
+        yield from further_metrics(outcome, cohort, means)
+        yield from paired_tests(outcome, cohort, brief)
+    yield from analysis_exhibits(outcome, MOST_BRIEF_ROWS if brief else None)

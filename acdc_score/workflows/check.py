@@ -1,0 +1,93 @@
+"""`check`: is a submission fit to send? It reads every voxel and computes no score."""
+
+from typing import NamedTuple
+
+from acdc_score.core.names import is_official, official_name
+from acdc_score.core.pairing import own_cases
+from acdc_score.findings import Finding, Problem, in_order, passes
+from acdc_score.model.options import Options
+from acdc_score.model.text import count_of
+from acdc_score.workflows.arguments import PathLike, existing
+from acdc_score.workflows.inspection import inspect_run, read_truths, suspect_spacing
+from acdc_score.workflows.planning import PatientTask, Plan, open_submissions, plan_tasks
+from acdc_score.workflows.reference import Reference, open_reference
+from acdc_score.workflows.workers import Progress, process_count, run_tasks
+
+
+class Verdict(NamedTuple):
+    ok: bool
+    n_cases: int
+    findings: list[Finding]
+    note: str = ""  # on what went unchecked
+
+
+class _Checked(NamedTuple):
+    findings: list[Finding]
+    pixels_mm: set[tuple[float, ...]]
+
+
+def check_submission(
+    submission: PathLike, reference_path: PathLike | None, options: Options, progress: Progress | None = None
+) -> Verdict:
+    sources = open_submissions(submission)
+    if reference_path is None:
+        (source,) = sources.values()
+        patients, cases = own_cases(source.paths, options)
+        reference = Reference(patients, dict.fromkeys(cases))
+    else:
+        reference = open_reference(existing(reference_path))
+    plan = plan_tasks(sources, reference, options)
+    checked = run_tasks(
+        _check_patient, plan.tasks, process_count(options.jobs, plan.n_predictions // 2), progress
+    )
+    findings = plan.findings + _unofficial_names(plan, reference)
+    findings += [finding for each in checked for finding in each.findings]
+    findings += suspect_spacing({size for each in checked for size in each.pixels_mm})
+    findings = in_order(findings, options.ignore)
+    return Verdict(
+        passes(findings, options.strict), plan.n_predictions, findings, _unchecked(plan, reference_path)
+    )
+
+
+def _check_patient(task: PatientTask) -> _Checked:
+    truths, findings = read_truths(task)
+    for run in task.predictions:
+        seen = inspect_run(run, task, truths)
+        findings += seen.findings
+        for case, entry in seen.doubtful_for_itk.items():
+            from acdc_score.files.itk import why_itk_refuses  # SimpleITK takes more memory than all the rest
+
+            if reason := why_itk_refuses(entry):
+                problem = Problem("itk-unreadable", f"SimpleITK refuses it: {reason}")
+                findings.append(problem.at(run, task.patient.name, case.phase, entry.path))
+    return _Checked(findings, {truth.header.grid.spacing_mm[:2] for truth in truths.values() if truth.header})
+
+
+def _unofficial_names(plan: Plan, reference: Reference) -> list[Finding]:
+    counted = {case for task in plan.tasks for case in task.references}
+    findings = []
+    for run, pairing in plan.pairings.items():
+        for case, path in pairing.files.items():
+            if case in counted and not is_official(path, case):
+                name = reference.patients[case.patient].name
+                if (expected := official_name(case, name)) == path:
+                    advice = "If this is not meant for ACDC, pass --ignore unofficial-name."
+                    problem = Problem(
+                        "unofficial-name", f"The challenge expects patientNNN_{case.phase}.nii.gz", advice
+                    )
+                else:
+                    problem = Problem(
+                        "unofficial-name", f"The challenge expects {expected}, at the top of the folder"
+                    )
+                findings.append(problem.at(run, name, case.phase, path))
+    return findings
+
+
+def _unchecked(plan: Plan, reference_path: PathLike | None) -> str:
+    if reference_path is None:
+        return "Without a reference, completeness and shapes went unchecked. Pass a reference or an index."
+    n_without = sum(source is None for task in plan.tasks for source in task.references.values())
+    return (
+        f"The reference has no image for {count_of(n_without, 'case')}, whose shapes went unchecked."
+        * bool(n_without)
+    )

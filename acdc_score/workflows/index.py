@@ -1,0 +1,32 @@
+"""`index`: a reference's cases and headers in one small file."""
+
+import os
+from pathlib import Path
+
+from acdc_score.errors import UsageError
+from acdc_score.files.index import Index, index_bytes, is_index, is_replaceable
+from acdc_score.files.outputs import write_file
+from acdc_score.model.options import Options
+from acdc_score.workflows.arguments import PathLike, existing
+from acdc_score.workflows.reading import read_truth
+from acdc_score.workflows.reference import open_reference
+
+
+def write_index(reference_path: PathLike, out: Path, options: Options) -> Index:
+    if not is_index(out):
+        raise UsageError(f"An index is a file whose name ends in .json; got {out}.")
+    if os.path.lexists(out) and not is_replaceable(out):
+        raise UsageError(
+            f"{out} exists and is no index, so it is not overwritten. Remove it, or choose another name."
+        )
+    reference = open_reference(existing(reference_path))
+    wanted = reference.wanted_patients(options)
+    # Whole files are read: only a checksum shows that a header is sound.
+    headers = {
+        case: read_truth(source, None).header
+        for case, source in reference.cases.items()
+        if case.patient in wanted
+    }
+    index = Index({case.patient: reference.patients[case.patient] for case in headers}, headers)
+    write_file(out, index_bytes(index))
+    return index

@@ -1,0 +1,92 @@
+"""The work on one patient in `score`: the rows of every run, and their analysis if it is asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from acdc_score.core.geometric import Comparison, Segmentation, score_case, score_unread
+from acdc_score.core.signature import case_digest
+from acdc_score.core.slices import interior_of, slice_scores
+from acdc_score.findings import Finding
+from acdc_score.model.cases import Case
+from acdc_score.model.options import Options
+from acdc_score.model.outcome import ReferenceCase, SliceLoss
+from acdc_score.model.scores import CaseScores
+from acdc_score.model.table import Row
+from acdc_score.model.volumes import blank_map
+from acdc_score.workflows.inspection import Inspection, inspect_run, read_truths
+from acdc_score.workflows.planning import PatientTask
+
+
+class CaseAnalysis(NamedTuple):
+    slices: list[Row]
+    worst_slice: SliceLoss | None
+    faults: list[Row]
+    interior: CaseScores | None
+
+
+@dataclass
+class Measured:
+    references: dict[Case, ReferenceCase]
+    pixels_mm: set[tuple[float, ...]]
+    findings: list[Finding]
+    scores: dict[str, dict[Case, CaseScores]] = field(default_factory=dict)  # by run
+    analyses: dict[str, dict[Case, CaseAnalysis]] = field(default_factory=dict)
+
+
+def measure_patient(task: PatientTask) -> Measured:
+    truths, findings = read_truths(task)
+    references = {case: truth.segmentation for case, truth in truths.items() if truth.segmentation}
+    measured = Measured(
+        {
+            case: ReferenceCase(case_digest(each.labels), each.labels.grid.voxel_ml)
+            for case, each in references.items()
+        },
+        {each.labels.grid.spacing_mm[:2] for each in references.values()},
+        findings,
+    )
+    analysts = {
+        case: _Analyst(each, task.options) for case, each in references.items() if task.options.analyze
+    }
+    for run in task.predictions:
+        seen = inspect_run(run, task, truths)
+        measured.findings += seen.findings
+        measured.scores[run] = _scores(seen, references, task.options)
+        measured.analyses[run] = {case: analyst.analyse(case, seen) for case, analyst in analysts.items()}
+    return measured
+
+
+def _scores(
+    seen: Inspection, references: Mapping[Case, Segmentation], options: Options
+) -> dict[Case, CaseScores]:
+    return {
+        case: score_unread(seen.unread[case], reference, options)
+        if case in seen.unread
+        else score_case(seen.comparisons[case], options)
+        for case, reference in references.items()
+    }
+
+
+class _Analyst:
+    """Holds what the analyses of all runs share of one reference case."""
+
+    def __init__(self, reference: Segmentation, options: Options) -> None:
+        from acdc_score.core.anatomy import faults_of  # it imports SciPy, which a plain run does without
+
+        self._faults_of = faults_of
+        self._reference, self._options = reference.labels, options
+        self._faults = set(faults_of(reference.labels))
+        interior = interior_of(reference.labels, reference.labels)
+        self._interior = interior and Segmentation.of(interior)
+
+    def analyse(self, case: Case, seen: Inspection) -> CaseAnalysis:
+        is_unread = case in seen.unread
+        prediction = blank_map(self._reference.grid) if is_unread else seen.predictions[case].labels
+        interior = None
+        if self._interior and is_unread:
+            interior = score_unread(seen.unread[case], self._interior, self._options)
+        elif self._interior and (inner := interior_of(prediction, self._reference)):
+            interior = score_case(Comparison(Segmentation.of(inner), self._interior), self._options)
+        slices, worst_slice = slice_scores(prediction, self._reference)
+        faults: list[Row] = [(*fault, fault in self._faults) for fault in self._faults_of(prediction)]
+        return CaseAnalysis(slices, None if is_unread else worst_slice, faults, interior)

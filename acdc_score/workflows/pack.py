@@ -1,0 +1,67 @@
+"""`pack`: a run in the challenge's own form, with the reference's label values and headers."""
+
+import os
+from pathlib import Path
+
+from acdc_score.core.labels import to_label_values
+from acdc_score.core.names import official_name
+from acdc_score.errors import UnusableReferenceError, UsageError
+from acdc_score.files.nifti import nifti_bytes
+from acdc_score.files.outputs import write_packed
+from acdc_score.files.sources import is_zip
+from acdc_score.findings import Finding, in_order, passes
+from acdc_score.model.options import Options
+from acdc_score.model.text import some
+from acdc_score.workflows.arguments import PathLike, existing, given_paths
+from acdc_score.workflows.check import Verdict
+from acdc_score.workflows.inspection import inspect_run, read_truths
+from acdc_score.workflows.planning import PatientTask, open_submissions, plan_tasks
+from acdc_score.workflows.reference import open_reference
+from acdc_score.workflows.workers import Progress, process_count, run_tasks
+
+
+def pack_submission(
+    submission: PathLike,
+    reference_path: PathLike,
+    out: Path,
+    options: Options,
+    progress: Progress | None = None,
+) -> Verdict:
+    """Writes nothing unless the verdict is ok."""
+    _require_free(out, [given_paths(submission)[0].path, existing(reference_path)])
+    plan = plan_tasks(open_submissions(submission), open_reference(existing(reference_path)), options)
+    if headless := [
+        case for task in plan.tasks for case, source in task.references.items() if source is None
+    ]:
+        raise UnusableReferenceError(
+            f"The reference has no image or label map of {some(headless)}, so there is no header to pack them with."
+        )
+    packed = run_tasks(_pack_patient, plan.tasks, process_count(options.jobs, plan.n_predictions), progress)
+    findings = in_order(plan.findings + [finding for _, own in packed for finding in own], options.ignore)
+    if is_ok := passes(findings, options.strict):
+        write_packed(out, {name: data for files, _ in packed for name, data in files.items()})
+    return Verdict(is_ok, plan.n_predictions, findings)
+
+
+def _require_free(out: Path, inputs: list[Path]) -> None:
+    for path in inputs:
+        if Path(os.path.realpath(out)).is_relative_to(os.path.realpath(path)):
+            raise UsageError(
+                f"{out} is or lies inside {path}, and pack never touches its input. Choose another -o."
+            )
+    if os.path.lexists(out) and (is_zip(out) or not out.is_dir() or any(out.iterdir())):
+        raise UsageError(f"{out} exists, and pack overwrites nothing. Remove it, or choose another -o.")
+
+
+def _pack_patient(task: PatientTask) -> tuple[dict[str, bytes], list[Finding]]:
+    truths, findings = read_truths(task)
+    files = {}
+    for run in task.predictions:
+        seen = inspect_run(run, task, truths)
+        findings += seen.findings
+        for case, prediction in seen.predictions.items():
+            header = truths[case].header
+            assert header
+            voxels = to_label_values(prediction.labels, task.options.labels)
+            files[official_name(case, task.patient.name)] = nifti_bytes(voxels, header)
+    return files, findings

@@ -1,0 +1,98 @@
+"""Reads the worst slices of the leading runs again, for the report's pictures."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from acdc_score.core.labels import cropped_map
+from acdc_score.core.orientation import turn_between
+from acdc_score.files.sources import Entry
+from acdc_score.files.volumes import read_volume
+from acdc_score.findings import Refusal
+from acdc_score.model.cases import Case
+from acdc_score.model.outcome import Cohort, RunAnalysis, ScoredRun, SlicePicture
+from acdc_score.model.volumes import Box, Floats, Grid, LabelMap, box_round, shared_box
+from acdc_score.workflows.planning import PatientTask
+from acdc_score.workflows.reading import read_prediction, read_truth
+
+_MOST_RUNS = 4
+_PATIENTS_PER_RUN = 8
+_MARGIN_MM = 15
+
+
+def worst_slices(
+    runs: Sequence[ScoredRun],
+    cohorts: Sequence[Cohort],
+    tasks: Sequence[PatientTask],
+    images: Mapping[Case, Entry],
+) -> list[SlicePicture]:
+    """One slice per patient, so that one hard heart does not fill the page."""
+    analyses = {run.name: run.analysis for run in runs if run.analysis}
+    task_of = {case: task for task in tasks for case in task.references}
+    pictures = []
+    for run in [run for cohort in cohorts for run in cohort.runs][:_MOST_RUNS]:
+        losses = analyses[run].worst_slices
+        worst_by_patient: dict[str, Case] = {}
+        for case in sorted((case for case in losses if losses[case].dice < 1), key=losses.__getitem__):
+            worst_by_patient.setdefault(case.patient, case)
+        for case in list(worst_by_patient.values())[:_PATIENTS_PER_RUN]:
+            pictures.append(_picture(run, case, analyses[run], task_of[case], images.get(case)))
+    return [picture for picture in pictures if picture]
+
+
+def _picture(
+    run: str, case: Case, analysis: RunAnalysis, task: PatientTask, image: Entry | None
+) -> SlicePicture | None:
+    file, truth = (
+        task.predictions[run][case],
+        read_truth(task.references[case], task.options.labels).segmentation,
+    )
+    assert isinstance(file, Entry)
+    assert truth
+    grid = truth.labels.grid
+    prediction = read_prediction(file, grid, task.options).label_map
+    if prediction is None:  # it changed since it was scored
+        return None
+    index = analysis.worst_slices[case].slice
+    box = _frame(prediction, truth.labels, index)
+    return SlicePicture(
+        run=run,
+        patient=task.patient.name,
+        phase=case.phase,
+        slice=index,
+        dice={structure: dice for structure, own, _, dice in analysis.slices[case] if own == index},
+        pixel_mm=(grid.spacing_mm[0], grid.spacing_mm[1]),
+        prediction=prediction.within(box)[:, :, 0],
+        reference=truth.labels.within(box)[:, :, 0],
+        image=_intensities(image, grid, box) if image else None,
+    )
+
+
+def _frame(prediction: LabelMap, reference: LabelMap, index: int) -> Box:
+    """A square in mm round the reference's heart and this slice of the prediction, as far as the image goes."""
+    grid = reference.grid
+    plane = (*prediction.box[:2], slice(index, index + 1))
+    own = cropped_map(prediction.within(plane), grid, tuple(side.start for side in plane))
+    sides = list(zip(box_round(own, reference)[:2], grid.spacing_mm, strict=False))
+    half_mm = max((side.stop - side.start) * step for side, step in sides) / 2 + _MARGIN_MM
+    square = [
+        slice(
+            int((side.start + side.stop) / 2 - half_mm / step),
+            int((side.start + side.stop) / 2 + half_mm / step) + 1,
+        )
+        for side, step in sides
+    ]
+    return shared_box((*square, plane[2]), tuple(slice(0, size) for size in grid.shape))
+
+
+def _intensities(image: Entry, grid: Grid, box: Box) -> Floats | None:
+    """None for an image that is damaged or on another grid: a plain ground is better than a false one."""
+    try:
+        volume = read_volume(image)
+    except Refusal:
+        return None
+    turn = turn_between(volume.header.grid, grid)
+    voxels = turn.undo(volume.voxels) if turn else volume.voxels
+    if voxels.shape != grid.shape:
+        return None
+    return np.nan_to_num(voxels[box][:, :, 0].astype(np.float64), posinf=0, neginf=0)
