@@ -74,7 +74,7 @@ class Results:
         )
 
     def save(self, folder: PathLike = "acdc-results") -> None:
-        """Write the same bytes as the command would. Earlier results in the folder are replaced as a whole."""
+        """Write the same bytes as the command would. Earlier results in the folder are replaced whole."""
         save_results(self._stored, Path(folder))
 
     def __repr__(self) -> str:
@@ -116,8 +116,8 @@ def score(
     """Score one run, a list of runs, or a mapping from names to runs.
 
     Each keyword is the command's option of that name, and None takes its default. A bad prediction raises
-    nothing: it is a row of `findings`, and `ok` is false. Wrong arguments raise `UsageError`, a reference that
-    cannot be used `UnusableReferenceError`, and a baseline that cannot `ResultsError`.
+    nothing: it is a row of `findings`, and `ok` is false. Wrong arguments raise `UsageError`, a reference
+    that cannot be used `UnusableReferenceError`, and a baseline that cannot `ResultsError`.
     """
     keywords = {name: value for name, value in locals().items() if name not in ("submissions", "reference")}
     scored = score_runs(submissions, reference, parse_options(**keywords))
@@ -130,8 +130,8 @@ def load_results(folder: PathLike) -> Results:
 
 
 def save_labels(array: ArrayLike, path: PathLike, like: PathLike) -> None:
-    """Save labels as uint8 NIfTI with the grid of the image `like`. The array is indexed x, y, z, as in nibabel.
+    """Save labels as uint8 NIfTI with the grid of the image `like`. The array is x, y, z, as in nibabel.
 
-    Raises `UsageError` for another shape than the image's, or for values that are not whole numbers up to 255.
+    Raises `UsageError` for another shape than the image's, or values other than whole numbers up to 255.
     """
     write_like(array, Path(path), Path(like))

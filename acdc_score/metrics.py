@@ -1,7 +1,7 @@
 """In place of `medpy.metric.binary`: the same names, arguments and values, in any number of dimensions.
 
-Non-zero means inside. There are two differences. Unequal shapes raise `ValueError`. And empty masks score as in
-the command: two score 1 and distance 0, and one scores 0 and the grid's diagonal.
+Non-zero means inside. There are two differences. Unequal shapes raise `ValueError`. And empty masks score
+as in the command: two score 1 and distance 0, and one scores 0 and the grid's diagonal.
 """
 
 import math
@@ -137,6 +137,7 @@ def _spacing(voxelspacing: _Spacing, n_axes: int) -> tuple[float, ...]:
     steps = (given.item(),) * n_axes if given.ndim == 0 else tuple(given.ravel().tolist())
     if len(steps) != n_axes or not all(0 < step < math.inf for step in steps):
         raise ValueError(
-            f"voxelspacing needs one positive number, or one for each of the {n_axes} axes; got {voxelspacing}."
+            f"voxelspacing needs one positive number, or one for each of the {n_axes} axes; "
+            f"got {voxelspacing!r}."
         )
     return steps

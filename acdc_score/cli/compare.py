@@ -50,7 +50,8 @@ def compare(
     if folder and is_among(folder, paths):
         if out or report:
             raise UsageError(
-                f"{folder} is one of the results to compare, so it is not overwritten. Choose another with -o."
+                f"{folder} is one of the results to compare, so it is not overwritten. "
+                "Choose another with -o."
             )
         folder = None
     if folder:

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
@@ -19,7 +20,7 @@ from acdc_score.errors import AcdcScoreError
 from acdc_score.model.threads import ONE_THREAD_EACH
 from acdc_score.version import VERSION
 
-_EXAMPLES = {
+_EXAMPLES: dict[Callable[..., None], str] = {
     score: "acdc-score submission/ reference/ --min dice=0.9",
     check: "acdc-score check submission/ reference.json --strict",
     index: "acdc-score index reference/ -o reference.json",

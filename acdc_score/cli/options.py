@@ -138,6 +138,7 @@ def runs_and_reference(given: list[str], reference: str | None) -> tuple[list[st
         return given, reference
     if len(given) < 2:
         raise UsageError(
-            f"Two paths are needed, a run and then the reference; got only {given[0]!r}. See acdc-score --help."
+            f"Two paths are needed, a run and then the reference; got only {given[0]!r}. "
+            "See acdc-score --help."
         )
     return given[:-1], given[-1]

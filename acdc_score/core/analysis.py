@@ -8,6 +8,7 @@ from acdc_score.core.slices import SLICE_COLUMNS
 from acdc_score.core.summaries import CASE_KEY_COLUMNS, GEOMETRIC_COLUMNS, case_rows, geometric_rows
 from acdc_score.model.cases import Case, Patient
 from acdc_score.model.outcome import ReferenceFacts, RunAnalysis, ScoredRun
+from acdc_score.model.scores import Scores
 from acdc_score.model.table import Row, Table, joined
 from acdc_score.model.text import natural_order
 
@@ -41,7 +42,7 @@ def analysis_tables(
         "levels": joined(
             LEVEL_COLUMNS,
             (
-                level_rows(run.name, run.scores, run.analysis and run.analysis.slices, reference)
+                level_rows(run.name, run.scores, run.analysis.slices if run.analysis else None, reference)
                 for run in runs
                 if run.scores.cases
             ),
@@ -60,7 +61,7 @@ def analysis_tables(
 def _breakdown(run: ScoredRun, patients: Mapping[str, Patient], bootstrap: Bootstrap) -> Iterator[Row]:
     scored = {case.patient for case in run.scores.cases}
     groupings = {"group": {key: patients[key].group for key in scored}, **run.groupings}
-    parts = {}
+    parts: dict[tuple[str, str], Scores] = {}
     for by, levels in groupings.items():
         members: dict[str, set[str]] = {}
         for key in scored:

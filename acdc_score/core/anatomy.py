@@ -1,7 +1,7 @@
 """Anatomical faults per slice, after Painchaud et al. 2020 (doi:10.1109/TMI.2020.3003240).
 
-Touching includes diagonals; pieces are 8-connected and holes 4-connected. All slices are worked on at once, as
-one tall image in which a blank margin keeps them apart.
+Touching includes diagonals; pieces are 8-connected and holes 4-connected. All slices are worked on at once,
+as one tall image in which a blank margin keeps them apart.
 """
 
 import math
@@ -92,7 +92,7 @@ def faults_of(label_map: LabelMap) -> list[tuple[int, str]]:
     in_image = np.zeros(codes.shape, np.bool_)
     whole_grid = tuple(slice(0, size) for size in label_map.grid.shape)
     in_image[shifted(shared_box(box, whole_grid), [side.start for side in box])[::-1]] = True
-    stack = _Stack(*codes.shape[:2], label_map.grid.spacing_mm[:2])
+    stack = _Stack(len(codes), codes.shape[1], label_map.grid.spacing_mm[:2])
     masks = [(codes == code) & in_image for code in (0, LV, RV, MYO)]
     found = _faults(stack, *(mask.reshape(-1, codes.shape[2]) for mask in masks))
     return [

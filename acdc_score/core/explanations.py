@@ -1,4 +1,4 @@
-"""Why a score is absurdly low: swapped labels, flipped axes or swapped phases. Nothing here changes a score."""
+"""Why a score is absurdly low: swapped labels, flipped axes or swapped phases. No score is changed."""
 
 import itertools
 from collections.abc import Iterator, Sequence

@@ -40,7 +40,8 @@ def parse_limit(flag: str, text: str) -> Limit:
         structure, phase = (ALL if part in (None, ALL) else part.upper() for part in mean.groups()[1:])
         return Limit(GeometricMean(mean[1], structure, phase), number)
     raise UsageError(
-        f"{flag} does not know the name {name!r}. A name is METRIC[.STRUCTURE][.PHASE] or MEASURE.STATISTIC.\n"
+        f"{flag} does not know the name {name!r}. "
+        "A name is METRIC[.STRUCTURE][.PHASE] or MEASURE.STATISTIC.\n"
         f"METRIC: {', '.join(metrics)}\n"
         f"STRUCTURE: {', '.join(STRUCTURES).lower()}\n"
         f"PHASE: {', '.join(PHASES).lower()}\n"

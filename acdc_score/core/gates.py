@@ -38,9 +38,15 @@ def failed_requirements(run: str, summaries: Summaries, options: Options) -> Ite
             if math.isnan(value):
                 seen = f"{quantity} is undefined for these patients, so it cannot meet {flag} {limit:.10g}"
             elif sign * value < sign * limit:
-                seen = f"{quantity} is {_apart(value, limit)}, {'below' if sign > 0 else 'above'} {flag} {limit:.10g}"
+                seen = (
+                    f"{quantity} is {_apart(value, limit)}, "
+                    f"{'below' if sign > 0 else 'above'} {flag} {limit:.10g}"
+                )
             elif n_failed:
-                seen = f"{quantity} is {value:.4g}, but {_behind(n_failed)}, so it cannot meet {flag} {limit:.10g}"
+                seen = (
+                    f"{quantity} is {value:.4g}, but {_behind(n_failed)}, "
+                    f"so it cannot meet {flag} {limit:.10g}"
+                )
             else:
                 continue
             yield Problem("requirement-failed", seen).at(run)

@@ -136,7 +136,7 @@ def _counted(overlap: Overlap, grid: Grid) -> dict[str, float]:
 
 
 def _unmeasured(grid: Grid, failed: bool) -> dict[str, float]:
-    """Without two surfaces: the worst that any prediction could score, or the best if both agree on nothing."""
+    """Without two surfaces: the worst that a prediction could score, or the best if both are empty."""
     diagonals = {"mm": grid.diagonal_mm, "voxels": math.hypot(*grid.shape)}
     distances = {name: diagonals[METRICS[name].unit] if failed else 0.0 for name in _DISTANCE_METRICS}
     return distances | {"nsd": 0.0 if failed else 1.0}

@@ -23,7 +23,7 @@ def geometric_marks(metric: str, means: Mapping[str, float]) -> dict[str, Mark]:
 
 
 def clinical_marks(runs: Mapping[str, Measured]) -> dict[str, Mark]:
-    """By absolute errors. A run with a failure behind the measure gets no mark: failures can cancel a bias."""
+    """By absolute errors. A run with a failure behind it gets no mark: failures can cancel a bias."""
     errors = {run: measured.errors for run, measured in runs.items() if not measured.failed.any()}
     if not errors:
         return {}

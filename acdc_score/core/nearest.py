@@ -90,7 +90,7 @@ def _sweep_rows(x: Indices, y: Indices, z: Indices, targets: Mask, spacing: tupl
     for level in np.flatnonzero(targets.any(axis=(0, 1))):
         parts = (in_plane[level].take(column_of), spacing[0]), ((z - level) ** 2, spacing[2])
         np.minimum(least, _squared_length(parts), out=least)
-    return np.sqrt(least)
+    return np.sqrt(least, out=least)
 
 
 def _squared_gaps_in_rows(targets: Mask, x: Indices) -> NDArray[np.int32]:
@@ -121,7 +121,7 @@ def _squared_length(squares_and_steps: Iterable[tuple[NDArray[Any], float]]) -> 
     for squares, step in squares_and_steps:
         by_step[step] = by_step[step] + squares if step in by_step else squares
     first, *rest = (squares * (step * step) for step, squares in by_step.items())
-    return sum(rest, first)
+    return np.asarray(sum(rest, first))
 
 
 @lru_cache(maxsize=64)

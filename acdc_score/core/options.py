@@ -27,7 +27,7 @@ def parse_options(**given: Any) -> Options:
     if unknown:
         raise UsageError(f"There is no option named {', '.join(sorted(unknown))}.")
     parsed = {
-        name: _PARSERS.get(name, _switch)("--" + name.replace("_", "-"), value)
+        name: _PARSERS[name]("--" + name.replace("_", "-"), value)
         for name, value in given.items()
         if value is not None
     }
@@ -138,6 +138,7 @@ def _switch(flag: str, value: Any) -> bool:
 
 
 _PARSERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("subset", "common", "strict", "analyze", "report", "published"), _switch),
     "patients": _path,
     "exclude": _texts,
     "name_pattern": _name_pattern,

@@ -28,7 +28,7 @@ PAIR_COLUMNS = (
 
 
 def pairs_to_test(ranked: Sequence[str], against: str | None) -> list[tuple[str, str]]:
-    if against not in ranked:
+    if against is None or against not in ranked:
         if len(ranked) <= MOST_RUNS_FOR_ALL_PAIRS:
             return list(itertools.combinations(ranked, 2))
         against = ranked[0]

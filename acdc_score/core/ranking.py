@@ -1,4 +1,4 @@
-"""The two rankings of runs that were scored on the same cases, and how far a rank moves over the bootstrap."""
+"""The two rankings of runs scored on the same cases, and how far a rank moves over the bootstrap."""
 
 import itertools
 from collections.abc import Sequence

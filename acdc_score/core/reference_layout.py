@@ -93,7 +93,8 @@ def _guess_frames(patient: Patient, names: list[Name], layout: Layout) -> dict[s
     phases = guess_phases(frames)
     if frames and not phases:
         raise UnusableReferenceError(
-            f"The reference has frames {some(frames)} of {patient.name} and does not say which are ED and ES. "
+            f"The reference has frames {some(frames)} of {patient.name} and does not say "
+            "which are ED and ES. "
             "Add the patient's Info.cfg, or name the two files _ED and _ES."
         )
     if len(frames) == 1:

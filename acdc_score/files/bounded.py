@@ -1,5 +1,6 @@
 """Reading that is bounded by what a header calls for, however far a stream would inflate."""
 
+import gzip
 import io
 import math
 import zipfile
@@ -83,7 +84,10 @@ def inflate_zlib(stream: IO[bytes], size_bytes: int) -> bytes:
 
 
 def truncated(held_bytes: int, needed_bytes: int) -> Refusal:
-    seen = f"It is truncated: it ends after {held_bytes:,} of the {needed_bytes:,} bytes that its header calls for"
+    seen = (
+        "It is truncated: "
+        f"it ends after {held_bytes:,} of the {needed_bytes:,} bytes that its header calls for"
+    )
     return Refusal("unreadable-file", seen)
 
 
@@ -98,7 +102,7 @@ def refusing_damage() -> Iterator[None]:
         yield
     except EOFError:
         raise Refusal("unreadable-file", "It is truncated: the compressed data ends too early") from None
-    except (igzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile) as error:
+    except (gzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile) as error:
         raise Refusal(
             "unreadable-file", f"It is corrupt, with a bad checksum or bad data ({error})"
         ) from None

@@ -33,7 +33,8 @@ def read_labels(path: Path) -> list[LabelLine]:
             raise UnusableReferenceError(f"{where} {item} is repeated from line {first}. Keep one.")
         if folds.setdefault(key, fold := class_name(line("fold")).casefold()) != fold:
             raise UnusableReferenceError(
-                f"{where} {line('patient')} is in two folds, {folds[key]} and {fold}. Split by patient, not by unit."
+                f"{where} {line('patient')} is in two folds, {folds[key]} and {fold}. "
+                "Split by patient, not by unit."
             )
     return [
         LabelLine(
@@ -52,7 +53,7 @@ def read_predictions(path: Path, patients: Collection[str]) -> Predictions:
     columns = [column for column in sheet.columns if column.startswith("p_")]
     lines = [
         PredictionLine(
-            line.number, line("patient"), line("unit"), line("prediction"), list(map(line, columns))
+            line.number, line("patient"), line("unit"), line("prediction"), [line(name) for name in columns]
         )
         for line in sheet.lines
     ]
@@ -70,7 +71,8 @@ def _challenge_lines(text: str, file: str, patients: Collection[str]) -> list[Pr
         text, file, lambda cells: "patient" in cells and sum(map(bool, cells)) > 1, spaced=False
     ):
         raise SheetError(
-            f"{file} has the columns {', '.join(sheet.columns)}; expected patient, and prediction or one p_CLASS per class."
+            f"{file} has the columns {', '.join(sheet.columns)}; expected patient, "
+            "and prediction or one p_CLASS per class."
         )
     rows = parse_list(text, lambda word: find_patient(word, patients) in patients)
     return [PredictionLine(number, words[0], "", " ".join(words[1:]), ()) for number, words in rows]

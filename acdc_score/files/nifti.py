@@ -1,6 +1,7 @@
 """NIfTI-1 and 2. nibabel interprets the header, unrepaired; the voxels are read here, within bounds."""
 
 import math
+import struct
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
@@ -22,10 +23,10 @@ GEOMETRY_FIELDS = (
 )
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the code in xyzt_units; any other means mm
 _MOST_EXTENSION_BYTES = 1 << 26
-_VERSIONS = {
-    version.sizeof_hdr.to_bytes(4, byte_order): (version, sign)
+_VERSIONS: dict[bytes, tuple[Any, str]] = {
+    struct.pack(f"{byte_order}i", version.sizeof_hdr): (version, byte_order)
     for version in (Nifti1Header, Nifti2Header)
-    for byte_order, sign in zip(("little", "big"), "<>", strict=True)  # type: ignore[arg-type]
+    for byte_order in "<>"
 }
 
 
@@ -140,9 +141,9 @@ def _filled(fields: Nifti1Header, shape: tuple[int, ...], geometry: Mapping[str,
 
 def nifti_bytes(voxels: NDArray[Any], header: Header, gzipped: bool = True) -> bytes:
     """The same bytes for the same voxels. NIfTI-1 unless an axis is too long for it."""
-    version = Nifti1Header if max(voxels.shape) < 1 << 15 else Nifti2Header
-    fields = _filled(version(), voxels.shape, header.nifti_fields)
+    blank = Nifti1Header() if max(voxels.shape) < 1 << 15 else Nifti2Header()
+    fields = _filled(blank, voxels.shape, header.nifti_fields)
     fields.set_data_dtype(voxels.dtype)
-    fields["vox_offset"] = version.single_vox_offset
+    fields["vox_offset"] = fields.single_vox_offset
     data: bytes = fields.binaryblock + bytes(4) + voxels.tobytes("F")
-    return igzip.compress(data, mtime=0) if gzipped else data  # type: ignore[no-untyped-call]
+    return igzip.compress(data, mtime=0) if gzipped else data

@@ -1,8 +1,9 @@
 """Replaces a folder's results as a whole, and leaves every other file in it alone.
 
-The new files are staged in a hidden folder. Then the old manifest steps aside, the old files follow it, the new
-files move in, and the new manifest moves in last. Until that last step `roll_back` restores the old results,
-in this process after an error or in the next writer after a kill, and `locate` finds them for a reader.
+The new files are staged in a hidden folder. Then the old manifest steps aside, the old files follow it, the
+new files move in, and the new manifest moves in last. Until that last step `roll_back` restores the old
+results, in this process after an error or in the next writer after a kill, and `locate` finds them for a
+reader.
 """
 
 import os

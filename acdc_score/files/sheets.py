@@ -1,6 +1,6 @@
 """The one reader of tables that people type or save from a spreadsheet.
 
-Any usual separator, letter case and line ending is read, and empty rows and lines above the header are skipped.
+Any usual separator, letter case and line ending is read. Empty rows and lines above the header are skipped.
 """
 
 import csv

@@ -144,4 +144,4 @@ def _member_of(archive: IO[bytes], member: zipfile.ZipInfo) -> IO[bytes]:
     if signature != b"PK\x03\x04":
         raise Refusal("unreadable-file", "The zip is damaged at this entry")
     archive.seek(sum(lengths), os.SEEK_CUR)
-    return cast(IO[bytes], zipfile.ZipExtFile(archive, "r", member))  # type: ignore[arg-type]
+    return cast(IO[bytes], zipfile.ZipExtFile(archive, "r", member))

@@ -15,7 +15,7 @@ NO_ANSWER = -1
 
 @lru_cache(maxsize=256)
 def class_name(typed: str) -> str:
-    """`1.0` is the class `1`, and `arv` is `RV`. Two classes are the same if these match in any letter case."""
+    """`1.0` is the class `1`, and `arv` is `RV`. Classes then match in any letter case."""
     number = finite_number(typed)
     return acdc_group(typed.strip()) if number is None else f"{number + 0.0:.15g}"
 

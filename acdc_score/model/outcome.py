@@ -11,6 +11,8 @@ from acdc_score.model.table import Row, Table
 from acdc_score.model.volumes import Codes, Floats
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
+MOST_PICTURED_RUNS = 4  # the leading ones, which the report shows in detail
+
 
 class ReferenceCase(NamedTuple):
     digest: str
@@ -110,3 +112,7 @@ class Outcome:
     ok: bool
     cohorts: Sequence[Cohort]
     worst_slices: Sequence[SlicePicture] = ()
+
+    @property
+    def ranked_runs(self) -> list[str]:
+        return [run for cohort in self.cohorts for run in cohort.runs]

@@ -52,7 +52,7 @@ class Scores:
 
     @cached_property
     def failed(self) -> Mask:
-        return np.logical_or.reduce([self.statuses == status.value for status in FAILURES])
+        return np.asarray(np.logical_or.reduce([self.statuses == status.value for status in FAILURES]))
 
     def column(self, metric: str) -> Floats:
         """[case, structure]"""

@@ -1,13 +1,12 @@
-"""The ACDC paper's two summaries: poor slices from base to apex, and patients with an anatomical fault."""
+"""Summaries of --analyze: poor slices from base to apex, anatomical faults, and Dice by way of averaging."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
 
-from acdc_score.model.cases import STRUCTURES
+from acdc_score.model.cases import ALL, STRUCTURES
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.table import Table
-from acdc_score.views.exhibits import Column, Exhibit, Section, texts
+from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
 
 POOR_DICE = 0.70
 N_BINS = 10
@@ -25,15 +24,15 @@ def dice_by_bin(slices: Table) -> dict[tuple[str, str], list[list[float]]]:
     return binned
 
 
-def analysis_exhibits(outcome: Outcome, most_runs: int | None = None) -> Iterator[Exhibit]:
-    if "slices" in outcome.results.tables:
-        runs = [run for cohort in outcome.cohorts for run in cohort.runs]
-        notes = [f"The first {most_runs} of {len(runs)} runs."] if most_runs and most_runs < len(runs) else []
-        yield _poor_slices(outcome, runs[:most_runs], notes)
-        yield _faults(outcome, runs[:most_runs], notes)
+def _leading(outcome: Outcome, most_runs: int | None) -> tuple[list[str], list[str]]:
+    """The runs to show, and a note if those are not all."""
+    runs = outcome.ranked_runs
+    is_cut = most_runs is not None and most_runs < len(runs)
+    return runs[:most_runs], [f"The first {most_runs} of {len(runs)} runs."] * is_cut
 
 
-def _poor_slices(outcome: Outcome, runs: Sequence[str], notes: list[str]) -> Exhibit:
+def poor_slices(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
+    runs, notes = _leading(outcome, most_runs)
     binned = dice_by_bin(outcome.results.tables["slices"])
     sections = []
     for run in runs:
@@ -55,7 +54,8 @@ def _poor_slices(outcome: Outcome, runs: Sequence[str], notes: list[str]) -> Exh
     return Exhibit(f"Slices under Dice {POOR_DICE:.2f}, from base to apex", columns, sections, notes)
 
 
-def _faults(outcome: Outcome, runs: Sequence[str], notes: list[str]) -> Exhibit:
+def faulty_patients(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
+    runs, notes = _leading(outcome, most_runs)
     by_run = outcome.results.tables["anatomy"].grouped("run")
     n_patients = {run: cohort.n_patients for cohort in outcome.cohorts for run in cohort.runs}
     board = outcome.results.tables["leaderboard"].keyed("run")
@@ -80,5 +80,26 @@ def _faults(outcome: Outcome, runs: Sequence[str], notes: list[str]) -> Exhibit:
         Column("Run", is_name=True),
         *map(Column, ("Failed", "Patients", "Own", "Slices", "Commonest")),
     ]
-    meaning = "Own: patients with a fault that the reference's slice does not have. A failed structure shows no fault."
+    meaning = (
+        "Own: patients with a fault that the reference's slice does not have. "
+        "A failed structure shows no fault."
+    )
     return Exhibit("Patients with an anatomical fault", columns, [Section(rows)], [meaning, *notes])
+
+
+def levels_of_averaging(outcome: Outcome) -> Exhibit:
+    tables = outcome.results.tables
+    levels = tables["levels"].keyed("run", "structure", "level")
+    breakdown = tables["breakdown"].keyed("run", "by", "level", "structure", "phase", "metric")
+    titles = {"slice": "per slice", "case": "per case", "patient": "per patient", "pooled": "all voxels"}
+    rows = []
+    for run in outcome.ranked_runs:
+        own = [levels.get((run, ALL, level), {}) for level in titles]
+        own.append(breakdown.get((run, "slices", "interior", ALL, ALL, "dice"), {}))
+        means = [(each.get("dice", each.get("mean")), bool(each.get("n_failed"))) for each in own]
+        rows.append([Cell(run), *(Cell(number(mean, 3), failed=failed) for mean, failed in means)])
+    columns = [Column("Run", is_name=True), *map(Column, (*titles.values(), "interior"))]
+    note = (
+        "The leaderboard's Dice is per case. Interior: per case, without the first and last labelled slice."
+    )
+    return Exhibit("Mean Dice, by how it is averaged", columns, [Section(rows)], [note])

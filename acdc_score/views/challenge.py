@@ -16,7 +16,7 @@ from acdc_score.model.measures import (
 from acdc_score.model.outcome import Cohort, Outcome
 from acdc_score.model.published import CITATION, ENTRIES_2017, OBSERVERS, Entry
 from acdc_score.model.table import Row
-from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
+from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, interval, number, texts
 from acdc_score.views.leaderboard import CLOSE_RULE, MOST_BRIEF_ROWS, decimals_of, in_cohort, title_of
 
 TITLES = {"LV": "Left ventricle (LV)", "RV": "Right ventricle (RV)", "MYO": "Myocardium (MYO)"}
@@ -36,7 +36,8 @@ def challenge_tables(
         notes.append(f"The first {len(runs)} of {len(cohort.runs)} runs; leaderboard.csv has all.")
     if cohort.shows_published:
         notes.append(
-            f"Published figures ({CITATION}) are for patients 101-150. Their Hausdorff came from the challenge "
+            f"Published figures ({CITATION}) are for patients 101-150. "
+            "Their Hausdorff came from the challenge "
             "server's own code. O1a and O1b are one expert twice, O2 another."
         )
     for structure in STRUCTURES:
@@ -77,7 +78,11 @@ def _run_cells(
     for metric, phase in _MEANS:
         mean = means.get((run, metric, structure, phase), {})
         mark = cohort.marks.get(mean_column(metric, structure, phase), {}).get(run)
-        cells.append(Cell(number(mean.get("mean"), decimals_of(metric)), mark, bool(mean.get("n_failed"))))
+        decimals = decimals_of(metric)
+        ends = interval(mean.get("ci_low"), mean.get("ci_high"), decimals)
+        cells.append(
+            Cell(number(mean.get("mean"), decimals), mark, bool(mean.get("n_failed")), interval=ends)
+        )
     for measure in CHALLENGE_MEASURES[structure]:
         agreement, mark = clinical.get((run, measure), {}), cohort.marks.get(measure, {}).get(run)
         cells += [
@@ -85,7 +90,8 @@ def _run_cells(
                 number(agreement.get(name), _DECIMALS[name]),
                 mark,
                 bool(agreement.get("n_failed")),
-                name != "std",
+                shares_symbol=name != "std",
+                interval=interval(agreement.get(f"{name}_ci_low"), agreement.get(f"{name}_ci_high"), 1),
             )
             for name in CHALLENGE_STATISTICS
         ]

@@ -118,7 +118,8 @@ def _paired_tests(table: Table, brief: bool) -> Exhibit:
         *(Column(title, _TITLES[metric]) for metric in metrics for title in ("a - b", "p")),
     ]
     notes = [
-        "Exact McNemar for accuracy and DeLong for AUC, Holm-adjusted. Shared: the overlap (Jaccard) of the two runs' mistakes."
+        "Exact McNemar for accuracy and DeLong for AUC, Holm-adjusted. Shared: "
+        "the overlap (Jaccard) of the two runs' mistakes."
     ]
     if len(rows) < len(pairs):
         notes.append(f"The first {len(rows)} of {len(pairs)} pairs; pairs.csv has all.")

@@ -16,6 +16,7 @@ class Cell(NamedTuple):
     mark: Mark | None = None
     failed: bool = False
     shares_symbol: bool = False  # with the next cell, where room is short
+    interval: str = ""  # shown where there is room
 
 
 class Column(NamedTuple):
@@ -60,7 +61,8 @@ class Exhibit(NamedTuple):
         )
         if any(cell.failed for cell in cells):
             lines.append(
-                f"{failed} includes failed structures, which score the worst Dice and distance and can cancel a bias."
+                f"{failed} includes failed structures, "
+                "which score the worst Dice and distance and can cancel a bias."
             )
         return lines
 

@@ -1,6 +1,6 @@
 """Findings for people: grouped by code, with a few examples of each and the advice said once."""
 
-import os
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -28,14 +28,20 @@ def grouped(findings: Sequence[Finding], names_runs: bool) -> list[Group]:
     groups = []
     for (severity, code), own in sorted(by_code.items()):
         examples = own[:_MOST_GATE_EXAMPLES] if code in GATE_CODES else _varied(own)
-        shared_end = os.path.commonprefix([finding.message[::-1] for finding in examples])[::-1]
-        advice = shared_end.partition(". ")[2]
+        advice = _shared_sentences([finding.message for finding in examples])
         told = [
             _place(finding, names_runs) + finding.message.removesuffix(advice).rstrip()
             for finding in examples
         ]
         groups.append(Group(severity, code, len(own), told, advice))
     return groups
+
+
+def _shared_sentences(messages: Sequence[str]) -> str:
+    """Those that all messages end with. The first sentence of each says what was seen, and stays with it."""
+    from_the_end = zip(*(message.split(". ")[:0:-1] for message in messages), strict=False)
+    shared = [first for first, *_ in itertools.takewhile(lambda each: len(set(each)) == 1, from_the_end)]
+    return ". ".join(reversed(shared))
 
 
 def _varied(findings: Sequence[Finding]) -> list[Finding]:

@@ -8,16 +8,18 @@ from acdc_score.views.exhibits import Cell, Exhibit, printable
 
 _COMMANDS = {
     **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
-
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        '"': r"\texttt{\char34}",
-        "`": r"\textasciigrave{}",
-        "†": r"\dag{}"
-    ,
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "†": r"\dag{}",
     # After the \\ that ends a row, these two would be read as its options.
-    "[": "{[}", "*": "{*}",
+    "[": "{[}",
+    "*": "{*}",
 }
 _EMPHASIS = {Mark.BEST: r"\textbf{%s}", Mark.CLOSE: r"\textit{%s}", None: "%s"}
 _MOST_ROWS = 40  # a float cannot break across pages
@@ -67,6 +69,7 @@ def _name_column(exhibit: Exhibit) -> str:
 def _tables(exhibit: Exhibit) -> Iterator[str]:
     name_column = _name_column(exhibit)
     wraps = name_column != "l"
+    alignments = "".join(name_column if column.is_name else "r" for column in exhibit.columns)
 
     def line(row: Sequence[Cell]) -> str:
         cells = (
@@ -78,9 +81,8 @@ def _tables(exhibit: Exhibit) -> Iterator[str]:
     body = []
     for section in exhibit.sections:
         if section.heading:
-            body.append(
-                rf"\hline\multicolumn{{{len(exhibit.columns)}}}{{l}}{{\emph{{{_escaped(section.heading)}}}}} \\"
-            )
+            heading = rf"\emph{{{_escaped(section.heading)}}}"
+            body.append(rf"\hline\multicolumn{{{len(exhibit.columns)}}}{{l}}{{{heading}}} \\")
         body += map(line, section.rows)
     notes = [
         *[f"Signature: {exhibit.signature}."] * bool(exhibit.signature),
@@ -91,7 +93,7 @@ def _tables(exhibit: Exhibit) -> Iterator[str]:
         yield r"\begin{table}[htbp]"
         yield rf"\caption{{{_escaped(exhibit.title)}{' (continued)' * bool(start)}}}"
         yield r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}"
-        yield rf"\begin{{tabular}}{{{''.join(name_column if column.is_name else 'r' for column in exhibit.columns)}}}"
+        yield rf"\begin{{tabular}}{{{alignments}}}"
         yield from _head(exhibit)
         yield from (
             row.removeprefix(r"\hline") if at == 0 else row

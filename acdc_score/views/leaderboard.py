@@ -124,7 +124,8 @@ def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhi
         notes.append(f"The first {len(rows)} of {len(pairs)} pairs; pairs.csv has all.")
     if cohort.least_adjusted_p:
         notes.append(
-            f"Too few patients to show a difference: with {cohort.n_patients} and {count_of(len(pairs), 'pair')}, "
+            "Too few patients to show a difference: "
+            f"with {cohort.n_patients} and {count_of(len(pairs), 'pair')}, "
             f"no adjusted p can reach 0.05 (the least is {cohort.least_adjusted_p:.3g})."
         )
     yield Exhibit(f"Paired tests{in_cohort(outcome, cohort)}", columns, [Section(rows)], notes)

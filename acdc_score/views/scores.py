@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from acdc_score.model.outcome import Outcome
-from acdc_score.views.analysis import analysis_exhibits
+from acdc_score.views.analysis import faulty_patients, poor_slices
 from acdc_score.views.challenge import challenge_tables
 from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, further_metrics, leaderboard, means_of, paired_tests
@@ -16,4 +16,7 @@ def score_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         yield from challenge_tables(outcome, cohort, means, brief)
         yield from further_metrics(outcome, cohort, means)
         yield from paired_tests(outcome, cohort, brief)
-    yield from analysis_exhibits(outcome, MOST_BRIEF_ROWS if brief else None)
+    if "slices" in outcome.results.tables:
+        most_runs = MOST_BRIEF_ROWS if brief else None
+        yield poor_slices(outcome, most_runs)
+        yield faulty_patients(outcome, most_runs)

@@ -27,7 +27,8 @@ class Baseline:
             if difference := self._difference(run, reference, options):
                 theirs = signature_of_run(baseline, self.saved.reference, self.saved.nsd_tolerance_mm)
                 raise ResultsError(
-                    f"The baseline {self.saved.folder} is not comparable: {difference}. Its signature is {theirs}, "
+                    f"The baseline {self.saved.folder} is not comparable: {difference}. "
+                    f"Its signature is {theirs}, "
                     f"that of {run.name} {signature_of_run(run, reference, options.nsd_tolerance)}."
                 )
             yield from regressions(run, baseline.scores, reference.patients, options, bootstrap)

@@ -77,7 +77,8 @@ def _entrants(given: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
     for each, own in zip(given, saved, strict=True):
         if each.name and len(own.runs) != 1:
             raise UsageError(
-                f"{each.name}={each.path} names one run, but the folder holds {some(run.name for run in own.runs)}."
+                f"{each.name}={each.path} names one run, "
+                f"but the folder holds {some(run.name for run in own.runs)}."
             )
     members = [(each, own, run) for each, own in zip(given, saved, strict=True) for run in own.runs]
     names = distinct_names(
@@ -114,7 +115,8 @@ def _chosen_patients(
     for run, own in scored.items():
         if options.patients and not options.subset and own and (lacking := chosen[run] - own):
             raise UsageError(
-                f"{run} was not scored on {some(sorted(lacking))}, which --patients lists. Add --common, or score it again."
+                f"{run} was not scored on {some(sorted(lacking))}, which --patients lists. Add --common, "
+                "or score it again."
             )
     return {run: own & chosen[run] for run, own in scored.items()}
 

@@ -43,7 +43,7 @@ def score_compatibly(
     if are_folders == {True}:
         plan = plan_tasks(open_submissions(paths[1]), open_labelled_reference(paths[0]), options)
     else:
-        plan = _plan_of_files(*map(file_entry, paths), options=options)
+        plan = _plan_of_files(file_entry(paths[0]), file_entry(paths[1]), options)
     measured = run_tasks(
         measure_patient, plan.tasks, process_count(options.jobs, plan.n_predictions), progress
     )

@@ -50,7 +50,10 @@ def diagnose(predictions: RunPaths, reference_path: PathLike, options: Options) 
                 own, levels[0], levels[1], len(classes), options.aggregate
             )
     if len(levels) > 1 and options.aggregate == Aggregation.MEAN:
-        seen = "A patient's label is the most severe of its units, but --aggregate mean averages their predictions"
+        seen = (
+            "A patient's label is the most severe of its units, "
+            "but --aggregate mean averages their predictions"
+        )
         findings.append(Problem("inconsistent-aggregation", seen).at(""))
 
     folds = [lines[start].fold for start in levels[0].starts if lines[start].fold]
@@ -77,7 +80,8 @@ def _reference_lines(path: Path) -> list[LabelLine]:
     if lacking or not groups:
         whose = f" of {some(lacking)}" if lacking else ""
         raise UnusableReferenceError(
-            f"The reference {path} gives no diagnosis{whose}: expected a line such as 'Group: DCM' in each patient's Info.cfg."
+            f"The reference {path} gives no diagnosis{whose}: expected a line such as 'Group: "
+            "DCM' in each patient's Info.cfg."
         )
     return [LabelLine(name, "", class_name(group), "") for name, group in groups.items()]
 

@@ -1,4 +1,4 @@
-"""Reads one patient's files and notes what is wrong with them. `score`, `check` and `pack` all do just this."""
+"""Reads one patient's files and notes what is wrong with them. `score`, `check` and `pack` share it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

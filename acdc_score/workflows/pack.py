@@ -34,7 +34,8 @@ def pack_submission(
         case for task in plan.tasks for case, source in task.references.items() if source is None
     ]:
         raise UnusableReferenceError(
-            f"The reference has no image or label map of {some(headless)}, so there is no header to pack them with."
+            f"The reference has no image or label map of {some(headless)}, "
+            "so there is no header to pack them with."
         )
     packed = run_tasks(_pack_patient, plan.tasks, process_count(options.jobs, plan.n_predictions), progress)
     findings = in_order(plan.findings + [finding for _, own in packed for finding in own], options.ignore)

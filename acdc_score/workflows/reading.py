@@ -95,7 +95,10 @@ def _on_grid(
         header_problem = header_mismatch(own, grid)
     elif options.resample:
         label_map, problems = to_label_map(voxels, own, options.submission_labels)
-        seen = f"Its shape {by(own.shape)} was resampled by {options.resample} to the reference's {by(grid.shape)}"
+        seen = (
+            f"Its shape {by(own.shape)} was resampled by {options.resample} to the reference's "
+            f"{by(grid.shape)}"
+        )
         return resample(label_map, grid, options.resample), [*problems, Problem("resampled", seen)]
     else:
         raise Refusal(*shape_mismatch(own.shape, grid.shape))

@@ -67,7 +67,8 @@ def open_reference(path: Path) -> Reference:
         seen = next(filter(volume_extension, source.paths), next(iter(source.paths), "no file"))
         raise UnusableReferenceError(
             f"The reference {path} holds no case: saw {seen}, expected names like "
-            "patient101_frame01_gt.nii.gz or patient101_ED.nii.gz. The reference is the last path, or follows -r."
+            "patient101_frame01_gt.nii.gz or patient101_ED.nii.gz. The reference is the last path, "
+            "or follows -r."
         )
     return Reference(
         patients=layout.patients,

@@ -73,14 +73,16 @@ def open_saved(folder: Path, with_analysis: bool = True) -> Saved:
         )
     if (definitions := results.manifest.get("definitions")) != DEFINITIONS:
         raise ResultsError(
-            f"{folder} was scored with version {definitions} of the metrics' definitions, and this release has "
+            f"{folder} was scored with version {definitions} of the metrics' definitions, "
+            "and this release has "
             f"version {DEFINITIONS}. Score its runs again."
         )
     try:
         return _saved(folder, results)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise ResultsError(
-            f"The manifest.json of {folder} is damaged: it does not fit the tables ({type(error).__name__}: {error}). "
+            f"The manifest.json of {folder} is damaged: "
+            f"it does not fit the tables ({type(error).__name__}: {error}). "
             "Restore it, or score the run again."
         ) from None
 

@@ -28,7 +28,7 @@ def score_runs(
     progress: Progress | None = None,
     reference_is_stated: bool = True,
 ) -> Outcome:
-    """`reference_is_stated` is false when it is merely the last of the paths, as a shell's `runs/*` gives one."""
+    """`reference_is_stated` is false when it is merely the last path, as a shell's `runs/*` gives one."""
     require_extras(options)
     sources = open_submissions(submissions)
     if not reference_is_stated and len(sources) > 1:
@@ -53,7 +53,7 @@ def score_runs(
     outcome = summarise(runs, facts, findings, options, baseline)
     if options.report:
         return replace(
-            outcome, worst_slices=worst_slices(runs, outcome.cohorts, plan.tasks, reference.images)
+            outcome, worst_slices=worst_slices(runs, outcome.ranked_runs, plan.tasks, reference.images)
         )
     return outcome
 

@@ -1,7 +1,7 @@
 """Runs tasks on several cores, with no `fork` and no re-import of the caller's script.
 
-This process works too, and starts at once. A helper process takes tasks only when it has loaded, so a short job
-never waits for one. Helpers end when their pipe closes, however this process ends.
+This process works too, and starts at once. A helper process takes tasks only when it has loaded, so a
+short job never waits for one. Helpers end when their pipe closes, however this process ends.
 """
 
 import os
@@ -131,7 +131,10 @@ def _feed(
                 board.give(at, *ask(tasks[at]))
         except Exception:
             if at is not None:
-                message = "A worker process died, perhaps for lack of memory. Nothing was written. Try again with -j 1."
+                message = (
+                    "A worker process died, perhaps for lack of memory. Nothing was written. "
+                    "Try again with -j 1."
+                )
                 board.give(at, None, AcdcScoreError(message))
 
 

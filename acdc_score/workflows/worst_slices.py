@@ -10,19 +10,18 @@ from acdc_score.files.sources import Entry
 from acdc_score.files.volumes import read_volume
 from acdc_score.findings import Refusal
 from acdc_score.model.cases import Case
-from acdc_score.model.outcome import Cohort, RunAnalysis, ScoredRun, SlicePicture
+from acdc_score.model.outcome import MOST_PICTURED_RUNS, RunAnalysis, ScoredRun, SlicePicture
 from acdc_score.model.volumes import Box, Floats, Grid, LabelMap, box_round, shared_box
 from acdc_score.workflows.planning import PatientTask
 from acdc_score.workflows.reading import read_prediction, read_truth
 
-_MOST_RUNS = 4
 _PATIENTS_PER_RUN = 8
 _MARGIN_MM = 15
 
 
 def worst_slices(
     runs: Sequence[ScoredRun],
-    cohorts: Sequence[Cohort],
+    ranked: Sequence[str],
     tasks: Sequence[PatientTask],
     images: Mapping[Case, Entry],
 ) -> list[SlicePicture]:
@@ -30,7 +29,7 @@ def worst_slices(
     analyses = {run.name: run.analysis for run in runs if run.analysis}
     task_of = {case: task for task in tasks for case in task.references}
     pictures = []
-    for run in [run for cohort in cohorts for run in cohort.runs][:_MOST_RUNS]:
+    for run in ranked[:MOST_PICTURED_RUNS]:
         losses = analyses[run].worst_slices
         worst_by_patient: dict[str, Case] = {}
         for case in sorted((case for case in losses if losses[case].dice < 1), key=losses.__getitem__):
@@ -69,7 +68,7 @@ def _picture(
 
 
 def _frame(prediction: LabelMap, reference: LabelMap, index: int) -> Box:
-    """A square in mm round the reference's heart and this slice of the prediction, as far as the image goes."""
+    """A square in mm round the reference's heart and this slice of the prediction, within the image."""
     grid = reference.grid
     plane = (*prediction.box[:2], slice(index, index + 1))
     own = cropped_map(prediction.within(plane), grid, tuple(side.start for side in plane))

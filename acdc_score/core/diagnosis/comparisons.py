@@ -39,7 +39,8 @@ def delong_p(first: list[Floats], second: list[Floats]) -> float:
 def resampled_p(difference: float, resampled: Floats, n_patients_differing: int) -> float:
     """The difference over its standard error in the bootstrap of patients.
 
-    A bootstrap of few patients is too sure of itself, so p is never below that of a sign test which all of them pass.
+    A bootstrap of few patients is too sure of itself, so p is never below that of a sign test on which
+    they all agree.
     """
     defined = resampled[np.isfinite(resampled)]
     if math.isnan(difference) or defined.size < 2:

@@ -80,7 +80,10 @@ class Matcher:
             len(self._classes),
         ) == (1, 2)
         if columns and not is_complete:
-            seen = f"{given.file} has probabilities for {some(given.classes, 10)}; the classes are {some(self._classes, 10)}"
+            seen = (
+                f"{given.file} has probabilities for {some(given.classes, 10)}; "
+                f"the classes are {some(self._classes, 10)}"
+            )
             raise Refusal("unreadable-file", seen, "Give exactly one p_CLASS column per class.")
         return columns
 
@@ -104,7 +107,10 @@ class Matcher:
                 if given.lines
                 else "it has no row"
             )
-            seen = f"Nothing in {given.file} matches the reference: {saw}, expected a patient like {self._item(0)}"
+            seen = (
+                f"Nothing in {given.file} matches the reference: {saw}, "
+                f"expected a patient like {self._item(0)}"
+            )
             raise Refusal(
                 "no-cases", seen, "Write a patient and a class per line, or a CSV with the column patient."
             )

@@ -61,7 +61,7 @@ class Scorer:
 
 
 class _Curve:
-    """The area under a ROC curve: the share of (positive, negative) pairs in the right order, ties as half."""
+    """The area under a ROC curve: the share of (positive, negative) pairs in order, ties as half."""
 
     def __init__(self, scores: Floats, is_positive: Mask, level: Level) -> None:
         order = np.argsort(scores[~is_positive])

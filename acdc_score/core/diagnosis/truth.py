@@ -31,8 +31,10 @@ def classes_in_order(lines: Sequence[LabelLine], predicted: Iterable[str], order
         return sorted(names, key=float)
     if lines[0].unit:
         raise UsageError(
-            "With units, a patient's label is the most severe of its units. List the classes from least to most "
-            f"severe with --order, as in --order benign,malignant. The reference has {some(sorted(names), 10)}."
+            "With units, a patient's label is the most severe of its units. "
+            "List the classes from least to most "
+            "severe with --order, as in --order benign,malignant. "
+            f"The reference has {some(sorted(names), 10)}."
         )
     # A few ACDC patients need not cover all five groups, and the others are no unknown classes.
     if names <= set(ACDC_GROUPS):
@@ -51,7 +53,7 @@ def levels_of(lines: Sequence[LabelLine], classes: Sequence[str]) -> list[Level]
     numbers: dict[str, int] = {}
     patient_of = np.array([numbers.setdefault(patient_key(line.patient), len(numbers)) for line in lines])
     starts = np.flatnonzero(np.diff(patient_of, prepend=-1))
-    names, own = [lines[start].patient for start in starts], np.arange(len(starts))
+    names, own = [lines[start].patient for start in starts.tolist()], np.arange(len(starts))
     patients = Level(PATIENT, names, [""] * len(names), np.maximum.reduceat(labels, starts), own, own)
     if not lines[0].unit:
         return [patients]
