@@ -92,7 +92,10 @@ def explain_phases(ed: Comparison, es: Comparison) -> Problem | None:
     if ed.reference.labels.grid.shape != es.reference.labels.grid.shape:
         return None
     dice = (_mean_dice(ed.overlaps) + _mean_dice(es.overlaps)) / 2
-    if dice + _LEAST_GAIN_OF_PHASES > 1:
+    # A failing heart hardly contracts, so an exchange gains little. There an LV that grows must decide.
+    lv_grows = swapped_phases(ed.prediction, es.prediction) and not swapped_phases(ed.reference, es.reference)
+    least_gain = 0.0 if lv_grows else _LEAST_GAIN_OF_PHASES
+    if dice + least_gain > 1:
         return None
     exchanged = Comparison(es.prediction, ed.reference), Comparison(ed.prediction, es.reference)
     gains = [
@@ -100,7 +103,7 @@ def explain_phases(ed: Comparison, es: Comparison) -> Problem | None:
         for new, old in zip(exchanged, (ed, es), strict=True)
     ]
     gain = sum(gains) / 2
-    if min(gains) <= 0 or dice + gain < max(_LEAST_DICE, dice + _LEAST_GAIN_OF_PHASES):
+    if min(gains) <= 0 or dice + gain < max(_LEAST_DICE, dice + least_gain):
         return None
     seen = f"Mean Dice is {dice:.2f}, but would be {dice + gain:.2f} with ED and ES exchanged"
     return Problem("phases-look-swapped", seen, _EXCHANGE_PHASES)

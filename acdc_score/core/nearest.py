@@ -90,7 +90,7 @@ def _sweep_rows(x: Indices, y: Indices, z: Indices, targets: Mask, spacing: tupl
     for level in np.flatnonzero(targets.any(axis=(0, 1))):
         parts = (in_plane[level].take(column_of), spacing[0]), ((z - level) ** 2, spacing[2])
         np.minimum(least, _squared_length(parts), out=least)
-    return np.sqrt(least, out=least)
+    return np.asarray(np.sqrt(least))
 
 
 def _squared_gaps_in_rows(targets: Mask, x: Indices) -> NDArray[np.int32]:

@@ -111,7 +111,7 @@ def _phases_of_frames(own: list[Name], patient: Patient, renumbers: bool, pairin
         return {frame: phase for phase, frame in patient.frames.items()}
     elif phases := guess_phases(frames):
         guess = " and ".join(f"frame {frame} for {phase}" for frame, phase in phases.items())
-        problem = Problem("phase-guessed", f"No Info.cfg numbers this patient's frames, so it took {guess}")
+        problem = Problem("phase-guessed", f"No reference numbers this patient's frames, so it took {guess}")
     else:
         return {}
     pairing.findings.append(problem.at(pairing.run, patient.name, file=own[0].path))

@@ -33,8 +33,8 @@ def positions(reference: LabelMap) -> Floats:
     return np.asarray(np.clip((span - steps if is_apex_first else steps) / max(span, 1), 0, 1))
 
 
-def slice_scores(prediction: LabelMap, reference: LabelMap) -> tuple[list[Row], SliceLoss | None]:
-    """Rows of SLICE_COLUMNS, and the case's worst slice."""
+def slice_scores(prediction: LabelMap, reference: LabelMap) -> tuple[list[Row], list[SliceLoss]]:
+    """Rows of SLICE_COLUMNS, and the case's worst slices: one without any overlap, and one with some."""
     box = box_round(prediction, reference)
     predicted, true = prediction.within(box), reference.within(box)
     position = positions(reference).tolist()
@@ -48,11 +48,15 @@ def slice_scores(prediction: LabelMap, reference: LabelMap) -> tuple[list[Row], 
                 rows.append((structure, index, position[index], overlap.dice))
                 by_slice.setdefault(index, []).append(overlap.dice)
     wrong_mm2 = _per_slice((predicted != true).view(np.uint8)) * math.prod(reference.grid.spacing_mm[:2])
-    losses = (
+    losses = sorted(
         SliceLoss(sum(dice) / len(dice), -float(wrong_mm2[index - box[2].start]), index)
         for index, dice in by_slice.items()
     )
-    return rows, min(losses, default=None)
+    apart, overlapping = (
+        [each for each in losses if not each.dice],
+        [each for each in losses if 0 < each.dice < 1],
+    )
+    return rows, apart[:1] + overlapping[:1]
 
 
 def interior_of(label_map: LabelMap, reference: LabelMap) -> LabelMap | None:

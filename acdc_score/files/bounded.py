@@ -19,6 +19,7 @@ from acdc_score.model.text import by
 MOST_VOXELS = 1 << 27
 ALLOWANCE_BYTES = 1 << 20
 _STEP_BYTES = 1 << 22
+_CORRUPTIONS: tuple[Any, ...] = (gzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile)
 
 
 class Metered(io.RawIOBase):
@@ -102,7 +103,7 @@ def refusing_damage() -> Iterator[None]:
         yield
     except EOFError:
         raise Refusal("unreadable-file", "It is truncated: the compressed data ends too early") from None
-    except (gzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile) as error:
+    except _CORRUPTIONS as error:
         raise Refusal(
             "unreadable-file", f"It is corrupt, with a bad checksum or bad data ({error})"
         ) from None

@@ -40,7 +40,7 @@ class RunAnalysis:
     slices: Mapping[Case, Sequence[Row]]  # structure, slice, position, dice
     faults: Mapping[Case, Sequence[Row]]  # slice, fault, in_reference
     interior: Scores
-    worst_slices: Mapping[Case, SliceLoss] = field(default_factory=dict)  # not saved
+    worst_slices: Mapping[Case, Sequence[SliceLoss]] = field(default_factory=dict)  # not saved
 
 
 @dataclass(frozen=True)

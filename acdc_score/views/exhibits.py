@@ -55,7 +55,7 @@ class Exhibit(NamedTuple):
         """In the words of one format, for just the marks that occur."""
         cells = self.cells
         lines = (
-            [f"{best} best, {close} close to it: {self.mark_rule}."]
+            [f"{best} best. {close} close to it ({self.mark_rule})."]
             if any(cell.mark for cell in cells)
             else []
         )

@@ -86,7 +86,7 @@ def _tables(exhibit: Exhibit) -> Iterator[str]:
         body += map(line, section.rows)
     notes = [
         *[f"Signature: {exhibit.signature}."] * bool(exhibit.signature),
-        *exhibit.legend("Bold:", "italic:", "†"),
+        *exhibit.legend("Bold:", "Italic:", "†"),
         *exhibit.notes,
     ]
     for start in range(0, max(1, len(body)), _MOST_ROWS):

@@ -38,7 +38,7 @@ def _lines(exhibit: Exhibit) -> Iterator[str]:
                 f"*{_escaped(section.heading.strip())}*" * column.is_name for column in exhibit.columns
             )
         yield from (_row(map(_cell, row)) for row in section.rows)
-    notes = [*exhibit.legend("Bold:", "italic:", "†"), *exhibit.notes]
+    notes = [*exhibit.legend("Bold:", "Italic:", "†"), *exhibit.notes]
     signature = [f"Signature: `{exhibit.signature}`."] * bool(exhibit.signature)
     yield ""
     if notes or signature:

@@ -20,7 +20,7 @@ from acdc_score.workflows.planning import PatientTask
 
 class CaseAnalysis(NamedTuple):
     slices: list[Row]
-    worst_slice: SliceLoss | None
+    worst_slices: list[SliceLoss]
     faults: list[Row]
     interior: CaseScores | None
 
@@ -87,6 +87,6 @@ class _Analyst:
             interior = score_unread(seen.unread[case], self._interior, self._options)
         elif self._interior and (inner := interior_of(prediction, self._reference)):
             interior = score_case(Comparison(Segmentation.of(inner), self._interior), self._options)
-        slices, worst_slice = slice_scores(prediction, self._reference)
+        slices, worst_slices = slice_scores(prediction, self._reference)
         faults: list[Row] = [(*fault, fault in self._faults) for fault in self._faults_of(prediction)]
-        return CaseAnalysis(slices, None if is_unread else worst_slice, faults, interior)
+        return CaseAnalysis(slices, [] if is_unread else worst_slices, faults, interior)

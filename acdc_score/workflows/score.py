@@ -85,5 +85,5 @@ def _run_analysis(cases: Mapping[Case, CaseAnalysis], options: Options) -> RunAn
         interior=Scores.of(
             {case: own.interior for case, own in cases.items() if own.interior}, options.metrics
         ),
-        worst_slices={case: own.worst_slice for case, own in cases.items() if own.worst_slice},
+        worst_slices={case: own.worst_slices for case, own in cases.items()},
     )

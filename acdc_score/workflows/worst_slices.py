@@ -1,6 +1,6 @@
 """Reads the worst slices of the leading runs again, for the report's pictures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from acdc_score.model.volumes import Box, Floats, Grid, LabelMap, box_round, sha
 from acdc_score.workflows.planning import PatientTask
 from acdc_score.workflows.reading import read_prediction, read_truth
 
-_PATIENTS_PER_RUN = 8
+_SLICES_PER_KIND = 4
 _MARGIN_MM = 15
 
 
@@ -25,34 +25,38 @@ def worst_slices(
     tasks: Sequence[PatientTask],
     images: Mapping[Case, Entry],
 ) -> list[SlicePicture]:
-    """One slice per patient, so that one hard heart does not fill the page."""
     analyses = {run.name: run.analysis for run in runs if run.analysis}
     task_of = {case: task for task in tasks for case in task.references}
-    pictures = []
-    for run in ranked[:MOST_PICTURED_RUNS]:
-        losses = analyses[run].worst_slices
-        worst_by_patient: dict[str, Case] = {}
-        for case in sorted((case for case in losses if losses[case].dice < 1), key=losses.__getitem__):
-            worst_by_patient.setdefault(case.patient, case)
-        for case in list(worst_by_patient.values())[:_PATIENTS_PER_RUN]:
-            pictures.append(_picture(run, case, analyses[run], task_of[case], images.get(case)))
+    pictures = [
+        _picture(run, case, index, analyses[run], task_of[case], images.get(case))
+        for run in ranked[:MOST_PICTURED_RUNS]
+        for case, index in _chosen(analyses[run])
+    ]
     return [picture for picture in pictures if picture]
 
 
+def _chosen(analysis: RunAnalysis) -> Iterator[tuple[Case, int]]:
+    """Neither one hard heart nor the slices that were missed or invented whole may fill the page."""
+    losses = sorted((loss, case) for case, own in analysis.worst_slices.items() for loss in own)
+    for overlaps in (False, True):
+        by_patient: dict[str, tuple[Case, int]] = {}
+        for loss, case in losses:
+            if (loss.dice > 0) == overlaps:
+                by_patient.setdefault(case.patient, (case, loss.slice))
+        yield from list(by_patient.values())[:_SLICES_PER_KIND]
+
+
 def _picture(
-    run: str, case: Case, analysis: RunAnalysis, task: PatientTask, image: Entry | None
+    run: str, case: Case, index: int, analysis: RunAnalysis, task: PatientTask, image: Entry | None
 ) -> SlicePicture | None:
-    file, truth = (
-        task.predictions[run][case],
-        read_truth(task.references[case], task.options.labels).segmentation,
-    )
+    file = task.predictions[run][case]
+    truth = read_truth(task.references[case], task.options.labels).segmentation
     assert isinstance(file, Entry)
     assert truth
     grid = truth.labels.grid
     prediction = read_prediction(file, grid, task.options).label_map
     if prediction is None:  # it changed since it was scored
         return None
-    index = analysis.worst_slices[case].slice
     box = _frame(prediction, truth.labels, index)
     return SlicePicture(
         run=run,

@@ -154,8 +154,8 @@ def _ranking(outcome: Outcome) -> Iterator[Part]:
 
 def _worst_slices(outcome: Outcome) -> Iterator[Part]:
     note = (
-        "The slices with the lowest mean Dice, one per patient and counted from 0. The reference is shaded, "
-        "with a thin outline; the prediction is dashed."
+        "First the largest errors without any overlap, then the overlapping slices with the lowest Dice. "
+        "The reference is shaded, with a thin outline; the prediction is dashed. Slices count from 0."
     ) + _cut(outcome)
     for run, label in _labels(outcome, MOST_PICTURED_RUNS).items():
         if pictures := [slice_with_contours(shown) for shown in outcome.worst_slices if shown.run == run]:

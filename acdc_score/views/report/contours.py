@@ -45,4 +45,7 @@ def slice_with_contours(shown: SlicePicture) -> Picture:
     axes.set_axis_off()
     place = f"{shown.patient} {shown.phase}, slice {shown.slice}"
     scores = ", ".join(f"{structure} {number(dice, 2)}" for structure, dice in shown.dice.items())
-    return as_jpeg(figure, f"Both outlines of {place}", f"{place}. Dice: {scores}")
+    outcome = f"Dice: {scores}."
+    if not (shown.reference.any() and shown.prediction.any()):
+        outcome = "The prediction is blank." if shown.reference.any() else "The reference is blank."
+    return as_jpeg(figure, f"Both outlines of {place}", f"{place}. {outcome}")
