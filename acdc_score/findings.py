@@ -60,6 +60,7 @@ CATALOGUE = {
         WARNING, "Tools built on ITK cannot open it. Save it as NIfTI-1 with orthonormal axes."
     ),
     "inconsistent-aggregation": Code(WARNING, "Use --aggregate max-prob or max-class to match the labels."),
+    "prediction-ignored": Code(WARNING, "The probabilities count. To score that column, remove the p_ ones."),
 }
 GATE_CODES = ("requirement-failed", "regression")
 IGNORABLE_CODES = (

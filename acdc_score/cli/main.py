@@ -1,8 +1,5 @@
-"""The entry point: which command is meant, and the exit status."""
+"""Which command is meant, and the exit status."""
 
-import gc
-import io
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated, NoReturn
@@ -17,7 +14,6 @@ from acdc_score.cli.index import index
 from acdc_score.cli.pack import pack
 from acdc_score.cli.score import score
 from acdc_score.errors import AcdcScoreError
-from acdc_score.model.threads import ONE_THREAD_EACH
 from acdc_score.version import VERSION
 
 _EXAMPLES: dict[Callable[..., None], str] = {
@@ -77,16 +73,3 @@ def _stop(message: str) -> NoReturn:
 
     say(sys.stderr, f"Error: {message}", "red")
     sys.exit(2)
-
-
-def main() -> NoReturn:
-    os.environ.update(ONE_THREAD_EACH)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # Tables are many small objects without cycles, which the collector would go over again and again.
-    gc.set_threshold(200_000)
-    try:
-        run(sys.argv[1:])
-    finally:
-        gc.freeze()  # spares a last collection at exit

@@ -21,9 +21,10 @@ def write_index(reference_path: PathLike, out: Path, options: Options) -> Index:
         )
     reference = open_reference(existing(reference_path))
     wanted = reference.wanted_patients(options)
-    # Whole files are read: only a checksum shows that a header is sound.
+    labels = options.labels if reference.has_labels else None
+    # Whole files are read: only a checksum shows that a header is sound, and `score` must take them too.
     headers = {
-        case: read_truth(source, None).header
+        case: read_truth(source, labels).header
         for case, source in reference.cases.items()
         if case.patient in wanted
     }

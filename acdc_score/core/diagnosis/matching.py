@@ -65,7 +65,21 @@ class Matcher:
         if len(columns) < len(self._classes):
             probabilities[:, 1 - columns[0]] = 1 - probabilities[:, columns[0]]
         predicted = np.where(predicted == NO_ANSWER, NO_ANSWER, most_probable(probabilities))
+        findings += self._overruled(run, given.file, lines_by_row, predicted.tolist())
         return with_failures(predicted, probabilities, self._level), findings
+
+    def _overruled(
+        self, run: str, file: str, lines_by_row: Sequence[Sequence[PredictionLine]], predicted: Sequence[int]
+    ) -> list[Finding]:
+        """A file may give a prediction beside its probabilities, made by a threshold of its own."""
+        numbers = sorted(
+            line.number
+            for lines, own in zip(lines_by_row, predicted, strict=True)
+            for line in lines
+            if line.label and own not in (NO_ANSWER, self._class_of.get(class_name(line.label).casefold()))
+        )
+        seen = f"{file}, line {some(numbers)}: the column prediction is not the most probable class"
+        return [Problem("prediction-ignored", seen).at(run, file=file)] if numbers else []
 
     def _columns_of(self, given: Predictions) -> list[int]:
         """The class of each p_ column."""
@@ -75,10 +89,11 @@ class Matcher:
             )
             raise Refusal("unknown-label", seen, "Rename it, or list every class with --order.")
         columns = [self._class_of[name.casefold()] for name in given.classes]
-        is_complete = sorted(columns) == list(range(len(self._classes))) or (
-            len(columns),
-            len(self._classes),
-        ) == (1, 2)
+        n_classes = len(self._classes)
+        if columns and n_classes == 1:
+            seen = f"{given.file} has probabilities, but the only class is {self._classes[0]}"
+            raise Refusal("unknown-label", seen, "List every class with --order.")
+        is_complete = sorted(columns) == list(range(n_classes)) or (len(columns) == 1 and n_classes == 2)
         if columns and not is_complete:
             seen = (
                 f"{given.file} has probabilities for {some(given.classes, 10)}; "

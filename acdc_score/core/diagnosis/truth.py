@@ -1,7 +1,7 @@
 """The classes, and the true label of each unit and patient."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from acdc_score.version import DEFINITIONS
 MOST_CLASSES = 100
 
 
-def classes_in_order(lines: Sequence[LabelLine], predicted: Iterable[str], order: Sequence[str]) -> list[str]:
+def classes_in_order(
+    lines: Sequence[LabelLine], predicted: Collection[str], order: Sequence[str]
+) -> list[str]:
     """From least to most severe. `predicted` holds the classes that any run names."""
     true = {line.label.casefold(): line.label for line in reversed(lines)}
     if max(len(true), len(order)) > MOST_CLASSES:
@@ -27,6 +29,12 @@ def classes_in_order(lines: Sequence[LabelLine], predicted: Iterable[str], order
             raise UsageError(f"--order must list every class of the reference, but lacks {some(unlisted)}.")
         return list(ordered.values())
     names = set(true.values())
+    # One class is half of a binary problem, whose other half only the runs can name.
+    others = {name.casefold(): name for name in sorted(predicted) if name and name.casefold() not in true}
+    if names <= {"0", "1"}:
+        names = {"0", "1"}
+    elif len(names) == len(others) == 1:
+        names.update(others.values())
     if all(finite_number(name) is not None for name in names):
         return sorted(names, key=float)
     if lines[0].unit:
