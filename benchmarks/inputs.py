@@ -1,0 +1,60 @@
+"""Larger inputs, made from the real ones in a scratch folder."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from numpy.typing import NDArray
+
+Change = Callable[[NDArray[np.uint8]], NDArray[np.uint8]]
+
+
+def copies(runs: Sequence[Path], count: int, folder: Path) -> list[Path]:
+    return [Path(shutil.copytree(runs[at % len(runs)], folder / f"run{at}")) for at in range(count)]
+
+
+def more_patients(source: Path, times: int, folder: Path) -> Path:
+    """Each patient under several numbers."""
+    for path in source.rglob("*.*"):
+        for repeat in range(1, times + 1):
+            copy = folder / str(path.relative_to(source)).replace("patient", f"patient{repeat}")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    return folder
+
+
+def changed(source: Path, pattern: str, change: Change, folder: Path) -> Path:
+    """The label maps that match, changed, on a grid of the same extent."""
+    folder.mkdir(parents=True)
+    for path in sorted(source.rglob(pattern)):
+        image = nib.load(path)
+        copy = nib.Nifti1Image(change(np.asarray(image.dataobj).astype(np.uint8)), np.eye(4))
+        copy.header.set_zooms(np.multiply(image.header.get_zooms(), image.shape) / copy.shape)
+        nib.save(copy, folder / path.name)
+    return folder
+
+
+def ten_times_the_voxels(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Twice as many along x and y, and 2.5 times along z."""
+    slices = (np.arange(round(2.5 * labels.shape[2])) / 2.5).astype(int)
+    return labels.repeat(2, axis=0).repeat(2, axis=1)[:, :, slices]
+
+
+def noise(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.random.default_rng(0).integers(0, 4, labels.shape, np.uint8)
+
+
+def diagnoses(n_patients: int, n_runs: int, folder: Path) -> list[Path]:
+    """Runs with two units per patient, and then their reference."""
+    folder.mkdir(parents=True)
+    random = np.random.default_rng(0)
+    units = [f"p{number},{side}" for number in range(n_patients) for side in "LR"]
+    labels = (random.random(len(units)) < 0.45).astype(int)
+    columns = {f"run{at}": ("p_1", 1 / (1 + np.exp(-random.normal(labels - 0.5)))) for at in range(n_runs)}
+    columns["reference"] = ("label", labels)
+    for name, (title, values) in columns.items():
+        lines = (f"{unit},{value}\n" for unit, value in zip(units, values.tolist(), strict=True))
+        (folder / f"{name}.csv").write_text(f"patient,unit,{title}\n" + "".join(lines))
+    return [folder / f"{name}.csv" for name in columns]

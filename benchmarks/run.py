@@ -1,0 +1,132 @@
+"""Times acdc-score beside its peers. Usage: python benchmarks/run.py [PART...]
+
+ACDC_SCORE_DATA names a folder with acdc/testing and runs/unet-*. docs/performance.md has the method.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import inputs
+from functions import print_speedups
+from measuring import Job, side_by_side
+
+DATA = Path(os.environ.get("ACDC_SCORE_DATA", ""))
+RUN, REFERENCE = DATA / "runs/unet-final-cleaned", DATA / "acdc/testing"
+COMMAND = Path(sys.executable).with_name("acdc-score")
+
+
+def peer(name: str, *paths: Path, repeats: int = 1) -> Job:
+    return Job(
+        [sys.executable, Path(__file__).parent / f"peers/{name}_loop.py", *paths], repeats, repeats > 1
+    )
+
+
+def score(scratch: Path, *arguments: object, repeats: int = 5) -> Job:
+    return Job([COMMAND, *arguments, "-o", scratch / "results"], repeats)
+
+
+def report(jobs: Mapping[str, Job]) -> None:
+    """Ratios are to the first job."""
+    costs = side_by_side(jobs)
+    base_seconds = next(iter(costs.values())).seconds
+    for name, (seconds, mib) in costs.items():
+        memory = f"{mib:6.0f} MiB" if mib else ""
+        print(f"{name:38}{seconds:8.2f} s{seconds / base_seconds:9.3f} x{memory}", flush=True)
+
+
+def one(scratch: Path) -> None:
+    report(
+        {
+            "mikan-rs": peer("mikan", RUN, REFERENCE, repeats=7),
+            "acdc-score": score(scratch, RUN, REFERENCE, repeats=7),
+            "MedPy": peer("medpy", RUN, REFERENCE),
+        }
+    )
+
+
+def batch(scratch: Path) -> None:
+    runs = inputs.copies([RUN], 200, scratch)
+    report(
+        {
+            "mikan-rs, 20 runs": peer("mikan", *runs[:20], REFERENCE),
+            "acdc-score, 20 runs": score(scratch, *runs[:20], REFERENCE, repeats=3),
+            "acdc-score, 200 runs": score(scratch, *runs, REFERENCE, repeats=1),
+        }
+    )
+
+
+def mixed(scratch: Path) -> None:
+    runs = inputs.copies(sorted(DATA.glob("runs/unet-*")), 20, scratch)
+    report(
+        {
+            "mikan-rs, 20 runs of mixed quality": peer("mikan", *runs, REFERENCE),
+            "acdc-score": score(scratch, *runs, REFERENCE, repeats=3),
+            "acdc-score --report": score(scratch, *runs, REFERENCE, "--report", repeats=1),
+        }
+    )
+    print(f"report.html has {(scratch / 'results/report.html').stat().st_size / 1e6:.1f} MB")
+
+
+def options(scratch: Path) -> None:
+    subprocess.run(
+        [COMMAND, "index", REFERENCE, "-o", scratch / "index.json"], check=True, capture_output=True
+    )
+    flags = ("--analyze", "--report", "--also=hd_mesh_mm")
+    report(
+        {
+            "plain run": score(scratch, RUN, REFERENCE),
+            "check with an index": Job([COMMAND, "check", RUN, scratch / "index.json", "--strict"]),
+            **{flag: score(scratch, RUN, REFERENCE, flag, repeats=3) for flag in flags},
+        }
+    )
+
+
+def growth(scratch: Path) -> None:
+    def pair(name: str, change: inputs.Change, run_change: inputs.Change) -> list[Path]:
+        return [
+            inputs.changed(RUN, "*.nii.gz", run_change, scratch / name / "run"),
+            inputs.changed(REFERENCE, "*_gt.nii.gz", change, scratch / name / "reference"),
+        ]
+
+    many = [inputs.more_patients(path, 10, scratch / path.name) for path in (RUN, REFERENCE)]
+    large = pair("large", inputs.ten_times_the_voxels, inputs.ten_times_the_voxels)
+    report(
+        {
+            "100 cases": score(scratch, RUN, REFERENCE),
+            "ten times the cases": score(scratch, *many, repeats=3),
+            "ten times the voxels": score(scratch, *large, repeats=3),
+            "pure noise": score(scratch, *pair("noise", lambda labels: labels, inputs.noise), repeats=1),
+        }
+    )
+
+
+def diagnosis(scratch: Path) -> None:
+    small, large = (inputs.diagnoses(count, 16, scratch / str(count)) for count in (706, 7060))
+    report(
+        {
+            "acdc-score, 16 runs of 706 patients": score(scratch, "diagnosis", *small, repeats=3),
+            "ten times the patients": score(scratch, "diagnosis", *large, repeats=3),
+            "scikit-learn, AUC of one run of 706": peer("sklearn", small[0], small[-1], repeats=3),
+        }
+    )
+
+
+def functions(_: Path) -> None:
+    print_speedups(RUN, REFERENCE)
+
+
+PARTS = {part.__name__: part for part in (one, batch, mixed, options, growth, diagnosis, functions)}
+
+if __name__ == "__main__":
+    if not (RUN.is_dir() and REFERENCE.is_dir()):
+        sys.exit("Set ACDC_SCORE_DATA to a folder with acdc/testing and runs/unet-final-cleaned.")
+    if not set(sys.argv[1:]) <= set(PARTS):
+        sys.exit(f"The parts are: {', '.join(PARTS)}.")
+    for part_name in sys.argv[1:] or PARTS:
+        print(f"\n{part_name}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[part_name](Path(folder))
