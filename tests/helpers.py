@@ -1,0 +1,112 @@
+"""Builders of inputs, and readers of results, that do not go through the code under test."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+import acdc_score
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+GOOD, POOR, BROKEN, REFERENCE = (FIXTURES / name for name in ("good", "poor", "broken", "reference"))
+COMMAND = [sys.executable, "-m", "acdc_score"]
+
+RV, MYO, LV = 1, 2, 3
+LABELS = {"LV": LV, "RV": RV, "MYO": MYO}
+SPACING = (1.5, 1.5, 10.0)
+ACDC_AFFINE = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+class Ended(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def said(self):
+        """Both streams, with their line breaks undone."""
+        return " ".join((self.out + self.err).split())
+
+
+def in_process_of_its_own(*arguments, command=COMMAND, **options):
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, **options)
+    return Ended(done.returncode, done.stdout, done.stderr)
+
+
+def box():
+    labels = np.zeros((32, 32, 8), np.uint8)
+    labels[8:18, 8:18, 1:4] = LV
+    return labels
+
+
+def stray():
+    labels = box()
+    labels[10:14, 10:14, 6] = LV
+    return labels
+
+
+def lopsided():
+    """All three structures, on a grid that no flip or transpose maps onto itself."""
+    labels = np.zeros((30, 26, 7), np.uint8)
+    labels[2:8, 3:13, 1:3] = RV
+    labels[8:18, 3:13, 1:4] = MYO
+    labels[10:16, 5:11, 1:4] = LV
+    return labels
+
+
+def save(path, labels, spacing=SPACING, affine=ACDC_AFFINE, kind=nib.Nifti1Image):
+    image = kind(labels, affine, dtype=labels.dtype)
+    image.header["pixdim"][1:4] = spacing
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    nib.save(image, path)
+    return Path(path)
+
+
+def load(path):
+    return np.asarray(nib.load(path).dataobj)
+
+
+def rewrite(path, change):
+    image = nib.load(path)
+    save(path, change(load(path)), image.header.get_zooms(), image.affine)
+
+
+def score_one(prediction, truth, spacing=SPACING, **options):
+    """Scores patient001's ED. An array that is None has been saved already."""
+    for folder, labels in (("run", prediction), ("truth", truth)):
+        if labels is not None:
+            save(f"{folder}/patient001_ED.nii.gz", labels, spacing)
+    return acdc_score.score("run", "truth", **options)
+
+
+def lv_of(results):
+    return results.cases.query("structure == 'LV'").iloc[0]
+
+
+def codes(results):
+    return set(results.findings.code)
+
+
+def message(results, code):
+    return results.findings[results.findings.code == code].message.iloc[0]
+
+
+def table(name, folder="acdc-results"):
+    return pd.read_csv(Path(folder, f"{name}.csv"), engine="python")
+
+
+def contents(folder):
+    return {
+        str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+    }
+
+
+def same_scores(first, second):
+    pd.testing.assert_frame_equal(
+        *(each.cases.drop(columns="run") for each in (first, second)), check_exact=True
+    )

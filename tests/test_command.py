@@ -1,0 +1,123 @@
+"""Usage, streams and output formats."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import BROKEN, GOOD, POOR, REFERENCE, contents, in_process_of_its_own, table
+
+COMMANDS = ["score", "check", "index", "pack", "compare", "diagnosis", "compat"]
+
+
+def modules_loaded_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "acdc_score"]
+    return set(re.findall(r"\| +([\w.]+)", in_process_of_its_own(*arguments, command=command).err))
+
+
+def test_heavy_libraries_load_only_when_needed():
+    assert "numpy" not in modules_loaded_by("--help")
+    loaded = modules_loaded_by(GOOD, POOR, REFERENCE)
+    assert "numpy" in loaded
+    assert not loaded & {
+        "pandas",
+        "scipy.stats",
+        "scipy.ndimage",
+        "SimpleITK",
+        "matplotlib",
+        "jinja2",
+        "skimage",
+        "igl",
+    }
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(cli, command):
+    ended = cli(command, "--help")
+    assert (ended.status, "Example: acdc-score" in ended.said) == (0, True)
+    assert "…" not in ended.out
+
+
+def test_version(cli):
+    assert re.fullmatch(r"acdc-score \d+\.\d+\.\d+\n", cli("--version").out)
+
+
+def test_options_stand_before_or_after_the_paths(cli):
+    cli("-o", "a", "--seed", 2, GOOD, REFERENCE)
+    cli("score", GOOD, "--seed=2", REFERENCE, "--out", "b")
+    assert contents("a") == contents("b") != {}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [GOOD],
+        ["nowhere", REFERENCE],
+        [GOOD, "."],
+        *([GOOD, REFERENCE, flag] for flag in ("-j0", "--also=hd99", "--labels=lv=1", "--nsd-tolerance=nan")),
+        *(
+            [GOOD, REFERENCE, flag]
+            for flag in ("--name-pattern=(", "--against=x", "--by=site", "--seed=-1", "--what")
+        ),
+    ],
+)
+def test_wrong_usage_writes_nothing(cli, arguments):
+    ended = cli(*arguments)
+    assert (ended.status, ended.out, list(Path().iterdir())) == (2, "", [])
+
+
+@pytest.mark.parametrize(
+    ("flag", "module", "extra"), [("--report", "jinja2", "report"), ("--also=hd_mesh_mm", "igl", "mesh")]
+)
+def test_a_missing_extra_names_its_install_command(cli, monkeypatch, flag, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    ended = cli(GOOD, REFERENCE, flag)
+    assert (ended.status, f'pip install ".[{extra}]"' in ended.err) == (2, True)
+
+
+def test_results_and_findings_have_a_stream_each():
+    ended = in_process_of_its_own(BROKEN, REFERENCE)
+    assert (ended.status, "Leaderboard" in ended.out, "missing-case" in ended.err) == (1, True, True)
+    assert "missing-case" not in ended.out
+    assert "\x1b" not in ended.out + ended.err
+
+
+def test_json(cli):
+    printed = json.loads(cli(BROKEN, REFERENCE, "--format", "json").out, parse_constant=pytest.fail)
+    assert list(printed) == ["format", "ok", "signature", "tables"]
+    assert (printed["format"], printed["ok"], printed["signature"]) == (
+        1,
+        False,
+        table("leaderboard").signature[0],
+    )
+    assert [row["dice"] for row in printed["tables"]["cases"]] == list(table("cases").dice)
+    assert printed["tables"]["clinical"][0]["within_5"] is None
+
+
+def test_80_columns_cut_no_name_and_no_number(cli):
+    names = [
+        f"experiments-of-december/unet-with-a-very-long-description/epoch-{number}" for number in range(11)
+    ]
+    ended = cli(
+        *(f"{name}={BROKEN}" for name in names), GOOD, REFERENCE, "--published", "--analyze", "--also=masd_mm"
+    )
+    assert max(map(len, ended.out.splitlines())) <= 80
+    assert all(name in ended.out for name in names)
+    assert f"{table('leaderboard').rv_edv_std.max():.1f}" in ended.out
+    assert "Isensee" in ended.out
+
+
+@pytest.mark.parametrize(
+    ("output_format", "name", "shown"),
+    [
+        ("table", "[red]x\x1b[2J", r"[red]x\x1b[2J"),
+        ("markdown", "a|*b*<i>", r"a\|\*b\*&lt;i&gt;"),
+        ("latex", "a_b & 5%", r"a\_b \& 5\%"),
+        ("latex", r"\input{x}", r"\textbackslash{}input\{x\}"),
+    ],
+)
+def test_markup_in_a_name_is_inert(cli, output_format, name, shown):
+    out = cli(f"{name}={GOOD}", POOR, REFERENCE, "--format", output_format).out
+    assert shown in out
+    assert name not in out

@@ -1,0 +1,98 @@
+import pytest
+from helpers import GOOD, POOR, REFERENCE, RV, rewrite, table
+
+
+def lose_rv(run):
+    rewrite(run / "patient904_ES.nii.gz", lambda labels: labels * (labels != RV))
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        "--min dice=0.9",
+        "--min Dice.MYO.es=0,85",
+        "--min dice.ed=0.9",
+        "--max hd95_mm.rv.es=3",
+        "--max lv_ef.mae=2.5",
+        "--max lv_edv.abs_bias=2",
+        "--min lv_ef.corr=0.99",
+    ],
+)
+def test_a_limit_passes_the_good_run_and_fails_the_poor(cli, gate):
+    assert cli(GOOD, REFERENCE, *gate.split()).status == 0
+    ended = cli(POOR, REFERENCE, *gate.split())
+    assert (ended.status, list(table("findings").code)) == (1, ["requirement-failed"])
+    assert f"{gate[:5]} {gate.partition('=')[2].replace(',', '.')}" in ended.said
+
+
+@pytest.mark.parametrize(
+    "gate", ["--min=dise=0.9", "--max=lv_ef.rmse=1", "--min=dice.la=1", "--max=lv_edv.within_5=1"]
+)
+def test_a_misspelt_name_lists_the_valid_ones(cli, gate):
+    ended = cli(GOOD, REFERENCE, gate)
+    assert (ended.status, "hd95_mm" in ended.err, "abs_bias" in ended.err) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    "gate", ["--min=dice", "--min=dice=nan", "--max=masd_mm=1", "--margin=dice=1", "--ignore=missing-case"]
+)
+def test_a_gate_that_cannot_work_is_wrong_usage(cli, gate):
+    assert cli(GOOD, REFERENCE, gate).status == 2
+
+
+def test_an_undefined_value_fails(cli, tmp_path):
+    (tmp_path / "one.txt").write_text("patient901")
+    ended = cli(GOOD, REFERENCE, "--patients", "one.txt", "--min", "lv_ef.corr=-1")
+    assert (ended.status, "undefined" in ended.err) == (1, True)
+
+
+def test_a_failure_fails_any_gate_on_its_measure(cli, good):
+    lose_rv(good)
+    assert cli(good, REFERENCE, "--max", "rv_ef.mae=1000").status == 1
+    assert cli(good, REFERENCE, "--max", "rv_edv.mae=1000").status == 0
+
+
+def test_strict_and_ignore(cli, good):
+    lose_rv(good)
+    assert cli(good, REFERENCE).status == 0
+    assert cli(good, REFERENCE, "--strict").status == 1
+    assert cli(good, REFERENCE, "--strict", "--ignore", "empty-structure").status == 0
+    assert table("findings").empty
+
+
+def test_a_regression_names_who_lost_most(cli):
+    cli(GOOD, REFERENCE, "-o", "base")
+    assert cli(GOOD, REFERENCE, "--baseline", "base", "--margin", "dice=0").status == 0
+    ended = cli(POOR, REFERENCE, "--baseline", "base")
+    before, after = (
+        table("cases", folder).groupby("patient").dice.mean() for folder in ("base", "acdc-results")
+    )
+    assert ended.status == 1
+    assert f"Lost most: {(after - before).idxmin()}" in ended.said
+    assert "95% interval" in ended.said
+    assert (
+        cli(POOR, REFERENCE, "--baseline", "base", "--margin", "dice=0.2", "--margin", "hd_mm=30").status == 0
+    )
+
+
+def test_an_improvement_is_no_regression(cli):
+    cli(POOR, REFERENCE, "-o", "base")
+    assert cli(GOOD, REFERENCE, "--baseline", "base").status == 0
+
+
+def test_a_new_failure_is_a_regression_under_any_margin(cli, good):
+    cli(POOR, REFERENCE, "-o", "base")
+    lose_rv(good)
+    assert (
+        cli(good, REFERENCE, "--baseline", "base", "--margin", "dice=1", "--margin", "hd_mm=999").status == 1
+    )
+    assert table("findings").query("code == 'regression'").patient.tolist() == ["patient904"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"), [([GOOD, "--nsd-tolerance=1"], "NSD tolerance"), ([GOOD, POOR], "one saved run")]
+)
+def test_a_baseline_must_be_one_comparable_run(cli, arguments, cause):
+    cli(*arguments, REFERENCE, "-o", "base")
+    ended = cli(GOOD, REFERENCE, "--baseline", "base")
+    assert (ended.status, cause in ended.said) == (2, True)

@@ -1,0 +1,68 @@
+import sys
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import BROKEN, GOOD, POOR, REFERENCE, contents, in_process_of_its_own, load
+
+import acdc_score
+
+FRAME = REFERENCE / "patient901/patient901_frame01.nii.gz"
+
+
+def test_save_writes_the_bytes_of_the_command(cli, capfd):
+    results = acdc_score.score(
+        [str(GOOD), BROKEN], REFERENCE, also=["masd_mm"], min={"dice": 0.9}, report=True
+    )
+    results.save("library")
+    assert capfd.readouterr() == ("", "")
+    cli(GOOD, BROKEN, REFERENCE, "--also=masd_mm", "--min=dice=0.9", "--report", "-o", "command")
+    assert contents("library") == contents("command")
+    loaded = acdc_score.load_results("command")
+    for name in ("cases", "patients", "geometric", "clinical", "leaderboard", "findings"):
+        pd.testing.assert_frame_equal(getattr(loaded, name), getattr(results, name), check_exact=True)
+    assert (loaded.ok, loaded.manifest) == (False, results.manifest)
+
+
+def test_a_script_needs_no_main_guard():
+    runs = {f"run{number}": str(POOR) for number in range(40)}
+    Path("script.py").write_text(
+        f"import acdc_score\nprint(len(acdc_score.score({runs}, {str(REFERENCE)!r}, jobs=2).leaderboard))"
+    )
+    assert in_process_of_its_own("script.py", command=[sys.executable]) == (0, "40\n", "")
+
+
+def test_failures_are_named_exceptions():
+    with pytest.raises(acdc_score.UsageError):
+        acdc_score.score("nowhere", REFERENCE)
+    with pytest.raises(acdc_score.UsageError):
+        acdc_score.score(GOOD, REFERENCE, ranking="median")
+    with pytest.raises(acdc_score.UnusableReferenceError):
+        acdc_score.score(GOOD, ".")
+    with pytest.raises(acdc_score.ResultsError):
+        acdc_score.load_results(".")
+
+
+def test_saved_labels_pass_a_strict_check(cli):
+    for patient in REFERENCE.iterdir():
+        for phase, frame in zip(("ED", "ES"), sorted(patient.glob("*frame??.nii.gz")), strict=True):
+            name = f"{patient.name}_{phase}.nii.gz"
+            acdc_score.save_labels(load(GOOD / name).astype(np.float32), f"run/{name}", like=frame)
+    assert cli("check", "run", REFERENCE, "--strict").status == 0
+    saved = nib.load("run/patient901_ED.nii.gz")
+    assert (saved.get_data_dtype(), saved.header.get_zooms()) == (
+        np.uint8,
+        nib.load(FRAME).header.get_zooms(),
+    )
+    assert (saved.get_fdata() == load(GOOD / "patient901_ED.nii.gz")).all()
+
+
+@pytest.mark.parametrize(
+    "spoil", [np.transpose, lambda labels: labels / 2, lambda labels: labels - np.int64(1)]
+)
+def test_what_is_no_label_map_is_not_saved(spoil):
+    with pytest.raises(acdc_score.UsageError):
+        acdc_score.save_labels(spoil(load(GOOD / "patient901_ED.nii.gz")), "out.nii.gz", like=FRAME)
+    assert not Path("out.nii.gz").exists()

@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+from medpy.metric import binary
+from scipy import ndimage
+
+from acdc_score import metrics
+
+DISTANCES = ["hd", "hd95", "asd", "assd"]
+SHARES = sorted(set(metrics.__all__) - set(DISTANCES))
+SHAPES = [(60,), (25, 31), (14, 11, 9), (7, 8, 6, 5)]
+
+
+def masks(shape, seed):
+    random = np.random.default_rng(seed)
+    fields = [ndimage.gaussian_filter(random.normal(size=shape), 1.2) for _ in range(2)]
+    return [field > np.quantile(field, random.uniform(0.2, 0.95)) for field in fields]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("connectivity", [1, 2, 3, 4])
+def test_distances_equal_medpy(shape, connectivity):
+    per_axis = (0.7, 1.9, 4.3, 1.1)[: len(shape)]
+    for seed, spacing in enumerate([None, 1.7, per_axis, np.array(per_axis[::-1])] * 2):
+        arguments = (*masks(shape, seed), spacing, connectivity)
+        for name in DISTANCES:
+            assert getattr(metrics, name)(*arguments) == pytest.approx(
+                getattr(binary, name)(*arguments), abs=1e-9
+            )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("name", SHARES)
+def test_shares_equal_medpy(shape, name):
+    pair = masks(shape, 1)
+    assert getattr(metrics, name)(*pair) == pytest.approx(getattr(binary, name)(*pair), abs=1e-12)
+
+
+def test_any_value_but_zero_is_inside_and_inputs_are_left_alone():
+    first, second = masks((14, 11, 9), 2)
+    odd = np.asfortranarray(first * -0.25), (second * 256).tolist()
+    assert metrics.hd95(*odd) == pytest.approx(binary.hd95(first, second))
+    assert metrics.dc(*odd) == pytest.approx(binary.dc(first, second))
+    before = first.copy()
+    metrics.hd(first, second)
+    assert (first == before).all()
+
+
+def test_empty_masks():
+    blank, full = np.zeros((3, 4)), np.ones((3, 4))
+    for name in DISTANCES:
+        distance = getattr(metrics, name)
+        assert distance(blank, full, (2, 3)) == distance(full, blank, (2, 3)) == math.hypot(6, 12)
+        assert distance(blank, blank) == 0
+    for share in (metrics.dc, metrics.jc, metrics.recall, metrics.precision):
+        assert (share(blank, full), share(full, blank), share(blank, blank)) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("name", metrics.__all__)
+def test_unequal_shapes_do_not_broadcast(name):
+    with pytest.raises(ValueError, match="shape"):
+        getattr(metrics, name)(np.ones((4, 4, 1)), np.ones((4, 4, 3)))
+
+
+@pytest.mark.parametrize("spacing", [0, -1, (1, 2, 3), (1, math.nan)])
+def test_bad_spacing_is_refused(spacing):
+    with pytest.raises(ValueError, match="voxelspacing"):
+        metrics.hd(np.ones((2, 2)), np.ones((2, 2)), spacing)
