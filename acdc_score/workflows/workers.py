@@ -22,6 +22,7 @@ Progress: TypeAlias = Callable[[int, int], None]  # tasks done, and all tasks
 
 # Starting a helper costs about as much as scoring this many plain cases.
 _CASES_PER_PROCESS = 100
+_LARGE_BLOCK_BYTES = 1 << 23
 
 
 def process_count(jobs: int | None, cost_in_cases: int) -> int:
@@ -33,6 +34,7 @@ def run_tasks(
     work: Callable[[Task], Answer], tasks: Sequence[Task], processes: int, progress: Progress | None = None
 ) -> list[Answer]:
     """The answers in the order of the tasks. If tasks raise, the first one's exception is raised."""
+    _keep_freed_memory()
     board = _Board[Answer](len(tasks))
     helpers = [helper for _ in range(min(processes, len(tasks)) - 1) if (helper := _start_helper())]
     threads = [
@@ -93,6 +95,11 @@ def _attempt(work: Callable[[Task], Answer], task: Task) -> tuple[Any, Exception
         return None, error
 
 
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a large block it keeps smaller ones for reuse, which spares page faults."""
+    bytes(_LARGE_BLOCK_BYTES)
+
+
 def _start_helper() -> "subprocess.Popen[bytes] | None":
     """None where no process can be started: the work is then done without."""
     environment = (
@@ -142,6 +149,7 @@ def serve() -> None:
     """A helper's life: it is sent the function, says that it is ready, then answers task after task."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
+    _keep_freed_memory()
     work = pickle.load(sys.stdin.buffer)
     answer: object = None
     while True:
