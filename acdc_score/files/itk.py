@@ -62,7 +62,11 @@ def _read_quietly(path: Path) -> Any:
 def _reason(error: RuntimeError, copy: Path) -> str:
     """Without the paths and addresses, which would make the results differ from run to run."""
     last_line = str(error).strip().splitlines()[-1].replace(str(copy), "the file")
-    return " ".join(last_line.rpartition("ERROR:")[2].rpartition("):")[2].split()).rstrip(".!")
+    return (
+        " ".join(last_line.rpartition("ERROR:")[2].rpartition("):")[2].split())
+        .rstrip(".!")
+        .replace(". ", "; ")
+    )
 
 
 def _grid_of(image: Any, shape: tuple[int, ...], mm_per_unit: float) -> Grid:

@@ -72,7 +72,6 @@ class Status(StrEnum):
 
 
 FAILURES = frozenset(Status) - {Status.OK, Status.ABSENT}
-UNREAD = frozenset({Status.MISSING, Status.INVALID})
 
 
 def mean_column(metric: str, structure: str, phase: str) -> str:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+_FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type
+
 
 def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
     """A sort key that puts `epoch9` before `epoch10`."""
@@ -36,7 +38,7 @@ def encodable(text: str) -> str:
 
 def finite_number(text: str) -> float | None:
     """The number that a person typed, with a decimal point or comma. None if it is none."""
-    plain = text.strip().replace(",", ".")
+    plain = text.strip().translate(_FROM_FULL_WIDTH).replace(",", ".")
     if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", plain):
         return None
     number = float(plain)

@@ -24,7 +24,7 @@ _COMMANDS = {
 _EMPHASIS = {Mark.BEST: r"\textbf{%s}", Mark.CLOSE: r"\textit{%s}", None: "%s"}
 _MOST_ROWS = 40  # a float cannot break across pages
 _TEXT_WIDTH_PT = 345  # of the article class
-_DIGIT_PT, _LETTER_PT, _GAP_PT = 4.1, 4.4, 5
+_DIGIT_PT, _LETTER_PT, _GAP_PT = 4.3, 4.4, 5
 
 
 def to_latex(exhibits: Iterable[Exhibit]) -> str:
@@ -63,7 +63,7 @@ def _name_column(exhibit: Exhibit) -> str:
         - 2 * _GAP_PT
     )
     fits = all(size * _LETTER_PT <= room_pt for size, column in widths if column.is_name)
-    return "l" if fits else f"p{{{max(room_pt, 50):.0f}pt}}"
+    return "l" if fits else f"p{{{max(room_pt, 45):.0f}pt}}"
 
 
 def _tables(exhibit: Exhibit) -> Iterator[str]:
@@ -92,7 +92,7 @@ def _tables(exhibit: Exhibit) -> Iterator[str]:
     for start in range(0, max(1, len(body)), _MOST_ROWS):
         yield r"\begin{table}[htbp]"
         yield rf"\caption{{{_escaped(exhibit.title)}{' (continued)' * bool(start)}}}"
-        yield r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}"
+        yield r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}\renewcommand{\arraystretch}{1.15}"
         yield rf"\begin{{tabular}}{{{alignments}}}"
         yield from _head(exhibit)
         yield from (
