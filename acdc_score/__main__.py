@@ -3,26 +3,49 @@
 import gc
 import io
 import os
+import signal
 import sys
+from pathlib import Path
 
 from acdc_score.model.threads import ONE_THREAD_EACH
 
 _INTERRUPTED = 130  # the status that shells and typer give to Ctrl-C
 
 
-def main() -> None:
-    os.environ.update(ONE_THREAD_EACH)
+def _prepare_streams() -> None:
+    # Python gives None for a stream that was closed, as by `2>&-`. Its stand-in stays open until the end.
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def _watch_for_ctrl_c() -> list[int]:
+    """The list fills as Ctrl-C is pressed: a compiled library may turn KeyboardInterrupt into another error."""
+    presses: list[int] = []
+
+    def note(number: int, _frame: object) -> None:
+        presses.append(number)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, note)
+    return presses
+
+
+def main() -> None:
+    os.environ.update(ONE_THREAD_EACH)
+    _prepare_streams()
+    presses = _watch_for_ctrl_c()
     # Tables are many small objects without cycles, which the collector would go over again and again.
     gc.set_threshold(200_000)
     try:
         from acdc_score.cli.main import run
 
         run(sys.argv[1:])
-    except (KeyboardInterrupt, SystemExit) as end:
-        if isinstance(end, SystemExit) and end.code != _INTERRUPTED:
+    except BaseException:
+        if not presses:
             raise
         print("Interrupted. Nothing was left half written.", file=sys.stderr)
         sys.exit(_INTERRUPTED)

@@ -31,6 +31,17 @@ sys.addaudithook(die_in_time)
 results.save("out")
 """
 
+DISGUISED_CTRL_C = """
+import signal, acdc_score.__main__, acdc_score.cli.main
+def run(arguments):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise RuntimeError("std::bad_cast") from None
+acdc_score.cli.main.run = run
+acdc_score.__main__.main()
+"""
+
 
 @pytest.fixture
 def old_and_new():
@@ -111,6 +122,12 @@ def test_a_closed_pipe():
     assert load_results("out").ok
 
 
+@pytest.mark.parametrize("descriptor", [1, 2])
+def test_a_stream_that_was_closed_from_the_start(descriptor):
+    ended = in_process_of_its_own(GOOD, REFERENCE, "-o", "out", preexec_fn=lambda: os.close(descriptor))
+    assert (ended.status, "Traceback" in ended.err, load_results("out").ok) == (0, False, True)
+
+
 def test_several_commands_writing_one_folder(old_and_new):
     writers = [start(*runs, REFERENCE, "--resamples=10") for runs in ([GOOD, POOR], [POOR]) * 2]
     assert [(writer.communicate(), writer.returncode)[1] for writer in writers] == [0] * 4
@@ -134,6 +151,11 @@ def test_ctrl_c_while_scoring(old_and_new, long_job):
     process.send_signal(signal.SIGINT)
     assert process.communicate()[1] == "Interrupted. Nothing was left half written.\n"
     assert (process.returncode, helper.is_running(), contents("out")) == (130, False, old_and_new[0])
+
+
+def test_ctrl_c_that_a_library_turns_into_another_error():
+    ended = in_process_of_its_own("-c", DISGUISED_CTRL_C, command=[sys.executable])
+    assert (ended.status, ended.err) == (130, "Interrupted. Nothing was left half written.\n")
 
 
 def test_a_worker_that_dies(old_and_new, long_job):
