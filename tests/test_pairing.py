@@ -117,6 +117,14 @@ def test_two_files_for_one_case(good):
     assert list(results.cases.status).count("invalid") == 3
 
 
+@pytest.mark.parametrize(("suffix", "code"), [("", "duplicate-case"), ("_pred", "subfolder-skipped")])
+def test_a_folder_of_runs_given_as_one_run(cli, suffix, code):
+    for path in ("reference/a_ED_gt", f"runs/first/a_ED{suffix}", "runs/second/a_ED"):
+        save(f"{path}.nii.gz", box())
+    said = cli("runs", "reference").said
+    assert (code in said, "second/a_ED.nii.gz" in said, "runs/*" in said) == (True, True, True)
+
+
 def test_clutter(good, clean):
     shutil.copytree(POOR, good / "postprocessed")
     for name in (

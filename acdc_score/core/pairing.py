@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from posixpath import dirname
 
 from acdc_score.core.names import (
     Kind,
@@ -23,6 +24,9 @@ from acdc_score.model.text import count_of, some
 _STANDINGS = ((Kind.PREDICTION, Kind.SEGMENTATION), (Kind.BARE,), (Kind.TRUTH,))
 _FOLD = re.compile(r"(?:^|/)fold_([0-9]+)/validation/")
 _RENUMBERED = {1: "ED", 2: "ES"}
+_SEVERAL_RUNS = (
+    "If each folder is a run, pass them all, as in runs/*. If not, skip the others with --exclude."
+)
 
 
 @dataclass
@@ -68,6 +72,7 @@ def pair_submission(
         expected = "to match --name-pattern" if options.name_pattern else "one like patient101_ED.nii.gz"
         problem = Problem("unrecognised-file", f"The name gives no patient and phase; expected {expected}")
         pairing.findings.append(problem.at(run, file=path))
+    pairing.findings += _folders_passed_over(run, names, paths, options)
 
     submitted = names_by_patient(names)
     renumbers = any(
@@ -93,6 +98,18 @@ def pair_submission(
         volumes = [name.path for name in names] or unrecognised
         return Pairing(run, findings=[_no_cases(volumes, paths, patients, cases).at(run)])
     return pairing
+
+
+def _folders_passed_over(run: str, read: list[Name], paths: Sequence[str], options: Options) -> list[Finding]:
+    """Where suffixed names count, a folder of plain ones may be another run that was meant to be scored."""
+    if not read or read[0].kind not in _STANDINGS[0] or _FOLD.search(read[0].path):
+        return []
+    folders = {name.folder for name in read}
+    others, _ = submitted_names([path for path in paths if dirname(path) not in folders], options)
+    one_per_folder = {name.folder: name for name in reversed(others) if name.kind == Kind.BARE}
+    seen = f"Nothing in its folder is read, as names like {read[0].path} count instead"
+    problem = Problem("subfolder-skipped", seen, _SEVERAL_RUNS)
+    return [problem.at(run, file=name.path) for name in one_per_folder.values()]
 
 
 def _is_renumbered(frames: list[int], patient: Patient) -> bool:
@@ -139,6 +156,8 @@ def _settle(case: Case, files: list[Name], patient: Patient, pairing: Pairing) -
         return
     pairing.duplicated.add(case)
     problem = Problem("duplicate-case", f"Several files give this case: {some(name.path for name in upper)}")
+    if len({name.folder for name in upper}) > 1:
+        problem = problem._replace(advice=_SEVERAL_RUNS)
     pairing.findings.append(problem.at(pairing.run, patient.name, case.phase, upper[0].path))
 
 
