@@ -65,10 +65,10 @@ def mixed(scratch: Path) -> None:
         {
             "mikan-rs, 20 runs of mixed quality": peer("mikan", *runs, REFERENCE),
             "acdc-score": score(scratch, *runs, REFERENCE, repeats=3),
-            "acdc-score --report": score(scratch, *runs, REFERENCE, "--report", repeats=1),
+            "acdc-score --report": score(scratch / "page", *runs, REFERENCE, "--report", repeats=1),
         }
     )
-    print(f"report.html has {(scratch / 'results/report.html').stat().st_size / 1e6:.1f} MB")
+    print(f"report.html has {(scratch / 'page/results/report.html').stat().st_size / 1e6:.1f} MB")
 
 
 def options(scratch: Path) -> None:

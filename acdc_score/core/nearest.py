@@ -21,10 +21,10 @@ from acdc_score.model.volumes import Codes, Floats, Indices, Mask
 _ROUND_ENDS = (4, 12, 36, 100, 300, 550)
 _MOST_LOOKUPS = 150_000
 # The row sweep beats the k-d tree for many starts round a compact target, as in a noisy prediction.
-_LEAST_SWEPT_STARTS = 1000
+_LEAST_SWEPT_STARTS = 600
 _MOST_SWEPT_ROWS = 2000
-_MOST_SWEPT_WIDTH = 8192  # keeps its squares within int32
-_SWEEP_BLOCK = 100_000
+_MOST_SWEPT_WIDTH = 8192  # keeps its gaps within int16
+_SWEEP_BLOCK = 400_000
 
 
 def reach_of(spacing: tuple[float, ...]) -> tuple[int, ...]:
@@ -55,15 +55,26 @@ def distances_near(
 
 
 def distances_far(starts: Indices, targets: Mask, spacing: tuple[float, ...]) -> Floats:
-    voxels = np.unravel_index(starts, targets.shape, order="F")
+    voxels = _coordinates(starts, targets.shape)
     square_pixels = targets.ndim == 3 and spacing[0] == spacing[1]
     if square_pixels and starts.size >= _LEAST_SWEPT_STARTS and max(targets.shape) <= _MOST_SWEPT_WIDTH:
         box = occupied_box(targets.view(np.uint8))
         if box and targets[box][0].size <= min(_MOST_SWEPT_ROWS, starts.size):
             x, y, z = (index - side.start for index, side in zip(voxels, box, strict=True))
             return _sweep_rows(x, y, z, targets[box], spacing)
-    target_voxels = np.unravel_index(np.flatnonzero(targets.ravel(order="F")), targets.shape, order="F")
-    return _search_tree(np.column_stack(voxels), np.column_stack(target_voxels), spacing)
+    return _search_tree(
+        voxels, _coordinates(np.flatnonzero(targets.ravel(order="F")), targets.shape), spacing
+    )
+
+
+def _coordinates(voxels: Indices, shape: tuple[int, ...]) -> Indices:
+    """[axis, voxel]. What `np.unravel_index` gives, but faster."""
+    coordinates = np.empty((len(shape), voxels.size), np.intp)
+    for axis, size in enumerate(shape[:-1]):
+        rest = voxels // size
+        coordinates[axis], voxels = voxels - rest * size, rest
+    coordinates[-1] = voxels
+    return coordinates
 
 
 def _sweep_rows(x: Indices, y: Indices, z: Indices, targets: Mask, spacing: tuple[float, ...]) -> Floats:
@@ -71,11 +82,11 @@ def _sweep_rows(x: Indices, y: Indices, z: Indices, targets: Mask, spacing: tupl
     _, height, depth = targets.shape
     span = int(x.max() - x.min()) + 1
     columns, column_of = np.unique((y - y.min()) * span + (x - x.min()), return_inverse=True)
-    along_x = _squared_gaps_in_rows(targets, np.arange(x.min(), x.max() + 1))
-    gaps_y = np.arange(y.min(), y.max() + 1, dtype=np.int32)[:, None] - np.arange(height, dtype=np.int32)
-    along_y = np.repeat(gaps_y**2, depth, axis=1)
+    along_x, along_y = _squared_gaps_to_rows(
+        targets, np.arange(x.min(), x.max() + 1), np.arange(y.min(), y.max() + 1)
+    )
 
-    in_plane = np.empty((depth, columns.size), np.int32)
+    in_plane = np.empty((depth, columns.size), along_x.dtype)
     block = max(1, _SWEEP_BLOCK // (height * depth))
     for first in range(0, columns.size, block):
         block_y, block_x = np.divmod(columns[first : first + block], span)
@@ -93,22 +104,33 @@ def _sweep_rows(x: Indices, y: Indices, z: Indices, targets: Mask, spacing: tupl
     return np.asarray(np.sqrt(least))
 
 
-def _squared_gaps_in_rows(targets: Mask, x: Indices) -> NDArray[np.int32]:
-    """[x, row]: the squared gap from x to the nearest target in each row (y, z). Huge in an empty row."""
-    width = len(targets)
+def _squared_gaps_to_rows(targets: Mask, x: Indices, y: Indices) -> tuple[NDArray[Any], NDArray[Any]]:
+    """[x, row] and [y, row], which add up to the squared gap to the nearest target in each row (y, z).
+
+    They have the narrowest type that holds that sum. An empty row gives the type's largest value.
+    """
+    width, height, depth = targets.shape
     rows = targets.reshape(width, -1)
-    beyond = np.int32(3 * _MOST_SWEPT_WIDTH)
-    own = np.arange(width, dtype=np.int32)[:, None]
+    filled = rows.any(axis=0)
+    beyond = np.int16(2 * _MOST_SWEPT_WIDTH)
+    own = np.arange(width, dtype=np.int16)[:, None]
     before = np.maximum.accumulate(np.where(rows, own, -beyond))
     after = np.minimum.accumulate(np.where(rows, own, beyond)[::-1])[::-1]
     inside = x.clip(0, width - 1)
-    gaps = np.minimum(own - before, after - own)[inside] + np.abs(x - inside).astype(np.int32)[:, None]
-    return np.asarray(gaps**2)
+    gaps_x = np.minimum(own - before, after - own)[inside] + np.abs(x - inside).astype(np.int16)[:, None]
+    gaps_x *= filled
+    gaps_y = np.abs(y[:, None] - np.arange(height))
+    kind = np.min_scalar_type(int(gaps_x.max()) ** 2 + int(gaps_y.max()) ** 2)
+    along_x = gaps_x.astype(kind) ** 2
+    along_x[:, ~filled] = np.iinfo(kind).max
+    return along_x, np.repeat(gaps_y.astype(kind) ** 2, depth, axis=1) * filled
 
 
 def _search_tree(starts: Indices, targets: Indices, spacing: tuple[float, ...]) -> Floats:
-    tree = KDTree(targets * spacing, leafsize=64)
-    return _lengths(targets[tree.query(starts * spacing)[1]] - starts, spacing)
+    steps = np.array(spacing)[:, None]
+    tree = KDTree((targets * steps).T.copy(), leafsize=64)
+    nearest = tree.query((starts * steps).T.copy())[1]
+    return _lengths((targets.take(nearest, axis=1) - starts).T, spacing)
 
 
 def _lengths(offsets: Indices, spacing: tuple[float, ...]) -> Floats:
