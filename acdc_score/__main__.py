@@ -22,7 +22,7 @@ def _prepare_streams() -> None:
 
 
 def _watch_for_ctrl_c() -> list[int]:
-    """The list fills as Ctrl-C is pressed: a compiled library may turn KeyboardInterrupt into another error."""
+    """A list that fills with each Ctrl-C, which a compiled library may turn into another error."""
     presses: list[int] = []
 
     def note(number: int, _frame: object) -> None:

@@ -19,7 +19,7 @@ from acdc_score.model.volumes import Codes, Floats, Indices, Mask
 
 # Offsets are tried in rounds that end at these counts, while a round stays cheaper than the far search.
 _ROUND_ENDS = (4, 12, 36, 100, 300, 550)
-_MOST_LOOKUPS = 150_000
+_MOST_LOOKUPS = 300_000
 # The row sweep beats the k-d tree for many starts round a compact target, as in a noisy prediction.
 _LEAST_SWEPT_STARTS = 600
 _MOST_SWEPT_ROWS = 2000

@@ -5,14 +5,14 @@ between voxel centres. Any number of dimensions works.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from acdc_score.core.nearest import distances_far, distances_near, reach_of
-from acdc_score.model.volumes import Floats, LabelMap, box_round
+from acdc_score.model.volumes import Codes, Floats, LabelMap, box_round
 
 
 @dataclass(frozen=True)
@@ -63,25 +63,25 @@ def surface_distances(
         return {}
     box = box_round(prediction, reference, reach_of(spacing))
     shape = tuple(side.stop - side.start for side in box)
-    # The two surfaces lie end to end, so that both directions are searched at once.
-    pair = np.stack([each.within(box).ravel(order="F") for each in (prediction, reference)])
-    apart = pair[0] != pair[1]
-    starts = [np.flatnonzero(apart & (surface != 0)) for surface in pair]
-    wanted = [surface[start] for surface, start in zip(pair, starts, strict=True)]
-    in_the_other = np.concatenate([starts[0] + pair.shape[1], starts[1]])
-    near = distances_near(pair.ravel(), shape, in_the_other, np.concatenate(wanted), spacing)
-    found = np.split(near, [starts[0].size])
-    shared = pair[0] * (~apart).view(np.uint8)
+    surfaces = [each.within(box).ravel(order="F") for each in (prediction, reference)]
+    either = np.flatnonzero((surfaces[0] | surfaces[1]) != 0)
+    held = [surface.take(either) for surface in surfaces]
+    apart = held[0] != held[1]
 
-    def directed(side: int, code: int, zeros: Floats) -> Floats:
-        own = np.flatnonzero(wanted[side] == code)
-        measured = found[side][own]
-        far = np.flatnonzero(np.isinf(measured))
-        if far.size:
-            targets = (pair[1 - side] == code).reshape(shape, order="F")
-            measured[far] = distances_far(starts[side][own[far]], targets, spacing)
-        measured.sort()
-        return np.concatenate([zeros, measured])
+    def directed(own: Codes, other: Codes) -> Iterator[Floats]:
+        searched = np.flatnonzero(apart & (own != 0))
+        starts, wanted = either.take(searched), own.take(searched)
+        near = distances_near(other, shape, starts, wanted, spacing)
+        for code in codes:
+            of_code = np.flatnonzero(wanted == code)
+            measured = near.take(of_code)
+            far = np.flatnonzero(np.isinf(measured))
+            if far.size:
+                targets = (other == code).reshape(shape, order="F")
+                measured[far] = distances_far(starts[of_code[far]], targets, spacing)
+            measured.sort()
+            on_both = np.count_nonzero(own == code) - measured.size
+            yield np.concatenate([np.zeros(on_both), measured])
 
-    on_both = {code: np.zeros(np.count_nonzero(shared == code)) for code in codes}
-    return {code: Distances(*(directed(side, code, on_both[code]) for side in (0, 1))) for code in codes}
+    both_ways = map(Distances, directed(held[0], surfaces[1]), directed(held[1], surfaces[0]))
+    return dict(zip(codes, both_ways, strict=True))
