@@ -1,5 +1,6 @@
 """check, index, pack and compat."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -108,6 +109,22 @@ def test_pack_gives_the_official_form(cli, any_reference, out):
     assert (image.affine == true.affine).all()
     assert (image.get_fdata() == true.get_fdata()).all()
     assert not codes(score("packed", REFERENCE))
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("xyzt_units", 258), ("xyzt_units", -6), ("qoffset_x", 1e300), ("qform_code", 70000)]
+)
+def test_pack_keeps_a_header_that_only_nifti_2_can_hold(cli, field, value):
+    save("run/patient001_ED.nii.gz", box())
+    truth = save("truth/patient001_ED.nii", box(), kind=nib.Nifti2Image)
+    data = truth.read_bytes()
+    header = nib.Nifti2Header(data[:540], check=False)
+    header[field] = value
+    truth.write_bytes(header.binaryblock + data[540:])
+    assert cli("pack", "run", "truth", "-o", "packed").status == 0
+    written = gzip.decompress(Path("packed/patient001_ED.nii.gz").read_bytes())
+    assert nib.Nifti2Header(written[:540], check=False)[field] == value
+    assert list(score("packed", "truth").cases.dice) == [1, 1, 1]
 
 
 def test_pack_writes_nothing_after_an_error(cli):

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
@@ -139,10 +140,17 @@ def _filled(fields: Nifti1Header, shape: tuple[int, ...], geometry: Mapping[str,
     return fields
 
 
+def _fitting_header(shape: tuple[int, ...], geometry: Mapping[str, Any]) -> Nifti1Header:
+    """NIfTI-1, which more programs read, unless a value is too large for its fields."""
+    if max(shape) < 1 << 15:
+        with suppress(OverflowError, FloatingPointError), np.errstate(over="raise"):
+            return _filled(Nifti1Header(), shape, geometry)
+    return _filled(Nifti2Header(), shape, geometry)
+
+
 def nifti_bytes(voxels: NDArray[Any], header: Header, gzipped: bool = True) -> bytes:
-    """The same bytes for the same voxels. NIfTI-1 unless an axis is too long for it."""
-    blank = Nifti1Header() if max(voxels.shape) < 1 << 15 else Nifti2Header()
-    fields = _filled(blank, voxels.shape, header.nifti_fields)
+    """The same bytes for the same voxels."""
+    fields = _fitting_header(voxels.shape, header.nifti_fields)
     fields.set_data_dtype(voxels.dtype)
     fields["vox_offset"] = fields.single_vox_offset
     data: bytes = fields.binaryblock + bytes(4) + voxels.tobytes("F")
