@@ -1,7 +1,10 @@
 """One slice with both outlines, over the MRI or a plain ground, in true proportions."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from acdc_score.model.cases import CODES, STRUCTURES
 from acdc_score.model.outcome import SlicePicture
@@ -11,6 +14,10 @@ from acdc_score.views.report.drawing import SKY, VERMILION, YELLOW, KeyEntry, Pi
 _COLOURS = dict(zip(CODES, (VERMILION, SKY, YELLOW), strict=True))
 _GROUND = "#262626"
 _SCALE_BAR_MM = 20
+_LEGIBLE_ON_ANY_TISSUE: dict[str, Any] = {
+    "color": "white",
+    "path_effects": [withStroke(linewidth=3, foreground=_GROUND)],
+}
 
 CONTOUR_KEY = [KeyEntry(_COLOURS[code], "■", name) for code, name in zip(CODES, STRUCTURES, strict=True)]
 
@@ -39,8 +46,8 @@ def slice_with_contours(shown: SlicePicture) -> Picture:
     side_mm = max(width_mm, height_mm)
     left_mm, bottom_mm = (width_mm - side_mm) / 2, (height_mm + side_mm) / 2
     bar_x, bar_y = left_mm + 0.04 * side_mm, bottom_mm - 0.04 * side_mm
-    axes.plot([bar_x, bar_x + _SCALE_BAR_MM], [bar_y] * 2, color="white", solid_capstyle="butt")
-    axes.text(bar_x, bar_y - 0.02 * side_mm, f"{_SCALE_BAR_MM} mm", color="white")
+    axes.plot([bar_x, bar_x + _SCALE_BAR_MM], [bar_y] * 2, solid_capstyle="butt", **_LEGIBLE_ON_ANY_TISSUE)
+    axes.text(bar_x, bar_y - 0.02 * side_mm, f"{_SCALE_BAR_MM} mm", **_LEGIBLE_ON_ANY_TISSUE)
     axes.set(xlim=(left_mm, left_mm + side_mm), ylim=(bottom_mm, bottom_mm - side_mm), aspect="equal")
     axes.set_axis_off()
     place = f"{shown.patient} {shown.phase}, slice {shown.slice}"
