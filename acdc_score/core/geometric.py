@@ -9,7 +9,7 @@ import numpy as np
 
 from acdc_score.core.overlap import Overlap, shared_counts, voxel_counts
 from acdc_score.core.percentiles import percentile_of_sorted
-from acdc_score.core.surface import Distances, surface_distances, surface_of
+from acdc_score.core.surface import Distances, Surface, surface_distances, surface_of
 from acdc_score.model.cases import CODES
 from acdc_score.model.measures import METRICS, Status
 from acdc_score.model.options import Options
@@ -29,7 +29,7 @@ class Segmentation:
         return cls(labels, voxel_counts(labels))
 
     @cached_property
-    def surface(self) -> LabelMap:
+    def surface(self) -> Surface:
         return surface_of(self.labels)
 
 

@@ -6,13 +6,32 @@ between voxel centres. Any number of dimensions works.
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from acdc_score.core.nearest import distances_far, distances_near, reach_of
+from acdc_score.core.far_search import Target
+from acdc_score.core.labels import cropped_map
+from acdc_score.core.near_search import distances_near, reach_of
+from acdc_score.core.offsets import coordinates_of
 from acdc_score.model.volumes import Codes, Floats, LabelMap, box_round
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A label map with the interior of each structure cleared."""
+
+    labels: LabelMap
+    _targets: dict[tuple[int, tuple[float, ...]], Target] = field(default_factory=dict)
+
+    def target(self, code: int, spacing: tuple[float, ...]) -> Target:
+        """One structure's surface. It is kept, so that a reference's serves all runs."""
+        if (code, spacing) not in self._targets:
+            own = (self.labels.codes == code).view(np.uint8)
+            cropped = cropped_map(own, self.labels.grid, self.labels.corner)
+            self._targets[code, spacing] = Target(cropped, spacing)
+        return self._targets[code, spacing]
 
 
 @dataclass(frozen=True)
@@ -28,13 +47,13 @@ class Distances:
 
     @cached_property
     def pooled(self) -> Floats:
-        return np.sort(np.concatenate(self.directions))
+        # The stable sort merges two sorted halves in one pass.
+        return np.sort(np.concatenate(self.directions), kind="stable")
 
 
-def surface_of(label_map: LabelMap, connectivity: int = 1) -> LabelMap:
-    """The map with the interior of each structure cleared."""
+def surface_of(label_map: LabelMap, connectivity: int = 1) -> Surface:
     if label_map.codes.size == 0:
-        return label_map
+        return Surface(label_map)
     ndim = label_map.codes.ndim
     padded = label_map.within(box_round(label_map, label_map, (1,) * ndim))
     flat = padded.ravel(order="F")
@@ -45,7 +64,7 @@ def surface_of(label_map: LabelMap, connectivity: int = 1) -> LabelMap:
         on_surface[step:] |= differs
         on_surface[:-step] |= differs
     flat *= on_surface.view(np.uint8)
-    return LabelMap(label_map.grid, label_map.corner, padded[(slice(1, -1),) * ndim])
+    return Surface(LabelMap(label_map.grid, label_map.corner, padded[(slice(1, -1),) * ndim]))
 
 
 @lru_cache
@@ -56,32 +75,33 @@ def _forward_neighbours(ndim: int, connectivity: int) -> list[tuple[int, ...]]:
 
 
 def surface_distances(
-    prediction: LabelMap, reference: LabelMap, codes: Sequence[int], spacing: tuple[float, ...]
+    prediction: Surface, reference: Surface, codes: Sequence[int], spacing: tuple[float, ...]
 ) -> dict[int, Distances]:
-    """The distances between two results of `surface_of`, for codes that both of them hold."""
+    """For codes that both surfaces hold."""
     if not codes:
         return {}
-    box = box_round(prediction, reference, reach_of(spacing))
+    box = box_round(prediction.labels, reference.labels, reach_of(spacing))
     shape = tuple(side.stop - side.start for side in box)
-    surfaces = [each.within(box).ravel(order="F") for each in (prediction, reference)]
-    either = np.flatnonzero((surfaces[0] | surfaces[1]) != 0)
-    held = [surface.take(either) for surface in surfaces]
+    corner = np.array([[side.start] for side in box])
+    fields = [each.labels.within(box).ravel(order="F") for each in (prediction, reference)]
+    either = np.flatnonzero((fields[0] | fields[1]) != 0)
+    held = [each.take(either) for each in fields]
     apart = held[0] != held[1]
 
-    def directed(own: Codes, other: Codes) -> Iterator[Floats]:
+    def directed(own: Codes, other: Surface, other_field: Codes) -> Iterator[Floats]:
         searched = np.flatnonzero(apart & (own != 0))
         starts, wanted = either.take(searched), own.take(searched)
-        near = distances_near(other, shape, starts, wanted, spacing)
+        near = distances_near(other_field, shape, starts, wanted, spacing)
         for code in codes:
             of_code = np.flatnonzero(wanted == code)
             measured = near.take(of_code)
             far = np.flatnonzero(np.isinf(measured))
             if far.size:
-                targets = (other == code).reshape(shape, order="F")
-                measured[far] = distances_far(starts[of_code[far]], targets, spacing)
+                far_starts = coordinates_of(starts[of_code[far]], shape) + corner
+                measured[far] = other.target(code, spacing).distances_from(far_starts)
             measured.sort()
             on_both = np.count_nonzero(own == code) - measured.size
             yield np.concatenate([np.zeros(on_both), measured])
 
-    both_ways = map(Distances, directed(held[0], surfaces[1]), directed(held[1], surfaces[0]))
-    return dict(zip(codes, both_ways, strict=True))
+    both_ways = directed(held[0], reference, fields[1]), directed(held[1], prediction, fields[0])
+    return dict(zip(codes, map(Distances, *both_ways), strict=True))
