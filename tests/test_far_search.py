@@ -19,7 +19,10 @@ def target_of(mask, spacing):
 )
 @pytest.mark.parametrize("spacing", [(1.25, 1.25, 10.0), (1.0, 1.0, 1.0), (1.0, 1.5, 7.0)])
 @pytest.mark.parametrize("scattered", [0, 1, 40])
-def test_from_every_voxel(shape, spacing, scattered):
+@pytest.mark.parametrize("keeps_all_columns", [True, False])
+def test_from_every_voxel(monkeypatch, shape, spacing, scattered, keeps_all_columns):
+    if not keeps_all_columns:
+        monkeypatch.setattr("acdc_score.core.row_sweep._MOST_KEPT_VOXELS", 0)
     targets = np.zeros(shape, bool, order="F")
     targets[0, 0, 0] = True
     targets[tuple(np.random.default_rng(0).integers(0, shape, (scattered, 3)).T)] = True
@@ -34,7 +37,10 @@ def test_one_target_serves_search_after_search(seed):
     targets = np.zeros(shape, bool, order="F")
     targets[100:130, 200:225, [2, 3, 6]] = random.random((30, 25, 3)) < 0.02
     expected, target = distance_transform_edt(~targets, sampling=spacing), target_of(targets, spacing)
-    # Few starts go to the tree and many to the sweep, from all round the target or from one side.
-    for count, ends in ((5000, shape), (7, shape), (900, (40, 30, 1)), (1, shape), (900, (140, 230, 9))):
+    # Few starts go to the tree and many to the sweep, which in the third turn has kept all its columns.
+    searches = (9000, shape), (7, shape), (900, (40, 30, 1)), (1, shape), (900, (140, 230, 9))
+    for count, ends in 3 * searches:
         starts = random.integers(0, ends, (count, 3)).T
-        np.testing.assert_allclose(target.distances_from(starts), expected[tuple(starts)], rtol=1e-12)
+        found = target.distances_from(starts)
+        np.testing.assert_allclose(found, expected[tuple(starts)], rtol=1e-12)
+        np.testing.assert_array_equal(found, target_of(targets, spacing).distances_from(starts))
