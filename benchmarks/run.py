@@ -3,6 +3,7 @@
 ACDC_SCORE_DATA names a folder with acdc/testing and runs/unet-*. docs/performance.md has the method.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -126,6 +127,8 @@ if __name__ == "__main__":
         sys.exit("Set ACDC_SCORE_DATA to a folder with acdc/testing and runs/unet-final-cleaned.")
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"The parts are: {', '.join(PARTS)}.")
+    # pip compiles the peers as it installs them, but not an editable checkout.
+    compileall.compile_dir(Path(__file__).parents[1] / "acdc_score", quiet=1)
     for part_name in sys.argv[1:] or PARTS:
         print(f"\n{part_name}", flush=True)
         with tempfile.TemporaryDirectory() as folder:
