@@ -43,6 +43,11 @@ def cropped_map(codes: Codes, grid: Grid, corner: tuple[int, ...] | None = None)
     return LabelMap(grid, start, np.asfortranarray(codes[box]))
 
 
+def structure_of(label_map: LabelMap, code: int) -> LabelMap:
+    """One structure alone, as code 1, in its own box."""
+    return cropped_map((label_map.codes == code).view(np.uint8), label_map.grid, label_map.corner)
+
+
 def to_label_map(voxels: NDArray[Any], grid: Grid, labels: LabelValues) -> tuple[LabelMap, list[Problem]]:
     box = occupied_box(voxels)
     if box is None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pykdtree.kdtree import KDTree
 from skimage.measure import marching_cubes
 
-from acdc_score.core.labels import cropped_map
+from acdc_score.core.labels import structure_of
 from acdc_score.model.volumes import Floats, LabelMap, box_round
 
 _FIRST_MEASURED = 64
@@ -32,7 +32,7 @@ def mesh_hausdorff_mm(prediction: LabelMap, reference: LabelMap, code: int) -> f
 
 
 def _mesh_of(label_map: LabelMap, code: int) -> _Mesh:
-    structure = cropped_map((label_map.codes == code).view(np.uint8), label_map.grid, label_map.corner)
+    structure = structure_of(label_map, code)
     # The margin closes the surface where the structure meets the image's edge.
     vertices, triangles, _, _ = marching_cubes(
         structure.within(box_round(structure, structure, (1, 1, 1))), 0.5

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from acdc_score.core.far_search import Target
-from acdc_score.core.labels import cropped_map
+from acdc_score.core.labels import structure_of
 from acdc_score.core.near_search import distances_near, reach_of
 from acdc_score.core.offsets import coordinates_of
 from acdc_score.model.volumes import Codes, Floats, LabelMap, box_round
@@ -28,9 +28,7 @@ class Surface:
     def target(self, code: int, spacing: tuple[float, ...]) -> Target:
         """One structure's surface. It is kept, so that a reference's serves all runs."""
         if (code, spacing) not in self._targets:
-            own = (self.labels.codes == code).view(np.uint8)
-            cropped = cropped_map(own, self.labels.grid, self.labels.corner)
-            self._targets[code, spacing] = Target(cropped, spacing)
+            self._targets[code, spacing] = Target(structure_of(self.labels, code), spacing)
         return self._targets[code, spacing]
 
 
