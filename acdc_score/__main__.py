@@ -48,6 +48,9 @@ def main() -> None:
         if not presses:
             raise
         print("Interrupted. Nothing was left half written.", file=sys.stderr)
+        # A Ctrl-C inside `exec`, as when a dataclass is made, has Python end by the signal unless one
+        # follows.
+        exec("")
         sys.exit(_INTERRUPTED)
     finally:
         gc.freeze()  # spares a last collection at exit

@@ -1,11 +1,11 @@
 """The version of the package, and those of what it defines and stores."""
 
-VERSION = "1.1.0"
+VERSION = "2.0.0"
 
 # Raise it when a metric's value changes for the same input: it keeps old and new numbers apart.
 DEFINITIONS = 1
 
-# The newest formats. A file is written in the oldest that can hold it.
-RESULTS_FORMAT = 2
+# The formats that are written. `store/upgrade.py` opens the older ones.
+RESULTS_FORMAT = 3
 INDEX_FORMAT = 2
 JSON_FORMAT = 1

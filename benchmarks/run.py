@@ -4,11 +4,9 @@ ACDC_SCORE_DATA names a folder with acdc/testing and runs/unet-*. docs/performan
 """
 
 import compileall
-import io
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,11 +15,12 @@ import error_rates
 import inputs
 from functions import print_speedups
 from in_memory import print_times_per_case
+from leak import print_leak
 from measuring import Job, side_by_side
 
 DATA = Path(os.environ.get("ACDC_SCORE_DATA", ""))
 RUN, REFERENCE = DATA / "runs/unet-final-cleaned", DATA / "acdc/testing"
-ROOT, RELEASE_1_0 = Path(__file__).resolve().parents[1], "e0fcb64"
+ROOT = Path(__file__).resolve().parents[1]
 COMMAND = Path(sys.executable).with_name("acdc-score")
 
 
@@ -52,23 +51,6 @@ def one(scratch: Path) -> None:
             "MedPy": peer("medpy", RUN, REFERENCE),
         }
     )
-
-
-def release(scratch: Path) -> None:
-    """Beside release 1.0.0, which is taken from this clone's history."""
-    archive = subprocess.run(["git", "archive", RELEASE_1_0, "acdc_score"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        print("This clone lacks the history that holds release 1.0.0.")
-        return
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(scratch, filter="data")
-    compileall.compile_dir(scratch, quiet=1)
-
-    def from_folder(folder: Path) -> Job:
-        start = f"import sys; sys.path[0] = {str(folder)!r}; from acdc_score.__main__ import main; main()"
-        return Job([sys.executable, "-c", start, RUN, REFERENCE, "-o", scratch / f"of-{folder.name}"], 21)
-
-    report({"release 1.0.0": from_folder(scratch), "now": from_folder(ROOT)})
 
 
 def scorer(_: Path) -> None:
@@ -170,6 +152,10 @@ def diagnosis(scratch: Path) -> None:
     )
 
 
+def leak(_: Path) -> None:
+    print_leak(RUN, REFERENCE)
+
+
 def functions(_: Path) -> None:
     print_speedups(RUN, REFERENCE)
 
@@ -178,7 +164,7 @@ PARTS = {
     part.__name__: part
     for part in (
         one,
-        release,
+        leak,
         scorer,
         batch,
         mixed,

@@ -93,7 +93,8 @@ def score_one(prediction, truth, spacing=SPACING, **options):
     for folder, labels in (("run", prediction), ("truth", truth)):
         if labels is not None:
             save(f"{folder}/patient001_ED.nii.gz", labels, spacing)
-    return acdc_score.score("run", "truth", **options)
+    stated = {"spacing": spacing} if tuple(spacing[:2]) == (1, 1) else {}  # or the header counts as lost
+    return acdc_score.score("run", "truth", **stated, **options)
 
 
 def lv_of(results):
@@ -148,7 +149,7 @@ def assert_as_medpy(results, prediction, truth, values, spacing=SPACING, **where
     for (_, row), members in zip(rows.iterrows(), values.values(), strict=True):
         masks = np.isin(prediction, members), np.isin(truth, members)
         if not masks[0].any() and not masks[1].any():
-            assert (row.status, row.dice) == ("absent", 1)
+            assert (row.status, np.isnan(row.dice)) == ("absent", True)
         elif spacing is None:
             np.testing.assert_allclose([row.dice, row.hd95_voxels], [binary.dc(*masks), binary.hd95(*masks)])
             assert row[["hd_mm", "hd95_mm", "assd_mm", "nsd", "volume_ml"]].isna().all()
@@ -184,3 +185,19 @@ def save_segments(path, layers, segments, corner=(0, 0, 0)):
         ]
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_bytes(("\n".join(lines) + "\n\n").encode() + layers.tobytes("F"))
+
+
+def rewrite_all(folder, change):
+    for path in Path(folder).rglob("*.nii.gz"):
+        if path.name.endswith(("_ED.nii.gz", "_ES.nii.gz", "_gt.nii.gz")):
+            rewrite(path, change)
+
+
+def fixture_cases(run=GOOD):
+    """Each case's name, prediction, truth and voxel size."""
+    for path, true in zip(sorted(run.iterdir()), sorted(REFERENCE.glob("*/*_gt.*")), strict=True):
+        yield path.name[:13], load(path), load(true), tuple(map(float, nib.load(true).header.get_zooms()))
+
+
+def statuses(results):
+    return set(results.cases.status)

@@ -2,16 +2,18 @@
 
 import json
 import shutil
+from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import codes, contents, same_scores, table
+from helpers import codes, contents, load, rewrite, same_scores, table
 
-from acdc_score import score
+from acdc_score import Scorer, UsageError, score
 from acdc_score.datasets.acdc import ACDC, DIAGNOSIS_ACCURACY_2017, ENTRIES_2017, OBSERVERS
 from acdc_score.model.cases import PHASES, Case, Patient
-from acdc_score.model.outcome import ReferenceFacts
+from acdc_score.model.outcome import ReferenceCase, ReferenceFacts
 from acdc_score.model.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.clinical import agreement_rows, clinical_measures
@@ -58,7 +60,12 @@ def test_a_teams_volumes_give_its_rows_in_the_paper(data, four):
         np.c_[predicted, rows.reference_volume_ml].reshape(100, 3, 2),
     )
     measures = clinical_measures(
-        scores, ReferenceFacts(ACDC, {name: Patient(name) for name in volumes.index}, {})
+        scores,
+        ReferenceFacts(
+            ACDC,
+            {name: Patient(name) for name in volumes.index},
+            dict.fromkeys(scores.cases, ReferenceCase("", 1.0)),
+        ),
     )
     ours = pd.DataFrame(agreement_rows("", measures, Bootstrap(1, 0))).set_index("measure")
     paper = pd.read_csv(data / "published/clinical.csv").query("method == 'Khened'")
@@ -170,7 +177,8 @@ def test_third_party_habits(data):
     assert (set(masks.cases.dice), "rounded-labels" in codes(masks)) == ({1}, True)
     both = data / "third-party/transunet-style"
     results = score(both, both)
-    assert codes(results) == {"suspect-reference-spacing"}
+    assert (codes(results), list(results.clinical.measure)) == (set(), ["lv_ef", "rv_ef"])
+    assert results.cases[["hd_mm", "volume_ml"]].isna().all(axis=None)
     assert results.cases.dice.max() < 1
 
 
@@ -178,3 +186,30 @@ def test_diagnoses(cli, data):
     assert "Khened" in cli("diagnosis", *sorted((data / "diagnosis").iterdir()), data / "acdc/testing").out
     accuracy = table("diagnosis", "acdc-diagnosis").query("metric == 'accuracy'").set_index("run").value
     assert accuracy.to_dict() == {"forest": 0.84, "forest-labels": 0.84, "logistic": 0.76}
+
+
+@pytest.mark.parametrize("run", ["runs/unet-early", "runs/unet-final", "third-party/modelmix"])
+def test_a_poor_model_is_no_doubt_but_its_flip_is(cli, data, run):
+    truth = data / ("acdc/training" if "modelmix" in run else "acdc/testing")
+    honest = score(data / run, truth, subset=True)
+    Path("patients.txt").write_text("\n".join(set(honest.cases.patient)))
+    assert cli("check", data / run, "--ignore", "unofficial-name").status == 0
+    assert (
+        cli(
+            "host", "folder", "--input", data / run, "-r", truth, "--patients", "patients.txt", "-o", "public"
+        ).status
+        == 0
+    )
+    for path in Path(shutil.copytree(data / run, "flipped", copy_function=shutil.copyfile)).iterdir():
+        rewrite(path, lambda labels: labels[:, :, ::-1])
+    assert set(score("flipped", truth, subset=True).cases.status) == {"invalid"}
+    same_scores(score("flipped", truth, subset=True, repair=True), honest)
+
+
+def test_every_real_heart_fits_its_voxel_size_and_none_fits_a_wrong_one(data):
+    assert score(data / "acdc", data / "acdc", resamples=1).ok
+    for path in sorted(data.glob("acdc/*/*/*_gt.nii.gz"))[::5]:
+        x, y, z = nib.load(path).header.get_zooms()
+        for spacing in ((x, y, 1), (z, y, x), (x, x, x), (z, z, z)):
+            with pytest.raises(UsageError, match="suspect-reference-spacing"):
+                Scorer().add(load(path), load(path), patient="a", spacing=spacing)

@@ -1,4 +1,4 @@
-"""`acdc-score host`. All that it prints is public."""
+"""`acdc-score host`. All that it prints is public, unless the platform keeps its log private."""
 
 import sys
 from collections.abc import Callable
@@ -18,13 +18,15 @@ class Discreet(TyperCommand):
     """The usual message for a wrong argument quotes it, and it may be the reference's path."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        has_private_log = any(PLATFORMS[word].has_private_log for word in args[:1] if word in PLATFORMS)
         try:
             return super().parse_args(ctx, args)
         except typer.Exit:
             raise
-        except Exception:
+        except Exception as error:
+            cause = f"{error}\n" if has_private_log else ""
             raise UsageError(
-                "The organiser's command has a wrong argument. See acdc-score host --help."
+                f"{cause}The organiser's command has a wrong argument. See acdc-score host --help."
             ) from None
 
 
@@ -42,14 +44,26 @@ def host(
     private: Annotated[
         Path | None, flags.flag("Options", "--private", "DIR", "Where the full results go.")
     ] = None,
-    no_clinical: Annotated[
-        bool, flags.flag("Options", "--no-clinical", None, "Keep the clinical figures private.")
+    public_clinical: Annotated[
+        bool,
+        flags.flag(
+            "Options",
+            "--public-clinical",
+            None,
+            "Publish the clinical figures too. They can reveal a patient's volumes.",
+        ),
     ] = False,
 ) -> None:
     """Be a challenge's scoring program: score one submission, and reveal nothing of the reference."""
     from acdc_score.cli.delivery import conclude, show_findings
     from acdc_score.cli.streams import width, write, write_lines
-    from acdc_score.hosting.job import Folders, host_submission, public_exhibits_of, what_to_fix
+    from acdc_score.hosting.job import (
+        Folders,
+        OrganiserFault,
+        host_submission,
+        public_exhibits_of,
+        what_to_fix,
+    )
     from acdc_score.views.exhibits import printable
     from acdc_score.views.findings import tally
     from acdc_score.views.render.console import exhibit_lines
@@ -64,8 +78,10 @@ def host(
         raise UsageError(f"host {platform} needs --input, --reference and -o.")
     folders = Folders(Path(paths[0]), Path(paths[1]), Path(paths[2]), private)
     try:
-        judgement = host_submission(known, folders, parse, shows_clinical=not no_clinical)
+        judgement = host_submission(known, folders, parse, public_clinical)
     except AcdcScoreError as error:
+        if known.has_private_log and isinstance(error, OrganiserFault):
+            write(sys.stderr, "".join(printable(line) + "\n" for line in error.cause.splitlines()))
         # On one line, however narrow the terminal: a platform may show only the last.
         write(sys.stderr, f"Error: {error}\n")
         raise typer.Exit(2) from None
@@ -73,8 +89,9 @@ def host(
         sys.stdout,
         exhibit_lines((exhibit for exhibit in public_exhibits_of(judgement) if exhibit.columns), width()),
     )
-    show_findings(sys.stderr, judgement.findings)
+    # On grand-challenge any text on standard error earns a warning.
+    show_findings(sys.stdout if judgement.ok else sys.stderr, judgement.findings)
     if judgement.ok:
-        conclude(sys.stderr, True, f"Scored, with {tally(judgement.findings, True)}.")
+        conclude(sys.stdout, True, f"Scored, with {tally(judgement.findings, True)}.")
     write(sys.stderr, printable(what_to_fix(judgement.findings)) + "\n")
     raise typer.Exit(1)

@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -27,7 +26,6 @@ _EXAMPLES: dict[Callable[..., None], str] = {
     host: "acdc-score host folder --input team/ --reference hidden/ -o public/ --private results/team",
     compat: "acdc-score compat reference/ submission/",
 }
-_LATER_COMMANDS = ("show", "agreement", "host")
 _OWN_FLAGS = ("-h", "--help", "--version")
 
 
@@ -63,28 +61,8 @@ def _app(first_argument: str) -> typer.Typer:
     return app
 
 
-def _names_a_command(arguments: list[str]) -> bool:
-    """A run's folder may have the name of a later command. Followed only by a reference, it is scored."""
-    first = arguments[0]
-    if first in _LATER_COMMANDS and Path(first).exists():
-        return not _is_one_reference(arguments[1:])
-    return first in (*_OWN_FLAGS, *(command.__name__ for command in _EXAMPLES))
-
-
-def _is_one_reference(arguments: list[str]) -> bool:
-    """Whether `score` takes these as its options and a reference, with no further run."""
-    command: Any = typer.main.get_command(_app("score"))
-    try:
-        given = (
-            command.commands["score"].make_context("score", ["run", *arguments], help_option_names=[]).params
-        )
-    except Exception:
-        return False
-    return len(given["paths"]) == (1 if given["reference"] else 2)
-
-
 def run(arguments: list[str]) -> NoReturn:
-    if arguments and not _names_a_command(arguments):
+    if arguments and arguments[0] not in (*_OWN_FLAGS, *(command.__name__ for command in _EXAMPLES)):
         arguments = ["score", *arguments]
     try:
         _app(arguments[0] if arguments else "")(arguments, prog_name="acdc-score")

@@ -113,17 +113,18 @@ def compat(
     prediction: Annotated[str, flags.paths("PRED", "The prediction: a folder or a file, as GT is.")],
 ) -> None:
     """Stand in for the organisers' metrics_acdc.py. Its Err is prediction minus reference."""
-    from acdc_score.cli.delivery import conclude, show_findings
+    from acdc_score.cli.delivery import conclude, show_findings, show_notes
     from acdc_score.cli.streams import progress_bar, write
     from acdc_score.jobs.compat import score_compatibly
     from acdc_score.views.findings import tally
     from acdc_score.views.render.machine import compat_lines
 
     with progress_bar() as progress:
-        ok, table, findings, written = score_compatibly(truth, prediction, options, progress)
+        ok, table, findings, notes, written = score_compatibly(truth, prediction, options, progress)
     if written is None:
         write(sys.stdout, compat_lines(table) + "\n")
     show_findings(sys.stderr, findings)
+    show_notes(notes)
     if written or findings:
         where = f" Results are in {written}" if written else ""
         conclude(sys.stderr, ok, f"{'Done' if ok else 'Failed'}, with {tally(findings, ok)}.{where}")

@@ -8,6 +8,7 @@ from acdc_score.model.cases import LV, MYO, RV, SEQUENCES
 from acdc_score.model.dataset import Dataset, Labels, Names
 
 _LV_FIRST = Labels.of({LV: [1], MYO: [2], RV: [3]})
+_UKBB_FILE = r"(?P<patient>[^/]+)/{}_sa(_(?P<phase>E[DS]))?\.[a-z.]+\Z"
 
 PRESETS = {
     dataset.name: dataset
@@ -38,10 +39,14 @@ PRESETS = {
             "ukbb",
             _LV_FIRST,
             names=Names(
-                pattern=r"(?P<patient>[^/]+)/seg_sa(_(?P<phase>E[DS]))?\.[a-z.]+\Z",
+                patterns=(_UKBB_FILE.format("seg"), _UKBB_FILE.format("label")),
+                truth_pattern=_UKBB_FILE.format("label"),
+                without_truth=(
+                    "The reference has no manual label_sa, so the network's seg_sa serves as the truth."
+                ),
                 first_frame=0,
                 ed_frame=0,
-                telltale=r"(^|/)seg_sa(_E[DS])?\.",
+                telltale=r"(^|/)(seg|label)_sa(_E[DS])?\.",
             ),
         ),
     )

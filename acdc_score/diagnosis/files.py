@@ -12,9 +12,7 @@ from acdc_score.formats.sheets import MOST_BYTES, SheetError, as_text, parse_lis
 from acdc_score.formats.sources import Entry, Source
 from acdc_score.model.cases import find_patient, patient_key
 from acdc_score.model.findings import Refusal
-from acdc_score.model.text import first_few, folded
-
-_NO_LABEL = ("na", "nan", "n/a", "#n/a", "#na", "<na>", "null")
+from acdc_score.model.text import first_few, folded, marks_no_value
 
 
 def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
@@ -28,6 +26,9 @@ def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
         raise UnusableReferenceError(
             f"The reference {path.name} needs a header with the columns patient and label, and rows below it."
         )
+    for line in sheet.lines:
+        if marks_no_value(line("fold")):
+            del line.cells["fold"]
     # A column that is blank throughout is as good as none.
     optional = [column for column in ("unit", "fold") if any(line(column) for line in sheet.lines)]
     first_lines: dict[tuple[str, str], int] = {}
@@ -36,7 +37,7 @@ def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
         where, key = f"The reference {path.name}, line {line.number}:", patient_key(line("patient"))
         if blank := [column for column in ("patient", "label", *optional) if not line(column)]:
             raise UnusableReferenceError(f"{where} its {blank[0]} is blank.")
-        if line("label").casefold() in _NO_LABEL and line("label").casefold() not in listed:
+        if marks_no_value(line("label")) and line("label").casefold() not in listed:
             raise UnusableReferenceError(
                 f"{where} its label is {line('label')}, which marks a missing value. Remove the line, or if "
                 "that is a class, list it in --order."

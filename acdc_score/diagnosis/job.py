@@ -80,7 +80,7 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
         if "fold" in groupings
         else folds
     )
-    found = in_order(findings + noticed, options.gates.ignore)
+    found = in_order(findings + noticed, options.reading.ignore)
     contest = Contest(classes, levels, answers, folds)
     tables = diagnosis_tables(contest, groupings, options.statistics) | {"findings": Table.of(Finding, found)}
     is_test_set = chosen == {case.patient for case in TEST_SET}
@@ -95,7 +95,7 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
         "seed": options.statistics.seed,
         "resamples": options.statistics.resamples,
         "strict": options.gates.strict,
-        "ignore": options.gates.ignore,
+        "ignore": options.reading.ignore,
     }
     manifest = describe(KIND, settings | {"intervals": "clopper-pearson, percentile"})
     manifest |= {"runs": {run: {} for run in paths}, "signature": cohort.signature}

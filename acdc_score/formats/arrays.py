@@ -8,6 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.lib import format as npy
 
 from acdc_score.errors import require_extra
 from acdc_score.formats.bounded import OpenFile, read_to_end, require_size, seekable
+from acdc_score.formats.readers import array_name, could_be_prediction
 from acdc_score.formats.sources import Entry, open_member, zip_directory
 from acdc_score.model.findings import Refusal
 from acdc_score.model.text import encodable, first_few
@@ -59,8 +61,9 @@ def _require_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
 def read_npz(file: OpenFile) -> Volume:
     with seekable(file.entry) as archive:
         members = _npz_members(archive)
-        stream = open_member(archive, members[_chosen(members, file.array)])
-        return read_npy(file._replace(stream=stream))
+        name = _chosen(members, file.array)
+        volume = read_npy(file._replace(stream=open_member(archive, members[name])))
+        return replace(volume, rival_arrays=_rivals(name, members))
 
 
 def npz_names(entry: Entry) -> list[str]:
@@ -86,14 +89,14 @@ def _npz_members(archive: IO[bytes]) -> dict[str, zipfile.ZipInfo]:
 
 def read_h5(file: OpenFile) -> Volume:
     with _h5_arrays(file.entry) as arrays:
-        array = arrays[_chosen(arrays, file.array)]
+        array = arrays[name := _chosen(arrays, file.array)]
         if array.is_virtual or array.external:
             raise Refusal(
                 "unreadable-file", "Its array lies in another file, which is never read", "Save it in one."
             )
         _require_numbers(array.shape, array.dtype)
         require_size(array.chunks or array.shape)
-        return Volume(None, array[()])
+        return Volume(None, array[()], rival_arrays=_rivals(name, arrays))
 
 
 def h5_names(entry: Entry) -> list[str]:
@@ -127,12 +130,19 @@ def _require_few(n_arrays: int) -> None:
         raise Refusal("too-large", f"It holds more arrays than the limit of {_MOST_ARRAYS:,}")
 
 
+def _rivals(chosen: str, names: Collection[str]) -> tuple[str, ...]:
+    is_plain = array_name(chosen).startswith("pred")
+    return () if is_plain else tuple(name for name in names if name != chosen and could_be_prediction(name))
+
+
 def _chosen(names: Collection[str], wanted: str | None) -> str:
-    matching = [name for name in names if wanted is None or name.lower() == wanted]
+    matching = [name for name in names if name.lower() == wanted] or [
+        name for name in names if wanted in (None, array_name(name))
+    ]
     if len(matching) == 1:
         return matching[0]
     held = f"It holds the arrays {first_few(names, 10)}" if names else "It holds no array of two or more axes"
-    if wanted:
+    if wanted and not matching:
         raise Refusal(
             "unreadable-file",
             f"{held}, but not {wanted}, which the other files have",

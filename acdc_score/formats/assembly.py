@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.readers import open_series, read_volume, volume_extension
 from acdc_score.formats.sources import Entry
-from acdc_score.model.dataset import Labels, squeezed, usual_structure
-from acdc_score.model.findings import Refusal
+from acdc_score.model.dataset import Labels, is_other_anatomy, squeezed, usual_structure
+from acdc_score.model.findings import Problem, Refusal
 from acdc_score.model.text import first_few, size_text
 from acdc_score.model.volumes import Header, Mask, Series, Volume, combined, holding, without_spare_axes
 
@@ -61,7 +61,7 @@ class Loader:
         if stored.parts[0].structure:
             return self._joined(stored)
         volume = _stacked(stored.parts, stored.array)
-        return self._by_segments(volume) if volume.segments else volume
+        return self._by_segments(volume, stored.path) if volume.segments else volume
 
     def _needed_frames(self, stored: Stored) -> dict[int, Volume]:
         with open_series(stored.entry, stored.array) as series:
@@ -99,11 +99,13 @@ class Loader:
                 seen = f"{by_name[name][0].entry.path} should hold one structure, but is not binary"
                 raise Refusal("unknown-label", seen, "Save 0 outside the structure and 1 inside.")
         assert first
-        return self._named(first, list(masks.items()), first.voxels.shape)
+        return self._named(first, list(masks.items()), first.voxels.shape, by_name)
 
-    def _by_segments(self, volume: Volume) -> Volume:
+    def _by_segments(self, volume: Volume, path: str) -> Volume:
         known = [segment for segment in volume.segments if structures_named(segment.name, self._labels)]
         others = tuple(segment.name for segment in volume.segments if segment not in known)
+        if not known and volume_extension(path) == ".nrrd" and volume.voxels.shape[3] == 1:
+            return replace(volume, voxels=volume.voxels[..., 0], segments=())  # a label map, read by value
         if not known:
             seen = (
                 f"Its segments are {first_few(others, 20)}, "
@@ -115,11 +117,13 @@ class Loader:
             )
             raise Refusal("unknown-label", seen, advice)
         masks = [(segment.name, volume.voxels[..., segment.layer] == segment.value) for segment in known]
-        return replace(
-            self._named(volume, masks, volume.voxels.shape[:3]), segments=(), unmatched_names=others
-        )
+        named = self._named(volume, masks, volume.voxels.shape[:3], [part.name for part in volume.segments])
+        return replace(named, segments=(), unmatched_names=others)
 
-    def _named(self, like: Volume, masks: Sequence[tuple[str, Mask]], shape: tuple[int, ...]) -> Volume:
+    def _named(
+        self, like: Volume, masks: Sequence[tuple[str, Mask]], shape: tuple[int, ...], names: Collection[str]
+    ) -> Volume:
+        """`names` are all that the case has, matched or not."""
         structures = self._labels.structures
 
         def mask_of(structure: str) -> Mask:
@@ -127,7 +131,21 @@ class Loader:
             return reduce(np.logical_or, members, np.zeros(shape, np.bool_, order="F"))
 
         codes, values = combined(map(mask_of, structures), len(structures))
-        return replace(like, voxels=codes, labels=Labels(structures, values), is_picture=False)
+        return replace(
+            like,
+            voxels=codes,
+            labels=Labels(structures, values),
+            is_picture=False,
+            unnamed_structure=_unnamed_structure(names, self._labels),
+        )
+
+
+def _unnamed_structure(names: Collection[str], labels: Labels) -> Problem | None:
+    found = {structure for name in names for structure in structures_named(name, labels)}
+    lacking = [structure for structure in labels.structures if structure not in found]
+    unknown = [name for name in names if not structures_named(name, labels) and not is_other_anatomy(name)]
+    seen = f"Nothing in it is named {' or '.join(lacking)}, which may be its {first_few(unknown, 20)}"
+    return Problem("unnamed-structure", seen) if lacking and unknown else None
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:
@@ -174,11 +192,16 @@ def _stacked(parts: Sequence[Part], array: str | None) -> Volume:
     voxels = np.stack(
         [plane.T if volume_extension(parts[0].entry.path) == ".h5" else plane for plane in planes], -1
     )
-    spacing_mm = first.header and first.header.grid.spacing_mm
+    spacing_mm = first.header.grid.spacing_mm if first.header and not first.header.is_placeholder else None
     if spacing_mm and spacing_mm[2] in (0, 1):  # what a 2D image's header has in place of a thickness
         spacing_mm = (*spacing_mm[:2], math.nan)
     return Volume(
-        None, voxels, axes_are_known=True, spacing_mm=spacing_mm or None, is_picture=first.is_picture
+        None,
+        voxels,
+        axes_are_known=True,
+        spacing_mm=spacing_mm,
+        is_picture=first.is_picture,
+        rival_arrays=first.rival_arrays,
     )
 
 

@@ -24,6 +24,7 @@ class PlainFile(NamedTuple):
     mm_per_unit: tuple[float, ...] = (1.0, 1.0, 1.0)  # per axis
     has_space_units: bool = False  # if so, the axes are the world's, and not the array's
     notes: Mapping[str, str] = MappingProxyType({})  # the header's other fields
+    has_spacing: bool = True  # if not, ITK would make up 1 mm
 
 
 def read_with_itk(plain: PlainFile, extension: str) -> Volume:
@@ -42,7 +43,8 @@ def read_with_itk(plain: PlainFile, extension: str) -> Volume:
     if voxels.ndim > image.GetDimension():  # components, of which there may be just one
         voxels = np.moveaxis(voxels, 0, -1)
     shape = spatial_shape(voxels.shape)
-    return Volume(header_from_grid(_grid_of(image, shape, plain)), voxels.reshape(shape, order="F"))
+    header = header_from_grid(_grid_of(image, shape, plain)) if plain.has_spacing else None
+    return Volume(header, voxels.reshape(shape, order="F"), axes_are_known=True)
 
 
 def why_itk_refuses(entry: Entry) -> str | None:

@@ -6,7 +6,7 @@ The header is written anew from the fields that describe voxels, and the data is
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import IO
 
@@ -18,8 +18,11 @@ from acdc_score.model.volumes import Segment, Volume
 
 _MOST_HEADER_BYTES = 1 << 20
 
+_NO_STEP = re.compile("nan|none", re.IGNORECASE)
+_SPATIAL_KINDS = ("domain", "space", "???", "none")
+_MHA_SPACING = ("ElementSpacing", "ElementSize")
 _MHA_FIELDS = (
-    *("NDims", "DimSize", "ElementType", "ElementNumberOfChannels", "ElementSpacing", "ElementSize"),
+    *("NDims", "DimSize", "ElementType", "ElementNumberOfChannels", *_MHA_SPACING),
     *("Offset", "Position", "Origin", "TransformMatrix", "Rotation", "Orientation"),
     *("BinaryDataByteOrderMSB", "ElementByteOrderMSB"),
 )
@@ -66,24 +69,15 @@ def read_mhd(file: OpenFile) -> Volume:
         raise Refusal(
             "unreadable-file", f"Its voxels are in {name}, which is not beside it", "Copy both files."
         )
-    volume = read_with_itk(plain, ".mha")
-    # ITK would make up a size of 1 mm.
-    return (
-        volume
-        if fields.keys() & {"ElementSpacing", "ElementSize"}
-        else Volume(None, volume.voxels, axes_are_known=True)
-    )
+    return read_with_itk(plain, ".mha")
 
 
 def read_nrrd(file: OpenFile) -> Volume:
-    return read_with_itk(_plain_nrrd(file.stream, file.meter), ".nrrd")
-
-
-def read_slicer_segmentation(file: OpenFile) -> Volume:
+    """With its segments, if Slicer wrote it."""
     plain = _plain_nrrd(file.stream, file.meter)
     volume = read_with_itk(plain, ".nrrd")
     segments = tuple(_segments(plain.notes))
-    if not segments or volume.header is None:
+    if not segments:
         return volume
     shape = volume.voxels.shape[:3]
     layers = volume.voxels.reshape(*shape, -1, order="F")
@@ -91,8 +85,8 @@ def read_slicer_segmentation(file: OpenFile) -> Volume:
         raise Refusal(
             "unreadable-file", f"Its header names a layer that it lacks, or over {MOST_CODES} segments"
         )
-    header = replace(volume.header, grid=replace(volume.header.grid, shape=shape))
-    return Volume(header, layers, may_be_cropped=True, segments=segments)
+    header = volume.header and replace(volume.header, grid=replace(volume.header.grid, shape=shape))
+    return replace(volume, header=header, voxels=layers, may_be_cropped=bool(header), segments=segments)
 
 
 def _segments(notes: Mapping[str, str]) -> Iterator[Segment]:
@@ -133,8 +127,20 @@ def _plain_mha(fields: Mapping[str, str], stream: IO[bytes], meter: Metered) -> 
     meter.allow(size_bytes)
     is_compressed = _is_true(fields.get("CompressedData", "False"))
     data = inflate_zlib(stream, size_bytes) if is_compressed else read_to_end(stream, size_bytes).data
-    lines = _kept(fields, _MHA_FIELDS, " = ")
-    return PlainFile(f"ObjectType = Image\n{lines}BinaryData = True\nElementDataFile = LOCAL\n", data)
+    has_spacing = _gives_spacing(fields.get("ElementSpacing", fields.get("ElementSize", "")).split(), sizes)
+    lines = _kept(fields, [name for name in _MHA_FIELDS if has_spacing or name not in _MHA_SPACING], " = ")
+    return PlainFile(
+        f"ObjectType = Image\n{lines}BinaryData = True\nElementDataFile = LOCAL\n",
+        data,
+        (_MM_PER_UNIT.get(fields.get("DistanceUnits", "").lower(), 1.0),) * 3,
+        has_spacing=has_spacing,
+    )
+
+
+def _gives_spacing(steps: Iterable[str], sizes: Sequence[int]) -> bool:
+    """`steps` holds a number or a vector per axis. An axis of length 1, of layers or of time needs none."""
+    known = [step for step, size in zip(steps, sizes, strict=False) if size > 1 and not _NO_STEP.search(step)]
+    return len(known) >= min(3, sum(size > 1 for size in sizes))
 
 
 def _plain_nrrd(stream: IO[bytes], meter: Metered) -> PlainFile:
@@ -161,8 +167,13 @@ def _plain_nrrd(stream: IO[bytes], meter: Metered) -> PlainFile:
     size_bytes = _size_bytes(sizes, fields.get("type", ""), _NRRD_TYPES)
     meter.allow(size_bytes)
     data = read_to_end(stream if encoding == "raw" else gunzipped(stream), size_bytes).data
-    header = f"NRRD0005\n{_kept(fields, _NRRD_FIELDS, ': ')}encoding: raw\n\n"
-    return PlainFile(header, data, _mm_per_unit(fields), "space units" in fields, notes)
+    steps = re.findall(r"\([^)]*\)|[^\s(]+", fields.get("space directions", fields.get("spacings", "")))
+    kinds = fields.get("kinds", "").lower().split() or ["domain"] * len(sizes)
+    in_space = [size if kind in _SPATIAL_KINDS else 1 for size, kind in zip(sizes, kinds, strict=False)]
+    has_spacing = _gives_spacing(steps, in_space)
+    kept = [name for name in _NRRD_FIELDS if has_spacing or not name.startswith("spac")]
+    header = f"NRRD0005\n{_kept(fields, kept, ': ')}encoding: raw\n\n"
+    return PlainFile(header, data, _mm_per_unit(fields), "space units" in fields, notes, has_spacing)
 
 
 def _mm_per_unit(fields: Mapping[str, str]) -> tuple[float, ...]:
@@ -170,11 +181,7 @@ def _mm_per_unit(fields: Mapping[str, str]) -> tuple[float, ...]:
     units = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^"\s]+)', text.lower())]
     kinds = fields.get("kinds", "").lower().split()
     if "space units" not in fields and len(kinds) == len(units):
-        units = [
-            unit
-            for unit, kind in zip(units, kinds, strict=True)
-            if kind in ("domain", "space", "???", "none")
-        ]
+        units = [unit for unit, kind in zip(units, kinds, strict=True) if kind in _SPATIAL_KINDS]
     units = units * 3 if len(units) == 1 else [*units, "", "", ""]
     return tuple(_MM_PER_UNIT.get(unit.removesuffix("s"), 1.0) for unit in units[:3])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from acdc_score.errors import UsageError
 from acdc_score.formats.sheets import Line, Sheet, SheetError, parse_sheet, possible_headers, read_text
 from acdc_score.model.cases import find_patients, patient_key
-from acdc_score.model.text import finite_number, first_few, folded
+from acdc_score.model.text import finite_number, first_few, folded, marks_no_value
 
 NO_LEVEL = "(none)"
 
@@ -87,7 +87,8 @@ def _column_of_patients(sheet: Sheet, file: str, known: Collection[str]) -> str 
 def _levels(cells: Sequence[str]) -> list[str]:
     """Levels are text: 5.1 is not 5.10. Letter case, accents' encoding and a decimal comma do not count."""
     spellings: dict[str, str] = {}
-    texts = (cell if finite_number(cell) is None else cell.replace(",", ".") for cell in cells)
+    filled = ("" if marks_no_value(cell) else cell for cell in cells)
+    texts = (cell if finite_number(cell) is None else cell.replace(",", ".") for cell in filled)
     return [
         spellings.setdefault(folded(text), unicodedata.normalize("NFC", text) or NO_LEVEL) for text in texts
     ]

@@ -199,6 +199,12 @@ def _header_of(fields: Mapping[str, Any], shape: tuple[int, ...], n_axes: int, p
     steps = [abs(step) for step in fields["pixdim"][1:4]]
     if fields["sform_code"]:
         affine = [fields[name] for name in ("srow_x", "srow_y", "srow_z")]
+        # A pixdim of 1 is what a writer leaves when it fills in the sform alone.
+        lengths = [math.hypot(*axis) for axis in zip(*affine, strict=True)]
+        steps = [
+            float(np.float32(length)) if step == 1 and 1e-3 < abs(length - 1) < 1e6 and length else step
+            for step, length in zip(steps, lengths, strict=False)
+        ]
     elif fields["qform_code"]:
         affine = _from_quaternion(fields, steps, precision)
     else:  # as nibabel has it: centred, with x flipped

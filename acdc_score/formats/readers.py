@@ -15,6 +15,7 @@ from acdc_score.model.findings import Refusal
 from acdc_score.model.volumes import Series, Volume, without_spare_axes
 
 INFO_FILE = "info.cfg"
+_NO_PREDICTION = re.compile("(image|img|mri|raw|data|volume|input|scribble|weight|affine|label|gt)s?")
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -25,7 +26,6 @@ class FileFormat(NamedTuple):
     reader: str  # from an `OpenFile` to a `Volume`
     streamer: str | None = None  # from an `OpenFile` to a `Series`, if it can be read frame by frame
     lister: str | None = None  # from an `Entry` to the names of its arrays, if it can hold several
-    has_header: bool = True
     is_first_choice: bool = False  # beside these, files of other formats are probabilities or previews
 
     def function(self, name: str) -> Any:
@@ -36,13 +36,13 @@ FORMATS = {
     ".nii.gz": FileFormat("nifti", "read_gzipped_nifti", "stream_gzipped_nifti", is_first_choice=True),
     ".nii": FileFormat("nifti", "read_nifti", "stream_nifti", is_first_choice=True),
     ".mha": FileFormat("itk_headers", "read_mha", is_first_choice=True),
-    ".seg.nrrd": FileFormat("itk_headers", "read_slicer_segmentation"),
+    ".seg.nrrd": FileFormat("itk_headers", "read_nrrd"),
     ".nrrd": FileFormat("itk_headers", "read_nrrd", is_first_choice=True),
     ".mhd": FileFormat("itk_headers", "read_mhd"),
-    ".h5": FileFormat("arrays", "read_h5", lister="h5_names", has_header=False),
-    ".npz": FileFormat("arrays", "read_npz", lister="npz_names", has_header=False),
-    ".npy": FileFormat("arrays", "read_npy", has_header=False),
-    ".png": FileFormat("png", "read_png", has_header=False),
+    ".h5": FileFormat("arrays", "read_h5", lister="h5_names"),
+    ".npz": FileFormat("arrays", "read_npz", lister="npz_names"),
+    ".npy": FileFormat("arrays", "read_npy"),
+    ".png": FileFormat("png", "read_png"),
 }
 _ENDING = re.compile(f"({'|'.join(map(re.escape, FORMATS))})\\Z", re.IGNORECASE | re.ASCII)
 
@@ -93,7 +93,11 @@ def _as_series(volume: Volume) -> Series:
     if voxels.ndim != 4 or volume.segments:
         return Series(voxels.shape[:3] if volume.segments else voxels.shape, iter([volume]))
     # A slice has more pixels than there are slices and frames.
-    if volume.header is None and math.prod(voxels.shape[:2]) < math.prod(voxels.shape[2:]):
+    if (
+        volume.header is None
+        and not volume.axes_are_known
+        and math.prod(voxels.shape[:2]) < math.prod(voxels.shape[2:])
+    ):
         voxels = voxels.T
     header = volume.header and replace(
         volume.header, grid=replace(volume.header.grid, shape=voxels.shape[:3])
@@ -104,14 +108,31 @@ def _as_series(volume: Volume) -> Series:
     return Series(voxels.shape, frames)
 
 
-def choose_array(entries: Iterable[Entry], preferred: Sequence[str]) -> str | None:
-    """One name for all the files, so that a file which lost that array cannot fall back on another."""
+def choose_array(entries: Iterable[Entry], preferred: Sequence[str], last_resort: str = "") -> str | None:
+    """One name for all the files, so that a file which lost that array cannot fall back on another.
+
+    `last_resort` is taken only if no other array could hold labels. None leaves it to a file's only array.
+    """
     names: set[str] = set()
     for entry in entries:
         if (kind := format_of(entry.path)).lister and preferred[0] not in names:
             with suppress(Refusal), refusing_damage():
-                names.update(map(str.lower, kind.function(kind.lister)(entry)))
-    return next((name for name in preferred if name in names), None)
+                names.update(map(array_name, kind.function(kind.lister)(entry)))
+    chosen = next((name for name in preferred if name in names), None)
+    if chosen or last_resort not in names:
+        return chosen
+    rivals = list(filter(could_be_prediction, names)) or [last_resort]
+    return rivals[0] if len(rivals) == 1 else None
+
+
+def array_name(path: str) -> str:
+    """An array is known by the last part of its path, in any letter case."""
+    return path.rpartition("/")[2].lower()
+
+
+def could_be_prediction(path: str) -> bool:
+    """Whether an array's name leaves that open."""
+    return not _NO_PREDICTION.fullmatch(array_name(path))
 
 
 def _refuse_impostor(start: bytes, extension: str) -> None:

@@ -17,6 +17,7 @@ from acdc_score.model.text import folded
 MOST_BYTES = 1 << 26
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 
 
@@ -29,7 +30,7 @@ class Line(NamedTuple):
     cells: dict[str, str]  # by column, untrimmed
 
     def __call__(self, column: str) -> str:
-        return self.cells.get(column, "").strip()
+        return _tidied(self.cells.get(column, ""))
 
 
 class Sheet(NamedTuple):
@@ -100,8 +101,13 @@ def _header_in(
     )
 
 
+def _tidied(cell: str) -> str:
+    """Cells that look the same are the same, whatever spaces they were pasted with."""
+    return " ".join(_INVISIBLE.sub("", cell).split())
+
+
 def _folded(cells: Sequence[str]) -> list[str]:
-    return [folded(cell.strip()) for cell in cells]
+    return [folded(_tidied(cell)) for cell in cells]
 
 
 def _reader(lines: Sequence[str], separator: str, strict: bool) -> Any:

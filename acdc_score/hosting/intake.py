@@ -1,18 +1,12 @@
-"""Finds a participant's files, however they were zipped and whichever algorithm's job wrote them."""
+"""Finds a participant's files, however they were zipped."""
 
 import os
-import posixpath
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
-from acdc_score.errors import UsageError
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.readers import volume_extension
-from acdc_score.formats.sheets import MOST_BYTES
 from acdc_score.formats.sources import (
     MOST_FILE_BYTES,
     MOST_ZIP_ENTRIES,
@@ -21,30 +15,13 @@ from acdc_score.formats.sources import (
     Source,
     list_source,
 )
-from acdc_score.hosting.platforms import Platform
 from acdc_score.model.findings import Problem, Refusal
 from acdc_score.model.text import encodable
-from acdc_score.pairing.names import stem_of
 
-_JOBS = "predictions.json"
 _MOST_NESTING, _MOST_ARCHIVES = 3, 10_000
-_IMAGE_ENDING = re.compile(r"[_\- ](0000|img|image|4d|cine)\Z", re.IGNORECASE)
 
 
-class _Image(msgspec.Struct):
-    name: str
-
-
-class _Value(msgspec.Struct):
-    image: _Image | None = None
-
-
-class _Job(msgspec.Struct):
-    pk: str
-    inputs: list[_Value]
-
-
-def find_submission(root: Path, platform: Platform, scratch: Path) -> Source:
+def find_submission(root: Path, scratch: Path) -> Source:
     """`scratch` takes the archives that lie inside archives."""
     if link := next(_links_leading_out(root), None):
         problem = Problem(
@@ -52,8 +29,6 @@ def find_submission(root: Path, platform: Platform, scratch: Path) -> Source:
         )
         return Source(problems=[(link, problem)])
     source = list_source(root)
-    if platform.lists_jobs and _JOBS in source.paths:
-        return _outputs_of_jobs(source)
     for _ in range(_MOST_NESTING):
         if any(map(volume_extension, source.paths)):
             break
@@ -99,27 +74,3 @@ def _on_disk(archive: Entry, scratch: Path) -> Path:
     with refusing_damage(), archive.open() as stream, copy.open("wb") as target:
         shutil.copyfileobj(stream, target)
     return copy
-
-
-def _outputs_of_jobs(source: Source) -> Source:
-    """Each map under the name of its job's input image. Only listed files are taken: no path leads out."""
-    with source.by_path()[_JOBS].open() as stream:
-        try:
-            jobs = msgspec.json.decode(stream.read(MOST_BYTES), type=list[_Job])
-        except msgspec.DecodeError as error:
-            raise UsageError(f"{_JOBS} is not grand-challenge's list of jobs: {error}.") from None
-    outputs: dict[str, list[Entry]] = {}
-    for entry in source.entries:
-        job, _, rest = entry.path.partition("/")
-        if rest.startswith("output/") and volume_extension(rest):
-            outputs.setdefault(job, []).append(entry)
-    renamed = Source(parts=[source])
-    for listed in jobs:
-        names = [posixpath.basename(value.image.name) for value in listed.inputs if value.image]
-        if not names:
-            raise UsageError(f"In {_JOBS}, the job {listed.pk} has no input image to name its case.")
-        stem = _IMAGE_ENDING.sub("", stem_of(names[0]))
-        renamed.entries += [
-            entry._replace(path=stem + volume_extension(entry.path)) for entry in outputs.get(listed.pk, ())
-        ]
-    return renamed

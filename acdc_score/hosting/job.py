@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acdc_score.errors import AcdcScoreError, UsageError
+from acdc_score.hosting.algorithm_jobs import outputs_of_jobs
 from acdc_score.hosting.intake import find_submission
 from acdc_score.hosting.judging import Judgement, judge
 from acdc_score.hosting.platforms import Platform
@@ -17,7 +18,9 @@ from acdc_score.model.findings import ERROR, Finding
 from acdc_score.model.text import count_of, encodable
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import Given, existing
-from acdc_score.pairing.planning import run_name_of
+from acdc_score.pairing.names import Naming
+from acdc_score.pairing.planning import plan_tasks, reference_at, run_name_of
+from acdc_score.pairing.reference import suggesting_a_dataset
 from acdc_score.store.outputs import write_file
 from acdc_score.store.results import save_results
 from acdc_score.views.exhibits import Column, Exhibit, Section, number, texts
@@ -37,7 +40,14 @@ class Folders(NamedTuple):
 
 
 class OrganiserFault(AcdcScoreError):
-    """Its message says nothing of the cause."""
+    """Its message says nothing of the cause, which is the organiser's alone."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            "Scoring failed on the organiser's side. The submission is not at fault: please tell "
+            "the organiser."
+        )
+        self.cause = cause
 
 
 def host_submission(
@@ -55,11 +65,7 @@ def host_submission(
         with suppress(AcdcScoreError):
             if folders.private:
                 write_file(folders.private / CAUSE_FILE, encodable(cause).encode())
-        raise OrganiserFault(
-            "Scoring failed on the organiser's side. The submission is not at fault: "
-            "please tell the organiser, "
-            "who finds the cause with --private."
-        ) from None
+        raise OrganiserFault(cause) from None
 
 
 def _lies_in(inner: Path, outer: Path) -> bool:
@@ -75,8 +81,14 @@ def _score(platform: Platform, folders: Folders, options: Options, shows_clinica
     last_part = Given(None, named).parts[-1]
     name = (run_name_of(last_part) if named.is_file() else last_part) or "submission"
     with tempfile.TemporaryDirectory() as scratch:
-        source = find_submission(existing(folders.input), platform, Path(scratch))
-        judgement = judge(name, source, folders.reference, options, shows_clinical)
+        source = find_submission(existing(folders.input), Path(scratch))
+        with suggesting_a_dataset(folders.reference, options.reading):
+            reference = reference_at(folders.reference, options, needs_labels=True)
+            if platform.lists_jobs:
+                naming = Naming(options.cases.name_pattern, options.reading.dataset.names)
+                source = outputs_of_jobs(source, reference, naming, Path(scratch))
+            plan = plan_tasks({name: source}, reference, options, pools_patients=True)
+        judgement = judge(plan, folders.reference, options, shows_clinical)
     if folders.private:
         for subfolder, outcome in judgement.private.items():
             save_results(outcome.results, folders.private / subfolder)

@@ -1,29 +1,33 @@
 """Scores one submission, and keeps apart what may be public and what may not."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from acdc_score import pipeline
+from acdc_score.checks.catalogue import CHECKS
 from acdc_score.diagnosis.files import diagnosis_files
 from acdc_score.diagnosis.job import diagnose_sources
-from acdc_score.formats.assembly import Stored
-from acdc_score.formats.sources import Source
-from acdc_score.jobs.score import score_plan
-from acdc_score.measuring.advice import Remarks, settled
-from acdc_score.measuring.inspection import inspect_run, read_truths
+from acdc_score.hosting import attempts
 from acdc_score.model.cases import ALL, HEART
 from acdc_score.model.findings import Finding, Problem, findings_in, in_order, passes
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalRow, GeometricRow
 from acdc_score.model.table import Table
 from acdc_score.options.parsing import Options
-from acdc_score.options.steps import ReadingOptions
-from acdc_score.pairing.planning import PatientTask, Plan, plan_tasks, reference_at
-from acdc_score.pairing.reference import naming_a_preset
-from acdc_score.parallel import process_count, run_tasks
+from acdc_score.pairing.planning import Plan
 from acdc_score.views.flat import Figure, flat_figures
 
+# These rest on the reference's labels. So they are told of the run as a whole, with no case and no figure.
+_DOUBTS = {
+    "looks-flipped": "Save each map as its image lies, with the image's header.",
+    "labels-look-swapped": "Save each map with the challenge's label values, {labels}.",
+    "phases-look-swapped": "Name each file after the phase that it shows.",
+    "unclear-frames": "Predict the ED and the ES frame, and name the files _ED and _ES.",
+    "unclear-position": "Save each map on its image's grid, with the image's header.",
+    "unclear-resampling": "Save each map on its image's grid, with the image's header.",
+}
 # The usual messages of `diagnosis` quote the reference's classes.
 _ON_DIAGNOSES = {
     "missing-case": "A patient has no line",
@@ -33,6 +37,7 @@ _ON_DIAGNOSES = {
     "unexpected-case": "It names a patient that this challenge does not have",
     "prediction-ignored": "A prediction is not the most probable class, which is what counts",
 }
+_LEAST_ROWS = 5
 
 
 @dataclass
@@ -43,21 +48,18 @@ class Judgement:
     ok: bool = False
 
 
-def judge(
-    name: str, source: Source, reference_path: Path, options: Options, shows_clinical: bool
-) -> Judgement:
-    with naming_a_preset(reference_path, options.reading):
-        reference = reference_at(reference_path, options, needs_labels=True)
-        plan = plan_tasks({name: source}, reference, options, pools_patients=True)
-        scored = score_plan(plan, options)
-    judgement = Judgement(_findings_without_labels(plan, options), private={"": scored})
+def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bool) -> Judgement:
+    ((name, source),), patients = plan.sources.items(), plan.reference.patients
+    scored, resolution = pipeline.score(plan, options, checks=(attempts.SIZE, *CHECKS, attempts.PLACE))
+    cures = {code: changes for (_, code), changes in resolution.cures.items()}
+    told = (_public(finding, plan, cures) for finding in resolution.findings if finding.run)
+    judgement = Judgement(list(filter(None, told)), private={"": scored})
     figures = list(_means_over_all_patients(scored, name, shows_clinical))
-    has_diagnoses = all(patient.group for patient in reference.patients.values())
-    if has_diagnoses and diagnosis_files(source, reference.patients):
+    if all(patient.group for patient in patients.values()) and diagnosis_files(source, patients):
         judgement.private["diagnosis"] = diagnosed = diagnose_sources({name: source}, reference_path, options)
         judgement.findings += map(_without_classes, findings_in(diagnosed.results.tables["findings"]))
         figures += flat_figures(diagnosed.results.tables, name)
-    judgement.findings = in_order(judgement.findings, options.gates.ignore)
+    judgement.findings = in_order(judgement.findings, options.reading.ignore)
     judgement.ok = passes(judgement.findings, options.gates.strict)
     if judgement.ok:
         judgement.figures = [
@@ -66,41 +68,44 @@ def judge(
     return judgement
 
 
-def _findings_without_labels(plan: Plan, options: Options) -> list[Finding]:
-    """The files are read again beside the reference's headers alone, so no finding rests on its labels."""
-    tasks = [replace(task, has_labels=False) for task in plan.tasks]
-    remarks = run_tasks(
-        partial(_inspect, plan.reading), tasks, process_count(options.work.jobs, plan.n_predictions // 2)
-    )
-    return [finding for finding in (*plan.findings, *settled(remarks)) if finding.run]
-
-
-def _inspect(reading: ReadingOptions, task: PatientTask) -> Remarks:
-    ((run, files),) = task.predictions.items()
-    seen = inspect_run(run, task, read_truths(task, reading)[0], reading)
-    for case, prediction in seen.predictions.items():
-        # Where a scar alone is scored, a blank map is often right.
-        if not any(prediction.counts) and set(prediction.structures) & set(HEART):
-            file = files[case]
-            problem = Problem("blank-map", "It has no label at all")
-            seen.remarks.findings.append(
-                problem.at(run, task.patient.name, case.phase, file.path if isinstance(file, Stored) else "")
-            )
-    return seen.remarks
+def _public(finding: Finding, plan: Plan, cures: Mapping[str, Counter[str]]) -> Finding | None:
+    """What a participant may know of a finding."""
+    if finding.code in _DOUBTS:
+        ((change, _),) = cures.get(finding.code, Counter([""])).most_common(1)
+        seen = (
+            f"Maps of the run would fit far better with {change}"
+            if change
+            else "Maps of the run allow two readings"
+        )
+        return Problem(finding.code, seen, _DOUBTS[finding.code].format(labels=plan.reading.run_labels)).at(
+            finding.run
+        )
+    if finding.message.startswith(attempts.MISSES):
+        return finding._replace(patient="", phase="", file="")
+    # That a patient has a scar is a secret. That it has an LV is none.
+    if finding.code == "empty-structure" and set(plan.dataset.structures) <= set(HEART):
+        return finding._replace(message=finding.message.replace(", which the reference has", ""))
+    return None if finding.code in ("empty-structure", "equals-reference") else finding
 
 
 def _means_over_all_patients(scored: Outcome, run: str, shows_clinical: bool) -> Iterator[Figure]:
     """A figure over only some patients, such as those with a known weight, could be about one alone."""
-    (cohort,) = scored.cohorts
-    tables = scored.results.tables
-    n_rows = dict.fromkeys(cohort.structures, cohort.n_patients) | {
-        ALL: cohort.n_patients * len(cohort.structures)
-    }
-    geometric = [row for row in tables["geometric"].rows if row.n >= n_rows[row.structure]]
-    clinical = [row for row in tables["clinical"].rows if row.n == cohort.n_patients and shows_clinical]
-    return flat_figures(
-        {"geometric": Table.of(GeometricRow, geometric), "clinical": Table.of(ClinicalRow, clinical)}, run
-    )
+    for cohort in scored.cohorts:
+        tables, shown = scored.results.tables, (*scored.ranked_metrics, *scored.display.also)
+        n_rows = dict.fromkeys(cohort.structures, cohort.n_patients) | {
+            ALL: cohort.n_patients * len(cohort.structures)
+        }
+        # Where a structure is sometimes absent, its mean must still be over several rows.
+        geometric = [
+            row
+            for row in tables["geometric"].rows
+            if row.metric in shown
+            and row.n + row.n_absent >= n_rows[row.structure]
+            and (not row.n_absent or row.n >= _LEAST_ROWS)
+        ]
+        clinical = [row for row in tables["clinical"].rows if row.n == cohort.n_patients and shows_clinical]
+        public = {"geometric": Table.of(GeometricRow, geometric), "clinical": Table.of(ClinicalRow, clinical)}
+        yield from (figure for figure in flat_figures(public, run) if figure.key != "n_failed")
 
 
 def _without_classes(finding: Finding) -> Finding:

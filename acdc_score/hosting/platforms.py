@@ -12,6 +12,7 @@ class Platform(NamedTuple):
     scores_key: str | None = None  # under which the scores are nested
     most_key_letters: int | None = None
     lists_jobs: bool = False  # in predictions.json, in a phase where it runs the participants' algorithms
+    has_private_log: bool = False  # a participant sees only the last line of standard error
 
 
 PLATFORMS = {
@@ -31,6 +32,7 @@ PLATFORMS = {
         "/output",
         "aggregates",
         lists_jobs=True,
+        has_private_log=True,
     ),
     "folder": Platform("scores.json", "feedback.html"),
 }

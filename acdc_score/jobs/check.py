@@ -1,25 +1,26 @@
 """`check`: is a submission fit to send? It reads every voxel and computes no score."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
+from acdc_score import pipeline
+from acdc_score.checks.catalogue import CHECKS
+from acdc_score.checks.content import each_on_its_own
+from acdc_score.checks.evidence import Examiner, nothing
+from acdc_score.checks.records import Check
 from acdc_score.errors import UsageError
 from acdc_score.formats.itk import why_itk_refuses
-from acdc_score.measuring.advice import Remarks, settled
-from acdc_score.measuring.inspection import inspect_run, read_truths, suspect_spacing
+from acdc_score.measuring.loading import LoadedCase
 from acdc_score.model.cases import HEART, PHASES
 from acdc_score.model.dataset import Dataset
 from acdc_score.model.findings import Finding, Problem, in_order, passes
 from acdc_score.model.text import count_of, first_few
 from acdc_score.options.parsing import Options
-from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.arguments import PathLike
 from acdc_score.pairing.names import is_acdc_patient, submitted_name
-from acdc_score.pairing.planning import PatientTask, Plan, open_submissions, plan_tasks, reference_at
-from acdc_score.pairing.reference import naming_a_preset
+from acdc_score.pairing.planning import Plan, open_submissions, plan_tasks
 from acdc_score.pairing.submission import Submission
-from acdc_score.parallel import Progress, process_count, run_tasks
+from acdc_score.parallel import Progress
 
 
 class Verdict(NamedTuple):
@@ -29,44 +30,30 @@ class Verdict(NamedTuple):
     notes: Sequence[str] = ()
 
 
-class _Checked(NamedTuple):
-    remarks: Remarks
-    pixels_mm: set[tuple[float, ...]]
-
-
 def check_submission(
     submission: PathLike, reference_path: PathLike | None, options: Options, progress: Progress | None = None
 ) -> Verdict:
     sources = open_submissions(submission)
     if len(sources) > 1:
         raise UsageError(f"check takes one submission, but {submission} matches {first_few(sources)}.")
-    with naming_a_preset(reference_path, options.reading):
-        if reference_path is None:
-            (source,) = sources.values()
-            reference = Submission(source, options.cases, options.reading.dataset.names).as_own_reference()
-        else:
-            reference = reference_at(reference_path, options)
-        plan = plan_tasks(sources, reference, options)
-        processes = process_count(options.work.jobs, plan.n_predictions // 2)
-        checked = run_tasks(partial(_check_patient, plan.reading), plan.tasks, processes, progress)
-    findings = plan.findings + list(_unofficial_names(plan))
-    findings += settled(patient.remarks for patient in checked)
-    findings += suspect_spacing({size for patient in checked for size in patient.pixels_mm}, plan.reading)
-    findings = in_order(findings, options.gates.ignore)
-    notes = [*plan.notes, *_unchecked(plan, reference_path)]
+    if reference_path is None:
+        (source,) = sources.values()
+        own = Submission(source, options.cases, options.reading.dataset.names).as_own_reference()
+        plan = plan_tasks(sources, own, options)
+    else:
+        plan = pipeline.discover(sources, reference_path, options, needs_labels=False)
+    checks = *CHECKS, Check("ITK", _refused_by_itk, each_on_its_own)
+    resolution = pipeline.examine(
+        plan, Examiner(plan.reading, nothing, checks), options.work.jobs, progress, cost=0.5
+    )
+    findings = in_order([*resolution.findings, *_unofficial_names(plan)], options.reading.ignore)
+    notes = [*resolution.notes, *resolution.on_ignored, *_unchecked(plan, reference_path)]
     return Verdict(passes(findings, options.gates.strict), plan.n_predictions, findings, notes)
 
 
-def _check_patient(options: ReadingOptions, task: PatientTask) -> _Checked:
-    truths, remarks = read_truths(task, options)
-    for run in task.predictions:
-        seen = inspect_run(run, task, truths, options)
-        remarks.extend(seen.remarks)
-        for case, entry in seen.doubtful_for_itk.items():
-            if reason := why_itk_refuses(entry):
-                problem = Problem("itk-unreadable", f"SimpleITK refuses it: {reason}")
-                remarks.findings.append(problem.at(run, task.patient.name, case.phase, entry.path))
-    return _Checked(remarks, {truth.header.grid.spacing_mm[:2] for truth in truths.values() if truth.header})
+def _refused_by_itk(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:
+    reason = loaded.file and not loaded.reading.plain_for_itk and why_itk_refuses(loaded.file.entry)
+    return Problem("itk-unreadable", f"SimpleITK refuses it: {reason}") if reason else None
 
 
 def submitted_view(dataset: Dataset) -> str | None:
@@ -79,7 +66,7 @@ def submitted_view(dataset: Dataset) -> str | None:
 def _unofficial_names(plan: Plan) -> Iterator[Finding]:
     if (view := submitted_view(plan.dataset)) is None:
         return
-    counted = {case for task in plan.tasks for case in task.references}
+    counted = {case for task in plan.tasks for case in task.references if case.phase in plan.phases}
     for run, pairing in plan.pairings.items():
         for case in counted.intersection(pairing.files):
             name, path = plan.reference.patients[case.patient].name, pairing.files[case][0].path

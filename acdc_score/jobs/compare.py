@@ -24,6 +24,7 @@ from acdc_score.pairing.planning import (
 )
 from acdc_score.store.comparability import shared_reference
 from acdc_score.store.saved import Saved, open_saved
+from acdc_score.store.upgrade import SCORED_IN_DOUBT
 from acdc_score.summary.baseline import prepare_gates
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.summarise import summarise
@@ -68,16 +69,12 @@ def compare_results(folders: RunPaths, options: Options) -> Outcome:
         {run.name: run.groupings for run in runs}, reference.patients, scored, options.analysis
     )
     if len(views := views_of(scored.values(), VIEWS)) > 1:
-        notes.append(
-            f"These results pool the views {', '.join(views)} as if they were patients, "
-            "so their intervals are "
-            "too narrow. Choose one with --view."
-        )
+        notes.append(f"These results pool the views {', '.join(views)}. To see one alone, pass --view.")
     for run, saved_findings, _ in entrants:
         findings += about_chosen(saved_findings, patients[run.name], reference.patients, options.cases.phase)
     runs = [
         replace(
-            run,
+            _under_old_doubts(run, findings, options.reading.ignore),
             scores=run.scores.of_cases(chosen[run.name], structures, metrics),
             groupings={**run.groupings, **groupings[run.name]},
             analysis=_narrowed(run, chosen[run.name], structures, metrics) if all_analysed else None,
@@ -90,6 +87,23 @@ def compare_results(folders: RunPaths, options: Options) -> Outcome:
         cases={case: known for case, known in reference.cases.items() if case in cases},
     )
     return summarise(runs, facts, findings, notes, options, baseline, compares_rules=True)
+
+
+def _under_old_doubts(run: ScoredRun, findings: Sequence[Finding], ignore: Collection[str]) -> ScoredRun:
+    """Releases up to 1.1.0 scored a doubtful input as it lay.
+
+    Such a run gets no figure, unless --ignore says so.
+    """
+    codes = {
+        finding.code
+        for finding in findings
+        if finding.run in ("", run.name) and finding.message.endswith(SCORED_IN_DOUBT)
+    }
+    return replace(
+        run,
+        ignored=sorted({*run.ignored, *codes.intersection(ignore)}),
+        is_withheld=bool(codes.difference(ignore)),
+    )
 
 
 def _entrants(given: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
+from acdc_score import pipeline
+from acdc_score.checks.evidence import Examiner, nothing
 from acdc_score.errors import UsageError
-from acdc_score.formats.assembly import Loader
-from acdc_score.measuring.reading import read_truth
 from acdc_score.model.cases import VIEWS
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike
-from acdc_score.pairing.planning import chosen_phases, reference_at, wanted_patients
-from acdc_score.pairing.reference import naming_a_preset
+from acdc_score.pairing.planning import Plan, chosen_phases, reference_at, tasks_for, wanted_patients
+from acdc_score.pairing.reference import suggesting_a_dataset
 from acdc_score.pairing.settling import with_labels_settled, with_phases_settled
 from acdc_score.store.index import Index, index_bytes, is_index, is_replaceable
 from acdc_score.store.outputs import write_file
@@ -23,20 +23,18 @@ def write_index(reference_path: PathLike, out: Path, options: Options) -> Index:
         raise UsageError(
             f"{out} exists and is no index, so it is not overwritten. Remove it, or choose another name."
         )
-    with naming_a_preset(reference_path, options.reading):
+    with suggesting_a_dataset(reference_path, options.reading):
         reference = reference_at(reference_path, options)
         reading, _ = with_labels_settled(reference, options.reading)
         phases = chosen_phases(reference.phases, options.cases)
         known = {case.patient: reference.patients[case.patient] for case in reference.cases}
         wanted = wanted_patients(known, reference.views, options.cases)
         reference = with_phases_settled(reference, wanted, phases, reading, None, in_series=wanted)
-        # Whole files are read: only a checksum shows that a header is sound, and `score` must take them too.
-        loader = Loader(reading.reference_labels)
-        headers = {
-            case: read_truth(source, loader, reading, reference.has_labels).header
-            for case, source in reference.cases.items()
-            if case.patient in wanted and case.phase in phases
-        }
+    # Whole files are read: only a checksum shows that a header is sound, and `score` must take them too.
+    cases = [case for case in reference.cases if case.patient in wanted and case.phase in phases]
+    plan = Plan(list(tasks_for(reference, cases).values()), {}, [], [], reference, reading, {}, phases)
+    truths = pipeline.examine(plan, Examiner(reading, nothing), jobs=None).truths
+    headers = {case: truth.header for case, truth in truths.items()}
     patients = {case.patient: reference.patients[case.patient] for case in headers}
     index = Index(patients, headers, tuple(view for view in reference.views if view not in VIEWS))
     write_file(out, index_bytes(index))

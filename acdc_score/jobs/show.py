@@ -3,34 +3,28 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from acdc_score import pipeline
+from acdc_score.checks.evidence import Examiner
 from acdc_score.errors import UsageError, require_extra
-from acdc_score.measuring.advice import settled
-from acdc_score.measuring.comparison import mean_dice
-from acdc_score.measuring.inspection import inspect_run, read_truths
-from acdc_score.measuring.pictures import Painter, Sitting
+from acdc_score.measuring.loading import LoadedCase
+from acdc_score.measuring.pictures import DrawingTask, SliceRenderer
 from acdc_score.model.cases import Case, patient_key
 from acdc_score.model.findings import Finding, in_order, passes
 from acdc_score.model.pictures import CasePicture
 from acdc_score.model.text import first_few
 from acdc_score.options.parsing import Options
-from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.arguments import PathLike, RunPaths, existing, given_paths, named_runs
-from acdc_score.pairing.planning import (
-    PatientTask,
-    Plan,
-    open_submissions,
-    plan_tasks,
-    reference_at,
-    run_name_of,
-)
-from acdc_score.pairing.reference import naming_a_preset, require_marked_as_truth
+from acdc_score.pairing.planning import PatientTask, open_submissions, run_name_of
+from acdc_score.pairing.reference import require_marked_as_truth
 from acdc_score.parallel import Progress, process_count, run_tasks
 from acdc_score.store.outputs import write_file
 from acdc_score.views.report.files import FORMATS, sheets_file
+
+_PLAIN_DICE = 0.9
 
 
 class Shown(NamedTuple):
@@ -56,26 +50,31 @@ def show_cases(
     _require_no_input(out, [*(given.path for given in given_paths(submissions)), existing(reference_path)])
     if not reference_is_stated and len(sources) > 1:
         require_marked_as_truth(existing(reference_path))
-    with naming_a_preset(reference_path, options.reading):
-        plan = plan_tasks(sources, reference_at(reference_path, options, needs_labels=True), options)
-    reading, notes = plan.reading, list(plan.notes)
-    runs = _as_given(list(sources), submissions)
-
+    plan = pipeline.discover(sources, reference_path, options)
+    reading, runs = plan.reading, _as_given(list(sources), submissions)
     tasks = {case.patient: task for task in plan.tasks for case in task.references}
     cases = list(dict.fromkeys(case for typed in wanted for case in _cases_named(typed, tasks)))
-    if not cases:
-        dice, worst = _worst_case(runs[0], plan, options, progress)
-        cases, notes = (
-            [worst],
-            [*notes, f"This is the worst case of {runs[0]}, with a mean Dice of {dice:.3f}."],
-        )
-    sittings = [Sitting.of(plan, tasks[case.patient], runs, [case]) for case in cases]
-    processes = process_count(options.work.jobs, len(cases) * len(runs))
-    painted = run_tasks(Painter(reading, is_compact=False), sittings, processes)
-    pictures = [picture for of_case, _ in painted for picture in of_case]
 
-    found = [*plan.findings, *settled(remarks for _, remarks in painted)]
-    findings = in_order((finding for finding in found if _concerns(finding, cases)), options.gates.ignore)
+    # A good score leaves nothing to explain. For any other, the whole run has a say.
+    examiner = Examiner(reading, _dice_if_read)
+    named = [tasks[patient] for patient in dict.fromkeys(case.patient for case in cases)]
+    resolution = pipeline.examine(replace(plan, tasks=named), examiner, options.work.jobs)
+    is_plain = all((found.product or 0) >= _PLAIN_DICE for found in resolution.cases.values())
+    if not named or not is_plain or resolution.handlings:
+        resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
+    notes = [*resolution.notes, *resolution.on_ignored]
+    if not cases:
+        dice, worst = _worst_case(runs[0], resolution.products_of(runs[0]))
+        cases = [worst]
+        notes.append(f"This is the worst case of {runs[0]}, with a mean Dice of {dice:.3f}.")
+    drawings = [
+        DrawingTask.of(plan, tasks[case.patient], runs, [case], resolution.handlings) for case in cases
+    ]
+    processes = process_count(options.work.jobs, len(cases) * len(runs))
+    rendered = run_tasks(SliceRenderer(reading, is_compact=False), drawings, processes)
+    pictures = [picture for of_case in rendered for picture in of_case]
+
+    findings = in_order((found for found in resolution.findings if _concerns(found, cases)), reading.ignore)
     kept = f"Runs are shown after --keep-largest {reading.keep_largest}." if reading.keep_largest else ""
     write_file(out, sheets_file(pictures, kept, file_format))
     return Shown(passes(findings, options.gates.strict), pictures, findings, notes)
@@ -130,22 +129,17 @@ def _is_phase(word: str, case: Case, task: PatientTask) -> bool:
     return word.lower() == case.phase.lower()
 
 
-def _worst_case(run: str, plan: Plan, options: Options, progress: Progress | None) -> tuple[float, Case]:
-    tasks = [task for task in plan.tasks if run in task.predictions]
-    processes = process_count(options.work.jobs, sum(len(task.references) for task in tasks))
-    scored = run_tasks(partial(_dice_of_cases, run, plan.reading), tasks, processes, progress)
-    if not any(scored):
+def _dice_if_read(loaded: LoadedCase) -> float | None:
+    return None if loaded.unread else loaded.dice
+
+
+def _worst_case(run: str, dice: Mapping[Case, float | None]) -> tuple[float, Case]:
+    if not (scored := [(value, case) for case, value in dice.items() if value is not None]):
         raise UsageError(
             f"No case of {run} can be read, so none is its worst. `acdc-score check` says why; "
             "--case names one to draw."
         )
-    return min((case for of_patient in scored for case in of_patient), key=lambda case: case[0])
-
-
-def _dice_of_cases(run: str, reading: ReadingOptions, task: PatientTask) -> list[tuple[float, Case]]:
-    truths, _ = read_truths(task, reading)
-    comparisons = inspect_run(run, task, truths, reading).comparisons
-    return [(mean_dice(pair.overlaps), case) for case, pair in comparisons.items()]
+    return min(scored, key=lambda case: case[0])
 
 
 def _concerns(finding: Finding, cases: Sequence[Case]) -> bool:

@@ -54,6 +54,7 @@ def argmax_over(array: NDArray[Any], axis: int, labels: Labels, role: str) -> ND
             f"background make {n_classes}. Check channel_axis and labels=; "
             "a map of labels needs no channel_axis."
         )
+    _require_background(channels, labels, f"The {role}, of shape {array.shape},")
     # Channel by channel, which is many times faster than `argmax` along a slow axis.
     best, found = channels[0].copy("K"), np.zeros_like(channels[0], np.min_scalar_type(len(channels)))
     for number, channel in enumerate(channels[1:], 1):
@@ -62,6 +63,31 @@ def argmax_over(array: NDArray[Any], axis: int, labels: Labels, role: str) -> ND
     if np.isnan(best.max()):
         raise UsageError(f"The {role} holds NaN, so no channel is the largest. Has the training diverged?")
     return found
+
+
+def _require_background(channels: NDArray[Any], labels: Labels, subject: str) -> None:
+    """Channel N must stand for the value N, or the argmax shifts every label."""
+    n_needed = 1 + max(labels.scored_values)
+    if len(channels) < n_needed:
+        raise UsageError(
+            f"{subject} has {len(channels)} channels, but {labels} and the background need {n_needed}. If it "
+            "has no background channel, make a label map of it and pass that without channel_axis. If the "
+            "model knows fewer structures, name them in labels=."
+        )
+    sample = channels[(slice(None), *(slice(None, None, 1 + size // 16) for size in channels.shape[1:]))]
+    if sample.min() < 0 or not sample[0].any():  # logits, or one-hot with its background left blank
+        return
+    n_claims = np.count_nonzero(sample, axis=0)
+    if np.isin(sample, (0, *labels.scored_values)).all() and (n_claims != 1).mean() > 0.5:
+        raise UsageError(
+            f"{subject} holds label maps or masks along channel_axis, not one channel per class. "
+            "If that is a batch, add each case on its own, without channel_axis."
+        )
+    if sample.max() <= 1 and sample[0].max() > 0.5 and (sample.sum(axis=0) < 0.1).mean() > 0.5:
+        raise UsageError(
+            f"{subject} has no background channel: at most voxels all its channels are near 0. "
+            "Threshold them into a label map, and pass that without channel_axis."
+        )
 
 
 def one_case(array: NDArray[Any], role: str) -> NDArray[Any]:

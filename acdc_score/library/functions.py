@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from acdc_score.jobs.load import load_corrected
 from acdc_score.jobs.save_labels import write_like
 from acdc_score.jobs.score import score_runs
 from acdc_score.library.results import Results
@@ -17,7 +18,6 @@ from acdc_score.options.parsing import options_taken_by, parse_options
 from acdc_score.options.steps import AnalysisOptions
 from acdc_score.pairing.arguments import PathLike, RunPaths
 from acdc_score.parallel import run_apart
-from acdc_score.store.results import open_results
 from acdc_score.views.report import with_report
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -59,7 +59,7 @@ def drawn(scored: Outcome, options: AnalysisOptions) -> outcome.Results:
 
 def load_results(folder: PathLike) -> Results:
     """Open a results folder. Raises `ResultsError` if it is incomplete, changed or of a newer format."""
-    return Results(open_results(Path(folder)))
+    return Results(*load_corrected(Path(folder)))
 
 
 def save_labels(array: ArrayLike, path: PathLike, like: PathLike) -> None:

@@ -1,6 +1,8 @@
 """Scoring inside the training loop, by the engine that scores files."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,21 +10,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.checks.evidence import Examination, ExaminedCase, Examiner
+from acdc_score.checks.resolving import overruled_in_reference, resolve
 from acdc_score.datasets.acdc import dataset_with
-from acdc_score.errors import UsageError
-from acdc_score.jobs.score import in_voxels_too, scored_run
+from acdc_score.errors import UnusableReferenceError, UsageError
+from acdc_score.library.added_case import AddedCase
 from acdc_score.library.arrays import argmax_over, as_array, in_file_order, one_case
 from acdc_score.library.functions import drawn, with_keywords
 from acdc_score.library.results import Results
 from acdc_score.library.stored_truth import StoredTruth
-from acdc_score.measuring.advice import Remarks, settled
-from acdc_score.measuring.inspection import Inspection, remarks_on_truth, suspect_spacing
-from acdc_score.measuring.patient import MeasuredCases, Measurer
-from acdc_score.measuring.reading import Truth, prediction_of, truth_of
+from acdc_score.measuring.loading import Handling, RunCase
+from acdc_score.measuring.reading import SPACING_DOUBT, Truth, prediction_of, truth_of
+from acdc_score.measuring.rows import CaseRows, Measurer
 from acdc_score.model import outcome
 from acdc_score.model.cases import PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
-from acdc_score.model.findings import Finding, Problem, Refusal
-from acdc_score.model.measures import Status
+from acdc_score.model.findings import Finding, Place, Problem, Refusal
 from acdc_score.model.outcome import ReferenceFacts, ScoredRun
 from acdc_score.model.text import encodable
 from acdc_score.model.volumes import Volume
@@ -33,10 +35,11 @@ from acdc_score.pairing.planning import about_chosen
 from acdc_score.parallel import Answer
 from acdc_score.stats.bootstrap import NoBootstrap
 from acdc_score.store.saved import Saved
-from acdc_score.summary.baseline import prepare_gates
+from acdc_score.summary.baseline import prepare_gates, require_gated_metrics
 from acdc_score.summary.groupings import choose_groupings
-from acdc_score.summary.signature import unlabelled_structures
-from acdc_score.summary.summarise import means_tables, summarise
+from acdc_score.summary.people import notes_on_people
+from acdc_score.summary.runs import scored_run
+from acdc_score.summary.summarise import as_counted, means_tables, summarise
 from acdc_score.views.leaderboard import unlabelled_note
 
 _ADVICE = {
@@ -45,10 +48,14 @@ _ADVICE = {
     "Logits need channel_axis.",
     "shape-mismatch": "Give it the reference's shape, or pass resample= to the Scorer.",
 }
+_ON_SPACING = (
+    " Give spacing in the order of the arrays' own axes. PyTorch's collate turns tuples into one tensor per "
+    "axis, so put it into each sample as a tensor or an array."
+)
 
 
 class Scorer:
-    """Scores arrays and tensors case by case. It keeps their rows, and none of their voxels.
+    """Scores arrays and tensors case by case. It keeps their rows, and hardly any voxels.
 
     The keywords are those of `score` that apply. With `reference`, the truth and the spacing come from disk.
     `name` is the run's name in the tables, and `channel_axis` and `spacing` are defaults for `add`.
@@ -67,20 +74,16 @@ class Scorer:
         self._name, self._channel_axis = str(name), channel_axis
         self._stored = None if reference is None else StoredTruth(existing(reference).absolute(), parsed)
         self._options = replace(parsed, reading=self._stored.reading) if self._stored else parsed
-        # Whether a case has a voxel size is known only as it comes.
-        self._measurers = {
-            has_spacing: Measurer(self._options.reading, asked.metrics, parsed.analysis.is_asked)
-            for has_spacing, asked in ((True, parsed), (False, in_voxels_too(parsed)))
-        }
+        self._examiner = Examiner(self._options.reading, Measurer(parsed.metrics, parsed.analysis.is_asked))
         structures = self._options.reading.reference_labels.structures
         self._baseline = prepare_gates(
-            [self._name], structures, self._measurers[False].metrics.computed, parsed
+            [self._name], structures, parsed.metrics.for_reference(False).computed, parsed
         )
         self.reset()
 
     def reset(self) -> None:
         """Forget every case, as for a new epoch. A reference from disk stays decoded."""
-        self._cases: dict[Case, MeasuredCases] = {}
+        self._cases: dict[Case, AddedCase] = {}
         self._patients: dict[str, Patient] = {}
         self._kind: dict[str, str] = {}
 
@@ -117,26 +120,42 @@ class Scorer:
             )
         axis = self._channel_axis if channel_axis is None else channel_axis
         take = self._from_disk if self._stored else self._from_arrays
-        volume, truth, remarks = take(prediction, reference, spacing, axis, case, known)
+        volume, truth = take(prediction, reference, spacing, axis, case, known)
         reading = _as_usage("prediction", prediction_of, volume, truth, self._options.reading)
+        if reading.segmentation is None:
+            raise _unscorable("prediction", reading.problems[0])
         assert truth.facts
         kind = {"a phase": str(case.phase != SINGLE), "a spacing": str(truth.facts.has_spacing), "view": view}
         self._require_alike(kind)
-        seen = Inspection()
-        seen.add(case, reading, truth, self._options.reading, (self._name, known.name, case.phase, ""))
-        self._cases[case] = self._measure(case, known, truth, remarks, seen)
+        if not self._stored:  # two arrays have their axes in one order
+            reading = reading._replace(order_is_open=False)
+        added = AddedCase.of(case, Place(self._name, known.name, case.phase), truth, reading, self._examiner)
+        of_patient = {other: self._cases[other].truth for other in [case.other_phase] if other in self._cases}
+        per_patient = [check for check in self._examiner.reference_checks if not check.needs_all_patients]
+        with self._reference_errors():
+            overruled_in_reference(
+                per_patient,
+                of_patient | {case: added.truth},
+                {case.patient: known},
+                self._options.reading.ignore,
+            )
+        self._cases[case] = added
         self._patients.setdefault(case.patient, known)
         self._kind |= {what: value for what, value in kind.items() if value}
 
-    def _measure(
-        self, case: Case, patient: Patient, truth: Truth, remarks: Remarks, seen: Inspection
-    ) -> MeasuredCases:
-        assert truth.segmentation
-        measurer, fresh = self._measurers[truth.segmentation.grid.has_spacing], Remarks()
-        fresh.extend(remarks)
-        measured = measurer.measure(patient.name, {case: truth}, fresh, [(self._name, seen)])
-        truth.segmentation.forget_searches()
-        return measured
+    @contextmanager
+    def _reference_errors(self) -> Iterator[None]:
+        """A reference that came as arrays is an argument, with keywords for options."""
+        try:
+            yield
+        except UnusableReferenceError as error:
+            if self._stored:
+                raise
+            message = re.sub(r"--(labels|ignore) (\S*[^\s.])", r'\1="\2"', str(error))
+            message = message.replace("by listing the others in --patients", "of add()").replace(
+                "--spacing", "spacing="
+            )
+            raise UsageError(message + (_ON_SPACING if SPACING_DOUBT in message else "")) from None
 
     def _case_of(self, patient: Any, phase: Any) -> tuple[Case, Patient]:
         patient = patient.item() if getattr(patient, "shape", None) in ((), (1,)) else patient
@@ -165,19 +184,19 @@ class Scorer:
 
     def _from_disk(
         self, prediction: Any, reference: Any, spacing: Any, axis: int | None, case: Case, _patient: Patient
-    ) -> tuple[Volume, Truth, Remarks]:
+    ) -> tuple[Volume, Truth]:
         assert self._stored
         if reference is not None or spacing is not None:
             raise UsageError(
                 "This Scorer takes the reference and the spacing from disk, so add() takes neither."
             )
-        return Volume(
-            None, one_case(self._labels_of(prediction, axis), "prediction")
-        ), *self._stored.truth_of(case)
+        return Volume(None, one_case(self._labels_of(prediction, axis), "prediction")), self._stored.truth_of(
+            case
+        )
 
     def _from_arrays(
         self, prediction: Any, reference: Any, spacing: Any, axis: int | None, case: Case, patient: Patient
-    ) -> tuple[Volume, Truth, Remarks]:
+    ) -> tuple[Volume, Truth]:
         reading = self._options.reading
         if reference is None:
             raise UsageError("add() needs the reference too, unless the Scorer was made with reference=PATH.")
@@ -210,8 +229,7 @@ class Scorer:
         truth = _as_usage(
             "reference", truth_of, volume, replace(reading, spacing=None) if reading.spacing else reading
         )
-        remarks = remarks_on_truth(truth, ("", patient.name, case.phase, ""))
-        return Volume(None, arrange(drawn), axes_are_known=True), truth, remarks
+        return Volume(None, arrange(drawn), axes_are_known=True), truth
 
     def _require_alike(self, kind: Mapping[str, str]) -> None:
         for what, value in kind.items():
@@ -235,7 +253,7 @@ class Scorer:
             raise UsageError("merge() takes a Scorer that was made with the same keywords.")
         self._require_alike(other._kind)
         for case in self._cases.keys() & other._cases.keys():
-            if self._cases[case].references[case].digest != other._cases[case].references[case].digest:
+            if self._cases[case].digest != other._cases[case].digest:
                 raise UsageError(
                     f"Both scorers have {case}, with different references. "
                     "A patient needs one name in all processes, and its own."
@@ -248,55 +266,55 @@ class Scorer:
         """The `Results` of the cases so far. Intervals and ranks are worked out only when a table is used."""
         if not self._cases:
             raise UsageError("There are no results yet: add() a case first.")
-        by_case, findings = dict(self._cases), []
+        added, findings = dict(self._cases), []
         if self._stored:
-            findings += self._add_missing(by_case, self._stored)
-        measured = [by_case[case] for case in sorted(by_case, key=case_order)]
-        cases = {case: facts for part in measured for case, facts in part.references.items()}
-        preset, phases = (
-            self._options.reading.dataset,
-            (SINGLE,) if next(iter(cases)).phase == SINGLE else PHASES,
+            findings += self._add_missing(added, self._stored)
+        added = {case: added[case] for case in sorted(added, key=case_order)}
+        examination = Examination(
+            {case: found.truth for case, found in added.items()},
+            {(self._name, case): found.examined for case, found in added.items()},
         )
-        dataset = dataset_with(self._options.reading.reference_labels, phases, preset)
-        facts = ReferenceFacts(dataset, {case.patient: self._patients[case.patient] for case in cases}, cases)
-        options = self._options if facts.has_spacing else in_voxels_too(self._options)
-        prepare_gates(
-            [self._name],
-            dataset.structures,
-            options.metrics.computed,
-            replace(options, gates=replace(options.gates, baseline=None)),
-        )
-        known = self._stored.reference.patients if self._stored else facts.patients
-        groupings, noticed, notes = choose_groupings(
-            {self._name: {}}, known, facts.patients, options.analysis
-        )
-        findings += noticed + settled(part.remarks for part in measured)
-        if self._stored:
-            findings += suspect_spacing(
-                {size for part in measured for size in part.pixels_mm}, options.reading
-            )
-        run = scored_run(self._name, measured, groupings[self._name], options)
-        run = replace(run, unlabelled=unlabelled_structures(run.scores, facts))
-        notes += self._stored.notes if self._stored else []
-        notes += [unlabelled_note(run.unlabelled)] if run.unlabelled else []
-        means = means_tables([run], facts, NoBootstrap())[0]
+        with self._reference_errors():
+            resolution = resolve(examination, self._patients, self._examiner, partial(self._reexamine, added))
+        phases = (SINGLE,) if next(iter(added)).phase == SINGLE else PHASES
+        dataset = dataset_with(self._options.reading.reference_labels, phases, self._options.reading.dataset)
+        patients = {case.patient: self._patients[case.patient] for case in added}
+        facts = ReferenceFacts(dataset, patients, resolution.reference_cases)
+        options = replace(self._options, metrics=self._options.metrics.for_reference(facts.has_spacing))
+        require_gated_metrics(options.metrics.computed, options.gates)
+        known = self._stored.reference.patients if self._stored else patients
+        groupings, noticed, notes = choose_groupings({self._name: {}}, known, patients, options.analysis)
+        findings += noticed + resolution.findings
+        run = scored_run(self._name, resolution, groupings[self._name], options)
+        counted = as_counted(run, facts)
+        notes += [*resolution.notes, *resolution.on_ignored, *(self._stored.notes if self._stored else [])]
+        notes += [
+            *notes_on_people(patients),
+            *([unlabelled_note(counted.unlabelled)] if counted.unlabelled else []),
+        ]
+        means = means_tables([counted], facts, NoBootstrap())[0]
         return Results(partial(_summarised, run, facts, findings, options, self._baseline), notes, means)
 
-    def _add_missing(self, by_case: dict[Case, MeasuredCases], stored: StoredTruth) -> list[Finding]:
+    def _reexamine(
+        self,
+        added: Mapping[Case, AddedCase],
+        keys: Collection[RunCase],
+        handlings: Mapping[RunCase, Handling],
+    ) -> dict[RunCase, ExaminedCase[CaseRows]]:
+        again = {key: added[key[1]].under(handlings[key], self._examiner) for key in keys}
+        return {key: examined for key, examined in again.items() if examined}
+
+    def _add_missing(self, added: dict[Case, AddedCase], stored: StoredTruth) -> list[Finding]:
         """A patient that was added counts with each of its phases."""
         findings = about_chosen(
             stored.reference.findings, self._patients, stored.reference.patients, self._options.cases.phase
         )
         for case in (Case(key, phase) for key in self._patients for phase in stored.phases):
-            if case not in by_case and case in stored.reference.cases:
-                patient, seen = self._patients[case.patient], Inspection(unread={case: Status.MISSING})
-                by_case[case] = self._measure(case, patient, *stored.truth_of(case), seen)
+            if case not in added and case in stored.reference.cases:
+                place = Place(self._name, self._patients[case.patient].name, case.phase)
+                added[case] = AddedCase.missing(case, place, stored.truth_of(case), self._examiner)
                 advice = 'Add it, or score one phase alone, as in Scorer(phase="ED").'
-                findings.append(
-                    Problem("missing-case", "This case was not added", advice).at(
-                        self._name, patient.name, case.phase
-                    )
-                )
+                findings.append(Problem("missing-case", "This case was not added", advice).at(*place))
         return findings
 
 
@@ -310,5 +328,10 @@ def _as_usage(role: str, work: Callable[..., Answer], *arguments: Any) -> Answer
     try:
         return work(*arguments)
     except Refusal as refusal:
-        code, seen, advice = refusal.problem
-        raise UsageError(f"The {role} cannot be scored. {seen}. {_ADVICE.get(code, advice)}") from None
+        raise _unscorable(role, refusal.problem) from None
+
+
+def _unscorable(role: str, problem: Problem) -> UsageError:
+    return UsageError(
+        f"The {role} cannot be scored. {problem.seen}. {_ADVICE.get(problem.code, problem.advice)}"
+    )

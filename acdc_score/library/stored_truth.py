@@ -4,14 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from acdc_score.errors import UsageError
-from acdc_score.measuring.advice import Remarks
-from acdc_score.measuring.inspection import read_truths
+from acdc_score.measuring.loading import load_truths
 from acdc_score.measuring.reading import Truth
 from acdc_score.model.cases import Case, find_patients, split_view
 from acdc_score.model.text import first_few
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.planning import PatientTask, chosen_phases, reference_at
-from acdc_score.pairing.reference import naming_a_preset
+from acdc_score.pairing.reference import suggesting_a_dataset
 from acdc_score.pairing.settling import with_labels_settled, with_phases_settled
 
 _MOST_KEPT_BYTES = 1 << 28
@@ -23,13 +22,13 @@ class StoredTruth:
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path, self._options = path, options
-        with naming_a_preset(path, options.reading):
+        with suggesting_a_dataset(path, options.reading):
             self.reference = reference_at(path, options, needs_labels=True)
             self.reading, notes = with_labels_settled(self.reference, options.reading)
         self.notes = [*self.reference.notes, *notes]
         self.phases = chosen_phases(self.reference.phases, options.cases)
         self._settled: set[str] = set()
-        self._kept: dict[Case, tuple[Truth, Remarks]] = {}
+        self._kept: dict[Case, Truth] = {}
         self._kept_bytes = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -46,10 +45,10 @@ class StoredTruth:
             raise UsageError(f"The reference {cause} {patient}. Name one of its patients: {names}.")
         return keys[0]
 
-    def truth_of(self, case: Case) -> tuple[Truth, Remarks]:
+    def truth_of(self, case: Case) -> Truth:
         if case in self._kept:
             return self._kept[case]
-        with naming_a_preset(self.path, self.reading):
+        with suggesting_a_dataset(self.path, self.reading):
             if case.patient not in self._settled:
                 self.reference = with_phases_settled(
                     self.reference, {case.patient}, self.phases, self.reading, 1
@@ -58,12 +57,12 @@ class StoredTruth:
             task = PatientTask(
                 self.reference.patients[case.patient], {case: self.reference.cases[case]}, True, {}
             )
-            truths, remarks = read_truths(task, self.reading)
+            truths = load_truths(task, self.reading)
         segmentation = truths[case].segmentation
         assert segmentation
         # The map and its surface, and as much again for each structure that is measured on its own.
         size_bytes = 2 * segmentation.labels.codes.nbytes * (1 + len(segmentation.structures))
         if self._kept_bytes + size_bytes <= _MOST_KEPT_BYTES:
-            self._kept[case] = truths[case], remarks
+            self._kept[case] = truths[case]
             self._kept_bytes += size_bytes
-        return truths[case], remarks
+        return truths[case]

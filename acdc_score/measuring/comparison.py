@@ -114,7 +114,9 @@ def _value(metric: Metric, status: Status, pair: StructurePair) -> float:
         return math.nan
     if status == Status.OK or (metric.computes_one_empty and status in (Status.EMPTY, Status.SPURIOUS)):
         return metric.compute(pair)
-    value = metric.both_empty if status == Status.ABSENT else metric.worst
+    if status == Status.ABSENT:
+        return math.nan if metric.better else metric.compute(pair)
+    value = metric.worst
     return value(pair) if callable(value) else value
 
 

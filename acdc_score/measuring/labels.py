@@ -20,7 +20,7 @@ _IGNORED, _UNKNOWN = 254, 255
 
 
 @lru_cache(maxsize=16)
-def _coding(labels: Labels) -> tuple[dict[int, int], tuple[tuple[int, ...], ...]]:
+def coding_of(labels: Labels) -> tuple[dict[int, int], tuple[tuple[int, ...], ...]]:
     """The code of each value, and the codes of each structure."""
     scored = labels.scored_values
     codes: tuple[tuple[int, ...], ...]
@@ -36,14 +36,14 @@ def _coding(labels: Labels) -> tuple[dict[int, int], tuple[tuple[int, ...], ...]
 
 @lru_cache(maxsize=16)
 def _code_of_each_byte(labels: Labels) -> bytes:
-    return bytes(_coding(labels)[0].get(value, _UNKNOWN) for value in range(256))
+    return bytes(coding_of(labels)[0].get(value, _UNKNOWN) for value in range(256))
 
 
 def to_segmentation(
     voxels: NDArray[Any], grid: Grid, labels: Labels, flag: str
 ) -> tuple[Segmentation, list[Problem]]:
     """`flag` is the option that would name other values."""
-    codes_of_structures = _coding(labels)[1]
+    codes_of_structures = coding_of(labels)[1]
     box = occupied_box(voxels)
     if box is None:
         return Segmentation(blank_map(grid), labels.structures, codes_of_structures), []
@@ -70,7 +70,7 @@ def _coded(values: NDArray[Any], labels: Labels) -> Codes | None:
         coded = bytearray(as_bytes.tobytes("F")).translate(_code_of_each_byte(labels))
         return None if _UNKNOWN in coded else np.frombuffer(coded, np.uint8).reshape(values.shape, order="F")
     codes = np.full(values.shape, _UNKNOWN, np.uint8, order="F")
-    for value, code in _coding(labels)[0].items():
+    for value, code in coding_of(labels)[0].items():
         codes[values == value] = code
     return None if codes.max() == _UNKNOWN else codes
 
@@ -100,7 +100,7 @@ def _with_its_fraction(value: float, least_digits: int) -> str:
 
 
 def _unknown_values(whole: NDArray[Any], labels: Labels, flag: str) -> Refusal:
-    seen = np.unique(whole[~np.isin(whole, list(_coding(labels)[0]))])
+    seen = np.unique(whole[~np.isin(whole, list(coding_of(labels)[0]))])
     shown = first_few([f"{value:.10g}" for value in seen[:6].tolist()], most=6)
     advice = (
         f"Relabel the file, or name its values with {flag}: as a structure, as background=N if they are not "

@@ -1,5 +1,6 @@
 """How a prediction's grid relates to the reference's: the same, turned, or another."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from acdc_score.formats.bounded import MOST_VOXELS
 from acdc_score.model.findings import Problem
 from acdc_score.model.text import size_text
-from acdc_score.model.volumes import Grid, spatial_shape, without_spare_axes
+from acdc_score.model.volumes import Grid, LabelMap, spatial_shape, without_spare_axes
 
 # Rounding noise: headers are stored in single precision, and ITK straightens skewed axes.
 _SPACING_NOISE = 1e-4
@@ -19,14 +20,23 @@ _DIRECTION_NOISE = 1e-3
 _ORIGIN_NOISE_MM = 1e-2
 
 
-class Turn(NamedTuple):
+class AxisTransform(NamedTuple):
     """Transpose by `axes`, then flip `flips`, to come back to the reference's order."""
 
     axes: tuple[int, ...]
     flips: tuple[int, ...]
 
-    def undo(self, voxels: NDArray[Any]) -> NDArray[Any]:
+    def apply(self, voxels: NDArray[Any]) -> NDArray[Any]:
         return np.flip(voxels.transpose(self.axes), self.flips)
+
+    def moved(self, label_map: LabelMap) -> LabelMap:
+        """The same for a whole map. Its grid changes only in shape."""
+        shape = tuple(label_map.grid.shape[axis] for axis in self.axes)
+        codes, corner = self.apply(label_map.codes), [label_map.corner[axis] for axis in self.axes]
+        for axis in self.flips:
+            corner[axis] = shape[axis] - corner[axis] - codes.shape[axis]
+        grid = label_map.grid if shape == label_map.grid.shape else replace(label_map.grid, shape=shape)
+        return LabelMap(grid, tuple(corner), codes)
 
     def __str__(self) -> str:
         steps = [f"axes in the order {', '.join('xyz'[self.axes.index(axis)] for axis in range(3))}"]
@@ -36,17 +46,32 @@ class Turn(NamedTuple):
         return " and ".join(steps)
 
 
+UNTURNED = AxisTransform((0, 1, 2), ())
+
+
+def orders_keeping(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """The orders of axes that give this shape again, its own first."""
+    return [
+        axes
+        for axes in itertools.permutations(range(3))
+        if all(
+            shape[new] == size and (size > 1 or new == old)
+            for (old, size), new in zip(enumerate(shape), axes, strict=True)
+        )
+    ]
+
+
 @lru_cache(maxsize=32)
-def turn_between(prediction: Grid, reference: Grid) -> Turn | None:
+def transform_between(prediction: Grid, reference: Grid) -> AxisTransform | None:
     """The turn that the header proves: other directions, and the origin on the matching corner."""
     if prediction == reference or len(prediction.shape) != 3:
         return None
     cosines = np.nan_to_num(reference.directions.T @ prediction.directions)
     axes = np.abs(cosines).argmax(axis=1)
     signs = np.sign(cosines[range(3), axes])
-    turn = Turn(tuple(axes.tolist()), tuple(np.flatnonzero(signs < 0).tolist()))
+    turn = AxisTransform(tuple(axes.tolist()), tuple(np.flatnonzero(signs < 0).tolist()))
     if (
-        turn == Turn((0, 1, 2), ())
+        turn == UNTURNED
         or len(set(turn.axes)) < 3
         or tuple(prediction.shape[axis] for axis in turn.axes) != reference.shape
         or not _near(prediction.directions[:, axes] * signs, reference.directions, _DIRECTION_NOISE)
@@ -171,7 +196,7 @@ def _likely_cause(shape: tuple[int, ...], expected: tuple[int, ...] | None) -> t
             if tuple(shape[axis] for axis in order) == expected
         )
         cause = "x and y look transposed" if x_and_y else "its axes look transposed"
-        return cause, f"Save labels.transpose{axes}, counting axes as nibabel does."
+        return cause, f"Save labels.transpose{axes}, counting axes as nibabel does, or pass --repair."
     if shape[:2] == expected[:2]:
         return (
             "it has another number of slices",

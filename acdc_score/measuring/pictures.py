@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from acdc_score.geometry.overlap import Overlap
 from acdc_score.geometry.surface import Surface
-from acdc_score.measuring.advice import Remarks
 from acdc_score.measuring.comparison import Comparison
-from acdc_score.measuring.inspection import inspect_run, read_truths
+from acdc_score.measuring.loading import Handling, RunCase, load_run, load_truths
 from acdc_score.measuring.reading import read_image
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.measuring.slices import part_of_heart, positions
@@ -34,7 +33,7 @@ from acdc_score.model.pictures import (
     RunPicture,
     SlicePicture,
 )
-from acdc_score.model.volumes import Box, Grid, Indices, LabelMap, blank_map, box_round, occupied_box
+from acdc_score.model.volumes import Box, Grid, Indices, LabelMap, box_round, occupied_box
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.planning import PatientTask, Plan
 from acdc_score.parallel import process_count, run_tasks
@@ -47,46 +46,50 @@ _COST_IN_PLAIN_CASES = 3
 _CAPTION_BYTES = 60
 
 
-class Sitting(NamedTuple):
+class DrawingTask(NamedTuple):
     """One patient with the runs to draw, and the cases to draw, each with its MRI or None."""
 
     task: PatientTask
     images: Mapping[Case, Any]
+    handlings: Mapping[RunCase, Handling]
 
     @classmethod
-    def of(cls, plan: Plan, task: PatientTask, runs: Sequence[str], cases: Sequence[Case]) -> "Sitting":
+    def of(
+        cls,
+        plan: Plan,
+        task: PatientTask,
+        runs: Sequence[str],
+        cases: Sequence[Case],
+        handlings: Mapping[RunCase, Handling],
+    ) -> "DrawingTask":
         predictions = {run: task.predictions[run] for run in runs if run in task.predictions}
         return cls(
-            replace(task, predictions=predictions), {case: plan.reference.images.get(case) for case in cases}
+            replace(task, predictions=predictions),
+            {case: plan.reference.images.get(case) for case in cases if case.phase in plan.phases},
+            {key: handlings[key] for key in task.keys if key in handlings},
         )
 
 
 @dataclass(frozen=True)
-class Painter:
+class SliceRenderer:
     """It can be sent to another process."""
 
     reading: ReadingOptions
     is_compact: bool  # the MRI as a small JPEG, rather than pixel for pixel
 
-    def __call__(self, sitting: Sitting) -> tuple[list[CasePicture], Remarks]:
-        task = sitting.task
-        truths, remarks = read_truths(task, self.reading)
-        inspections = {run: inspect_run(run, task, truths, self.reading) for run in task.predictions}
-        for seen in inspections.values():
-            remarks.extend(seen.remarks)
+    def __call__(self, drawing: DrawingTask) -> list[CasePicture]:
+        task, images, handlings = drawing
+        truths = load_truths(task, self.reading)
+        runs = {run: load_run(run, task, truths, self.reading, handlings) for run in task.predictions}
         pictures = []
-        for case, image in sitting.images.items():
+        for case, image in images.items():
             reference = truths[case].segmentation
             assert reference
-            blank = reference.with_labels(blank_map(reference.grid))
-            predictions = {
-                run: (seen.comparisons[case].prediction if case in seen.comparisons else blank)
-                for run, seen in inspections.items()
-            }
-            unread = {run: seen.unread.get(case) for run, seen in inspections.items()}
+            predictions = {run: loaded[case].pair.prediction for run, loaded in runs.items()}
+            unread = {run: loaded[case].unread for run, loaded in runs.items()}
             mri = None if image is None else read_image(image, reference.grid)
             pictures.append(self.picture(task.patient.name, case.phase, reference, predictions, unread, mri))
-        return pictures, remarks
+        return pictures
 
     def picture(
         self,
@@ -122,28 +125,36 @@ class Painter:
         )
 
 
-def pictures_for_report(outcome: Outcome, plan: Plan, reading: ReadingOptions, jobs: int | None) -> Pictures:
+def pictures_for_report(
+    outcome: Outcome, plan: Plan, handlings: Mapping[RunCase, Handling], jobs: int | None
+) -> Pictures:
     """The worst patients first, for as long as the page has room."""
     runs = outcome.ranked_runs[:MOST_PICTURED_RUNS]
     tasks = {task.patient.name: task for task in plan.tasks}
     patients = _worst_first(outcome, runs)
-    sittings = [Sitting.of(plan, tasks[name], runs, list(tasks[name].references)) for name in patients]
+    drawings = [
+        DrawingTask.of(plan, tasks[name], runs, list(tasks[name].references), handlings) for name in patients
+    ]
     cases: dict[tuple[str, str], CasePicture] = {}
     room_bytes = MOST_VIEWER_MB * 1_000_000
-    for n_done, pictures in enumerate(_painted(sittings, Painter(reading, is_compact=True), jobs)):
+    for n_done, pictures in enumerate(
+        _rendered(drawings, SliceRenderer(plan.reading, is_compact=True), jobs)
+    ):
         room_bytes -= sum(map(_bytes_in_page, pictures))
         if room_bytes < 0:
-            return Pictures(cases, len(sittings) - n_done)
+            return Pictures(cases, len(drawings) - n_done)
         cases |= {(picture.patient, picture.phase): picture for picture in pictures}
     return Pictures(cases)
 
 
-def _painted(sittings: Sequence[Sitting], painter: Painter, jobs: int | None) -> Iterator[list[CasePicture]]:
-    for start in range(0, len(sittings), _PATIENTS_AT_A_TIME):
-        batch = sittings[start : start + _PATIENTS_AT_A_TIME]
-        n_predictions = sum(len(sitting.images) * len(sitting.task.predictions) for sitting in batch)
+def _rendered(
+    drawings: Sequence[DrawingTask], renderer: SliceRenderer, jobs: int | None
+) -> Iterator[list[CasePicture]]:
+    for start in range(0, len(drawings), _PATIENTS_AT_A_TIME):
+        batch = drawings[start : start + _PATIENTS_AT_A_TIME]
+        n_predictions = sum(len(drawing.images) * len(drawing.task.predictions) for drawing in batch)
         processes = process_count(jobs, n_predictions * _COST_IN_PLAIN_CASES)
-        yield from (pictures for pictures, _ in run_tasks(painter, batch, processes))
+        yield from run_tasks(renderer, batch, processes)
 
 
 def _worst_first(outcome: Outcome, runs: Sequence[str]) -> list[str]:
@@ -153,7 +164,7 @@ def _worst_first(outcome: Outcome, runs: Sequence[str]) -> list[str]:
         values: dict[str, dict[str, list[float]]] = {run: {} for run in runs}
         for run, patient, value in outcome.results.tables["cases"].select("run", "patient", metric).rows:
             if run in values:
-                merit = 0 if math.isnan(value) else METRICS[metric].better * value
+                merit = METRICS[metric].better * (METRICS[metric].best if math.isnan(value) else value)
                 values[run].setdefault(patient, []).append(merit)
         for by_patient in values.values():
             means = {patient: fmean(merits) for patient, merits in by_patient.items()}

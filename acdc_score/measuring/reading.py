@@ -1,7 +1,7 @@
 """From a file to a label map on the reference's grid. Every command reads through here."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,10 +18,10 @@ from acdc_score.measuring.orientation import (
     has_same_voxels,
     header_mismatch,
     shape_mismatch,
-    turn_between,
+    transform_between,
     with_slices_last,
 )
-from acdc_score.measuring.resampling import resample
+from acdc_score.measuring.resampling import lands_on, resample
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.dataset import Labels
 from acdc_score.model.findings import Problem, Refusal, unusable_if_refused
@@ -32,6 +32,7 @@ from acdc_score.options.steps import ReadingOptions, Resampling
 
 # Beyond these a voxel size is a damaged header, and squared distances could overflow.
 _LEAST_VOXEL_MM, _MOST_VOXEL_MM = 1e-6, 1e6
+SPACING_DOUBT = "suspect-reference-spacing"
 
 
 class Truth(NamedTuple):
@@ -43,6 +44,9 @@ class Truth(NamedTuple):
     problems: tuple[Problem, ...] = ()
     labels: Labels | None = None  # None if its file names its structures
     may_be_cropped: bool = False
+    is_blank: bool = False  # it has no value but 0
+    stated_spacing: bool = False  # --spacing gave its voxel size
+    has_default_labels: bool = False  # nothing said what its values mean
 
 
 class Reading(NamedTuple):
@@ -50,7 +54,11 @@ class Reading(NamedTuple):
     problems: list[Problem]
     labels: Labels | None = None  # None if the file names its structures
     plain_for_itk: bool = True
-    as_saved: Segmentation | None = None  # if it was resampled, which is then the last of the problems
+    as_saved: Segmentation | None = None  # on its own grid, if that is not the reference's
+    resampling: Resampling | None = None  # how it came from there, unless by index
+    order_is_open: bool = False  # no header says which axis is which
+    is_transposed: bool = False  # it is refused, but its axes would fit in another order
+    rival_arrays: tuple[str, ...] = ()
 
 
 def read_truth(
@@ -72,8 +80,14 @@ def truth_of(volume: Volume, options: ReadingOptions, has_labels: bool = True) -
     header = volume.header or Header.of_array(voxels.shape, volume.spacing_mm)
     if len(header.grid.shape) != 3:
         raise Refusal(*shape_mismatch(header.grid.shape, None))
-    grid = _with_spacing(header.grid, options.spacing)
-    steps_mm = [step for step in grid.measured.spacing_mm if volume.header or not math.isnan(step)]
+    is_lost = header.is_placeholder and not options.spacing and SPACING_DOUBT not in options.ignore
+    grid = (
+        replace(header.grid, spacing_mm=(math.nan,) * 3)
+        if is_lost
+        else _with_spacing(header, options.spacing)
+    )
+    is_given = volume.header and not is_lost
+    steps_mm = [step for step in grid.measured.spacing_mm if is_given or not math.isnan(step)]
     if not all(_LEAST_VOXEL_MM <= step <= _MOST_VOXEL_MM for step in steps_mm):
         seen = (
             f"Its voxel size (pixdim) is {size_text(grid.spacing_mm)} mm, "
@@ -85,29 +99,47 @@ def truth_of(volume: Volume, options: ReadingOptions, has_labels: bool = True) -
     labels = labels_in(volume, options.reference_labels)
     segmentation, _ = to_segmentation(voxels, grid, labels, "--labels")
     facts = ReferenceCase(
-        segmentation.digest(), grid.voxel_ml, grid.n_voxels, segmentation.counts, grid.has_spacing
+        segmentation.digest(),
+        grid.voxel_ml,
+        grid.n_voxels,
+        segmentation.counts,
+        grid.has_spacing,
+        not grid.flat_axes,
     )
     by_value = labels if labels is options.reference_labels else None
-    return Truth(header, segmentation, facts, tuple(_unmatched(volume)), by_value, volume.may_be_cropped)
+    is_blank = not any(segmentation.counts) and not voxels.any()
+    problems = tuple(_on_names(volume))
+    return Truth(
+        header,
+        segmentation,
+        facts,
+        problems,
+        by_value,
+        volume.may_be_cropped,
+        is_blank,
+        bool(options.spacing),
+        has_default_labels=options.labels is None and options.dataset == ACDC and not volume.labels,
+    )
 
 
-def _with_spacing(grid: Grid, spacing_mm: tuple[float, ...] | None) -> Grid:
+def _with_spacing(header: Header, spacing_mm: tuple[float, ...] | None) -> Grid:
+    grid = header.grid
     if spacing_mm is None:
         return grid
     if len(spacing_mm) == 2:
         third = grid.flat_axes[-1] if grid.flat_axes else 2
-        if not grid.flat_axes and math.isnan(grid.spacing_mm[2]):
+        if not grid.flat_axes and (math.isnan(grid.spacing_mm[2]) or header.is_placeholder):
             seen = f"It has {grid.shape[2]} slices, and --spacing does not say how far apart they are"
             raise Refusal("unreadable-file", seen, "Pass three sizes: X,Y,Z.")
         spacing_mm = (*spacing_mm[:third], grid.spacing_mm[third], *spacing_mm[third:])
     return replace(grid, spacing_mm=spacing_mm)
 
 
-def _unmatched(volume: Volume) -> list[Problem]:
-    names = first_few(volume.unmatched_names, 20)
-    return (
-        [Problem("unmatched-segment", f"These of its segments match no structure: {names}")] if names else []
-    )
+def _on_names(volume: Volume) -> Iterator[Problem]:
+    if names := first_few(volume.unmatched_names, 20):
+        yield Problem("unmatched-segment", f"These of its segments match no structure: {names}")
+    if volume.unnamed_structure:
+        yield volume.unnamed_structure
 
 
 def uncropped(truth: Truth, others: Iterable[Grid]) -> Truth:
@@ -125,37 +157,33 @@ def uncropped(truth: Truth, others: Iterable[Grid]) -> Truth:
     )
 
 
-def read_prediction(stored: Stored, loader: Loader, truth: Truth, options: ReadingOptions) -> Reading:
-    try:
-        return prediction_of(loader.load(stored), truth, options)
-    except Refusal as refusal:
-        return Reading(None, [refusal.problem])
-
-
 def prediction_of(volume: Volume, truth: Truth, options: ReadingOptions) -> Reading:
-    """Where the truth has no grid, the volume is taken on its own."""
+    """On the truth's grid, or on its own where the truth has none.
+
+    Raises `Refusal` for what is no label map.
+    """
     run_labels = options.run_labels
     labels = labels_in(volume, run_labels)
     voxels, saved, header_problems = _lined_up(volume, truth)
-    grid = truth.segmentation.grid if truth.segmentation else truth.header.grid if truth.header else saved
-    as_saved = None
-    if header_problems is not None:
-        segmentation, problems = to_segmentation(voxels, grid, labels, "--submission-labels")
-        problems += header_problems
+    expected = truth.header.grid if truth.header else saved
+    grid = truth.segmentation.grid if truth.segmentation else expected
+    mode = options.resample if header_problems is None else None
+    if header_problems is None and mode is None:
+        if not ((volume.may_be_cropped or truth.may_be_cropped) and has_same_voxels(saved, expected)):
+            is_transposed = sorted(saved.shape) == sorted(grid.shape)
+            return Reading(None, [shape_mismatch(saved.shape, grid.shape)], is_transposed=is_transposed)
+        mode = Resampling.WORLD
+
+    as_saved, problems = to_segmentation(voxels, saved, labels, "--submission-labels")
+    is_elsewhere = _lies_elsewhere(volume, as_saved, expected, header_problems or ())
+    if is_elsewhere and options.resample == Resampling.WORLD:
+        mode = Resampling.WORLD
+    segmentation = fitted(as_saved, truth, mode)
+    if mode is None:
+        problems += header_problems or ()
     else:
-        assert truth.header
-        is_crop = (volume.may_be_cropped or truth.may_be_cropped) and has_same_voxels(
-            saved, truth.header.grid
-        )
-        mode = options.resample or (Resampling.WORLD if is_crop else None)
-        if mode is None:
-            raise Refusal(*shape_mismatch(saved.shape, grid.shape))
-        as_saved, problems = to_segmentation(voxels, saved, labels, "--submission-labels")
-        segmentation = as_saved.with_labels(
-            replace(resample(as_saved.labels, truth.header.grid, mode), grid=grid)
-        )
         seen = (
-            f"Its shape {size_text(saved.shape)} was resampled by {mode} to the reference's "
+            f"Its grid of {size_text(saved.shape)} was resampled by {mode} to the reference's "
             f"{size_text(grid.shape)}"
         )
         if options.resample:
@@ -164,10 +192,37 @@ def prediction_of(volume: Volume, truth: Truth, options: ReadingOptions) -> Read
             problems.append(
                 Problem("resampled", f"{seen}, and not all its voxels lie there", "Check its header.")
             )
-    if options.keep_largest:
-        segmentation = segmentation.largest_kept(options.keep_largest)
-    by_value = labels if labels is run_labels else None
-    return Reading(segmentation, [*_unmatched(volume), *problems], by_value, volume.plain_for_itk, as_saved)
+    is_bare = volume.header is None or (
+        truth.header is not None and not truth.header.nifti_fields and not mode
+    )
+    return Reading(
+        segmentation,
+        [*_on_names(volume), *problems],
+        labels if labels is run_labels else None,
+        volume.plain_for_itk,
+        as_saved if mode or (is_elsewhere and not options.resample) else None,
+        mode,
+        order_is_open=is_bare,
+        rival_arrays=volume.rival_arrays,
+    )
+
+
+def _lies_elsewhere(
+    volume: Volume, as_saved: Segmentation, expected: Grid, problems: Iterable[Problem]
+) -> bool:
+    """Whether a header of the right shape offers another position. One that misses the image was lost."""
+    has_own = volume.header and not volume.header.is_placeholder
+    differs = any(problem.code == "header-mismatch" for problem in problems)
+    return bool(has_own and differs and lands_on(as_saved.labels, expected))
+
+
+def fitted(as_saved: Segmentation, truth: Truth, mode: Resampling | None) -> Segmentation:
+    """On the truth's grid. Without a mode that is by index, for which the shapes must be equal."""
+    if truth.header is None:
+        return as_saved
+    grid = truth.segmentation.grid if truth.segmentation else truth.header.grid
+    labels = resample(as_saved.labels, truth.header.grid, mode) if mode else as_saved.labels
+    return as_saved.with_labels(LabelMap(grid, labels.corner, labels.codes))
 
 
 def _lined_up(volume: Volume, truth: Truth) -> tuple[NDArray[Any], Grid, list[Problem] | None]:
@@ -175,8 +230,8 @@ def _lined_up(volume: Volume, truth: Truth) -> tuple[NDArray[Any], Grid, list[Pr
     expected = truth.header.grid if truth.header else None
     voxels = volume.voxels
     is_bare = volume.header is None or (truth.header is not None and not truth.header.nifti_fields)
-    if is_bare and expected and (fitted := fitted_to(voxels, expected.shape)) is not None:
-        return fitted, expected, []
+    if is_bare and expected and (turned := fitted_to(voxels, expected.shape)) is not None:
+        return turned, expected, []
     if volume.header is None and not volume.axes_are_known:
         voxels = with_slices_last(voxels)
     saved = (volume.header or Header.of_array(voxels.shape)).grid
@@ -184,9 +239,9 @@ def _lined_up(volume: Volume, truth: Truth) -> tuple[NDArray[Any], Grid, list[Pr
         raise Refusal(*shape_mismatch(saved.shape, expected.shape if expected else None))
     if expected is None or is_bare:
         return voxels, saved, None if expected else []
-    if turn := turn_between(saved, expected):
+    if turn := transform_between(saved, expected):
         return (
-            turn.undo(voxels),
+            turn.apply(voxels),
             saved,
             [Problem("reoriented", f"Its header shows the reference's grid with {turn}")],
         )
@@ -206,6 +261,6 @@ def read_image(image: Stored, grid: Grid) -> NDArray[Any] | None:
         return None
     if volume.header is None or np.isnan(grid.origin_mm).all():
         return fitted_to(volume.voxels, grid.shape)
-    turn = turn_between(volume.header.grid, grid)
-    voxels = turn.undo(volume.voxels) if turn else volume.voxels
+    turn = transform_between(volume.header.grid, grid)
+    voxels = turn.apply(volume.voxels) if turn else volume.voxels
     return voxels if voxels.shape == grid.shape else None

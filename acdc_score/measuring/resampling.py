@@ -72,13 +72,32 @@ def _same(first: Floats, second: Floats) -> bool:
     return bool(np.allclose(first, second, rtol=_SCALE_NOISE, atol=0))
 
 
-def _require_position(grid: Grid) -> None:
+def has_position(grid: Grid) -> bool:
     numbers = np.concatenate([_voxel_size(grid), grid.origin_mm, grid.directions.ravel()])
-    if (
-        not np.isfinite(numbers).all()
-        or _voxel_size(grid).min() <= 0
-        or abs(np.linalg.det(grid.directions)) < 1e-3
-    ):
+    return bool(
+        np.isfinite(numbers).all()
+        and _voxel_size(grid).min() > 0
+        and abs(np.linalg.det(grid.directions)) >= 1e-3
+    )
+
+
+def lands_on(prediction: LabelMap, target: Grid) -> bool:
+    """Whether its header puts the middle of its labels inside the target. It loads no SimpleITK."""
+    grid = prediction.grid
+    if not (prediction.codes.size and has_position(grid) and has_position(target)):
+        return False
+    scale, target_scale = (
+        each.affine_scale if _is_placed_by_affine(grid, target) else _voxel_size(each)
+        for each in (grid, target)
+    )
+    middle = np.add(prediction.corner, (np.array(prediction.codes.shape) - 1) / 2)
+    offset_mm = grid.origin_mm + grid.directions @ (middle * scale) - target.origin_mm
+    place = np.linalg.solve(target.directions, offset_mm) / target_scale
+    return bool(((place >= -0.5) & (place <= np.array(target.shape) - 0.5)).all())
+
+
+def _require_position(grid: Grid) -> None:
+    if not has_position(grid):
         raise Refusal(
             "shape-mismatch",
             "It has another shape than the reference, and the headers give no position to resample by",

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,11 @@ class Segmentation:
     @cached_property
     def surfaces(self) -> list[Surface]:
         return [surface_of(part.without_flat_axes()) for part in self.parts]
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """For what other modules derive from it once, each under a key of its own."""
+        return {}
 
     def forget_searches(self) -> None:
         """Frees what far searches have built, which can be many times the size of the map."""

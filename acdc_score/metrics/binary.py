@@ -1,11 +1,12 @@
 """In place of `medpy.metric.binary`: the same names, arguments and values, in any number of dimensions.
 
-Non-zero means inside. There are two differences. Unequal shapes raise `ValueError`. And empty masks score
+A mask holds 0 and one other value. Where MedPy would give a wrong number, these differ from it.
+Probabilities,
+NaN, several labels and unequal shapes raise `ValueError`. Axes of length 1 are dropped. And empty masks score
 as in the command: two score 1 and distance 0, and one scores 0 and the grid's diagonal.
 """
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias, cast
@@ -113,7 +114,7 @@ def asd(
 def assd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
-    """The mean of both directions' distances, pooled, as in MedPy 0.5."""
+    """The mean of both directions' distances, pooled, as in MedPy 0.5.2."""
     return _measured(_masks(result, reference), voxelspacing, connectivity, lambda found: found.pooled.mean)
 
 
@@ -133,15 +134,16 @@ def obj_asd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The mean distance from the surfaces of the reference's objects to those of their matches."""
-    return _between_objects([_masks(result, reference)], voxelspacing, connectivity)
+    masks, grid = _on_grid(_masks(result, reference), voxelspacing)
+    return _between_objects([masks], grid, connectivity)
 
 
 def obj_assd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The same, with both directions pooled."""
-    masks = _masks(result, reference)
-    return _between_objects([masks, masks[::-1]], voxelspacing, connectivity)
+    masks, grid = _on_grid(_masks(result, reference), voxelspacing)
+    return _between_objects([masks, masks[::-1]], grid, connectivity)
 
 
 def _object_counts(masks: _Masks, connectivity: int) -> tuple[int, int, int]:
@@ -151,10 +153,10 @@ def _object_counts(masks: _Masks, connectivity: int) -> tuple[int, int, int]:
     return len(matches(true, drawn)), drawn.total, true.total
 
 
-def _between_objects(directions: Sequence[_Masks], voxelspacing: _Spacing, connectivity: int) -> float:
+def _between_objects(directions: Sequence[_Masks], grid: Grid, connectivity: int) -> float:
     from acdc_score.metrics.objects import matched_masks
 
-    grid, lengths = _grid(directions[0], voxelspacing), []
+    lengths = []
     for pair in (pair for masks in directions for pair in matched_masks(*masks, connectivity)):
         found = _distances(pair, replace(grid, shape=pair[0].shape), connectivity)
         lengths += [found.from_reference.ordered] if found else []
@@ -166,15 +168,17 @@ def _mask(given: ArrayLike, role: str) -> Mask:
     mask = np.atleast_1d(array.astype(np.bool_, copy=False))
     if array.dtype.kind in "iuf" and (n_inside := np.count_nonzero(mask)):
         value = array.max() or array.min()
-        if np.count_nonzero(array == value) != n_inside or value % 1:
+        if not np.isfinite(value):
+            raise ValueError(f"The {role} holds NaN or infinity. Has the training diverged? Pass a mask.")
+        if np.count_nonzero(array == value) != n_inside or (value % 1 and n_inside == mask.size):
             is_whole = array.dtype.kind != "f" or bool((np.rint(array) == array).all())
             held, remedy = (
-                ("several labels", "== LABEL") if is_whole else ("fractions, such as probabilities", "> 0.5")
+                ("several labels", f"`{role} == LABEL` for one structure, or `{role} > 0` for all as one")
+                if is_whole
+                else ("fractions, such as probabilities", f"`{role} > 0.5`")
             )
-            warnings.warn(
-                f"The {role} holds {held}. Every non-zero voxel was scored as one structure, as MedPy does. "
-                f"To score something else, pass {role} {remedy}.",
-                stacklevel=4,
+            raise ValueError(
+                f"The {role} holds {held}, where a mask has 0 and one other value. Pass {remedy}."
             )
     return mask
 
@@ -193,13 +197,20 @@ def _overlap(masks: _Masks) -> Overlap:
 def _measured(
     masks: _Masks, voxelspacing: _Spacing, connectivity: int, reduce: Callable[[Distances], float]
 ) -> float:
-    grid = _grid(masks, voxelspacing)
+    masks, grid = _on_grid(masks, voxelspacing)
     found = _distances(masks, grid, connectivity)
     return reduce(found) if found else _without_surfaces(masks, grid)
 
 
-def _grid(masks: _Masks, voxelspacing: _Spacing) -> Grid:
-    return Grid(masks[0].shape, _spacing(voxelspacing, masks[0].ndim), ())
+def _on_grid(masks: _Masks, voxelspacing: _Spacing) -> tuple[_Masks, Grid]:
+    """Without axes of length 1, along which every voxel would lie on the surface."""
+    whole = Grid(masks[0].shape, (), ())
+    shape = whole.without_flat_axes(whole.shape)
+    if np.ndim(cast(ArrayLike, voxelspacing)) and np.size(cast(ArrayLike, voxelspacing)) == len(shape):
+        steps = _spacing(voxelspacing, len(shape))
+    else:
+        steps = whole.without_flat_axes(_spacing(voxelspacing, len(whole.shape)))
+    return (masks[0].reshape(shape), masks[1].reshape(shape)), Grid(shape, steps, ())
 
 
 def _without_surfaces(masks: _Masks, grid: Grid) -> float:

@@ -1,11 +1,11 @@
 """Patients, phases and structures."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from acdc_score.model.text import folded, natural_order
+from acdc_score.model.text import first_few, folded, natural_order
 
 ED, ES, SINGLE = "ED", "ES", "single"
 PHASES = (ED, ES)
@@ -68,6 +68,10 @@ class Case(NamedTuple):
     patient: str
     phase: str
 
+    @property
+    def other_phase(self) -> "Case":
+        return Case(self.patient, {ED: ES, ES: ED}.get(self.phase, self.phase))
+
     def __str__(self) -> str:
         return self.patient if self.phase == SINGLE else f"{self.patient}_{self.phase}"
 
@@ -86,6 +90,12 @@ class Patient:
     height_cm: float | None = None
     weight_kg: float | None = None
     first_frame: int | None = None  # the number of a series' first frame, where that is known
+    person: str = ""  # whose scan it is, if a pattern says so
+
+
+def names_of(cases: Iterable[Case], patients: Mapping[str, Patient]) -> str:
+    """The first few of their patients, as the reference spells them."""
+    return first_few(dict.fromkeys(patients[case.patient].name for case in cases), 20)
 
 
 ACDC_GROUPS = ("NOR", "MINF", "DCM", "HCM", "RV")

@@ -70,7 +70,9 @@ class Published(NamedTuple):
 class Names(NamedTuple):
     """How a data set's files are named, where the usual rules do not do."""
 
-    pattern: str | None = None  # if any file matches it, only those count
+    patterns: tuple[str, ...] = ()  # of a run: only the files of the first that matches any count
+    truth_pattern: str | None = None  # goes before them in a reference
+    without_truth: str = ""  # the note on a reference that has no such file
     image_folders: tuple[str, ...] = ()
     views: tuple[str, ...] = VIEWS
     first_frame: int | None = None
@@ -110,11 +112,19 @@ class Dataset:
         return [name for name in shown if name in possible]
 
 
+_LEFT, _RIGHT = (
+    f"({side[0]}v|{side}(cardiac)?ventric(le|ular)|(heart)?ventricle{side})" for side in ("left", "right")
+)
+_CAVITY = "(cavity|blood(pool)?|bp|lumen)?(of(the)?heart)?"
 _USUAL_NAMES = {
-    LV: "lvc|cavity|lvendo|(lv|leftventricle|leftventricular|(heart)?ventricleleft)(cavity|blood(pool)?|bp)?",
-    RV: "rvc|rvendo|(rv|rightventricle|rightventricular|(heart)?ventricleright)(cavity|blood(pool)?|bp)?",
-    MYO: "mlv|lvm|(lv|heart|leftventricle|leftventricular)?myo(cardium)?(of(the)?leftventricle)?",
+    LV: f"lvc|cavity|lvendo|((cavity|bloodpool)of(the)?)?{_LEFT}{_CAVITY}",
+    RV: f"rvc|rvendo|((cavity|bloodpool)of(the)?)?{_RIGHT}{_CAVITY}",
+    MYO: f"mlv|lvm|({_LEFT}|heart)?myo(cardium)?(of(the)?{_LEFT})?(of(the)?heart)?",
 }
+_OTHER_ANATOMY = (
+    r"(?<![a-z])(la|ra|ribs?|vena|veins?|heart$)(?![a-z])"
+    "|atri|aort|arter|pulmon|valve|lung|liver|spleen|stomach|sternum|vertebra|spin|o?esophag|trachea|background"
+)
 
 
 def squeezed(name: str) -> str:
@@ -125,3 +135,11 @@ def squeezed(name: str) -> str:
 def usual_structure(name: str) -> str | None:
     """LV, RV or MYO, for what others call them."""
     return next((part for part, names in _USUAL_NAMES.items() if re.fullmatch(names, squeezed(name))), None)
+
+
+def is_other_anatomy(name: str) -> bool:
+    """Whether a name that matches no structure plainly means something else."""
+    text = folded(name)
+    return bool(
+        usual_structure(name) or (re.search(_OTHER_ANATOMY, text) and not re.search("ventric|myo", text))
+    )

@@ -14,6 +14,11 @@ ERROR, WARNING = "error", "warning"
 class Code(NamedTuple):
     severity: str
     advice: str
+    is_doubt: bool = False  # an error that --ignore overrules: the input is then taken as it lies
+
+
+def _doubt(advice: str) -> Code:
+    return Code(ERROR, advice, is_doubt=True)
 
 
 CATALOGUE = {
@@ -29,6 +34,20 @@ CATALOGUE = {
     "non-integer-labels": Code(ERROR, "Take the argmax, and resize labels by nearest neighbour only."),
     "unknown-label": Code(ERROR, "Relabel the file, or name its values with --submission-labels."),
     "blank-map": Code(ERROR, "Send a prediction for every case."),
+    "not-a-heart": Code(ERROR, "Send your model's own prediction for every case."),
+    "labels-look-swapped": _doubt("Save it with the reference's label values, or pass --repair."),
+    "looks-flipped": _doubt("Save it as the reference's image lies, or pass --repair."),
+    "phases-look-swapped": _doubt("Exchange the names of the ED and the ES file, or pass --repair."),
+    "unclear-frames": _doubt("Predict the ED and the ES frame, and name the files _ED and _ES."),
+    "unclear-position": _doubt(
+        "Save it on the reference's grid, with its header. Or pass --resample world to go by position, "
+        "or --resample center to go by index."
+    ),
+    "unclear-resampling": _doubt("Save it on the reference's grid, or choose another --resample."),
+    "unnamed-structure": _doubt("Name each segment or file after its structure."),
+    "suspect-reference-spacing": _doubt("Restore the headers, or pass the true size as --spacing X,Y,Z."),
+    "binary-reference": _doubt("Name it, as in --labels lv=1."),
+    "blank-reference": _doubt("Restore the labels, or leave them out by listing the others in --patients."),
     "unofficial-name": Code(ERROR, "Run `acdc-score pack` to rewrite the run in the challenge's form."),
     "requirement-failed": Code(ERROR, "Improve the run, or change the limit."),
     "regression": Code(ERROR, "Look at these patients; if the change is wanted, save a new baseline."),
@@ -39,7 +58,7 @@ CATALOGUE = {
     "unmatched-segment": Code(WARNING, "They are not scored. If they should be, name them in --labels."),
     "header-mismatch": Code(
         WARNING,
-        "Voxels are compared as they lie, with the reference's voxel size. "
+        "It is measured with the reference's voxel size. "
         "Save with the reference's header, or run `acdc-score pack`.",
     ),
     "reoriented": Code(
@@ -55,12 +74,7 @@ CATALOGUE = {
         WARNING, "It scores Dice 0 and the grid's diagonal as distance. Check the model and label values."
     ),
     "equals-reference": Code(WARNING, "Check that the submission holds predictions, not the reference."),
-    "suspect-reference-spacing": Code(
-        WARNING, "If so, every figure in mm, ml and g is wrong: score against the original reference."
-    ),
-    "labels-look-swapped": Code(WARNING, "Nothing was changed."),
-    "looks-flipped": Code(WARNING, "Nothing was changed."),
-    "phases-look-swapped": Code(WARNING, "Nothing was changed."),
+    "repaired": Code(WARNING, "Mend your own pipeline too, or send what `acdc-score pack --repair` writes."),
     "itk-unreadable": Code(
         WARNING, "Tools built on ITK cannot open it. Save it as NIfTI-1 with orthonormal axes."
     ),
@@ -69,7 +83,7 @@ CATALOGUE = {
 }
 GATE_CODES = ("requirement-failed", "regression")
 IGNORABLE_CODES = (
-    *(name for name, code in CATALOGUE.items() if code.severity == WARNING),
+    *(name for name, code in CATALOGUE.items() if code.severity == WARNING or code.is_doubt),
     "unofficial-name",
 )
 
@@ -86,6 +100,15 @@ class Finding(NamedTuple):
     message: str
 
 
+class Place(NamedTuple):
+    """What a finding is about."""
+
+    run: str
+    patient: str = ""
+    phase: str = ""
+    file: str = ""
+
+
 class Problem(NamedTuple):
     """What a finding says, before it is known whose it is."""
 
@@ -94,7 +117,7 @@ class Problem(NamedTuple):
     advice: str = ""  # in place of the catalogue's
 
     def at(self, run: str, patient: str = "", phase: str = "", file: str = "") -> Finding:
-        severity, usual_advice = CATALOGUE[self.code]
+        severity, usual_advice, _ = CATALOGUE[self.code]
         message = f"{self.seen}. {self.advice or usual_advice}"
         return Finding(run, severity, self.code, patient, phase, file, message)
 
@@ -131,3 +154,7 @@ def passes(findings: Iterable[Finding], strict: bool) -> bool:
 
 def findings_in(table: Table[Any]) -> list[Finding]:
     return [Finding(*row) for row in table.select(*Finding._fields).rows]
+
+
+def taken_as_it_lies(codes: Iterable[str], whose: str = "The input") -> str:
+    return f"{whose} was taken as it lies, with --ignore {', '.join(codes)}."

@@ -20,7 +20,7 @@ class Metric:
     better: int
     compute: Measurement  # where both maps have the structure
     worst: "float | Measurement"  # where only one has it, or the prediction cannot be read
-    both_empty: "float | Measurement"
+    best: float  # for the mean that counts a structure which both lack as perfect
     is_default: bool = False  # if not, --also adds it
     needs_spacing: bool = False
     computes_one_empty: bool = False  # if so, `worst` is only for a prediction that cannot be read
@@ -38,7 +38,7 @@ def _in_mm(title: str, compute: Measurement, is_default: bool = False, close: fl
         LOWER,
         compute,
         worst=lambda pair: pair.grid.measured.diagonal_mm,
-        both_empty=0,
+        best=0,
         is_default=is_default,
         needs_spacing=True,
         close_within=close,
@@ -47,16 +47,16 @@ def _in_mm(title: str, compute: Measurement, is_default: bool = False, close: fl
 
 def _in_voxels(title: str, compute: Measurement) -> Metric:
     return Metric(
-        title, "voxels", LOWER, compute, worst=lambda pair: pair.grid.measured.diagonal_voxels, both_empty=0
+        title, "voxels", LOWER, compute, worst=lambda pair: pair.grid.measured.diagonal_voxels, best=0
     )
 
 
 def _overlap(title: str, compute: Measurement, close: float | None = None) -> Metric:
-    return Metric(title, "", HIGHER, compute, worst=0, both_empty=1, is_default=True, close_within=close)
+    return Metric(title, "", HIGHER, compute, worst=0, best=1, is_default=True, close_within=close)
 
 
 def _volume(title: str, compute: Measurement) -> Metric:
-    return Metric(title, "ml", NEITHER, compute, worst=compute, both_empty=compute, is_default=True)
+    return Metric(title, "ml", NEITHER, compute, worst=compute, best=0, is_default=True)
 
 
 # The allowances of Dice and HD are the ACDC paper's own.
@@ -70,7 +70,7 @@ METRICS = {
         HIGHER,
         lambda pair: pair.overlap.specificity(pair.grid.n_voxels),
         worst=0,
-        both_empty=1,
+        best=1,
         is_default=True,
         computes_one_empty=True,
     ),
@@ -84,7 +84,7 @@ METRICS = {
         HIGHER,
         lambda pair: pair.in_mm.pooled.share_within(pair.nsd_tolerance_mm),
         worst=0,
-        both_empty=1,
+        best=1,
         is_default=True,
         needs_spacing=True,
     ),

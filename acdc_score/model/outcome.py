@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acdc_score.model.cases import ALL, Case, Patient
+from acdc_score.model.cases import ALL, Case, Patient, patient_key
 from acdc_score.model.dataset import Dataset, Labels
 from acdc_score.model.measures import TableKind
 from acdc_score.model.metrics import GeometricMean
@@ -16,7 +16,7 @@ from acdc_score.model.pictures import Pictures
 from acdc_score.model.rows import CauseRow, ClinicalRow, FaultRow, GeometricRow, LeaderboardStart, SliceRow
 from acdc_score.model.scores import Scores
 from acdc_score.model.table import Row, Table
-from acdc_score.version import DEFINITIONS, VERSION
+from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
 
 class ReferenceCase(NamedTuple):
@@ -27,6 +27,7 @@ class ReferenceCase(NamedTuple):
     grid_voxels: int = 0
     structure_voxels: Sequence[int] = ()
     has_spacing: bool = True
+    is_stack: bool = False  # of several slices, so that its voxel counts give an ejection fraction
 
     @property
     def has_volumes(self) -> bool:
@@ -63,6 +64,9 @@ class ScoredRun:
     analysis: RunAnalysis | None = None
     unlabelled: tuple[str, ...] = ()  # structures that keep their rows, and count for nothing
     method: str | None = None  # of which it is one training run
+    ignored: Sequence[str] = ()  # the codes of the doubts that --ignore overruled
+    repaired: Sequence[str] = ()
+    is_withheld: bool = False  # its rows were saved under a doubt, so it gets no figure
 
     @cached_property
     def counted(self) -> Scores:
@@ -121,7 +125,7 @@ class Cohort:
     standings: Mapping[str, LeaderboardStart] = field(default_factory=dict)  # by run
     structures: Sequence[str] = ()  # those that count
     unlabelled: Sequence[str] = ()  # parts of every heart that no case of the reference has
-    absent: Sequence[str] = ()  # other structures that none has, which count all the same
+    n_people: int = 0
     n_cases_without_spacing: int = 0
     phases: Sequence[str] = ()
     n_flat_cases: int = 0
@@ -147,10 +151,10 @@ class Results:
     failed_baseline: Path | None = None  # a folder that these results may not replace
 
 
-def describe(kind: str, settings: Mapping[str, Any], results_format: int = 1) -> dict[str, Any]:
+def describe(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """What every manifest starts with. None holds a time or a path: the same input gives the same bytes."""
     return {
-        "format": results_format,
+        "format": RESULTS_FORMAT,
         "kind": kind,
         "version": VERSION,
         "definitions": DEFINITIONS,
@@ -169,6 +173,10 @@ class Outcome:
     display: Display = field(default_factory=Display)
     pictures: Pictures = field(default_factory=Pictures)
     notes: Sequence[str] = ()  # on how the input was taken; unlike findings, they fail nothing
+    people: Mapping[str, str] = field(default_factory=dict)  # by patient, where several are one person
+
+    def person_of(self, patient: str) -> str:
+        return self.people.get(patient_key(patient), patient)
 
     @cached_property
     def means(self) -> dict[Row, GeometricRow]:

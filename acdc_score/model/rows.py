@@ -39,6 +39,17 @@ class GeometricRow(NamedTuple):
     ci_high: float
     std_patients: float
     mean_measured: float
+    n_absent: int
+    mean_absent_perfect: float
+
+
+class DetectionRow(NamedTuple):
+    run: str
+    structure: str
+    n_found: int
+    n_missed: int
+    n_invented: int
+    n_absent: int
 
 
 class ClinicalRow(NamedTuple):

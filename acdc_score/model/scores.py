@@ -1,7 +1,7 @@
 """The rows of cases.csv as arrays, and a scored run. All summaries are made from these."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from acdc_score.model.cases import ALL, Case
 from acdc_score.model.measures import FAILURES, Status
+from acdc_score.model.metrics import METRICS
 from acdc_score.model.volumes import Floats, Indices, Mask
 
 
@@ -21,17 +22,18 @@ class CaseScores(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """Some rows of a run, with their totals per patient: the patient is the unit of all statistics."""
+    """The rows of a run that count, with their totals per person: the unit of all statistics."""
 
     values: Floats  # [row, metric]
     is_measured: Mask  # [row]: whether both maps have the structure
     n_failed: int
-    patients: list[str]
-    sums: Floats  # [patient, metric]
-    counts: Floats  # [patient]
+    n_absent: int  # the rows that were left out
+    people: list[str]
+    sums: Floats  # [person, metric]
+    counts: Floats  # [person]
 
     @property
-    def patient_means(self) -> Floats:
+    def person_means(self) -> Floats:
         return self.sums / self.counts[:, None]
 
 
@@ -42,6 +44,7 @@ class Scores:
     metrics: tuple[str, ...]
     statuses: NDArray[np.str_]  # [case, structure]
     values: Floats  # [case, structure, metric]
+    people: Mapping[str, str] = field(default_factory=dict)  # by patient, where several are one person
 
     @classmethod
     def of(
@@ -59,6 +62,34 @@ class Scores:
     @cached_property
     def failed(self) -> Mask:
         return np.asarray(np.logical_or.reduce([self.statuses == status.value for status in FAILURES]))
+
+    @cached_property
+    def absent(self) -> Mask:
+        return np.asarray(self.statuses == Status.ABSENT.value)
+
+    @cached_property
+    def is_read(self) -> Mask:
+        """[case]"""
+        return np.asarray(~np.isin(self.statuses, (Status.MISSING.value, Status.INVALID.value)).any(axis=1))
+
+    @cached_property
+    def person_of(self) -> tuple[list[str], Indices]:
+        """The people, and each case's place among them."""
+        return people_among([case.patient for case in self.cases], self.people)
+
+    def totals_by_person(self, per_case: Floats) -> Floats:
+        """Along the first axis."""
+        people, places = self.person_of
+        return totals_by(places, len(people), per_case)
+
+    def with_perfect(self, rows: Mask) -> "Scores":
+        """With the best values in these absent rows, which then count."""
+        if not rows.any():
+            return self
+        best = np.array([METRICS[name].best for name in self.metrics], np.float64)
+        has_mm = ~np.isnan(self.values[~self.absent]).all(axis=0) | self.absent.all()
+        filled = np.where(rows[..., None], np.where(has_mm, best, np.nan), self.values)
+        return replace(self, statuses=np.where(rows, Status.OK.value, self.statuses), values=filled)
 
     @cached_property
     def _is_measured(self) -> Mask:
@@ -102,25 +133,59 @@ class Scores:
             tuple(metrics),
             self.statuses[list(rows)][:, columns],
             np.ascontiguousarray(self.values[list(rows)][:, columns][:, :, layers]),
+            self.people,
         )
 
     def select(self, structure: str = ALL, phase: str = ALL) -> Selection | None:
-        """None if no row is left."""
+        """None if there is no such row. Absent rows are left out, so a selection may be empty."""
         kept = [at for at, case in enumerate(self.cases) if phase in (ALL, case.phase)]
         columns = [at for at, name in enumerate(self.structures) if structure in (ALL, name)]
         if not kept or not columns:
             return None
-        values = np.ascontiguousarray(self.values[kept][:, columns]).reshape(-1, len(self.metrics))
-        patients, first_cases = patient_starts([self.cases[at] for at in kept])
-        first_rows = first_cases * len(columns)
+        counts = ~self.absent[kept][:, columns].ravel()
+        values = self.values[kept][:, columns].reshape(-1, len(self.metrics))[counts]
+        people, places = self.person_of
+        owners = np.repeat(places[kept], len(columns))[counts]
+        n_rows = np.bincount(owners, minlength=len(people))
+        present = np.flatnonzero(n_rows)
         return Selection(
             values=values,
-            is_measured=self._is_measured[kept][:, columns].ravel(),
+            is_measured=self._is_measured[kept][:, columns].ravel()[counts],
             n_failed=int(self.failed[kept][:, columns].sum()),
-            patients=patients,
-            sums=np.add.reduceat(values, first_rows),
-            counts=np.diff(first_rows, append=len(values)).astype(np.float64),
+            n_absent=len(counts) - len(values),
+            people=[people[at] for at in present.tolist()],
+            sums=totals_by(owners, len(people), values)[present],
+            counts=n_rows[present].astype(np.float64),
         )
+
+
+def on_equal_terms(runs: Sequence[Scores]) -> list[Scores]:
+    """For ranks and tests of runs on the same cases, so that inventing a structure costs.
+
+    A row that is absent in only some runs is perfect in those. One that is absent in all stays out.
+    """
+    in_all = np.logical_and.reduce([run.absent for run in runs])
+    return [run.with_perfect(run.absent & ~in_all) for run in runs]
+
+
+def people_among(patients: Sequence[str], people: Mapping[str, str]) -> tuple[list[str], Indices]:
+    """The people, and each patient's place among them.
+
+    A patient that `people` lacks is a person of its own.
+    """
+    places: dict[str, int] = {}
+    found = [places.setdefault(people.get(patient, patient), len(places)) for patient in patients]
+    return list(places), np.array(found, np.intp)
+
+
+def totals_by(groups: Indices, n_groups: int, values: Floats) -> Floats:
+    """The sums of `values` along their first axis, each in its group."""
+    totals = np.zeros((n_groups, *values.shape[1:]))
+    if groups.size:
+        order = np.argsort(groups, kind="stable")
+        starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+        totals[groups[order[starts]]] = np.add.reduceat(values[order], starts)
+    return totals
 
 
 def patient_starts(cases: Sequence[Case]) -> tuple[list[str], Indices]:

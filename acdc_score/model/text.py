@@ -29,6 +29,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
+def marks_no_value(cell: str) -> bool:
+    """Whether a cell holds what programs write for a missing value."""
+    return folded(cell) in ("na", "nan", "n/a", "n.a.", "#n/a", "#na", "<na>", "null")
+
+
 def first_few(items: Iterable[object], most: int = 5) -> str:
     """The first few items, and a count of the rest."""
     texts = [str(item) for item in items]

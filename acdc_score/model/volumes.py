@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.model.dataset import MOST_CODES, Labels
-from acdc_score.model.findings import Refusal
+from acdc_score.model.findings import Problem, Refusal
 
 Codes: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -25,7 +25,7 @@ class Grid:
     """Where a volume's voxels lie."""
 
     shape: tuple[int, ...]  # three axes, or more in a file that is no label map
-    spacing_mm: tuple[float, ...]  # from pixdim, never from the affine
+    spacing_mm: tuple[float, ...]  # which ACDC's affine does not give
     affine_mm: tuple[tuple[float, ...], ...]  # three rows, in NIfTI's RAS space
     is_part: bool = False  # some slices of a volume, which stay 3D however few they are
 
@@ -93,6 +93,15 @@ class Header:
     def of_array(cls, shape: tuple[int, ...], spacing_mm: tuple[float, ...] | None = None) -> "Header":
         return cls(Grid(shape, spacing_mm or (math.nan,) * 3, ((math.nan,) * 4,) * 3), {})
 
+    @cached_property
+    def is_placeholder(self) -> bool:
+        """Whether it is what libraries write when given no geometry: 1 x 1 mm pixels, upright at origin 0."""
+        grid, fields = self.grid, self.nifti_fields
+        if not fields or grid.measured.spacing_mm[:3].count(1.0) < min(2, len(grid.measured.shape)):
+            return False
+        is_upright = int(np.count_nonzero(np.array(grid.affine_mm)[:, :3])) <= 3
+        return not (fields["sform_code"] or fields["qform_code"]) or (is_upright and not grid.origin_mm.any())
+
 
 class Segment(NamedTuple):
     """A structure that its file names."""
@@ -115,7 +124,9 @@ class Volume:
     may_be_cropped: bool = False
     segments: tuple[Segment, ...] = ()  # if there are any, the voxels have a fourth axis of layers
     labels: Labels | None = None  # of a volume that was put together from named structures
-    unmatched_names: tuple[str, ...] = ()
+    unmatched_names: tuple[str, ...] = ()  # of segments
+    unnamed_structure: Problem | None = None  # it lacks a structure, which one of those may be
+    rival_arrays: tuple[str, ...] = ()  # others in its file that could be the prediction
 
 
 class Series(NamedTuple):

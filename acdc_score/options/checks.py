@@ -69,7 +69,7 @@ def name_pattern(flag: str, value: Any) -> str:
     if "patient" not in pattern.groupindex:
         raise UsageError(
             rf"{flag} needs the group patient, as in 'case(?P<patient>\d+)_(?P<phase>ED|ES)'. "
-            "It may also have phase, view, slice and structure."
+            "It may also have phase, view, slice, structure and person."
         )
     return str(pattern.pattern)
 

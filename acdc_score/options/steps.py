@@ -138,7 +138,7 @@ class ReadingOptions:
         f"{_READERS} Scorer",
         "MODE",
         checks.one_of(Resampling),
-        "Fit another shape, by extent, world or center.",
+        "Fit another grid, by extent, world or center.",
     )
 
     keep_largest: Piece | None = option(
@@ -147,6 +147,15 @@ class ReadingOptions:
         "WHAT",
         checks.one_of(Piece),
         "Keep the largest piece of the heart, or of each structure.",
+    )
+    repair: bool = switch(
+        "score pack compat show agreement Scorer", "Undo the flips and swaps that are found, and list them."
+    )
+    ignore: tuple[str, ...] = repeatable(
+        f"{_READERS} compare diagnosis index Scorer",
+        "CODE",
+        checks.subset_of(IGNORABLE_CODES),
+        "Drop a warning, or take a doubtful input as it lies. Repeatable.",
     )
 
     @property
@@ -190,6 +199,10 @@ class MetricOptions:
     def further(self) -> tuple[str, ...]:
         return tuple(name for name in FURTHER_METRICS if name in (*self.metrics, *self.also))
 
+    def for_reference(self, has_spacing: bool) -> "MetricOptions":
+        """Without a voxel size, distances are in voxels too."""
+        return self if has_spacing else self.adding("hd95_voxels")
+
     def adding(self, *names: str) -> "MetricOptions":
         return replace(self, also=tuple(name for name in METRICS if name in (*self.also, *names)))
 
@@ -211,12 +224,6 @@ class GateOptions:
         _RANKERS, "NAME=NUMBER", parse_limits, "How much worse. Default: dice=0.005, hd_mm=1."
     )
     strict: bool = switch(f"{_READERS} compare diagnosis Scorer", "Fail on a warning too.")
-    ignore: tuple[str, ...] = repeatable(
-        f"{_READERS} compare diagnosis Scorer",
-        "CODE",
-        checks.subset_of(IGNORABLE_CODES),
-        "Drop a warning, or unofficial-name. Repeatable.",
-    )
 
     @property
     def limits_by_flag(self) -> dict[str, tuple[Limit, ...]]:

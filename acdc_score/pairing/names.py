@@ -30,6 +30,7 @@ class Name(NamedTuple):
     view: str = ""  # if a pattern gave it
     slice: int | None = None
     structure: str = ""
+    person: str = ""
 
     @property
     def patient(self) -> str:
@@ -191,11 +192,11 @@ def _with_channels_told_apart(names: Sequence[Name]) -> list[Name]:
 
 
 def _by_preset(paths: Sequence[str], naming: Naming) -> list[Name]:
-    pattern = naming.preset.pattern
-    found = (
-        _by_pattern(path, pattern, naming.folder_name, numbers_patients=False) for path in paths if pattern
-    )
-    return [name for name in found if name]
+    for pattern in naming.preset.patterns:
+        found = (_by_pattern(path, pattern, naming.folder_name, numbers_patients=False) for path in paths)
+        if names := [name for name in found if name]:
+            return names
+    return []
 
 
 def _by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: bool = True) -> Name | None:
@@ -222,6 +223,7 @@ def _by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: boo
             view.upper(),
             int(typed_slice) if typed_slice else number,
             groups.get("structure", ""),
+            groups.get("person", ""),
         )
     return None
 

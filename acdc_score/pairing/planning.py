@@ -1,7 +1,7 @@
 """From paths to one task per patient."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acdc_score.datasets.acdc import dataset_with
@@ -33,6 +33,16 @@ class PatientTask:
     references: dict[Case, Stored | Header | None]
     has_labels: bool
     predictions: dict[str, dict[Case, Stored | Status]]  # by run; a status says why there is no file to read
+    guessed_phases: set[str] = field(default_factory=set)  # the runs whose names do not say which is ED
+
+    @property
+    def keys(self) -> list[tuple[str, Case]]:
+        return [(run, case) for run, files in self.predictions.items() for case in files]
+
+    def only(self, runs: Collection[str]) -> "PatientTask":
+        return replace(
+            self, predictions={run: files for run, files in self.predictions.items() if run in runs}
+        )
 
 
 @dataclass(frozen=True)
@@ -44,10 +54,11 @@ class Plan:
     reference: Reference  # with its phases settled
     reading: ReadingOptions  # with its labels settled
     sources: Mapping[str, Source]  # by run
+    phases: tuple[str, ...]  # that count. The other is read too where a run's phases are guessed
 
     @property
     def n_predictions(self) -> int:
-        return sum(len(files) for task in self.tasks for files in task.predictions.values())
+        return sum(case.phase in self.phases for task in self.tasks for _, case in task.keys)
 
     @property
     def dataset(self) -> Dataset:
@@ -83,7 +94,7 @@ def plan_tasks(
 ) -> Plan:
     """Where patients are pooled into means, they must all be of one view."""
     reading, notes = with_labels_settled(reference, options.reading)
-    phases = chosen_phases(reference.phases, options.cases)
+    counted_phases = chosen_phases(reference.phases, options.cases)
     runs = {run: Submission(source, options.cases, reading.dataset.names) for run, source in sources.items()}
     pairings = _paired(runs, reference, options.cases)
     wanted = wanted_patients(
@@ -101,16 +112,15 @@ def plan_tasks(
                 f"would count each patient more than once. Choose one, as in --view {views[0]}."
             )
     counted = set().union(*chosen.values())
+    phases = reference.phases if any(pairing.guessed for pairing in pairings.values()) else counted_phases
     in_series = {case.patient for pairing in pairings.values() for case in pairing.in_series}
     settled = with_phases_settled(reference, counted, phases, reading, options.work.jobs, in_series)
     if settled is not reference:
         reference, pairings = settled, _paired(runs, settled, options.cases)
 
-    tasks: dict[str, PatientTask] = {}
+    reference = _with_people(reference, pairings.values())
     cases = [case for case in reference.cases if case.patient in counted and case.phase in phases]
-    for case in cases:
-        task = PatientTask(reference.patients[case.patient], {}, reference.has_labels, {})
-        tasks.setdefault(case.patient, task).references[case] = reference.cases[case]
+    tasks = tasks_for(reference, cases)
 
     findings = about_chosen(reference.findings, counted, reference.patients, options.cases.phase)
     for run, pairing in pairings.items():
@@ -118,6 +128,9 @@ def plan_tasks(
         for case in expected:
             file = _file_of(case, runs[run], pairing, reference, phases)
             tasks[case.patient].predictions.setdefault(run, {})[case] = file
+            if case.patient in pairing.guessed:
+                tasks[case.patient].guessed_phases.add(run)
+        expected = [case for case in expected if case.phase in counted_phases]
         findings += [problem.at(run, file=path) for path, problem in sources[run].problems]
         findings += about_chosen(pairing.findings, chosen[run], reference.patients, options.cases.phase)
         findings += missing_cases(pairing, expected, reference.patients)
@@ -137,7 +150,28 @@ def plan_tasks(
         reference,
         reading,
         sources,
+        counted_phases,
     )
+
+
+def tasks_for(reference: Reference, cases: Iterable[Case]) -> dict[str, PatientTask]:
+    """By patient, and as yet without predictions."""
+    tasks: dict[str, PatientTask] = {}
+    for case in cases:
+        task = PatientTask(reference.patients[case.patient], {}, reference.has_labels, {})
+        tasks.setdefault(case.patient, task).references[case] = reference.cases[case]
+    return tasks
+
+
+def _with_people(reference: Reference, pairings: Iterable[Pairing]) -> Reference:
+    """--name-pattern may name the person too."""
+    named = {
+        case.patient: replace(reference.patients[case.patient], person=names[0].person)
+        for pairing in pairings
+        for case, names in pairing.files.items()
+        if names[0].person and not reference.patients[case.patient].person
+    }
+    return replace(reference, patients=reference.patients | named) if named else reference
 
 
 def _paired(runs: Mapping[str, Submission], reference: Reference, options: CaseOptions) -> dict[str, Pairing]:

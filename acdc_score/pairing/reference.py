@@ -1,6 +1,7 @@
 """Opening a reference: label maps, a hidden test set's images and Info.cfg, or an index."""
 
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -41,6 +42,7 @@ class Reference:
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     source: Source = field(default_factory=Source)
+    path: Path | None = None
 
     @cached_property
     def phases(self) -> tuple[str, ...]:
@@ -108,6 +110,13 @@ def open_reference(path: Path, pattern: str | None, preset: Names) -> Reference:
         ordered = sorted(headers, key=case_order)
         return Reference(patients, {case: headers[case] for case in ordered}, views=(*views, *preset.views))
     source = list_source(path)
+    notes = []
+    if preset.truth_pattern and not pattern:
+        paths = (f"{source.folder_name}/{file}" for file in source.paths)
+        if any(re.search(preset.truth_pattern, file, re.IGNORECASE) for file in paths):
+            preset = preset._replace(patterns=(preset.truth_pattern,))
+        else:
+            notes.append(preset.without_truth)
     layout, unmatched, array = _lay_out(source, Naming(pattern, preset, source.folder_name))
     entries = source.by_path()
     series = {key: stored_as([name], entries, array) for key, name in layout.series.items()}
@@ -150,8 +159,9 @@ def open_reference(path: Path, pattern: str | None, preset: Names) -> Reference:
         phases_by_order=frozenset(layout.phases_by_order),
         views=tuple(dict.fromkeys([*(name.view for name in names if name.view), *preset.views])),
         findings=layout.findings,
-        notes=[left_out] if unmatched else [],
+        notes=[*notes, left_out] if unmatched else notes,
         source=source,
+        path=path,
     )
 
 
@@ -184,7 +194,7 @@ def require_marked_as_truth(path: Path) -> None:
 
 
 @contextmanager
-def naming_a_preset(path: PathLike | None, options: ReadingOptions) -> Iterator[None]:
+def suggesting_a_dataset(path: PathLike | None, options: ReadingOptions) -> Iterator[None]:
     """Adds the --dataset to pass to the message, if the reference cannot be used and looks like one."""
     try:
         yield

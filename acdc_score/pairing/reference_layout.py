@@ -78,7 +78,7 @@ def lay_out_reference(
 
 
 def _patient(key: str, name: Name, layout: Layout) -> Patient:
-    return replace(layout.described.get(key, Patient("")), name=name.spelling)
+    return replace(layout.described.get(key, Patient("")), name=name.spelling, person=name.person)
 
 
 def _add_single_phases(layout: Layout, label_maps: Sequence[Name], images: Sequence[Name]) -> None:

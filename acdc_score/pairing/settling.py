@@ -1,7 +1,7 @@
 """What only the reference's voxels can say: which frames are ED and ES, and whether its labels are binary."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.datasets.presets import preset_advice
-from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.assembly import Loader, Stored, frames_of_series, labels_in
-from acdc_score.formats.readers import format_of, open_series
+from acdc_score.formats.readers import open_series
 from acdc_score.model.cases import ED, ES, HEART, LV, PHASES, Case
 from acdc_score.model.dataset import Labels, usual_structure
 from acdc_score.model.findings import Refusal, unusable_if_refused
@@ -111,13 +110,11 @@ def _lv_grows(reference: Reference, patient: str, labels: Labels) -> bool:
 
 
 def _exchanged(reference: Reference, late: set[str]) -> Reference:
-    other = {ED: ES, ES: ED}
-
     def moved(case: Case) -> Case:
-        return Case(case.patient, other[case.phase]) if case.patient in late else case
+        return case.other_phase if case.patient in late else case
 
     exchanged = {
-        key: replace(patient, frames={phase: patient.frames[other[phase]] for phase in PHASES})
+        key: replace(patient, frames={ED: patient.frames[ES], ES: patient.frames[ED]})
         for key, patient in reference.patients.items()
         if key in late
     }
@@ -143,35 +140,43 @@ def with_labels_settled(reference: Reference, options: ReadingOptions) -> tuple[
                     options,
                     labels=Labels.of({name: ACDC.labels.by_structure.get(name, ()) for name in values}),
                 )
-        elif not named:
-            notes += _on_default_labels(reference, options)
+        elif (
+            not named
+            and options.dataset != ACDC
+            and _are_binary(label_maps, reference.series.values(), options.reference_labels)
+        ):
+            options = _of_one_structure(options)
+            notes.append(f"The reference's label maps are binary, so they were read as {options.labels}.")
+        elif not named and options.dataset == ACDC and (advice := preset_advice(reference.source.paths)):
+            notes.append(f"The reference was read with ACDC's labels, {ACDC.labels}. {advice}")
     require_same_structures(options)
     return options, notes
 
 
-def _on_default_labels(reference: Reference, options: ReadingOptions) -> Iterator[str]:
-    label_maps, labels = reference.label_maps, options.reference_labels
-    is_new_format = not format_of(label_maps[0].path).is_first_choice
-    if is_new_format and len(labels.scored_values) > 1 and _are_binary(label_maps, labels):
-        if options.dataset == ACDC:
-            raise UnusableReferenceError(
-                "The reference's label maps are binary, and nothing says which structure they hold. "
-                "Name it, as in --labels lv=1."
-            )
-        yield (
-            f"The reference's label maps are binary, but --dataset {options.dataset.name} expects {labels}. "
-            "To score their one structure alone, name it, as in --labels lv=1."
+def _of_one_structure(options: ReadingOptions) -> ReadingOptions:
+    """With the data set's structure of value 1 alone. Its unions, such as an epicardium, are not labelled."""
+
+    def narrowed(labels: Labels) -> Labels:
+        values = labels.by_structure[name]
+        return Labels.of(
+            {name: values}, {*labels.scored_values, *labels.background} - {*values}, labels.ignored
         )
-    is_unlike_acdc = is_new_format or reference.series or reference.phases != PHASES
-    if options.dataset == ACDC and is_unlike_acdc and (advice := preset_advice(reference.source.paths)):
-        yield f"The reference was read with ACDC's labels, {labels}. {advice}"
+
+    known = options.reference_labels
+    name = known.structures[known.values.index((1,))]
+    submitted = options.submission_labels and narrowed(options.run_labels)
+    return replace(options, labels=narrowed(known), submission_labels=submitted)
 
 
-def _are_binary(label_maps: Iterable[Stored], labels: Labels) -> bool:
+def _are_binary(label_maps: Iterable[Stored], series: Collection[Stored], labels: Labels) -> bool:
     """It stops at the first map that is not, which is most often the first."""
+    if len(labels.structures) == 1 or (1,) not in labels.values:
+        return False
     has_any = False
     for stored in label_maps:
         with unusable_if_refused(stored.path):
+            if stored in series:
+                return False
             volume = Loader(labels).load(stored)
         inside = volume.voxels[volume.voxels != 0]
         if volume.labels or not ((inside == 1).all() or (inside == 255).all()):

@@ -33,7 +33,7 @@ from acdc_score.pairing.reference import Reference
 
 # A submission is read at the first of these that it has at all, so a lost `_pred` never falls back on `_gt`.
 _STANDINGS = ((Kind.PREDICTION, Kind.SEGMENTATION), (Kind.BARE,), (Kind.TRUTH,))
-_ARRAYS = ("pred", "prediction", "seg", "mask", "label")
+_ARRAYS = ("pred", "prediction", "seg", "mask")
 _NNUNET_FOLD = re.compile(r"(?:^|/)fold_([0-9]+)/validation/")
 _ANY_FOLD = re.compile(r"(?:^|/)fold[_\- ]?([0-9]+)/", re.IGNORECASE)
 _CINE = re.compile(r"[_\- ](4d|cine)\Z", re.IGNORECASE)
@@ -54,7 +54,7 @@ class Submission:
         names, self.unmatched = parse_names(self.paths, self.naming)
         self.phased = first_kind_present([name for name in names if name.phase is not None], _STANDINGS)
         self.without_phase = [name for name in names if name.phase is None]
-        self.array = choose_array((self.entries[name.path] for name in names), _ARRAYS)
+        self.array = choose_array((self.entries[name.path] for name in names), _ARRAYS, "label")
         self._is_series: dict[str, bool | None] = {}
 
     def is_series(self, name: Name) -> bool | None:
@@ -88,6 +88,7 @@ class Pairing:
     in_series: set[Case] = field(default_factory=set)  # those whose file holds every frame
     duplicated: set[Case] = field(default_factory=set)
     patients: set[str] = field(default_factory=set)  # those of the reference that the run has a file for
+    guessed: set[str] = field(default_factory=set)  # patients whose frames' phases nothing names
     folds: dict[str, str] = field(default_factory=dict)  # by patient, in a cross-validation
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -102,6 +103,10 @@ class Pairer:
         phased, others = self._names_of(submission, pairing)
         pairing.findings += [self._unrecognised().at(run, file=path) for path in submission.unmatched]
         pairing.findings += _folders_passed_over(run, submission)
+        if submission.array not in (None, *_ARRAYS, "label"):
+            pairing.notes.append(
+                f"{run}: its array {submission.array} is scored, as label is the reference's."
+            )
         self._pair_phased(phased, pairing)
         self._pair_without_phase(others, submission, pairing)
         if not pairing.files and not pairing.duplicated:
@@ -279,16 +284,19 @@ def _phases_of_frames(
     if frames and renumbers and set(frames) <= {1, 2} and _is_renumbered([1, 2], patient):
         phases = _RENUMBERED
         problem = Problem(
-            "frames-renumbered", "Frames 1 and 2 are not the reference's and were taken for ED and ES"
+            "frames-renumbered", "Frames 1 and 2 are not the reference's, so their volumes tell ED from ES"
         )
     elif patient.frames:
         return {frame: phase for phase, frame in patient.frames.items()}
     elif phases := guess_phases(frames):
-        guess = " and ".join(f"frame {frame} for {phase}" for frame, phase in phases.items())
-        problem = Problem("phase-guessed", f"No reference numbers this patient's frames, so it took {guess}")
+        guess = (
+            "their volumes tell ED from ES" if len(frames) > 1 else f"it was taken for {phases[frames[0]]}"
+        )
+        problem = Problem("phase-guessed", f"No reference numbers this patient's frames, so {guess}")
     else:
         return {}
     pairing.findings.append(problem.at(pairing.run, patient.name, file=files[0].path))
+    pairing.guessed.add(files[0].patient)
     return phases
 
 

@@ -52,9 +52,9 @@ def _require_same_rules(first: Saved, second: Saved) -> None:
 def _in_order_of(structures: Sequence[str], reference: ReferenceFacts) -> dict[Case, ReferenceCase]:
     places = list(map(reference.dataset.structures.index, structures))
     return {
-        case: facts
-        if facts.has_volumes
-        else facts._replace(structure_voxels=[facts.structure_voxels[at] for at in places])
+        case: facts._replace(
+            structure_voxels=[facts.structure_voxels[at] for at in places if facts.structure_voxels]
+        )
         for case, facts in reference.cases.items()
     }
 
@@ -67,7 +67,7 @@ def _merged(first: Patient, second: Patient) -> Patient | None:
         if one and other and one != other:
             return None
         facts[name] = one or other
-    return Patient(max(first.name, second.name), **facts)
+    return Patient(max(first.name, second.name), person=first.person or second.person, **facts)
 
 
 def _not_comparable(first: Saved, second: Saved, cause: str) -> ResultsError:

@@ -13,7 +13,7 @@ import numpy as np
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.nifti import header_from_fields
-from acdc_score.model.cases import SINGLE, Case, Patient, patient_key
+from acdc_score.model.cases import Case, Patient, patient_key
 from acdc_score.model.findings import Refusal
 from acdc_score.model.volumes import Header
 from acdc_score.store.manifest import json_bytes, newer_format, read_json
@@ -69,16 +69,17 @@ def index_bytes(index: Index) -> bytes:
         cases[case.patient][case.phase] = headers.setdefault(text, len(headers)) if text else None
     content = {
         "patients": {
-            patient.name: {"frames": dict(patient.frames), "cases": cases[key]}
-            | ({} if patient.first_frame is None else {"first_frame": patient.first_frame})
+            patient.name: {
+                "frames": dict(patient.frames),
+                "cases": cases[key],
+                "first_frame": patient.first_frame,
+            }
             for key, patient in index.patients.items()
         },
         "headers": [json.loads(text) for text in headers],
     }
-    is_bare = any(header and not header.nifti_fields for header in index.headers.values())
-    number = 2 if is_bare or any(case.phase == SINGLE for case in index.headers) else 1
-    start = {"format": number, "kind": _KIND, "version": VERSION, "sha256": _digest(content)}
-    return json_bytes(start | content | ({"views": index.views} if index.views else {}), indent=None)
+    start = {"format": INDEX_FORMAT, "kind": _KIND, "version": VERSION, "sha256": _digest(content)}
+    return json_bytes(start | content | {"views": index.views}, indent=None)
 
 
 def read_index(path: Path) -> Index:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from acdc_score.datasets.acdc import ACDC, dataset_with
+from acdc_score.datasets.acdc import dataset_with
 from acdc_score.errors import ResultsError
 from acdc_score.model.cases import Case, Patient, case_order, patient_key
 from acdc_score.model.dataset import Labels
@@ -21,6 +21,7 @@ from acdc_score.model.scores import CaseScores, Scores
 from acdc_score.model.table import RowType, Table
 from acdc_score.options.parsing import Options
 from acdc_score.store.results import open_results
+from acdc_score.store.upgrade import upgraded
 from acdc_score.version import DEFINITIONS
 
 KIND = "score"
@@ -31,22 +32,26 @@ _Size = Annotated[float, msgspec.Meta(gt=1e-30, lt=1e30)]
 class _StoredCase(msgspec.Struct):
     digest: str
     voxel_ml: _Size | None
-    grid_voxels: int = 0
-    structure_voxels: list[int] = []
-    has_spacing: bool = True
+    grid_voxels: int
+    structure_voxels: list[int]
+    has_spacing: bool
+    is_stack: bool
 
 
 class _StoredPatient(msgspec.Struct):
     group: str
     height_cm: _Size | None
     weight_kg: _Size | None
+    person: str
     cases: dict[str, _StoredCase]
 
 
 class _StoredRun(msgspec.Struct):
     reading: dict[str, Any]
     groupings: dict[str, dict[str, str]]
-    method: str | None = None
+    method: str | None
+    ignored: list[str]
+    repaired: list[str]
 
 
 class _StoredSettings(msgspec.Struct):
@@ -54,13 +59,11 @@ class _StoredSettings(msgspec.Struct):
 
 
 class _StoredScores(msgspec.Struct):
-    """The defaults are what format 1 leaves unsaid."""
-
     settings: _StoredSettings
     runs: Annotated[dict[str, _StoredRun], msgspec.Meta(min_length=1)]
     reference: dict[str, _StoredPatient]
-    structures: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = ACDC.structures
-    phases: tuple[str, ...] = ACDC.phases
+    structures: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    phases: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -75,22 +78,20 @@ class Saved:
 def describe_scores(runs: Sequence[ScoredRun], reference: ReferenceFacts, options: Options) -> dict[str, Any]:
     dataset, cases = reference.dataset, {key: dict[str, Any]() for key in reference.patients}
     for case, facts in reference.cases.items():
-        stored = {"digest": facts.digest, "voxel_ml": facts.voxel_ml}
-        cases[case.patient][case.phase] = (
-            stored if facts.has_volumes else facts._asdict() | {"voxel_ml": None}
-        )
-    is_like_acdc = dataset.structures == ACDC.structures and dataset.phases == ACDC.phases
-    if is_like_acdc and all(facts.has_volumes for facts in reference.cases.values()):
-        start = describe(KIND, _settings(options))
-    else:
-        start = describe(KIND, _settings(options), 2) | {
-            "structures": dataset.structures,
-            "phases": dataset.phases,
+        cases[case.patient][case.phase] = facts._asdict() | {
+            "voxel_ml": facts.voxel_ml if facts.has_volumes else None
         }
-    return start | {
+    return describe(KIND, _settings(options)) | {
+        "structures": dataset.structures,
+        "phases": dataset.phases,
         "runs": {
-            run.name: {"reading": run.reading, "groupings": run.groupings}
-            | ({"method": run.method} if run.method else {})
+            run.name: {
+                "reading": run.reading,
+                "groupings": run.groupings,
+                "method": run.method,
+                "ignored": run.ignored,
+                "repaired": run.repaired,
+            }
             for run in runs
         },
         "reference": {
@@ -98,6 +99,7 @@ def describe_scores(runs: Sequence[ScoredRun], reference: ReferenceFacts, option
                 "group": patient.group,
                 "height_cm": patient.height_cm,
                 "weight_kg": patient.weight_kg,
+                "person": patient.person,
                 "cases": cases[key],
             }
             for key, patient in reference.patients.items()
@@ -118,9 +120,9 @@ def _settings(options: Options) -> dict[str, Any]:
         "resamples": statistics.resamples,
         "analyze": options.analysis.is_asked,
         "strict": gates.strict,
-        "ignore": gates.ignore,
+        "ignore": options.reading.ignore,
         "intervals": "bootstrap-t",
-        **({"metrics": options.metrics.metrics} if options.metrics.metrics else {}),
+        "metrics": options.metrics.metrics,
         **{
             flag.removeprefix("--"): [f"{quantity}={number!r}" for quantity, number in limits]
             for flag, limits in gates.limits_by_flag.items()
@@ -143,8 +145,9 @@ def open_saved(folder: Path, with_analysis: bool = True) -> Saved:
             f"version {DEFINITIONS}. Score its runs again."
         )
     try:
+        results = upgraded(results)
         return _saved(folder, msgspec.convert(results.manifest, _StoredScores), results.tables)
-    except (msgspec.ValidationError, LookupError, TypeError, ValueError) as error:
+    except (msgspec.ValidationError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise ResultsError(
             f"The manifest.json of {folder} is damaged: "
             f"it does not fit the tables ({type(error).__name__}: {error}). "
@@ -178,7 +181,18 @@ def _saved(folder: Path, stored: _StoredScores, tables: Mapping[str, Table[Any]]
             for by, levels in run.groupings.items()
         }
         scores = _scores(rows_of("cases", name), metrics, reference)
-        runs.append(ScoredRun(name, scores, run.reading, groupings, analysis, method=run.method))
+        runs.append(
+            ScoredRun(
+                name,
+                scores,
+                run.reading,
+                groupings,
+                analysis,
+                method=run.method,
+                ignored=run.ignored,
+                repaired=run.repaired,
+            )
+        )
     return Saved(folder, stored.settings.nsd_tolerance_mm, reference, runs, findings_in(tables["findings"]))
 
 
@@ -186,7 +200,9 @@ def _reference_facts(stored: _StoredScores) -> ReferenceFacts:
     patients, cases = {}, {}
     for name, patient in stored.reference.items():
         key = patient_key(name)
-        patients[key] = Patient(name, {}, patient.group, patient.height_cm, patient.weight_kg)
+        patients[key] = Patient(
+            name, {}, patient.group, patient.height_cm, patient.weight_kg, person=patient.person
+        )
         for phase in (phase for phase in stored.phases if phase in patient.cases):
             case = patient.cases[phase]
             if case.voxel_ml is None and len(case.structure_voxels) != len(stored.structures):
@@ -197,6 +213,7 @@ def _reference_facts(stored: _StoredScores) -> ReferenceFacts:
                 case.grid_voxels,
                 case.structure_voxels,
                 case.has_spacing,
+                case.is_stack,
             )
     labels = Labels(stored.structures, ((),) * len(stored.structures))
     return ReferenceFacts(dataset_with(labels, stored.phases), patients, cases)

@@ -105,15 +105,16 @@ def level_rows(run: ScoredRun, reference: ReferenceFacts) -> Iterator[LevelRow]:
         failed = scores.failed[:, columns]
         if run.analysis:
             yield _averaged(run.name, structure, "slice", *_slice_dice(scores, run.analysis.slices, names))
-        yield _averaged(run.name, structure, "case", scores.column("dice")[:, columns], failed)
+        present = ~scores.absent[:, columns]
+        yield _averaged(run.name, structure, "case", scores.column("dice")[:, columns][present], failed)
         patient_failed = np.logical_or.reduceat(failed, starts)
         patient_totals = (np.add.reduceat(voxels[:, columns], starts) for voxels in (counts.shared, both))
         patient_dice = _dice(*patient_totals, failed=patient_failed)
-        yield _averaged(run.name, structure, "patient", patient_dice, patient_failed)
+        yield _averaged(run.name, structure, "patient", patient_dice[~np.isnan(patient_dice)], patient_failed)
         pooled = _dice(
             counts.shared[:, columns].sum(), both[:, columns].sum(), failed=np.asarray(failed.any())
         )
-        yield LevelRow(run.name, structure, "pooled", failed.size, int(failed.sum()), float(pooled))
+        yield LevelRow(run.name, structure, "pooled", int(present.sum()), int(failed.sum()), float(pooled))
 
 
 def _slice_dice(
@@ -129,7 +130,7 @@ def _slice_dice(
 
 
 def _dice(shared: Floats, both: Floats, *, failed: Mask) -> Floats:
-    return np.where(both > 0, 2 * shared / np.maximum(both, 1), ~failed)
+    return np.where(both > 0, 2 * shared / np.maximum(both, 1), np.where(failed, 0, np.nan))
 
 
 def _averaged(run: str, structure: str, level: str, dice: Floats, failed: Mask) -> LevelRow:

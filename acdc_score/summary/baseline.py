@@ -1,6 +1,7 @@
 """--baseline: one saved run that no new run may fall behind."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from acdc_score.errors import ResultsError, UsageError
 from acdc_score.model.cases import ALL
@@ -10,6 +11,7 @@ from acdc_score.model.outcome import ReferenceFacts, ScoredRun
 from acdc_score.model.text import first_few
 from acdc_score.options.limits import Limit, unknown_name
 from acdc_score.options.parsing import Options
+from acdc_score.options.steps import GateOptions
 from acdc_score.pairing.arguments import require_rival
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.store.saved import Saved, open_saved
@@ -22,8 +24,8 @@ def prepare_gates(
 ) -> Saved | None:
     """Refuses, before any work, the options that name what will not be there. Returns the baseline."""
     gates = options.gates
+    require_gated_metrics(metrics, gates)
     for flag, limits in gates.limits_by_flag.items():
-        _require_metrics(limits, metrics, "is not among the metrics")
         for quantity, _ in limits:
             if isinstance(quantity, GeometricMean) and quantity.structure not in (ALL, *structures):
                 raise unknown_name(flag, str(quantity), structures)
@@ -38,6 +40,11 @@ def prepare_gates(
         )
     _require_metrics(gates.margin, saved.runs[0].scores.metrics, "the baseline lacks")
     return saved
+
+
+def require_gated_metrics(metrics: Sequence[str], gates: GateOptions) -> None:
+    for limits in gates.limits_by_flag.values():
+        _require_metrics(limits, metrics, "is not among the metrics")
 
 
 def _require_metrics(limits: Sequence[Limit], metrics: Sequence[str], whose: str) -> None:
@@ -67,7 +74,7 @@ def regressions_from(
         before = baseline.scores.of_cases(
             set(run.scores.cases), run.counted.structures, baseline.scores.metrics
         )
-        yield from regressions(run, before, reference, margins, bootstrap)
+        yield from regressions(run, replace(before, people=run.scores.people), reference, margins, bootstrap)
 
 
 def _difference(

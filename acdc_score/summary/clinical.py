@@ -10,9 +10,10 @@ from acdc_score.model.cases import Case, Patient
 from acdc_score.model.measures import Formula, Measure
 from acdc_score.model.outcome import ReferenceFacts
 from acdc_score.model.rows import ClinicalRow, PatientRow, ReclassifiedRow
-from acdc_score.model.scores import Scores
-from acdc_score.model.volumes import Floats, Mask
+from acdc_score.model.scores import Scores, people_among, totals_by
+from acdc_score.model.volumes import Floats, Indices, Mask
 from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.summary.signature import voxel_counts
 
 MYOCARDIUM_G_PER_ML = 1.05
 
@@ -25,6 +26,13 @@ class Measured(NamedTuple):
     predicted: Floats
     reference: Floats
     failed: Mask
+    is_read: Mask  # no case behind it is missing or invalid
+    person: Indices  # of each patient, numbered from 0
+
+    def by_person(self, values: Floats) -> tuple[Floats, Floats]:
+        """The sums of [patient, ...] per person, and how many patients each is of."""
+        counts = np.bincount(self.person).astype(np.float64)
+        return totals_by(self.person, len(counts), values), counts
 
     @property
     def errors(self) -> Floats:
@@ -39,29 +47,43 @@ def body_surface_m2(patient: Patient) -> float | None:
 
 
 def clinical_measures(scores: Scores, reference: ReferenceFacts) -> dict[str, Measured]:
-    """The measures that cover at least one patient."""
-    has_volumes = np.isfinite(scores.column("reference_volume_ml").sum(axis=1))
-    row_of = {case: row for row, case in enumerate(scores.cases) if has_volumes[row]}
+    """The measures that cover at least one patient. None covers one whose reference lacks the structure."""
+    if not scores.cases:
+        return {}
+    row_of = {case: row for row, case in enumerate(scores.cases)}
     surfaces_m2 = {case.patient: body_surface_m2(reference.patients[case.patient]) for case in scores.cases}
-    volumes_ml = scores.column("volume_ml"), scores.column("reference_volume_ml")
+    volumes = np.array([scores.column("volume_ml"), scores.column("reference_volume_ml")])
+    # A ratio of volumes needs no voxel size.
+    in_voxels = [
+        row
+        for case, row in row_of.items()
+        if reference.cases[case].is_stack and not reference.cases[case].has_spacing
+    ]
+    sizes = volumes.copy()
+    if in_voxels:
+        sizes[:, in_voxels] = np.array(voxel_counts(scores, reference)[:2])[:, in_voxels]
     measures = {}
     for name, measure in reference.dataset.possible_measures.items():
-        per_m2 = measure.is_per_m2
+        if measure.structure not in scores.structures:
+            continue
+        column = scores.structures.index(measure.structure)
+        tables = (sizes if measure.formula == Formula.EJECTION_FRACTION else volumes)[:, :, column]
+        is_defined = [*(tables[1] > 0).tolist(), False]
         rows_by_patient = {
             patient: [row_of.get(Case(patient, phase), -1) for phase in measure.phases]
             for patient, surface in surfaces_m2.items()
-            if surface or not per_m2
+            if surface or not measure.is_per_m2
         }
-        covered = [patient for patient, rows in rows_by_patient.items() if -1 not in rows]
-        if covered and measure.structure in scores.structures:
+        covered = [
+            patient for patient, rows in rows_by_patient.items() if all(is_defined[row] for row in rows)
+        ]
+        if covered:
             rows = np.array([rows_by_patient[patient] for patient in covered]).T
-            column = scores.structures.index(measure.structure)
-            divisor = np.array([surfaces_m2[patient] for patient in covered]) if per_m2 else 1.0
-            predicted, true = (
-                _from_volumes(measure.formula, table[rows, column]) / divisor for table in volumes_ml
-            )
+            divisor = np.array([surfaces_m2[patient] for patient in covered]) if measure.is_per_m2 else 1.0
+            predicted, true = (_from_volumes(measure.formula, table[rows]) / divisor for table in tables)
+            failed, is_read = scores.failed[rows, column].any(axis=0), scores.is_read[rows].all(axis=0)
             measures[name] = Measured(
-                measure, covered, predicted, true, scores.failed[rows, column].any(axis=0)
+                measure, covered, predicted, true, failed, is_read, people_among(covered, scores.people)[1]
             )
     return measures
 
@@ -80,7 +102,7 @@ def patient_rows(
     run: str, measures: Mapping[str, Measured], patients: Mapping[str, Patient]
 ) -> Iterator[PatientRow]:
     by_patient: dict[str, list[PatientRow]] = {key: [] for key in patients}
-    for name, (measure, covered, *columns) in measures.items():
+    for name, (measure, covered, *columns, _, _) in measures.items():
         unit = measure.unit
         for key, value, reference, failed in zip(
             covered, *(column.tolist() for column in columns), strict=True
@@ -99,7 +121,10 @@ def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootst
         std = float(differences.std(ddof=1)) if differences.size > 1 else math.nan
         is_fraction = measured.measure.formula == Formula.EJECTION_FRACTION
         within_5 = float((measured.errors < 5).mean()) if is_fraction else math.nan
-        lows, highs = (ends.tolist() for ends in bootstrap.mean_interval(np.c_[differences, measured.errors]))
+        lows, highs = (
+            ends.tolist()
+            for ends in bootstrap.mean_interval(*measured.by_person(np.c_[differences, measured.errors]))
+        )
         yield ClinicalRow(
             run=run,
             measure=name,
@@ -125,9 +150,11 @@ def reclassified_rows(
     run: str, measures: Mapping[str, Measured], patients: Mapping[str, Patient]
 ) -> Iterator[ReclassifiedRow]:
     """The patients whom only one of prediction and reference puts under a threshold."""
-    for name, (measure, covered, predicted, true, _) in measures.items():
+    for name, (measure, covered, predicted, true, _, is_read, _) in measures.items():
         for threshold in measure.thresholds:
-            for at in np.flatnonzero(_is_under(predicted, threshold) != _is_under(true, threshold)):
+            for at in np.flatnonzero(
+                is_read & (_is_under(predicted, threshold) != _is_under(true, threshold))
+            ):
                 yield ReclassifiedRow(
                     run, patients[covered[at]].name, name, threshold, float(true[at]), float(predicted[at])
                 )

@@ -9,7 +9,7 @@ import numpy as np
 from acdc_score.model.findings import Finding, Problem
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import ReferenceFacts, ScoredRun
-from acdc_score.model.scores import Scores
+from acdc_score.model.scores import Scores, on_equal_terms, people_among
 from acdc_score.model.text import count_of
 from acdc_score.model.volumes import Floats
 from acdc_score.options.limits import ClinicalStatistic, Limit
@@ -122,7 +122,7 @@ def _regression_of_mean(
     reference: ReferenceFacts,
     bootstrap: Bootstrap,
 ) -> str | None:
-    now, before = _per_patient(quantity, scores, reference), _per_patient(quantity, baseline, reference)
+    now, before = (_per_patient(quantity, run, reference) for run in on_equal_terms([scores, baseline]))
     patients = reference.patients
     if now is None or before is None:
         return f"{quantity} is undefined for these patients, so its margin of {margin:g} cannot be checked"
@@ -137,7 +137,8 @@ def _regression_of_mean(
     interval = "" if math.isnan(low) else f" (95% interval {low:+.3g} to {high:+.3g})"
     per_patient = changes / now.counts
     worst = [at for at in np.argsort(better * per_patient, kind="stable") if better * per_patient[at] < 0]
-    losers = (f"{patients[now.patients[at]].name} ({per_patient[at]:+.3g})" for at in worst[:_PATIENTS_NAMED])
+    names = [patients[key].name if key in patients else key for key in now.patients]
+    losers = (f"{names[at]} ({per_patient[at]:+.3g})" for at in worst[:_PATIENTS_NAMED])
     old, new = before.sums.sum() / before.counts.sum(), now.sums.sum() / now.counts.sum()
     return (
         f"{quantity} went from {old:.4g} to {new:.4g}, a change of {change:+.3g}{interval}, "
@@ -151,13 +152,12 @@ def _per_patient(
     if isinstance(quantity, GeometricMean):
         rows = scores.only(metrics=[quantity.metric]).select(quantity.structure, quantity.phase)
         return (
-            _PerPatient(rows.patients, rows.sums[:, 0], rows.counts, 0)
-            if rows and np.isfinite(rows.sums).all()
+            _PerPatient(rows.people, rows.sums[:, 0], rows.counts, 0)
+            if rows and rows.people and np.isfinite(rows.sums).all()
             else None
         )
     measured = clinical_measures(scores, reference).get(quantity.measure)
     if measured is None:
         return None
-    return _PerPatient(
-        measured.patients, measured.errors, np.ones(len(measured.patients)), int(measured.failed.sum())
-    )
+    people = people_among(measured.patients, scores.people)[0]
+    return _PerPatient(people, *measured.by_person(measured.errors), int(measured.failed.sum()))

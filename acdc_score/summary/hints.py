@@ -16,7 +16,7 @@ _LEAST_DICE_GAP = 0.03
 
 def cases_with_strays(scores: Scores) -> int:
     """0 unless they are enough to matter."""
-    gaps_mm = (scores.column("hd_mm") - scores.column("hd95_mm")).max(axis=1)
+    gaps_mm = np.nan_to_num(scores.column("hd_mm") - scores.column("hd95_mm")).max(axis=1)
     is_notable = any((gaps_mm > gap_mm).mean() >= share for gap_mm, share in _LEAST_SHARE_BY_GAP_MM.items())
     return int((gaps_mm > STRAY_GAP_MM).sum()) if is_notable else 0
 
@@ -45,10 +45,9 @@ def volume_bias(scores: Scores) -> VolumeBias | None:
 def outlying_patients(scores: Scores) -> list[tuple[str, float]]:
     """Those whose mean Dice lies below the others' by Tukey's rule, the worst first."""
     patients, starts = patient_starts(scores.cases)
-    dice = np.add.reduceat(scores.column("dice").mean(axis=1), starts) / np.diff(
-        starts, append=len(scores.cases)
-    )
-    is_read = ~np.logical_or.reduceat(np.isin(scores.statuses[:, 0], ("missing", "invalid")), starts)
+    n_rows = np.add.reduceat((~scores.absent).sum(axis=1), starts)
+    dice = np.add.reduceat(np.nansum(scores.column("dice"), axis=1), starts) / np.maximum(n_rows, 1)
+    is_read = np.logical_and.reduceat(scores.is_read, starts) & (n_rows > 0)
     if is_read.sum() < _LEAST_PATIENTS:
         return []
     lower, upper = (float(percentile_of_sorted(np.sort(dice[is_read]), percent)) for percent in (25, 75))

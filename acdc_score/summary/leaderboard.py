@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL, Case, case_order
 from acdc_score.model.dataset import Dataset
@@ -20,7 +22,7 @@ from acdc_score.stats.paired_tests import ALPHA, least_wilcoxon_p, wilcoxon_p
 from acdc_score.summary.clinical import Measured
 from acdc_score.summary.pairs import pair_rows, pairs_to_test
 from acdc_score.summary.ranking import rank_runs
-from acdc_score.summary.signature import absent_structures, signature_of
+from acdc_score.summary.signature import signature_of
 
 
 class Summaries(NamedTuple):
@@ -112,7 +114,8 @@ def rank_cohort(
     }
     pairs = pairs_to_test(ranked, rules.statistics.against)
     n_patients = len({case.patient for case in cases})
-    least_adjusted_p = min(1.0, least_wilcoxon_p(n_patients) * len(pairs))
+    n_people = len(runs[0].scores.person_of[0])
+    least_adjusted_p = min(1.0, least_wilcoxon_p(n_people) * len(pairs))
     is_published_set = published is not None and set(cases) == published.cases
     facts = [reference.cases[case] for case in cases]
     cohort = Cohort(
@@ -120,6 +123,7 @@ def rank_cohort(
         signature=signature,
         runs=ranked,
         n_patients=n_patients,
+        n_people=n_people,
         n_cases=len(cases),
         shows_published=is_published_set if rules.published is None else rules.published,
         marks=_marks(ranked, reference.dataset, rules.ranked_metrics, summaries) if len(runs) > 1 else {},
@@ -128,15 +132,13 @@ def rank_cohort(
         standings=standings,
         structures=runs[0].counted.structures,
         unlabelled=runs[0].unlabelled,
-        absent=[
-            name for name in absent_structures(runs[0].scores, reference) if name not in runs[0].unlabelled
-        ],
         phases=runs[0].scores.phases,
         n_flat_cases=sum(case.has_spacing and not case.has_volumes for case in facts),
         n_cases_without_spacing=sum(not case.has_spacing for case in facts),
         n_lost_cases={run: scores[run].n_lost_cases for run in ranked},
     )
-    return cohort, list(pair_rows(scores, pairs, rules.tested_metrics, bootstrap))
+    tests = pair_rows(scores, pairs, rules.tested_metrics, bootstrap)
+    return cohort, sorted(tests, key=lambda test: rules.tested_metrics.index(test.metric))
 
 
 def _means(dataset: Dataset, metrics: Sequence[str]) -> list[GeometricMean]:
@@ -205,12 +207,13 @@ def geometric_marks(metric: str, means: Mapping[str, float]) -> dict[str, Mark]:
 
 def clinical_marks(runs: Mapping[str, Measured]) -> dict[str, Mark]:
     """By absolute errors. A run with a failure behind it gets no mark: failures can cancel a bias."""
-    by_run = {run: measured.errors for run, measured in runs.items() if not measured.failed.any()}
+    by_run = {run: measured for run, measured in runs.items() if not measured.failed.any()}
     if not by_run:
         return {}
-    best = min(by_run.values(), key=lambda errors: float(errors.mean()))
+    best = min((measured.errors for measured in by_run.values()), key=lambda errors: float(errors.mean()))
     return {
-        run: Mark.BEST if errors.mean() == best.mean() else Mark.CLOSE
-        for run, errors in by_run.items()
-        if errors.mean() == best.mean() or wilcoxon_p(errors - best) >= ALPHA
+        run: Mark.BEST if measured.errors.mean() == best.mean() else Mark.CLOSE
+        for run, measured in by_run.items()
+        if measured.errors.mean() == best.mean()
+        or wilcoxon_p(np.divide(*measured.by_person(measured.errors - best))) >= ALPHA
     }

@@ -12,6 +12,7 @@ from acdc_score.model.cases import ALL
 from acdc_score.model.metrics import GeometricMean
 from acdc_score.model.outcome import Cohort, Method, ScoredRun
 from acdc_score.model.rows import MethodPairRow, MethodRow
+from acdc_score.model.scores import Scores, on_equal_terms
 from acdc_score.model.volumes import Floats
 from acdc_score.options.steps import Ranking
 from acdc_score.stats.paired_tests import holm
@@ -23,7 +24,7 @@ from acdc_score.summary.ranking import ranks_of
 def methods_of(runs: Sequence[ScoredRun]) -> dict[str, list[ScoredRun]]:
     """None unless some run has a method. Any other run is then a method of its own."""
     methods: dict[str, list[ScoredRun]] = {}
-    for run in runs if any(run.method for run in runs) else ():
+    for run in (run for run in runs if run.scores.cases) if any(run.method for run in runs) else ():
         methods.setdefault(run.method or run.name, []).append(run)
     for name, members in methods.items():
         if len(members) > 1 and not all(run.method for run in members):
@@ -43,12 +44,12 @@ def ranked_methods(
     methods: Mapping[str, Sequence[ScoredRun]], metrics: Sequence[str], ranking: Ranking
 ) -> dict[str, Method]:
     """Ranked as runs are, on each case's mean over the runs. A method loses what its worst run lost."""
+    scores = _on_equal_terms(methods)
     averaged = [
         replace(
-            max((run.counted for run in runs), key=lambda scores: scores.n_lost_cases),
-            values=np.mean([run.counted.values for run in runs], axis=0),
+            max(runs, key=lambda run: run.n_lost_cases), values=np.mean([run.values for run in runs], axis=0)
         )
-        for runs in methods.values()
+        for runs in scores.values()
     ]
     ranks = dict(zip(methods, ranks_of(averaged, metrics, ranking), strict=True))
     return {
@@ -58,6 +59,9 @@ def ranked_methods(
 
 
 def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
+    """Of those that are defined."""
+    if not (values := [value for value in values if not math.isnan(value)]):
+        return math.nan, math.nan
     return float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
 
 
@@ -76,19 +80,23 @@ def method_pair_rows(
 
     rival = next((name for name, method in cohort.methods.items() if against in (name, *method.runs)), None)
     pairs = pairs_to_test(list(cohort.methods), rival)
+    scores = [list(_on_equal_terms({name: methods[name] for name in pair}).values()) for pair in pairs]
     for metric, structure in itertools.product(
         metrics, (*cohort.structures, ALL) if cohort.structures else ()
     ):
-        means = {
-            name: np.array([_patient_means(run, metric, structure) for run in methods[name]])
-            for name in cohort.methods
-        }
-        tests = [between_methods(means[a], means[b]) for a, b in pairs]
+        tests = [
+            between_methods(*(_person_means(runs, metric, structure) for runs in both)) for both in scores
+        ]
         for pair, test, p_holm in zip(pairs, tests, holm([test.p for test in tests]), strict=True):
             yield MethodPairRow(metric, structure, *pair, *test, p_holm)
 
 
-def _patient_means(run: ScoredRun, metric: str, structure: str) -> Floats:
-    rows = run.counted.only(metrics=[metric]).select(structure)
-    assert rows
-    return rows.patient_means[:, 0]
+def _on_equal_terms(methods: Mapping[str, Sequence[ScoredRun]]) -> dict[str, list[Scores]]:
+    every = iter(on_equal_terms([run.counted for runs in methods.values() for run in runs]))
+    return {name: [next(every) for _ in runs] for name, runs in methods.items()}
+
+
+def _person_means(runs: Sequence[Scores], metric: str, structure: str) -> Floats:
+    """[run, person]"""
+    selections = (run.only(metrics=[metric]).select(structure) for run in runs)
+    return np.array([rows.person_means[:, 0] for rows in selections if rows])

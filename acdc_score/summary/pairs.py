@@ -1,4 +1,4 @@
-"""pairs.csv: paired differences between runs, on each patient's mean."""
+"""pairs.csv: paired differences between runs, on each person's mean."""
 
 import itertools
 import math
@@ -9,7 +9,8 @@ import numpy as np
 from acdc_score.model.cases import ALL
 from acdc_score.model.metrics import METRICS
 from acdc_score.model.rows import PairRow
-from acdc_score.model.scores import Scores
+from acdc_score.model.scores import Scores, on_equal_terms
+from acdc_score.model.volumes import Floats
 from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
 from acdc_score.stats.paired_tests import holm, wilcoxon_p
 
@@ -31,31 +32,57 @@ def pair_rows(
     if not pairs or not counted:
         return
     tested = {run: scores.only(metrics=metrics) for run, scores in runs.items()}
-    means = {
-        (run, structure): rows.patient_means
-        for run, scores in tested.items()
-        for structure in (*counted, ALL)
-        if (rows := scores.select(structure))
-    }
-    for (column, metric), structure in itertools.product(enumerate(metrics), (*counted, ALL)):
-        differences = np.array([(means[a, structure] - means[b, structure])[:, column] for a, b in pairs])
-        p_values = [
-            wilcoxon_p(of_pair) if np.isfinite(of_pair).all() else math.nan for of_pair in differences
-        ]
-        lows, highs = bootstrap.mean_interval(differences.T)
-        for at, (pair, p_holm) in enumerate(zip(pairs, holm(p_values), strict=True)):
-            gains = METRICS[metric].better * differences[at]
-            yield PairRow(
-                metric,
-                structure,
-                *pair,
-                n=gains.size,
-                difference=float(differences[at].mean()),
-                ci_low=float(lows[at]),
-                ci_high=float(highs[at]),
-                p=p_values[at],
-                p_holm=p_holm,
-                median_difference=float(percentile_of_sorted(np.sort(differences[at]), 50)),
-                n_a_better=int((gains > 0).sum()),
-                n_b_better=int((gains < 0).sum()),
-            )
+    for structure in (*counted, ALL):
+        differences = _differences(tested, pairs, structure)
+        intervals = _intervals(differences, bootstrap)
+        for column, metric in enumerate(metrics):
+            of_pairs = [of_pair[:, column] for of_pair in differences]
+            p_values = [
+                wilcoxon_p(each) if each.size and np.isfinite(each).all() else math.nan for each in of_pairs
+            ]
+            for pair, each, ends, p, p_holm in zip(
+                pairs, of_pairs, intervals, p_values, holm(p_values), strict=True
+            ):
+                gains = METRICS[metric].better * each
+                yield PairRow(
+                    metric,
+                    structure,
+                    *pair,
+                    n=each.size,
+                    difference=float(each.mean()) if each.size else math.nan,
+                    ci_low=float(ends[0, column]),
+                    ci_high=float(ends[1, column]),
+                    p=p,
+                    p_holm=p_holm,
+                    median_difference=float(percentile_of_sorted(np.sort(each), 50))
+                    if each.size
+                    else math.nan,
+                    n_a_better=int((gains > 0).sum()),
+                    n_b_better=int((gains < 0).sum()),
+                )
+
+
+def _differences(
+    runs: Mapping[str, Scores], pairs: Sequence[tuple[str, str]], structure: str
+) -> list[Floats]:
+    """For each pair, [person, metric]."""
+
+    def means(scores: Scores) -> Floats:
+        rows = scores.select(structure)
+        assert rows
+        return rows.person_means
+
+    if any(scores.absent.any() for scores in runs.values()):
+        return [np.subtract(*map(means, on_equal_terms([runs[a], runs[b]]))) for a, b in pairs]
+    of_run = {run: means(scores) for run, scores in runs.items()}
+    return [of_run[a] - of_run[b] for a, b in pairs]
+
+
+def _intervals(differences: Sequence[Floats], bootstrap: Bootstrap) -> Floats:
+    """[pair, end, metric]. Pairs with as many people are resampled at once."""
+    ends = np.full((len(differences), 2, differences[0].shape[1]), np.nan)
+    for n_people in {len(each) for each in differences} - {0}:
+        alike = [at for at, each in enumerate(differences) if len(each) == n_people]
+        interval = bootstrap.mean_interval(np.hstack([differences[at] for at in alike]))
+        ends[alike] = np.array(interval).reshape(2, len(alike), -1).transpose(1, 0, 2)
+    return ends

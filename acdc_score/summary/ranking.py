@@ -12,8 +12,8 @@ from acdc_score.model.cases import Case
 from acdc_score.model.metrics import METRICS
 from acdc_score.model.outcome import ScoredRun
 from acdc_score.model.rows import RankingRow
-from acdc_score.model.scores import Scores, patient_starts
-from acdc_score.model.volumes import Floats, Indices
+from acdc_score.model.scores import Scores, on_equal_terms, totals_by
+from acdc_score.model.volumes import Floats, Indices, Mask
 from acdc_score.options.steps import Ranking
 from acdc_score.stats.bootstrap import Bootstrap, percentile_interval
 from acdc_score.stats.paired_tests import midranks, rank_bounds
@@ -28,12 +28,24 @@ class Standing(NamedTuple):
     rank_shares: list[float]  # the share of resamples that give rank 1, 2, ...
 
 
-def _costs(runs: Sequence[Scores], metrics: Sequence[str]) -> Floats:
-    """[case, structure, metric, run], turned so that lower is better."""
-    costs = np.stack(
+class _Costs(NamedTuple):
+    """Lower is better."""
+
+    values: Floats  # [case, structure, metric, run]; 0 where the row does not count
+    counts: Mask  # [case, structure]: false where the structure is absent in every run
+    scores: Scores  # of any one run
+
+
+def _costs(runs: Sequence[Scores], metrics: Sequence[str]) -> _Costs:
+    runs = on_equal_terms(runs)
+    counts = ~runs[0].absent
+    if not counts.any():
+        n_cases = len(counts)
+        return _Costs(np.zeros((n_cases, 1, 1, len(runs))), np.ones((n_cases, 1), np.bool_), runs[0])
+    values = np.stack(
         [np.stack([-METRICS[name].better * run.column(name) for name in metrics], -1) for run in runs], -1
     )
-    return costs if costs.size else np.zeros((len(costs), 1, 1, len(runs)))
+    return _Costs(np.where(counts[..., None, None], values, 0), counts, runs[0])
 
 
 def ranks_of(runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking) -> list[int]:
@@ -45,14 +57,14 @@ def rank_runs(
     runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking, bootstrap: Bootstrap
 ) -> list[Standing]:
     """Runs with lost cases rank after those without, fewest first: winning the rest must not pay for them."""
-    mean_ranks, resampled_mean_ranks = _RULES[ranking](_costs(runs, metrics), runs[0], bootstrap)
+    mean_ranks, resampled_mean_ranks = _RULES[ranking](_costs(runs, metrics), bootstrap)
     n_lost_cases = np.array([run.n_lost_cases for run in runs])
     resampled_ranks = _places(resampled_mean_ranks, n_lost_cases)
     lows, highs = percentile_interval(resampled_ranks)
     if ranking == Ranking.TEST:  # its resamples use an approximate test, which may miss the rank itself
         places = _places(mean_ranks, n_lost_cases)
         lows, highs = np.minimum(lows, places), np.maximum(highs, places)
-    has_interval = len(runs) == 1 or len(patient_starts(runs[0].cases)[0]) > 1
+    has_interval = len(runs) == 1 or len(runs[0].person_of[0]) > 1
     return [
         Standing(
             rank=int(best_rank),
@@ -75,43 +87,42 @@ def _shares(ranks: Floats, n_runs: int) -> list[float]:
     return list(np.bincount(ranks.astype(np.intp) - 1, minlength=n_runs) / ranks.size)
 
 
-def _rank_then_average(costs: Floats, scores: Scores, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
-    ranks = midranks(costs)
-    _, starts = patient_starts(scores.cases)
-    per_patient = np.add.reduceat(ranks.sum(axis=(1, 2)), starts)
-    return per_patient.sum(axis=0) / ranks[..., 0].size, bootstrap.totals(per_patient)
+def _rank_then_average(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
+    ranks = midranks(costs.values) * costs.counts[..., None, None]
+    per_person = costs.scores.totals_by_person(ranks.sum(axis=(1, 2)))
+    return per_person.sum(axis=0) / (costs.counts.sum() * ranks.shape[2]), bootstrap.totals(per_person)
 
 
-def _columns(costs: Floats, scores: Scores) -> Iterator[tuple[list[int], Floats]]:
-    """For each phase, structure and metric: the patients that have it, and their costs as [patient, run]."""
-    place = {patient: at for at, patient in enumerate(patient_starts(scores.cases)[0])}
+def _columns(costs: _Costs) -> Iterator[tuple[Indices, Floats]]:
+    """For each phase, structure and metric: the person of each row, and the rows' costs as [row, run]."""
+    values, counts, scores = costs
+    phases = np.array([case.phase for case in scores.cases])
     for phase, structure, metric in itertools.product(
-        scores.phases, range(costs.shape[1]), range(costs.shape[2])
+        scores.phases, range(values.shape[1]), range(values.shape[2])
     ):
-        rows = [at for at, case in enumerate(scores.cases) if case.phase == phase]
-        yield [place[scores.cases[at].patient] for at in rows], costs[rows, structure, metric]
+        if (rows := (phases == phase) & counts[:, structure]).any():
+            yield scores.person_of[1][rows], values[rows, structure, metric]
 
 
-def _average_then_rank(costs: Floats, scores: Scores, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
-    n_patients = len(patient_starts(scores.cases)[0])
-    observed, resampled = [], np.zeros((bootstrap.resamples, costs.shape[-1]))
-    for patients, values in _columns(costs, scores):
-        # All runs have the same cases, so sums rank as means do. Sorting first keeps equal sums equal.
-        column = np.zeros((n_patients, costs.shape[-1]))
-        column[patients] = values
+def _average_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
+    n_people = len(costs.scores.person_of[0])
+    observed, resampled = [], np.zeros((bootstrap.resamples, costs.values.shape[-1]))
+    for people, values in _columns(costs):
+        # All runs have the same rows, so sums rank as means do. Sorting first keeps equal sums equal.
+        column = totals_by(people, n_people, values)
         observed.append(midranks(np.sort(column, axis=0).sum(axis=0)))
         resampled += midranks(bootstrap.totals(column))
     return np.mean(observed, axis=0), resampled
 
 
-def _median_then_rank(costs: Floats, scores: Scores, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
-    n_patients = len(patient_starts(scores.cases)[0])
-    observed, resampled = [], np.zeros((bootstrap.resamples, costs.shape[-1]))
-    for patients, values in _columns(costs, scores):
+def _median_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
+    n_people = len(costs.scores.person_of[0])
+    observed, resampled = [], np.zeros((bootstrap.resamples, costs.values.shape[-1]))
+    for people, values in _columns(costs):
         observed.append(midranks(np.median(values, axis=0)))
         blocks = (
-            np.stack([_weighted_medians(of_run, weights[:, patients]) for of_run in values.T], -1)
-            for weights in bootstrap.weights(n_patients)
+            np.stack([_weighted_medians(of_run, weights[:, people]) for of_run in values.T], -1)
+            for weights in bootstrap.weights(n_people)
         )
         resampled += midranks(np.concatenate(list(blocks)))
     return np.mean(observed, axis=0), resampled
@@ -123,17 +134,21 @@ def _weighted_medians(values: Floats, weights: NDArray[np.uint8]) -> Floats:
     doubled = 2 * weights[:, order].cumsum(axis=1, dtype=np.int32)
     total = doubled[:, -1:] // 2
     lower, upper = (doubled >= total).argmax(axis=1), (doubled > total).argmax(axis=1)
-    return np.asarray((values[order][lower] + values[order][upper]) / 2)
+    return np.where(total[:, 0] > 0, (values[order][lower] + values[order][upper]) / 2, 0)
 
 
-def _test_then_rank(costs: Floats, scores: Scores, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
+def _test_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
     """By the number of runs beaten, per metric and structure."""
-    _, starts = patient_starts(scores.cases)
-    means = np.add.reduceat(costs, starts) / np.diff(starts, append=len(costs))[:, None, None, None]
-    columns = means.reshape(len(starts), -1, costs.shape[-1]).transpose(1, 2, 0)
-    observed = [midranks(-runs_beaten(column)) for column in columns]
-    resampled = sum(midranks(-resampled_runs_beaten(column, bootstrap)) for column in columns)
-    return np.mean(observed, axis=0), np.asarray(resampled)
+    sums, n_rows = (
+        costs.scores.totals_by_person(rows) for rows in (costs.values, costs.counts.astype(np.float64))
+    )
+    means = sums / np.maximum(n_rows, 1)[..., None, None]
+    observed, resampled = [], np.zeros((bootstrap.resamples, sums.shape[-1]))
+    for structure, metric in itertools.product(np.flatnonzero(n_rows.any(axis=0)), range(sums.shape[2])):
+        column = means[:, structure, metric].T
+        observed.append(midranks(-runs_beaten(column[:, n_rows[:, structure] > 0])))
+        resampled += midranks(-resampled_runs_beaten(column, bootstrap))
+    return np.mean(observed, axis=0), resampled
 
 
 _RULES = {

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.model.cases import HEART
-from acdc_score.model.measures import Status
 from acdc_score.model.outcome import ReferenceFacts
 from acdc_score.model.scores import Scores
 from acdc_score.model.volumes import Floats
@@ -28,17 +27,19 @@ def voxel_counts(scores: Scores, reference: ReferenceFacts) -> VoxelCounts:
     predicted, true = (
         np.rint(scores.column(name) / voxel_ml) for name in ("volume_ml", "reference_volume_ml")
     )
-    sensitivity, specificity = scores.column("sensitivity"), scores.column("specificity")
+    sensitivity, specificity = (
+        np.where(scores.absent, 1, scores.column(name)) for name in ("sensitivity", "specificity")
+    )
+    columns = list(map(reference.dataset.structures.index, scores.structures))
     for at, case in enumerate(facts):
         if not case.has_volumes:
-            true[at] = case.structure_voxels
+            true[at] = [case.structure_voxels[column] for column in columns]
             false_alarms = (1 - specificity[at]) * (case.grid_voxels - true[at])
-            is_read = scores.statuses[at, 0] not in (Status.MISSING, Status.INVALID)
-            predicted[at] = np.rint(sensitivity[at] * true[at] + false_alarms) if is_read else 0
+            predicted[at] = np.rint(sensitivity[at] * true[at] + false_alarms) if scores.is_read[at] else 0
     return VoxelCounts(predicted, true, np.rint(sensitivity * true))
 
 
-def absent_structures(scores: Scores, reference: ReferenceFacts) -> list[str]:
+def _absent_structures(scores: Scores, reference: ReferenceFacts) -> list[str]:
     """Those that no case of the reference has."""
     totals = voxel_counts(scores, reference).reference.sum(axis=0)
     return [name for name, total in zip(scores.structures, totals, strict=True) if scores.cases and not total]
@@ -46,7 +47,7 @@ def absent_structures(scores: Scores, reference: ReferenceFacts) -> list[str]:
 
 def unlabelled_structures(scores: Scores, reference: ReferenceFacts) -> tuple[str, ...]:
     """Every heart has an LV, an RV and a myocardium, so a reference that never has one does not label it."""
-    return tuple(name for name in absent_structures(scores, reference) if name in HEART)
+    return tuple(name for name in _absent_structures(scores, reference) if name in HEART)
 
 
 def signature_of(scores: Scores, reference: ReferenceFacts, nsd_tolerance_mm: float) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 
 from acdc_score.model.findings import Finding, in_order, passes
 from acdc_score.model.measures import TableKind
-from acdc_score.model.outcome import Cohort, Display, Outcome, ReferenceFacts, Results, ScoredRun
+from acdc_score.model.outcome import Cohort, Display, Outcome, ReferenceFacts, Results, RunAnalysis, ScoredRun
 from acdc_score.model.rows import (
     ClinicalRow,
+    DetectionRow,
     GeometricRow,
     MethodPairRow,
     MethodRow,
@@ -28,8 +29,9 @@ from acdc_score.summary.clinical import agreement_rows, clinical_measures, patie
 from acdc_score.summary.gates import failed_requirements, idle_gates
 from acdc_score.summary.hints import hints_of
 from acdc_score.summary.leaderboard import Rules, Summaries, cohorts_of, leaderboard_table, rank_cohort
-from acdc_score.summary.means import cases_table, geometric_rows
+from acdc_score.summary.means import cases_table, detection_rows, geometric_rows
 from acdc_score.summary.methods import method_pair_rows, method_rows, methods_of, ranked_methods
+from acdc_score.summary.people import notes_on_people, people_of
 from acdc_score.summary.ranking import likely_copies, ranking_rows
 from acdc_score.summary.signature import unlabelled_structures
 
@@ -46,11 +48,11 @@ def summarise(
     bootstrap = Bootstrap(options.statistics.resamples, options.statistics.seed)
     rules, gates = Rules.of(reference, options), options.gates
     patients = reference.patients
-    runs = [replace(run, unlabelled=unlabelled_structures(run.scores, reference)) for run in runs]
+    every_row, runs = {run.name: run.scores for run in runs}, [as_counted(run, reference) for run in runs]
     means, summaries = means_tables(runs, reference, bootstrap)
     measures = summaries.measures
     tables: dict[str, Table[Any]] = {
-        "cases": cases_table({run.name: run.scores for run in runs}, runs[0].scores.metrics, patients),
+        "cases": cases_table(every_row, runs[0].scores.metrics, patients),
         "patients": Table.of(
             PatientRow, (row for run in measures for row in patient_rows(run, measures[run], patients))
         ),
@@ -59,6 +61,8 @@ def summarise(
     if any(measure.thresholds for measure in reference.dataset.possible_measures.values()):
         rows = (row for run in measures for row in reclassified_rows(run, measures[run], patients))
         tables["reclassified"] = Table.of(ReclassifiedRow, rows)
+    if detections := [row for run in runs for row in detection_rows(run, reference)]:
+        tables["detection"] = Table.of(DetectionRow, detections)
     members, methods = cohorts_of(runs), methods_of(runs)
     ranked = [
         rank_cohort(number, group, reference, summaries, rules, bootstrap)
@@ -79,7 +83,7 @@ def summarise(
     failed = [finding for run in runs for finding in failed_requirements(run.name, summaries, gates)]
     if baseline:
         failed += regressions_from(baseline, runs, reference, rules.nsd_tolerance_mm, gates.margin, bootstrap)
-    found = in_order([*findings, *failed], gates.ignore)
+    found = in_order([*findings, *failed], options.reading.ignore)
     tables["findings"] = Table.of(Finding, found)
     ok = passes(found, gates.strict)
     kept = baseline.folder.absolute() if baseline and not ok else None
@@ -92,7 +96,27 @@ def summarise(
         rules.ranked_metrics,
         {run.name: hints_of(run, reference) for run in runs},
         _display(runs, options),
-        notes=[*notes, *idle_gates(gates), *map(_on_copies, likely_copies(runs) if len(runs) > 1 else ())],
+        notes=[
+            *notes,
+            *notes_on_people(patients),
+            *idle_gates(gates),
+            *map(_on_copies, likely_copies(runs) if len(runs) > 1 else ()),
+        ],
+        people=people_of(patients),
+    )
+
+
+def as_counted(run: ScoredRun, reference: ReferenceFacts) -> ScoredRun:
+    """With its people and its unlabelled structures. A run in which no case could be read has no figure."""
+    scores, analysis, people = run.scores, run.analysis, people_of(reference.patients)
+    if run.is_withheld or not scores.is_read.any():
+        scores = scores.only(patients=())
+        analysis = analysis and RunAnalysis({}, {}, scores, None if analysis.causes is None else {})
+    return replace(
+        run,
+        scores=replace(scores, people=people),
+        analysis=analysis and replace(analysis, interior=replace(analysis.interior, people=people)),
+        unlabelled=unlabelled_structures(scores, reference),
     )
 
 

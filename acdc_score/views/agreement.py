@@ -6,11 +6,15 @@ from acdc_score.model.cases import ALL, SINGLE
 from acdc_score.model.dataset import Dataset
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalAgreementRow
-from acdc_score.views.cells import Style
+from acdc_score.views.cells import Style, with_provisos
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
 
 
 def agreement_exhibits(outcome: Outcome, _brief: bool) -> Iterator[Exhibit]:
+    return (with_provisos(outcome, exhibit) for exhibit in _tables(outcome))
+
+
+def _tables(outcome: Outcome) -> Iterator[Exhibit]:
     tables, readers = outcome.results.tables, Column("Readers a vs b", is_name=True)
     styles = {metric: Style.of(metric, outcome.display) for metric in outcome.ranked_metrics}
     for (structure,), table in tables["agreement"].grouped("structure").items():

@@ -63,12 +63,15 @@ class Explainer:
         tables, self.structures = outcome.results.tables, outcome.cohort_of(run).structures
 
         def counts(row: Any) -> bool:
-            return bool(row.run == run and row.structure in self.structures)
+            is_absent = (
+                row.run == run and self._scores[row.patient, row.phase, row.structure].status == Status.ABSENT
+            )
+            return bool(row.run == run and row.structure in self.structures and not is_absent)
 
-        self._causes: list[CauseRow] = list(filter(counts, tables["causes"].rows))
-        self._slices: list[SliceRow] = list(filter(counts, tables["slices"].rows))
         columns = tables["cases"].select("run", "patient", "phase", "structure", "status", "dice", "hd_mm")
         self._scores = {tuple(row[1:4]): _Scored(*row[4:]) for row in columns.rows if row[0] == run}
+        self._causes: list[CauseRow] = list(filter(counts, tables["causes"].rows))
+        self._slices: list[SliceRow] = list(filter(counts, tables["slices"].rows))
 
     def _scored(self, row: CauseRow) -> "_Scored":
         return self._scores[row.patient, row.phase, row.structure]
@@ -106,7 +109,9 @@ class Explainer:
         errors = {
             (name, part): self.mean(f"error_{part}_ml", name) for name in self.structures for part in _PARTS
         }
-        (structure, part), error_ml = max(errors.items(), key=lambda item: abs(item[1]))
+        (structure, part), error_ml = max(
+            errors.items(), key=lambda item: 0 if math.isnan(item[1]) else abs(item[1])
+        )
         if not abs(error_ml) >= _NOTABLE_ML:
             return None
         worst = max(self.rows_of(structure), key=lambda row: error_ml * getattr(row, f"error_{part}_ml"))

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from acdc_score.model.findings import taken_as_it_lies
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Display, Outcome
+from acdc_score.model.text import first_few
 from acdc_score.summary.leaderboard import geometric_marks
 from acdc_score.summary.methods import mean_and_std
-from acdc_score.views.exhibits import Cell, Column, interval, number
+from acdc_score.views.exhibits import Cell, Column, Exhibit, interval, number
 
 
 class Style(NamedTuple):
@@ -101,5 +103,24 @@ def clinical_cell(outcome: Outcome, runs: Sequence[str], measure: str, statistic
 
 
 def mean_of(values: Iterable[float]) -> float:
-    listed = list(values)
-    return math.fsum(listed) / len(listed)
+    """Of those that are defined."""
+    defined = [value for value in values if not math.isnan(value)]
+    return math.fsum(defined) / len(defined) if defined else math.nan
+
+
+def with_provisos(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
+    """Under each table, what --ignore overruled and what --repair changed."""
+    runs, lines = outcome.results.manifest["runs"], []
+    for key in ("ignored", "repaired"):
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for name, run in runs.items():
+            if run[key]:
+                alike.setdefault(tuple(run[key]), []).append(name)
+        for codes, names in alike.items():
+            whose = "The input" if len(names) == len(runs) else first_few(names, 20)
+            lines.append(
+                taken_as_it_lies(codes, whose)
+                if key == "ignored"
+                else f"{whose} was repaired: {', '.join(codes)}."
+            )
+    return exhibit._replace(provisos=lines)

@@ -38,6 +38,7 @@ class Exhibit(NamedTuple):
     signature: str = ""
     mark_rule: str = ""  # what makes a value close to the best
     sentences: Sequence[str] = ()  # what it says in words. An exhibit without columns has only these
+    provisos: Sequence[str] = ()  # unlike a note, repeated under every table, as each may be copied alone
 
     @property
     def cells(self) -> list[Cell]:

@@ -56,7 +56,8 @@ def rule_of(outcome: Outcome) -> str:
 
 
 def size_of(cohort: Cohort) -> str:
-    return f"{count_of(cohort.n_patients, 'patient')}, {count_of(cohort.n_cases, 'case')}"
+    people = f" of {cohort.n_people} people" if 1 < cohort.n_people < cohort.n_patients else ""
+    return f"{count_of(cohort.n_patients, 'patient')}{people}, {count_of(cohort.n_cases, 'case')}"
 
 
 def leaderboard(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
@@ -141,12 +142,6 @@ def caveats(cohort: Cohort) -> Iterator[str]:
         yield "Cohorts have different patients, so their numbers are not comparable."
     if cohort.unlabelled:
         yield unlabelled_note(cohort.unlabelled)
-    if cohort.absent:
-        yield (
-            f"No reference case has {first_few(cohort.absent)}. It counts all the same: "
-            "Dice 1 where a run has "
-            "none, and 0 where it has. If the reference does not label it, leave it out of --labels."
-        )
     if cohort.n_cases_without_spacing:
         yield (
             f"{cohort.n_cases_without_spacing} of {count_of(cohort.n_cases, 'case')}: no voxel size, so "
@@ -194,6 +189,23 @@ def further_metrics(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
         title = "Further metrics: means over both phases" if len(cohort.phases) > 1 else "Further metrics"
         rows = list(zip(texts(*cohort.entrants), *cells, strict=True))
         yield Exhibit(caption(title, outcome, cohort), columns, [Section(rows)])
+
+
+def detections(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
+    table = outcome.results.tables.get("detection")
+    if rows := [
+        texts(*row) for run in cohort.runs for row in (table.rows if table else ()) if row.run == run
+    ]:
+        yield Exhibit(
+            f"Structures that only some cases have{in_cohort(outcome, cohort)}",
+            [
+                Column("Run", is_name=True),
+                Column("Structure", is_name=True),
+                *map(Column, ("Found", "Missed", "Invented", "Absent")),
+            ],
+            [Section(rows)],
+            ["A case where both maps lack the structure is absent, and counts in no mean, rank or test."],
+        )
 
 
 def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
@@ -298,7 +310,7 @@ def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhi
     if cohort.least_adjusted_p:
         notes.append(
             "Too few patients to show a difference: "
-            f"with {cohort.n_patients} and {count_of(len(pairs), 'pair')}, "
+            f"with {cohort.n_people} and {count_of(len(pairs), 'pair')}, "
             f"no adjusted p can reach 0.05 (the least is {cohort.least_adjusted_p:.3g})."
         )
     yield Exhibit(f"Paired tests{in_cohort(outcome, cohort)}", columns, [Section(rows)], notes)

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from acdc_score.formats.metadata import NO_LEVEL
 from acdc_score.model.cases import ALL, patient_key
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Mark, Outcome
@@ -42,7 +43,7 @@ def _by_level(outcome: Outcome, grouping: str) -> dict[tuple[str, GeometricMean]
     """By run and mean, then by level."""
     found: dict[tuple[str, GeometricMean], dict[str, BreakdownRow]] = {}
     for row in outcome.results.tables["breakdown"].rows:
-        if row.by == grouping and row.phase == ALL:
+        if row.by == grouping and row.phase == ALL and (grouping, row.level) != (FOLD, NO_LEVEL):
             found.setdefault((row.run, GeometricMean(row.metric, row.structure)), {})[row.level] = row
     return found
 
@@ -114,7 +115,7 @@ def group_tables(
                     style.spread([row.mean for row in found[runs[0], mean].values()])
                     for style, mean in zip(styles, means, strict=True)
                 )
-                rows.append(texts("mean ± std", sizes.total(), *spreads))
+                rows.append(texts("mean ± std", sum(sizes[level] for level in levels), *spreads))
             sections += [Section(rows, name if len(cohort.entrants) > 1 else "")] if rows else []
         if sections:
             title = caption(f"By {grouping}", outcome, cohort, "folds" if grouping == FOLD else "")

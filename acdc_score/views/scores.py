@@ -8,10 +8,12 @@ from acdc_score.model.outcome import Outcome
 from acdc_score.model.text import first_few
 from acdc_score.views.analysis import faulty_patients, poor_slices
 from acdc_score.views.causes import cause_exhibits, hint_lines
+from acdc_score.views.cells import with_provisos
 from acdc_score.views.challenge import challenge_tables
 from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import (
     MOST_BRIEF_ROWS,
+    detections,
     further_metrics,
     leaderboard,
     leaderboard_of_runs,
@@ -38,6 +40,7 @@ def score_tables(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     for cohort in outcome.cohorts:
         if layout == TableKind.PAPER:
             yield paper_table(outcome, cohort)
+            yield from detections(outcome, cohort)
             yield from group_tables(
                 outcome, cohort, [name for name in groupings if name != FOLD or cohort.methods], brief
             )
@@ -48,6 +51,7 @@ def score_tables(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         else:
             yield leaderboard(outcome, cohort, brief)
             yield from challenge_tables(outcome, cohort, brief)
+            yield from detections(outcome, cohort)
             yield from further_metrics(outcome, cohort)
             yield from group_tables(outcome, cohort, groupings, brief)
             yield from paired_tests(outcome, cohort, brief)
@@ -81,7 +85,7 @@ def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
 
 
 def _analysis(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
-    if not outcome.display.analysis:
+    if not (outcome.display.analysis and outcome.cohorts):
         return
     if "slices" in outcome.results.tables:
         most_runs = MOST_BRIEF_ROWS if brief else None
@@ -105,4 +109,5 @@ def post_processing(outcome: Outcome) -> str:
 
 def captioned(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
     words = post_processing(outcome)
+    exhibit = with_provisos(outcome, exhibit)
     return exhibit._replace(title=f"{exhibit.title} ({words})") if words else exhibit

@@ -1,6 +1,8 @@
-# The image that the competition names. Build it at the top of a clone:
-#   docker build -f examples/codabench/Dockerfile -t NAME .
-FROM python:3.11-slim
+# The image that competition.yaml names. Codabench pulls it, so build it for its workers and push it.
+# At the top of a clone:
+#   docker build --platform linux/amd64 -f examples/codabench/Dockerfile -t YOUR-ACCOUNT/acdc-score:2.0.0 .
+#   docker push YOUR-ACCOUNT/acdc-score:2.0.0
+FROM --platform=linux/amd64 python:3.11-slim
 COPY pyproject.toml README.md /src/
 COPY acdc_score /src/acdc_score
 RUN pip install --no-cache-dir "/src[h5]"

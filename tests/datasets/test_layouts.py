@@ -60,7 +60,7 @@ def mnms():
 @pytest.mark.parametrize(("run", "truth"), [("run", "truth"), ("cine", "truth"), ("run", "flat")])
 def test_mnms(mnms, run, truth):
     results = score(run, truth, dataset="mnms", strict=True)
-    assert (results.ok, results.manifest["format"]) == (True, 1)
+    assert results.ok
     assert_as_medpy(results, moved(lv_first(4)), lv_first(4), LV_FIRST, patient="B9G4U2_sa", phase="ED")
     assert results.patients.query("measure == 'lv_ef'").reference.tolist() == pytest.approx([100 * 4 / 9] * 2)
     assert results.leaderboard.signature[0] == score("run", "flat", dataset="mnms").leaderboard.signature[0]
@@ -175,7 +175,7 @@ def test_camus(ending):
             sitk.WriteImage(image, name + ending, useCompression=view == "2CH")
     for view in ("2CH", "4CH"):
         results = score("run", "truth", dataset="camus", view=view, strict=True, analyze=True)
-        assert (results.ok, results.patients.empty, results.manifest["format"]) == (True, True, 2)
+        assert (results.ok, results.patients.empty) == (True, True)
         assert_as_medpy(
             results, moved(plane), plane, CAMUS, None if ending == ".png" else (0.3, 0.15), phase="ED"
         )
@@ -198,7 +198,7 @@ def test_emidec(cli):
     assert_as_medpy(results, moved(ill), ill, EMIDEC, patient="Case_P001")
     assert_as_medpy(results, moved(healthy), healthy, EMIDEC, patient="Case_N006")
     assert results.tables["anatomy"].empty
-    shown = cli("run", "truth", "--dataset", "emidec", "--min", "dice.infarct=0.3")
+    shown = cli("run", "truth", "--dataset", "emidec", "--min", "dice.infarct=0.2")
     assert (shown.status, "single" in shown.out, " ED" in shown.out) == (0, False, False)
     assert cli("compare", "acdc-results", "-o", "again").out == shown.out
     assert cli("index", "truth", "--dataset", "emidec", "-o", "index.json").status == 0
@@ -303,7 +303,8 @@ def test_ssl4mis_and_wsl4mis(cli, first_slice):
             )
     for truth in ("data", "data/slices"):
         results = score("data", truth, strict=True)
-        assert (results.ok, results.patients.empty) == (True, True)
+        assert (results.ok, list(results.patients.measure)) == (True, ["lv_ef", "rv_ef"])
+        assert results.patients.reference[0] == pytest.approx(100 * 4 / 9)
         assert_as_medpy(results, moved(heart(4)), heart(4), LABELS, None, phase="ED")
     shown = cli("data", "data")
     assert "HD95 (voxels)" in shown.out

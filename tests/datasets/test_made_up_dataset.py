@@ -46,17 +46,17 @@ def test_two_other_structures_and_one_phase_through_to_the_report(cli):
     assert not any("LV" in heading for heading in headings)
     assert cli("compare", "out", "-o", "again").status == 0
     assert table("geometric", "again").equals(table("geometric", "out"))
-    assert json.loads(Path("out/manifest.json").read_text())["format"] == 2
+    assert json.loads(Path("out/manifest.json").read_text())["format"] == 3
 
 
 def test_a_metric_must_state_what_a_failure_scores():
-    with pytest.raises(TypeError, match="'worst' and 'both_empty'"):
+    with pytest.raises(TypeError, match="'worst' and 'best'"):
         Metric("New", "", 1, lambda pair: 0.5)
 
 
 def test_results_that_lack_a_newer_default_metric_open_and_compare(cli, monkeypatch):
     score({"old": GOOD}, REFERENCE).save("old")
-    newer = Metric("Half", "", 1, lambda pair: 0.5, worst=-1, both_empty=1, is_default=True)
+    newer = Metric("Half", "", 1, lambda pair: 0.5, worst=-1, best=1, is_default=True)
     monkeypatch.setitem(METRICS, "half", newer)
     monkeypatch.setattr(
         "acdc_score.options.steps.DEFAULT_METRICS", [name for name in METRICS if METRICS[name].is_default]

@@ -149,10 +149,6 @@ def test_a_reference_without_voxel_size_is_unusable(cli, size):
     assert (ended.status, "pixdim" in ended.err, Path("acdc-results").exists()) == (2, True, False)
 
 
-def test_pixels_of_one_mm_are_suspect():
-    assert codes(score_one(stray(), box(), (1, 1, 5))) == {"suspect-reference-spacing"}
-
-
 def itk_copy(labels, like):
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     image = sitk.GetImageFromArray(labels.T)
@@ -262,8 +258,8 @@ def test_a_copy_that_itk_resampled_to_one_mm_is_not_taken_for_a_crop():
 def test_a_centre_crop_or_pad_and_the_advice_to_say_so(labels):
     assert_reads_as_stray(score_one(labels, box(), resample="center"), "resampled")
     results = score_one(labels, box(), resample="world")
-    assert codes(results) == {"resampled"}
-    assert "pass --resample center" in message(results, "resampled")
+    assert set(results.cases.status) == {"invalid"}
+    assert "pass --resample center" in message(results, "unclear-resampling")
 
 
 @pytest.mark.parametrize(("value", "shown"), [(2.9999999999, "2.9999999999"), (1000.25, "1000.2")])

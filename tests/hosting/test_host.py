@@ -6,9 +6,11 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
-from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, contents, rewrite, table
+import yaml
+from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, contents, rewrite, rewrite_all, table
 
 from acdc_score import score
 from acdc_score.hosting.platforms import PLATFORMS
@@ -25,8 +27,12 @@ def mock(monkeypatch):
 
 
 def rounded(flat):
-    has_unit = re.compile(r"_mm|_(bias|std|mae)$")
-    return {key: round(value, 1 if has_unit.search(key) else 3) for key, value in flat.items()}
+    """The ranked metrics alone."""
+    return {
+        key: round(value, 3 if "dice" in key else 1)
+        for key, value in flat.items()
+        if key.startswith(("dice", "hd_mm"))
+    }
 
 
 def test_codabench(cli, mock):
@@ -34,7 +40,7 @@ def test_codabench(cli, mock):
     shutil.copytree(GOOD, "mock/app/input/res/my run/final")
     shutil.copy(FIXTURES / "diagnosis/rules.txt", "mock/app/input/res")
     _, *arguments = shlex.split(
-        (ROOT / "examples/codabench/metadata.yaml").read_text().removeprefix("command:")
+        (ROOT / "examples/codabench/scoring_program/metadata.yaml").read_text().removeprefix("command:")
     )
     assert cli(*arguments).status == 0
     scores, expected = (
@@ -44,6 +50,20 @@ def test_codabench(cli, mock):
     assert {key: scores[key] for key in expected} == expected
     assert set(scores) - set(expected) == {"accuracy", "balanced_accuracy", "f1"}
     assert max(map(len, scores)) <= 36
+    bundle = yaml.safe_load((ROOT / "examples/codabench/competition.yaml").read_text())
+    (task,), (board,) = bundle["tasks"], bundle["leaderboards"]
+    for path in (
+        bundle["image"],
+        bundle["terms"],
+        bundle["pages"][0]["file"],
+        task["scoring_program"],
+        task["reference_data"],
+    ):
+        assert (ROOT / "examples/codabench" / path).exists()
+    assert bundle["enable_detailed_results"] is True
+    for column in board["columns"]:
+        assert round(scores[column["key"]], column["precision"]) == scores[column["key"]]
+        assert column["sorting"] == ("asc" if "hd" in column["key"] else "desc")
     assert set(contents("mock/app/output")) == {"scores.json", "detailed_results.html"}
     assert f"<td>{expected['dice']:.3f}</td>" in Path("mock/app/output/detailed_results.html").read_text()
 
@@ -93,7 +113,7 @@ def test_however_it_was_zipped(cli):
 
 def test_private_results_make_a_leaderboard(cli):
     for run in (GOOD, POOR):
-        assert host(cli, run, "--private", f"private/{run.name}", "--no-clinical").status == 0
+        assert host(cli, run, "--private", f"private/{run.name}").status == 0
     assert "_ef" not in " ".join(map(bytes.decode, contents("public").values()))
     assert cli("compare", "private/*").status == 0
     assert list(table("leaderboard").run) == ["good", "poor"]
@@ -105,12 +125,25 @@ def test_private_results_make_a_leaderboard(cli):
 def test_a_figure_over_only_some_patients_stays_private(cli, reference):
     for info in sorted(reference.glob("*/Info.cfg"))[1:]:
         info.write_text(re.sub("Weight.*", "", info.read_text()))
-    host(cli, GOOD, reference=reference)
-    assert "bsa" not in Path("public/scores.json").read_text()
+    host(cli, GOOD, "--public-clinical", reference=reference)
+    scores = Path("public/scores.json").read_text()
+    assert ("lv_ef_bias" in scores, "bsa" in scores) == (True, False)
 
 
 def blank(path):
     rewrite(path, lambda labels: labels * 0)
+
+
+def three_voxels(labels):
+    few = labels * 0
+    few[40, 40:43, 4] = 1, 2, 3
+    return few
+
+
+def in_a_corner(labels):
+    block = labels * 0
+    block[:8, :8] = 3
+    return block
 
 
 def link_to_the_truth(path):
@@ -122,7 +155,11 @@ TRUE_MAP = Path(SECRET, "patient903/patient903_frame01_gt.nii.gz")
 SPOILT = {
     "good": (0, "Scored", lambda path: None),
     "the truth itself": (0, "Scored", lambda path: shutil.copy(TRUE_MAP, path)),
-    "flipped": (0, "Scored", lambda path: rewrite(path, lambda labels: labels[::-1])),
+    "flipped": (1, "x flipped", lambda path: rewrite(path, lambda labels: labels[::-1])),
+    "swapped": (1, "label values", lambda path: rewrite(path, np.uint8([0, 3, 2, 1]).take)),
+    "filled": (1, "too much", lambda path: rewrite(path, lambda labels: labels * 0 + 3)),
+    "three voxels": (1, "too few", lambda path: rewrite(path, three_voxels)),
+    "beside the heart": (1, "beside the heart", lambda path: rewrite_all(path.parent, in_a_corner)),
     "missing": (1, "patient903_ED.nii.gz", Path.unlink),
     "blank": (1, "no label", blank),
     "damaged": (1, "truncated", lambda path: path.write_bytes(path.read_bytes()[:200])),
@@ -183,7 +220,8 @@ def test_nothing_of_the_reference_is_public(cli, good, how):
         *(more if "--" in str(more) or how == "stray argument" else []),
         reference=SECRET,
     )
-    assert (ended.status, told in ended.err.splitlines()[-1]) == (status, True)
+    assert (ended.status, told in (ended.err if status else ended.out).splitlines()[-1]) == (status, True)
+    assert bool(ended.err) == bool(status)
     if how != "stray argument":
         assert Path("public/scores.json").exists() == (status == 0)
         assert Path("private/error.txt").exists() == (status == 2)
@@ -191,5 +229,71 @@ def test_nothing_of_the_reference_is_public(cli, good, how):
     assert [secret for secret in secrets if secret in public] == []
     if how in ("good", "missing", "blank"):
         assert numbers.isdisjoint(re.findall(r"\d+\.\d+", public))
-    if status == 0:
+    if status == 0 or how in ("flipped", "swapped"):
         assert "patient9" not in public
+
+
+def socket(slug, path=None):
+    return {"socket": {"slug": slug, "relative_path": path or f"images/{slug}"}}
+
+
+def lay_out_jobs(image_name="{}_mri.mha", diagnosis=None):
+    """A job per patient, with two images and two outputs."""
+    shutil.copytree(REFERENCE, "mock/opt/ml/input/data/ground_truth")
+    classes, jobs = dict(map(str.split, (FIXTURES / "diagnosis/rules.txt").read_text().splitlines())), []
+    for at, patient in enumerate(classes):
+        job = {"pk": f"job-{at}", "inputs": [], "outputs": []}
+        for phase, words in (("ES", "end-systolic"), ("ED", "end-diastolic")):
+            job["inputs"].append(
+                socket(f"mri-{phase.lower()}") | {"image": {"name": image_name.format(f"{patient}_{phase}")}}
+            )
+            job["outputs"].insert(0, socket(f"{words}-segmentation"))
+            target = Path(f"mock/input/job-{at}/output/images/{words}-segmentation/{at * 7919:x}.mha")
+            target.parent.mkdir(parents=True)
+            sitk.WriteImage(sitk.ReadImage(GOOD / f"{patient}_{phase}.nii.gz"), target)
+        if diagnosis == "file":
+            Path(f"mock/input/job-{at}/output/diagnosis.json").write_text(
+                json.dumps({"class": classes[patient]})
+            )
+        elif diagnosis == "value":
+            job["outputs"].append(socket("heart-disease", "disease.json") | {"value": classes[patient]})
+        jobs.append(job)
+    Path("mock/input/predictions.json").write_text(json.dumps(jobs))
+    Path("mock/input/inputs.json").write_text(
+        json.dumps([socket("predictions-json-file", "predictions.json")])
+    )
+
+
+def aggregates():
+    return json.loads(Path("mock/output/metrics.json").read_text())["aggregates"]
+
+
+@pytest.mark.parametrize("diagnosis", [None, "file", "value"])
+def test_a_job_with_two_images_and_a_diagnosis(cli, mock, diagnosis):
+    lay_out_jobs(diagnosis=diagnosis)
+    assert cli("host", "grand-challenge")[::2] == (0, "")
+    # The rules take MINF for DCM and RV for NOR, so three classes of five are right.
+    assert aggregates().get("accuracy") == (0.6 if diagnosis else None)
+    assert aggregates().items() >= rounded(score(GOOD, REFERENCE).flat()).items()
+
+
+def test_images_that_name_no_case_are_the_organisers_fault(cli, mock):
+    lay_out_jobs("scan.mha")
+    ended = cli("host", "grand-challenge")
+    *cause, last = ended.err.splitlines()
+    assert (ended.status, "scan.mha names no patient" in cause[0], "scan" in last) == (2, True, False)
+    assert "not at fault" in last
+
+
+@pytest.mark.parametrize("has_inputs", [True, False])
+def test_a_zip_may_hold_a_predictions_json_of_its_own(cli, mock, has_inputs):
+    shutil.copytree(REFERENCE, "mock/opt/ml/input/data/ground_truth")
+    shutil.copytree(GOOD, "mock/input")
+    Path("mock/input/predictions.json").write_text(
+        '[{"pk": "x", "inputs": []}]' if has_inputs else '{"dice": 1}'
+    )
+    if has_inputs:
+        Path("mock/input/inputs.json").write_text(
+            json.dumps([socket("predictions-zip-file", "predictions.zip")])
+        )
+    assert (cli("host", "grand-challenge").status, aggregates()["dice"]) == (0, 0.937)

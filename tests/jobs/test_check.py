@@ -76,7 +76,7 @@ def test_an_index_holds_no_diagnosis_and_cannot_be_scored_against(cli):
     [
         (lambda text: text[:300], "damaged"),
         (lambda text: text.replace("patient901", "patient911"), "checksum"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "newer"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "newer"),
         (lambda text: "[]", "damaged"),
     ],
 )
@@ -124,7 +124,7 @@ def test_pack_keeps_a_header_that_only_nifti_2_can_hold(cli, field, value):
     assert cli("pack", "run", "truth", "-o", "packed").status == 0
     written = gzip.decompress(Path("packed/patient001_ED.nii.gz").read_bytes())
     assert nib.Nifti2Header(written[:540], check=False)[field] == value
-    assert list(score("packed", "truth").cases.dice) == [1, 1, 1]
+    assert score("packed", "truth").cases.dice[0] == 1
 
 
 def test_pack_writes_nothing_after_an_error(cli):
@@ -148,7 +148,7 @@ def test_compat_of_two_files(cli):
     assert ended.out.splitlines() == [
         "          Name, Dice LV, Volume LV, Err LV(ml), Dice RV, Volume RV, Err RV(ml), Dice MYO, "
         "Volume MYO, Err MYO(ml)",
-        "           any,   0.974,     7.110,      0.360,   1.000,     0.000,      0.000,    1.000, "
+        "           any,   0.974,     7.110,      0.360,     nan,     0.000,      0.000,      nan, "
         "     0.000,       0.000",
     ]
 

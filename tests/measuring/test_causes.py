@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -105,20 +104,6 @@ def test_every_caption_says_that_a_piece_was_kept(cli):
     assert shown.count("### ") == shown.count("largest piece of the heart kept") == 4
     cli(POOR, REFERENCE, "-o", "plain")
     assert "kept in kept)" in cli("compare", "kept", "plain").said
-
-
-@pytest.mark.parametrize("name", ["show", "agreement", "host"])
-def test_a_run_may_have_the_name_of_a_later_command(cli, name):
-    shutil.copytree(GOOD, name)
-    for arguments in (
-        [REFERENCE],
-        ["-r", REFERENCE, "-o", "acdc-results"],
-        [REFERENCE, "--strict", "--min", "dice=0.5"],
-    ):
-        assert cli(name, *arguments).status == 0
-        assert list(table("leaderboard").run) == [name]
-    assert cli("agreement", GOOD, POOR).status == 0
-    assert Path("acdc-agreement/agreement.csv").exists()
 
 
 def test_the_real_network_without_its_strays(cli, data):

@@ -51,7 +51,7 @@ def test_a_distance_at_the_tolerance_is_within_it():
     ("prediction", "truth", "status"), [(BLANK, box(), "empty"), (box(), BLANK, "spurious")]
 )
 def test_one_empty_mask_scores_the_worst(prediction, truth, status):
-    results = score_one(prediction, truth, also=FURTHER + ",hd_mesh_mm")
+    results = score_one(prediction, truth, also=FURTHER + ",hd_mesh_mm", ignore="blank-reference")
     row = lv_of(results)
     assert row.status == status
     assert list(row[SHARES]) == [0] * 5
@@ -61,10 +61,10 @@ def test_one_empty_mask_scores_the_worst(prediction, truth, status):
     assert ("empty-structure" in codes(results)) == (status == "empty")
 
 
-def test_two_empty_masks_agree():
-    results = score_one(BLANK, BLANK, also=FURTHER)
+def test_two_empty_masks_have_no_values():
+    results = score_one(BLANK, BLANK, also=FURTHER, ignore="blank-reference")
     row = lv_of(results)
-    assert (row.status, list(row[SHARES]), list(row[DISTANCES])) == ("absent", [1] * 5, [0] * 5)
+    assert (row.status, row[[*SHARES, *DISTANCES]].isna().all(), row.volume_ml) == ("absent", True, 0)
     assert results.leaderboard.n_failed[0] == 0
 
 

@@ -80,9 +80,12 @@ def test_true_bytes_of_255():
         assert getattr(metrics, name)(*odd) == pytest.approx(getattr(binary, name)(first, second))
 
 
-def test_one_slice_stays_as_in_medpy():
-    pair = [mask[:, :, None] for mask in masks((25, 31), 2)]
-    assert metrics.assd(*pair) == pytest.approx(binary.assd(*pair))
+@pytest.mark.parametrize("name", ["hd", "hd95", "asd", "assd", "obj_asd", "obj_assd"])
+def test_axes_of_length_one_are_dropped(name):
+    flat = masks((25, 31), 2)
+    expected = getattr(binary, name)(*flat, (2, 3))
+    for spacing in ((9, 2, 3), (2, 3)):
+        assert getattr(metrics, name)(*(mask[None] for mask in flat), spacing) == pytest.approx(expected)
 
 
 FORKED = """
@@ -127,9 +130,10 @@ def test_it_has_all_of_medpys_names():
 
 
 @pytest.mark.parametrize(
-    ("values", "told"), [([0, 0.2, 0.9], "probabilities"), ([0, 1, 2], "several labels")]
+    ("values", "fix"),
+    [([0, 0.2, 0.9], "> 0.5"), ([0.3] * 3, "> 0.5"), ([0, 1, 2], "== LABEL"), ([0, 1, np.nan], "NaN")],
 )
-def test_what_is_no_mask_keeps_medpys_value_with_a_warning(values, told):
-    with pytest.warns(UserWarning, match=told) as caught:
-        assert metrics.dc(np.array(values), np.array([0, 0, 255])) == 2 / 3
-    assert [warning.filename for warning in caught] == [__file__]
+def test_what_is_no_mask_is_refused_with_the_fix(values, fix):
+    for pair in ((values, [0, 0, 255]), ([0, 0, 255], values)):
+        with pytest.raises(ValueError, match=fix):
+            metrics.dc(*map(np.array, pair))

@@ -58,13 +58,13 @@ def test_name_pattern(good, clean):
 
 
 def test_info_says_which_frame_is_ed():
-    save("truth/p/p_frame04_gt.nii.gz", box())
-    save("truth/p/p_frame02_gt.nii.gz", stray())
+    save("truth/p/p_frame04_gt.nii.gz", stray())
+    save("truth/p/p_frame02_gt.nii.gz", box())
     Path("truth/p/Info.cfg").write_bytes(b"\xef\xbb\xbf\r\ned: 4\r\n\r\nEs : 2\r\nGROUP: dcm\r\n")
-    save("run/p_ED.nii.gz", box())
-    save("run/p_ES.nii.gz", stray())
+    save("run/p_ED.nii.gz", stray())
+    save("run/p_ES.nii.gz", box())
     results = score("run", "truth")
-    assert (set(results.cases.dice), set(results.patients.group)) == ({1}, {"DCM"})
+    assert (set(results.cases.dice.dropna()), set(results.patients.group)) == ({1}, {"DCM"})
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ def test_a_bad_run_does_not_stop_the_batch():
     Path("nothing").mkdir()
     Path("torn.zip").write_bytes(b"PK\x03\x04")
     results = score(["nothing", "torn.zip", GOOD], REFERENCE)
-    assert list(results.leaderboard.run) == ["good", "nothing", "torn"]
+    assert list(results.leaderboard.run) == ["good"]
     assert codes(results) == {"no-cases", "unreadable-file"}
 
 
@@ -207,7 +207,7 @@ def test_without_info_ed_is_the_frame_with_the_larger_lv(cli, names):
         save(f"truth/p_{frame}_gt.nii.gz", labels)
         save(f"run/p_{name}.nii.gz", labels)
     results = score("run", "truth")
-    assert (set(results.cases.dice), codes(results)) == ({1}, {"equals-reference"})
+    assert (set(results.cases.dice.dropna()), codes(results)) == ({1}, {"equals-reference"})
     assert results.patients.set_index("measure").reference["lv_ef"] == pytest.approx(100 * 16 / 316)
     cli("index", "truth", "-o", "index.json")
     assert cli("pack", "run", "index.json", "-o", "packed").status == 0

@@ -134,7 +134,7 @@ def edit_manifest(folder, **fields):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda: edit_manifest("b", format=3), "newer format 3"),
+        (lambda: edit_manifest("b", format=4), "newer format 4"),
         (lambda: edit_manifest("b", definitions=0), "definitions"),
         (lambda: edit_manifest("b", reference={}), "damaged"),
         (lambda: Path("b/manifest.json").unlink(), "no manifest.json"),
@@ -164,7 +164,7 @@ def test_the_signature_ignores_names_and_how_runs_were_read():
     for path in REFERENCE.glob("*/*_gt.nii.gz"):
         Path("renamed").mkdir(exist_ok=True)
         shutil.copy(path, "renamed/" + path.name.replace("patient", "heart"))
-    other = score("renamed", "renamed", seed=4, submission_labels="lv=1,myo=2,rv=3")
+    other = score("renamed", "renamed", seed=4, keep_largest="heart")
     assert other.leaderboard.signature[0] == score(GOOD, REFERENCE).leaderboard.signature[0]
 
 

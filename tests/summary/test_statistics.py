@@ -151,10 +151,14 @@ def test_marks():
     assert geometric_marks("hd_mm", {"a": 9.0, "b": 6.6, "c": 8.9}) == {"b": Mark.BEST, "c": Mark.CLOSE}
     errors, none_failed = np.arange(1.0, 9), np.zeros(8, bool)
     runs = {
-        "best": Measured(None, [], errors, np.zeros(8), none_failed),
-        "as good": Measured(None, [], errors[::-1] + 0.1, np.zeros(8), none_failed),
-        "always worse": Measured(None, [], errors * 1.01, np.zeros(8), none_failed),
-        "failed": Measured(None, [], np.zeros(8), np.zeros(8), errors == 1),
+        "best": Measured(None, [], errors, np.zeros(8), none_failed, ~none_failed, np.arange(8)),
+        "as good": Measured(
+            None, [], errors[::-1] + 0.1, np.zeros(8), none_failed, ~none_failed, np.arange(8)
+        ),
+        "always worse": Measured(
+            None, [], errors * 1.01, np.zeros(8), none_failed, ~none_failed, np.arange(8)
+        ),
+        "failed": Measured(None, [], np.zeros(8), np.zeros(8), errors == 1, ~none_failed, np.arange(8)),
     }
     assert clinical_marks(runs) == {"best": Mark.BEST, "as good": Mark.CLOSE}
 

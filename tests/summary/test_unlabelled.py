@@ -60,5 +60,5 @@ def test_one_case_that_has_it_makes_it_count(no_rv):
 def test_a_blank_reference_gives_no_headline(cli, reference):
     for path in reference.glob("*/*_gt.nii.gz"):
         rewrite(path, np.zeros_like)
-    assert cli(GOOD, POOR, reference, "--report").status == 0
+    assert cli(GOOD, POOR, reference, "--report", "--ignore", "blank-reference").status == 0
     assert table("leaderboard").dice.isna().all()

@@ -10,7 +10,7 @@ import pytest
 from helpers import BROKEN, GOOD, LV, POOR, REFERENCE, RV, SPACING, box, save, table
 from PIL import Image
 
-from acdc_score.measuring.pictures import Painter
+from acdc_score.measuring.pictures import SliceRenderer
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.volumes import Grid, cropped_map
 from acdc_score.options.steps import ReadingOptions
@@ -142,7 +142,7 @@ def test_without_a_voxel_size_there_is_no_millimetre():
         Segmentation(cropped_map(labels, grid), ("LV",), ((LV,),))
         for labels in (box(), np.roll(box(), 2, axis=2))
     )
-    painter = Painter(ReadingOptions(), is_compact=False)
+    painter = SliceRenderer(ReadingOptions(), is_compact=False)
     picture = painter.picture("a", "single", truth, {"run": prediction}, {"run": None}, None)
     Path("out.svg").write_bytes(sheets_file([picture], "", "svg"))
     assert (words()[0], "◇ LV HD 2.0 voxels" in words(), "mm" in " ".join(words())) == ("a", True, False)

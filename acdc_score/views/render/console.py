@@ -47,6 +47,8 @@ def exhibit_lines(exhibits: Iterable[Exhibit], width: int) -> Iterator[Line]:
             yield from wrapped(sentence, width, hanging="  ")
         if exhibit.signature:
             yield [Span(f"Signature: {exhibit.signature}")]
+        for proviso in exhibit.provisos:
+            yield from wrapped(proviso, width, style="yellow")
         held += exhibit.legend("*", "~", "!")
         if not (following and exhibit.notes and following.notes == exhibit.notes):
             for note in dict.fromkeys([*held, *exhibit.notes]):

@@ -38,7 +38,7 @@ def _lines(exhibit: Exhibit) -> Iterator[str]:
 
 
 def _paragraph(exhibit: Exhibit) -> Iterator[str]:
-    text = " ".join([*exhibit.sentences, *exhibit.notes])
+    text = " ".join([*exhibit.sentences, *exhibit.provisos, *exhibit.notes])
     yield rf"\paragraph{{{_escaped(exhibit.title)}}} {_escaped(text)}" + "\n"
 
 
@@ -116,6 +116,7 @@ def _tables(exhibit: Exhibit) -> Iterator[str]:
         *([f"Signature: {exhibit.signature}."] if exhibit.signature else []),
         *exhibit.sentences,
         *exhibit.legend("Bold:", "Italic:", "†"),
+        *exhibit.provisos,
         *exhibit.notes,
     ]
     for start in range(0, max(1, len(bodies[0])), most_rows):

@@ -3,8 +3,9 @@
 import base64
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from acdc_score.model.cases import SINGLE, patient_key
 from acdc_score.model.measures import FAILURES, Status
@@ -13,7 +14,7 @@ from acdc_score.model.outcome import Outcome
 from acdc_score.model.pictures import MOST_PICTURED_RUNS, MOST_VIEWER_MB, CasePicture, Crop, Layer
 from acdc_score.model.rows import PatientRow
 from acdc_score.model.text import count_of
-from acdc_score.views.cells import decimals_of
+from acdc_score.views.cells import decimals_of, mean_of
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, printable, texts
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, title_of
 from acdc_score.views.report import slices
@@ -64,7 +65,9 @@ class Patients:
             *(Column(title, title_of(metric)) for metric in outcome.ranked_metrics for title in means_of),
         ]
         rows = []
-        for patient, run, records in sorted(self._scored(), key=lambda row: _mean(row[2], "dice")):
+        for patient, run, records in sorted(
+            self._scored(), key=lambda row: np.nan_to_num(_mean(row[2], "dice"), nan=1)
+        ):
             row = texts(
                 patient,
                 *([run] if has_runs else []),
@@ -161,7 +164,7 @@ class Patients:
 
 
 def _mean(records: Sequence[_Record], metric: str) -> float:
-    return fmean(record[metric] for record in records) if records else math.nan
+    return mean_of(record[metric] for record in records)
 
 
 def _picture(picture: CasePicture) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def weakest_groups(outcome: Outcome, run: str) -> Iterator[str]:
     for of_run, patient, structure, value in (
         tables["cases"].select("run", "patient", "structure", "dice").rows
     ):
-        if of_run == run and structure in structures:
+        if of_run == run and structure in structures and not math.isnan(value):
             dice.setdefault(patient_key(patient), []).append(value)
     means = {
         (row.by, row.level): row
@@ -50,9 +50,13 @@ def weakest_groups(outcome: Outcome, run: str) -> Iterator[str]:
         if (row.run, row.structure, row.phase, row.metric) == (run, ALL, ALL, "dice")
     }
     for name, levels in levels_of_patients(outcome, run).items():
-        samples: dict[str, dict[str, float]] = {}
+        of_level: dict[str, dict[str, list[float]]] = {}
         for key in filter(dice.__contains__, levels):
-            samples.setdefault(levels[key], {})[key] = fmean(dice[key])
+            of_level.setdefault(levels[key], {}).setdefault(outcome.person_of(key), []).extend(dice[key])
+        samples = {
+            level: {person: fmean(own) for person, own in people.items()}
+            for level, people in of_level.items()
+        }
         if len(samples) > 1:
             _, level = min((means[name, level].mean, level) for level in samples)
             row = means[name, level]
@@ -77,11 +81,11 @@ def weakest_part(outcome: Outcome, run: str) -> Iterator[str]:
             for of_run, patient, structure, dice in tables["cases"]
             .select("run", "patient", "structure", "dice")
             .rows
-            if of_run == run and structure in cohort.structures
+            if of_run == run and structure in cohort.structures and not math.isnan(dice)
         ]
     values: dict[str, dict[str, list[float]]] = {}
     for part, patient, dice in rows:
-        values.setdefault(part, {}).setdefault(patient, []).append(dice)
+        values.setdefault(part, {}).setdefault(outcome.person_of(patient), []).append(dice)
     samples = {part: {patient: fmean(dice) for patient, dice in values[part].items()} for part in values}
     if len(samples) > 1:
         part = min(samples, key=lambda part: fmean(samples[part].values()))

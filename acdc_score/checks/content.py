@@ -1,0 +1,50 @@
+"""What a single prediction holds."""
+
+from collections.abc import Iterator, Mapping
+
+from acdc_score.checks.records import Check, Doubt
+from acdc_score.measuring.loading import LoadedCase
+from acdc_score.model.cases import HEART, Case
+from acdc_score.model.findings import Problem
+from acdc_score.model.text import first_few
+
+
+def each_on_its_own(problems: Mapping[Case, Problem]) -> Iterator[Doubt]:
+    """The decision of a check whose evidence is the problem itself."""
+    return (Doubt((case,), problem) for case, problem in problems.items())
+
+
+def _unnamed_structure(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:
+    return next((problem for problem in loaded.reading.problems if problem.code == "unnamed-structure"), None)
+
+
+def _copy_of_reference(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:
+    if not (loaded.prediction and loaded.truth.segmentation):
+        return None
+    # Where a scar alone is scored, two blank maps are common and right.
+    may_be_blank = not set(loaded.prediction.structures) & set(HEART) and not any(loaded.prediction.counts)
+    if may_be_blank or any(len(set(overlap)) > 1 for overlap in loaded.pair.overlaps):
+        return None
+    if rivals := loaded.reading.rival_arrays:
+        seen = f"The array that was read is the reference's own, and {first_few(rivals)} lies beside it"
+        return Problem("unreadable-file", seen, "Save the prediction as pred.")
+    return Problem("equals-reference", "It is the reference, voxel for voxel")
+
+
+def _empty_structure(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:
+    """Without a reference, only the structures that every heart has are expected."""
+    if (drawn := loaded.prediction) is None:
+        return None
+    true = loaded.truth.segmentation
+    counts = (loaded.pair.prediction if true else drawn).counts
+    expected = true.counts if true else [int(name in HEART) for name in drawn.structures]
+    lacking = [
+        name for name, has, needs in zip(drawn.structures, counts, expected, strict=True) if needs and not has
+    ]
+    whose = ", which the reference has" if true else ""
+    return Problem("empty-structure", f"It has no {' and no '.join(lacking)}{whose}") if lacking else None
+
+
+UNNAMED_STRUCTURE = Check("unnamed structure", _unnamed_structure, each_on_its_own)
+COPY_OF_REFERENCE = Check("copy of the reference", _copy_of_reference, each_on_its_own)
+EMPTY_STRUCTURE = Check("empty structure", _empty_structure, each_on_its_own)

@@ -1,0 +1,74 @@
+"""Which label is which, from anatomy alone: the myocardium encloses the LV."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from acdc_score.measuring.labels import coding_of
+from acdc_score.measuring.segmentation import Segmentation
+from acdc_score.model.cases import HEART
+from acdc_score.model.dataset import Labels
+from acdc_score.model.volumes import Codes, LabelMap, box_round
+
+# Of a structure's outline in its slices. Myocardium touches all of the LV's, and about a third of the RV's.
+_ENCLOSED, _OPEN = 0.75, 0.6
+_LEAST_SHARE_OF_RING = 0.1  # a speck inside a blob is no ventricle
+_LV, _RV, _MYO = range(1, len(HEART) + 1)
+
+
+def codes_by_enclosure(segmentation: Segmentation, labels: Labels | None) -> tuple[int, ...] | None:
+    """The codes that the LV, the RV and the myocardium seem to have. None if the map does not tell."""
+    if labels is None or labels.structures[:3] != HEART or not segmentation.is_plain:
+        return None
+    framed = _slices_in_a_frame(segmentation.labels)
+    if _share_touching(framed, _LV, _MYO) > _OPEN:
+        return _LV, _RV, _MYO
+    counts = segmentation.counts
+    for inner, other, ring in itertools.permutations((_LV, _RV, _MYO)):
+        is_large = counts[inner - 1] >= _LEAST_SHARE_OF_RING * counts[ring - 1]
+        if is_large and _share_touching(framed, inner, ring) >= _ENCLOSED:
+            return inner, other, ring
+    return None
+
+
+def _slices_in_a_frame(label_map: LabelMap) -> Codes:
+    """With background round each. The heart has fewer slices than pixels, whichever axis holds them."""
+    across = 2 - int(np.argmin(label_map.codes.shape[::-1]))
+    margins = tuple(int(axis != across) for axis in range(3))
+    return np.moveaxis(label_map.within(box_round(label_map, label_map, margins)), across, 2)
+
+
+def is_as_named(codes: tuple[int, ...]) -> bool:
+    return codes == tuple(sorted(codes))
+
+
+def _share_touching(framed: Codes, inner: int, ring: int) -> float:
+    flat = framed.ravel(order="F")
+    inside, round_it = flat == inner, flat == ring
+    outline = touching = 0
+    for step in (1, len(framed)):
+        outline += int(np.count_nonzero(inside[step:] != inside[:-step]))
+        touching += int(
+            np.count_nonzero((inside[step:] & round_it[:-step]) | (inside[:-step] & round_it[step:]))
+        )
+    return touching / outline if outline else 0.0
+
+
+def relabelled(labels: Labels, codes: tuple[int, ...]) -> Labels:
+    """The labels of a file that has `codes` in place of 1, 2 and so on."""
+    code_of, members = coding_of(labels)
+    found = dict(enumerate(codes, 1))
+    wanted = ({found.get(code, code) for code in of_structure} for of_structure in members)
+    return replace(
+        labels,
+        values=tuple(tuple(sorted(value for value in code_of if code_of[value] in own)) for own in wanted),
+    )
+
+
+def enclosure_in_words(labels: Labels, codes: tuple[int, ...]) -> str:
+    inner, ring = (
+        f"label {'+'.join(map(str, labels.values[code - 1]))} (read as {HEART[code - 1]})"
+        for code in codes[::2]
+    )
+    return f"{ring} encloses {inner}, as the myocardium does the LV"

@@ -1,0 +1,231 @@
+"""Flipped axes and swapped labels: what would make a low score a good one."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from acdc_score.checks.enclosure import codes_by_enclosure, enclosure_in_words, is_as_named, relabelled
+from acdc_score.checks.records import LEAST_DICE, Check, Doubt, explains_alone, is_clear
+from acdc_score.measuring.comparison import Comparison, mean_dice
+from acdc_score.measuring.loading import Correction, LoadedCase
+from acdc_score.measuring.orientation import UNTURNED, AxisTransform, orders_keeping
+from acdc_score.measuring.segmentation import Segmentation
+from acdc_score.model.cases import HEART, Case
+from acdc_score.model.dataset import Labels
+from acdc_score.model.findings import Problem
+from acdc_score.model.volumes import Floats, Indices, LabelMap
+
+# A case that scores this mean Dice is not looked into, so a good run pays nothing.
+_PLAUSIBLE_DICE = 0.8
+_MOST_PERMUTED = 5  # label values, whose every order is tried
+_LEAST_GAIN, _SLACK, _MOST_CHANCE = 0.005, 0.05, 0.35
+_MEND_THIS_ONE = "Other files are not affected, so save this one with {}, or pass --repair."
+
+
+class Fit(NamedTuple):
+    dice: float
+    gains: dict[Correction, float] | None  # those that gain, the simplest first. None if not looked into
+    labels: Labels | None
+    centred_dice: float = 0.0  # once it is shifted onto the reference
+    chance: float = 0.0  # by how much the best of many corrections may beat LEAST_DICE with no cause
+
+
+def _fit(loaded: LoadedCase, _other: LoadedCase | None) -> Fit | None:
+    if not (loaded.prediction and loaded.truth.segmentation):
+        return None
+    pair, labels = loaded.pair, loaded.reading.labels
+    if not (any(pair.prediction.counts) and any(pair.reference.counts)):
+        return None
+    if loaded.dice >= _PLAUSIBLE_DICE and not loaded.handling.is_suspect:
+        return Fit(loaded.dice, None, labels)
+    transforms, orders = _transforms(pair.reference.grid.shape), _orders(pair, may_relabel=bool(labels))
+    dice = _dice_of_each(loaded.prediction, pair.reference, transforms, orders)
+    gains = {
+        Correction(transforms[turned], orders[ordered] if ordered else ()): float(dice[turned, ordered])
+        - loaded.dice
+        for turned, ordered in np.argwhere(dice > loaded.dice + _LEAST_GAIN).tolist()
+    }
+    if not gains:
+        return Fit(loaded.dice, gains, labels)
+    return Fit(loaded.dice, gains, labels, _dice_if_centred(pair), min(2 * float(dice.mean()), _MOST_CHANCE))
+
+
+def _dice_if_centred(pair: Comparison) -> float:
+    """A flip moves a shape too. It explains nothing if a mere shift would do better."""
+    drawn, true = pair.prediction.labels, pair.reference.labels
+    middles = [np.mean(np.nonzero(each.codes), axis=1) for each in (drawn, true)]
+    corner = np.add(true.corner, np.rint(middles[1] - middles[0]).astype(np.intp))
+    centred = pair.prediction.with_labels(LabelMap(drawn.grid, tuple(corner.tolist()), drawn.codes))
+    return mean_dice(Comparison(centred, pair.reference).overlaps)
+
+
+@lru_cache(maxsize=32)
+def _transforms(shape: tuple[int, ...]) -> list[AxisTransform]:
+    long_axes = [axis for axis, size in enumerate(shape) if size > 1]
+    flips = [axes for count in range(4) for axes in itertools.combinations(long_axes, count)]
+    return list(itertools.starmap(AxisTransform, itertools.product(orders_keeping(shape), flips)))
+
+
+def _orders(pair: Comparison, may_relabel: bool) -> list[tuple[int, ...]]:
+    """Of the prediction's codes, their own first."""
+    own = tuple(range(1, 1 + max(map(max, pair.prediction.codes))))
+    is_open = may_relabel and pair.prediction.codes == pair.reference.codes and len(own) <= _MOST_PERMUTED
+    return list(itertools.permutations(own)) if is_open else [own]
+
+
+def _dice_of_each(
+    prediction: Segmentation,
+    reference: Segmentation,
+    transforms: Sequence[AxisTransform],
+    orders: Sequence[tuple[int, ...]],
+) -> Floats:
+    """[transform, order]: the mean Dice, from one table of shared voxels per transform."""
+    drawn, true = _members(prediction), _members(reference)
+    n_drawn, n_true = drawn.shape[1], true.shape[1]
+    # [order, structure, the file's code]
+    members = drawn[:, np.argsort([(0, *order) for order in orders], axis=1)].transpose(1, 0, 2)
+    sizes = members @ _count_of_each(prediction.without(reference.ignored), n_drawn) + reference.counts
+    places, true_codes = _labelled_voxels(reference)
+    offsets = true_codes * n_drawn
+    tables = np.array(
+        [
+            np.bincount(
+                offsets + transform.moved(prediction.labels).within(reference.labels.box).ravel("F")[places],
+                minlength=n_true * n_drawn,
+            )
+            for transform in transforms
+        ]
+    )
+    shared = np.einsum("osd,tsd->tos", members, true @ tables.reshape(-1, n_true, n_drawn))
+    return np.asarray((2 * shared / np.maximum(sizes, 1))[..., np.array(reference.counts) > 0].mean(axis=-1))
+
+
+def _members(segmentation: Segmentation) -> Floats:
+    """[structure, code]: 1 where the code is part of the structure."""
+    members = np.zeros((len(segmentation.codes), 1 + max(map(max, segmentation.codes))))
+    for at, codes in enumerate(segmentation.codes):
+        members[at, list(codes)] = 1
+    return members
+
+
+def _count_of_each(segmentation: Segmentation, n_codes: int) -> list[int]:
+    return [0, *(int(np.count_nonzero(segmentation.labels.codes == code)) for code in range(1, n_codes))]
+
+
+def _labelled_voxels(reference: Segmentation) -> tuple[Indices, Indices]:
+    """Their places in the flattened box, and their codes."""
+    flat = reference.labels.codes.ravel("F")
+    places = np.flatnonzero(flat != 0)
+    return places, flat[places].astype(np.intp)
+
+
+def _of_whole_run(fits: Mapping[Case, Fit]) -> Correction | None:
+    """The correction that most of the run gains from."""
+    totals: dict[Correction, float] = {}
+    for fit in fits.values():
+        for correction, gain in (fit.gains or {}).items():
+            totals[correction] = totals.get(correction, 0) + gain
+    if not totals:
+        return None
+    best = max(totals, key=lambda correction: round(totals[correction], 9))
+    gains = [(fit.gains or {}).get(best, 0) for fit in fits.values()]
+    reached = fmean(fit.dice + gain for fit, gain in zip(fits.values(), gains, strict=True))
+    least_gain = max(0.1, 0.2 / math.sqrt(len(fits)))
+    least_dice = LEAST_DICE + fmean(fit.chance for fit in fits.values()) / math.sqrt(len(fits))
+    beats_a_shift = reached >= fmean(fit.centred_dice for fit in fits.values()) - _SLACK
+    return best if reached >= least_dice and beats_a_shift and is_clear(gains, least_gain) else None
+
+
+def _moves_the_heart(correction: Correction, labels: Labels | None) -> bool:
+    """A model may honestly take one lesion for another in a case. It does not do that to a ventricle."""
+    if not (labels and correction.codes):
+        return True
+    before, after = labels.by_structure, relabelled(labels, correction.codes).by_structure
+    return any(before.get(name) != after.get(name) for name in HEART)
+
+
+def _misfits(fits: Mapping[Case, Fit]) -> Iterator[Doubt]:
+    usual = _of_whole_run(fits)
+    for case, (dice, gains, labels, centred_dice, chance) in fits.items():
+        if not gains:
+            continue
+        best = max(gains, key=lambda correction: round(gains[correction], 9))
+        stands_alone = explains_alone(dice, gains[best]) and _moves_the_heart(best, labels)
+        stands_alone &= dice + gains[best] >= max(centred_dice - _SLACK, LEAST_DICE + chance)
+        if usual and usual in gains and not (stands_alone and gains[best] > gains[usual] + _SLACK):
+            best = usual
+        elif not stands_alone:
+            continue
+        changes, advice = _in_words(best, labels, best == usual)
+        seen = f"Mean Dice is {dice:.2f}, but would be {dice + gains[best]:.2f} with {changes}"
+        code = "labels-look-swapped" if best.transform == UNTURNED else "looks-flipped"
+        yield Doubt((case,), Problem(code, seen, advice), {"correction": best}, changes)
+
+
+def _in_words(correction: Correction, labels: Labels | None, is_of_run: bool) -> tuple[str, str]:
+    """The changes, and the advice."""
+    (axes, flips), changes, array = correction.transform, [], "labels"
+    if axes != UNTURNED.axes:
+        changes.append("x and y transposed" if axes == (1, 0, 2) else "its axes transposed")
+        array += f".transpose{axes}"
+    if flips:
+        changes.append(" and ".join("xyz"[axis] for axis in flips) + " flipped")
+        array = f"np.flip({array}, axis={flips if len(flips) > 1 else flips[0]})"
+    advice = f"Pass --repair, or save {array}, counting axes as nibabel does."
+    if labels and correction.codes:
+        true_labels = relabelled(labels, correction.codes)
+        if changes:
+            advice += f" Give it the values {labels}."
+        elif is_of_run:
+            advice = f"Pass --repair, or --submission-labels {true_labels}."
+        else:
+            advice = _MEND_THIS_ONE.format(labels)
+        changes.append(f"its labels read as {true_labels}")
+    return ", then ".join(changes), advice
+
+
+def _suspects(fits: Mapping[Case, Fit]) -> Iterator[Doubt]:
+    """A heart can be so round that a flip costs little. So one misfit makes the whole run suspect."""
+    looked_into = {case: fit for case, fit in fits.items() if fit.gains is not None}
+    if any(_misfits(looked_into)):
+        yield from (Doubt((case,), None, {"is_suspect": True}) for case in fits if case not in looked_into)
+
+
+class _Enclosure(NamedTuple):
+    codes: tuple[int, ...]
+    labels: Labels
+
+
+def _enclosure(loaded: LoadedCase, _other: LoadedCase | None) -> _Enclosure | None:
+    labels = loaded.reading.labels
+    if loaded.truth.segmentation or not (loaded.prediction and labels):
+        return None
+    return _Enclosure(codes_by_enclosure(loaded.prediction, labels) or (), labels)
+
+
+def _wrongly_enclosed(evidence: Mapping[Case, _Enclosure]) -> Iterator[Doubt]:
+    votes = Counter(codes for codes, _ in evidence.values())
+    ((usual, n_votes),) = votes.most_common(1)
+    if 2 * n_votes <= len(evidence):
+        usual = ()
+    for case, (own, labels) in evidence.items():
+        # A poor model encloses this and that, so a lone file counts only among others that are plain.
+        codes = usual if usual and not is_as_named(usual) and own in ((), usual) else own
+        if not is_as_named(codes) and (votes[()] <= len(evidence) / 4 or codes == usual):
+            correction = Correction(codes=codes)
+            changes, advice = _in_words(correction, labels, codes == usual)
+            seen = f"{'In it' if own else 'In most of the run'}, {enclosure_in_words(labels, codes)}"
+            yield Doubt(
+                (case,), Problem("labels-look-swapped", seen, advice), {"correction": correction}, changes
+            )
+
+
+SUSPICION = Check("fit", _fit, _suspects)
+FIT = Check("fit", _fit, _misfits)
+ENCLOSURE = Check("enclosure", _enclosure, _wrongly_enclosed)

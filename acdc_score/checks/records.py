@@ -1,0 +1,57 @@
+"""What a check is. It gathers evidence case by case, and decides when it has seen them all."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from types import MappingProxyType
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from acdc_score.measuring.loading import LoadedCase
+from acdc_score.measuring.reading import Truth
+from acdc_score.model.cases import Case, Patient
+from acdc_score.model.findings import Problem
+
+Evidence = TypeVar("Evidence")
+
+# Another reading must reach this mean Dice: below it, it fits by chance.
+LEAST_DICE = 0.35
+
+
+class Doubt(NamedTuple):
+    """A decision on some cases of one patient. With a problem and no --repair, they are invalid."""
+
+    cases: tuple[Case, ...]
+    problem: Problem | None  # None where the files settle it: the repair is then always made
+    repair: Mapping[str, Any] = MappingProxyType({})  # the fields of `Handling` to set
+    change: str = ""  # the repair in words
+
+
+@dataclass(frozen=True, eq=False)
+class Check(Generic[Evidence]):
+    """Of a run."""
+
+    name: str  # of its evidence, which checks may share
+    gather: Callable[[LoadedCase, LoadedCase | None], Evidence | None]  # from a case and its other phase
+    decide: Callable[[Mapping[Case, Evidence]], Iterable[Doubt]]
+
+
+@dataclass(frozen=True, eq=False)
+class ReferenceCheck(Generic[Evidence]):
+    """Of the reference. A problem makes it unusable."""
+
+    name: str
+    gather: Callable[[Truth], Evidence | None]
+    decide: Callable[[Mapping[Case, Evidence], Mapping[str, Patient]], Problem | None]
+    needs_all_patients: bool = False
+
+
+def is_clear(gains: Sequence[float], least_gain: float) -> bool:
+    """Whether another reading gains in Dice: by much on average, or by a little nearly every time."""
+    n_gaining, mean = sum(gain > 0 for gain in gains), fmean(gains)
+    is_steady = len(gains) >= 6 and n_gaining >= 0.9 * len(gains) and mean >= least_gain / 5
+    return is_steady or (2 * n_gaining > len(gains) and mean >= least_gain)
+
+
+def explains_alone(dice: float, gain: float) -> bool:
+    """Whether a gain settles one case, whatever the others say. It must remove much of the shortfall."""
+    return gain >= max(0.1, 0.4 * (1 - dice), 0.5 - dice)

@@ -1,0 +1,74 @@
+"""The rows of one case, and its analysis if that is asked for."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from acdc_score.measuring.anatomy import faults_of
+from acdc_score.measuring.comparison import Comparison, score_case
+from acdc_score.measuring.loading import LoadedCase
+from acdc_score.measuring.segmentation import Segmentation
+from acdc_score.measuring.slices import interior_of, slice_rows
+from acdc_score.model.measures import Status
+from acdc_score.model.rows import CauseRow, FaultRow, SliceRow
+from acdc_score.model.scores import CaseScores
+from acdc_score.options.steps import MetricOptions, Piece
+
+
+class CaseAnalysis(NamedTuple):
+    slices: list[SliceRow]
+    causes: list[CauseRow]
+    faults: list[FaultRow]
+    interior: CaseScores | None
+
+
+class CaseRows(NamedTuple):
+    scores: CaseScores
+    analysis: CaseAnalysis | None
+
+
+@dataclass(frozen=True)
+class Measurer:
+    """It can be sent to another process."""
+
+    metrics: MetricOptions
+    analyses: bool = False
+
+    def __call__(self, loaded: LoadedCase) -> CaseRows:
+        pair = loaded.pair
+        metrics = self.metrics.for_reference(pair.reference.grid.has_spacing)
+        scores = score_case(pair, metrics, loaded.unread)
+        if not self.analyses:
+            return CaseRows(scores, None)
+        memo = pair.reference.memo
+        analyst = memo.get(self) or memo.setdefault(self, _Analyst(pair.reference, metrics))
+        drawn = loaded.prediction or pair.prediction
+        return CaseRows(scores, analyst.analyse(pair, drawn, loaded.unread, loaded.place[:3]))
+
+    @property
+    def cost(self) -> int:
+        """Of a case, in plain cases."""
+        return 1 + (5 if self.analyses else 0) + (20 if "hd_mesh_mm" in self.metrics.computed else 0)
+
+
+class _Analyst:
+    """Holds what the analyses of all runs share of one reference case."""
+
+    def __init__(self, reference: Segmentation, metrics: MetricOptions) -> None:
+        self._metrics, self._faults = metrics, set(faults_of(reference))
+        self._interior = interior_of(reference, reference.labels)
+
+    def analyse(
+        self, pair: Comparison, drawn: Segmentation, unread: Status | None, place: tuple[str, str, str]
+    ) -> CaseAnalysis:
+        """`drawn` is the prediction before ignored voxels were blanked, which could cut it into pieces."""
+        reference, interior = pair.reference, None
+        if self._interior and (inner := interior_of(pair.prediction, reference.labels)):
+            interior = score_case(Comparison(inner, self._interior), self._metrics, unread)
+        kept = drawn.largest_kept(Piece.HEART)
+        cleaned = pair if kept is drawn else Comparison(kept.without(reference.ignored), reference)
+        slices, causes = slice_rows(pair, cleaned, *place)
+        if unread:
+            worst_mm = reference.grid.measured.diagonal_mm
+            causes = [row._replace(hd_without_strays_mm=worst_mm) for row in causes]
+        faults = [FaultRow(*place, *fault, fault in self._faults) for fault in faults_of(pair.prediction)]
+        return CaseAnalysis(slices, causes, faults, interior)

@@ -1,0 +1,110 @@
+"""The one way from paths to tables. Every command is this line, with stages left out.
+
+    discover -> examine (load, align, check, measure) -> resolve -> summarise
+
+Saving and rendering are the caller's. `compare` enters at `summarise`, and the `Scorer` examines arrays.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from acdc_score.checks.catalogue import CHECKS
+from acdc_score.checks.evidence import Examination, ExaminedCase, Examiner, Product
+from acdc_score.checks.records import Check
+from acdc_score.checks.resolving import Resolution, resolve
+from acdc_score.formats.sources import Source
+from acdc_score.measuring.loading import Handling, RunCase
+from acdc_score.measuring.rows import CaseRows, Measurer
+from acdc_score.model.outcome import Outcome, ReferenceFacts
+from acdc_score.options.parsing import Options
+from acdc_score.pairing.arguments import PathLike
+from acdc_score.pairing.planning import PatientTask, Plan, plan_tasks, reference_at
+from acdc_score.pairing.reference import suggesting_a_dataset
+from acdc_score.parallel import Progress, process_count, run_tasks
+from acdc_score.summary.baseline import prepare_gates, require_gated_metrics
+from acdc_score.summary.groupings import choose_groupings
+from acdc_score.summary.runs import scored_run
+from acdc_score.summary.summarise import summarise
+
+_COST_OF_A_SERIES = 9  # in plain cases
+
+
+def discover(
+    sources: Mapping[str, Source],
+    reference_path: PathLike,
+    options: Options,
+    needs_labels: bool = True,
+    pools_patients: bool = False,
+) -> Plan:
+    """Which file is which case: a task per patient."""
+    with suggesting_a_dataset(reference_path, options.reading):
+        return plan_tasks(
+            sources, reference_at(reference_path, options, needs_labels), options, pools_patients
+        )
+
+
+def examine(
+    plan: Plan,
+    examiner: Examiner[Product],
+    jobs: int | None,
+    progress: Progress | None = None,
+    cost: float = 1,
+) -> Resolution[Product]:
+    """Loads, checks and measures every case, then resolves the doubts. Only what they change is read again.
+
+    `cost` is that of one case, in plain ones. Raises `UnusableReferenceError`.
+    """
+
+    def run(
+        tasks: Sequence[PatientTask], handlings: Mapping[RunCase, Handling], progress: Progress | None
+    ) -> Examination[Product]:
+        work = [(task, {key: handlings[key] for key in task.keys if key in handlings}) for task in tasks]
+        n_plain = sum(len(task.keys) for task in tasks) * (
+            cost + _COST_OF_A_SERIES * bool(plan.reference.series)
+        )
+        whole = Examination[Product]()
+        for part in run_tasks(examiner, work, process_count(jobs, int(n_plain)), progress):
+            whole.truths |= part.truths
+            whole.cases |= part.cases
+        return whole
+
+    def reexamine(
+        keys: Collection[RunCase], handlings: Mapping[RunCase, Handling]
+    ) -> Mapping[RunCase, ExaminedCase[Product]]:
+        narrowed = (
+            task.only({name for name, case in task.keys if (name, case) in keys}) for task in plan.tasks
+        )
+        return run([task for task in narrowed if task.predictions], handlings, None).cases
+
+    with suggesting_a_dataset(plan.reference.path, plan.reading):
+        resolution = resolve(run(plan.tasks, {}, progress), plan.reference.patients, examiner, reexamine)
+    return resolution.of_phases(plan.phases, plan.findings, plan.notes)
+
+
+def score(
+    plan: Plan, options: Options, progress: Progress | None = None, checks: Sequence[Check[Any]] = CHECKS
+) -> tuple[Outcome, Resolution[CaseRows]]:
+    """All tables of the plan's runs. Options that name what will not be there are refused before the work."""
+    methods = {run: source.method for run, source in plan.sources.items()}
+    names, structures = [*methods, *filter(None, methods.values())], plan.dataset.structures
+    baseline = prepare_gates(names, structures, options.metrics.for_reference(False).computed, options)
+    patients = {case.patient: task.patient for task in plan.tasks for case in task.references}
+    folds = {run: {"fold": pairing.folds} if pairing.folds else {} for run, pairing in plan.pairings.items()}
+    groupings, findings, notes = choose_groupings(
+        folds, plan.reference.patients, list(patients), options.analysis
+    )
+
+    measurer = Measurer(options.metrics, options.analysis.is_asked)
+    resolution = examine(
+        plan, Examiner(plan.reading, measurer, checks), options.work.jobs, progress, measurer.cost
+    )
+
+    facts = ReferenceFacts(plan.dataset, patients, resolution.reference_cases)
+    options = replace(options, reading=plan.reading, metrics=options.metrics.for_reference(facts.has_spacing))
+    require_gated_metrics(options.metrics.computed, options.gates)
+    runs = [scored_run(run, resolution, groupings[run], options, methods[run]) for run in plan.pairings]
+    outcome = summarise(
+        runs, facts, findings + resolution.findings, resolution.notes + notes, options, baseline
+    )
+    return outcome, resolution
