@@ -48,8 +48,7 @@ def main() -> None:
         if not presses:
             raise
         print("Interrupted. Nothing was left half written.", file=sys.stderr)
-        # A Ctrl-C inside `exec`, as when a dataclass is made, has Python end by the signal unless one
-        # follows.
+        # After a Ctrl-C inside `exec`, as in making a dataclass, Python ends by the signal without this.
         exec("")
         sys.exit(_INTERRUPTED)
     finally:

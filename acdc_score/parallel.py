@@ -1,17 +1,20 @@
-"""Runs tasks on several cores, with no `fork` and no re-import of the caller's script.
+"""Runs tasks on several cores, with no second import of the caller's script.
 
-This process works too, and starts at once. A helper process takes tasks only when it has loaded, so a
-short job never waits for one. Helpers end when their pipe closes, however this process ends.
+This process works too, and starts at once. A helper process takes tasks only when it has loaded, so a short
+job never waits for one. Helpers end when their pipe closes, however this process ends. The command forks
+them, which costs next to nothing. The library starts new processes, since its caller may have threads.
 """
 
 import os
 import pickle
-import subprocess
+import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Generic, TypeAlias, TypeVar
+from functools import partial
+from typing import IO, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from acdc_score.errors import AcdcScoreError
 
@@ -20,14 +23,27 @@ Answer = TypeVar("Answer")
 Progress: TypeAlias = Callable[[int, int], None]  # tasks done, and all tasks
 
 # Starting a helper costs about as much as scoring this many plain cases.
-_CASES_PER_PROCESS = 100
+_CASES_PER_NEW_PROCESS, _CASES_PER_FORK = 100, 40
 _LARGE_BLOCK_BYTES = 1 << 23
 _ONE_AT_A_TIME = threading.Lock()
 
 
+class _Helper(NamedTuple):
+    questions: IO[bytes]
+    answers: IO[bytes]
+    end: Callable[[], object]
+    has_work: bool  # as a fork has, with the tasks
+
+
+def _may_fork() -> bool:
+    return is_kept_to_one and sys.platform == "linux"
+
+
 def process_count(jobs: int | None, cost_in_cases: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(jobs or cores, 1 + (cost_in_cases - 1) // _CASES_PER_PROCESS)
+    return min(
+        jobs or cores, 1 + (cost_in_cases - 1) // (_CASES_PER_FORK if _may_fork() else _CASES_PER_NEW_PROCESS)
+    )
 
 
 def run_tasks(
@@ -35,14 +51,13 @@ def run_tasks(
 ) -> list[Answer]:
     """The answers in the order of the tasks. If tasks raise, the first one's exception is raised."""
     _keep_freed_memory()
-    board = _Board[Answer](len(tasks))
-    helpers = [helper for _ in range(min(processes, len(tasks)) - 1) if (helper := _start_helper())]
-    threads = [
-        threading.Thread(target=_feed, args=(helper, work, tasks, board), daemon=True) for helper in helpers
-    ]
+    board, helpers = _Board[Answer](len(tasks)), list[_Helper]()
     try:
-        for thread in threads:
-            thread.start()
+        for _ in range(min(processes, len(tasks)) - 1):
+            with suppress(OSError):  # the work is then done without
+                helpers.append(_forked(work, tasks) if _may_fork() else _started())
+        for helper in helpers:
+            threading.Thread(target=_feed, args=(helper, work, tasks, board), daemon=True).start()
         while (at := board.take()) is not None:
             board.give(at, *_attempt(work, tasks[at]))
             if progress:
@@ -50,19 +65,18 @@ def run_tasks(
         return board.collect()
     finally:
         for helper in helpers:
-            helper.kill()
-            helper.wait()
+            helper.end()
 
 
 def run_apart(work: Callable[[Task], Answer], task: Task) -> Answer:
     """For work that changes a library's global settings, which the caller and its threads must not see."""
     board = _Board[Answer](1)
-    if helper := _start_helper():
+    with suppress(OSError):
+        helper = _started()
         try:
             _feed(helper, work, [task], board)
         finally:
-            helper.kill()
-            helper.wait()
+            helper.end()
     if board.take() is None:
         return board.collect()[0]
     with _ONE_AT_A_TIME:
@@ -115,63 +129,98 @@ def _keep_freed_memory() -> None:
     bytes(_LARGE_BLOCK_BYTES)
 
 
-def _start_helper() -> "subprocess.Popen[bytes] | None":
-    """None where no process can be started: the work is then done without."""
+def _forked(work: Callable[[Task], Answer], tasks: Sequence[Task]) -> _Helper:
+    (from_main, to_helper), (from_helper, to_main) = os.pipe(), os.pipe()
+    if pid := os.fork():
+        os.close(from_main)
+        os.close(to_main)
+        return _Helper(os.fdopen(to_helper, "wb"), os.fdopen(from_helper, "rb"), partial(_end, pid), True)
+    try:
+        os.setsid()  # Ctrl-C reaches the main process alone, which then ends the helpers
+        os.close(to_helper)
+        os.close(from_helper)
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        _answer(lambda at: work(tasks[at]), os.fdopen(from_main, "rb"), os.fdopen(to_main, "wb"))
+    finally:
+        os._exit(0)
+
+
+def _end(pid: int) -> None:
+    os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+
+
+def _started() -> _Helper:
+    import subprocess
+
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
     # Python puts the current folder first, where a user's file could stand in for a module.
     start = f"import sys; sys.path[:] = filter(None, sys.path); from {__name__} import serve; serve()"
-    command = [sys.executable, "-c", start]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    try:
-        # In a session of its own, Ctrl-C reaches this process alone, which then ends the helpers.
-        return subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=nowhere, env=environment, start_new_session=True
-        )
-    except OSError:
-        return None
+    process = subprocess.Popen(
+        [sys.executable, "-c", start],
+        stdin=pipe,
+        stdout=pipe,
+        stderr=nowhere,
+        env=environment,
+        start_new_session=True,
+    )
+    assert process.stdin
+    assert process.stdout
+
+    def end() -> None:
+        process.kill()
+        process.wait()
+
+    return _Helper(process.stdin, process.stdout, end, False)
 
 
-def _feed(
-    helper: "subprocess.Popen[bytes]",
-    work: Callable[[Task], Answer],
-    tasks: Sequence[Task],
-    board: _Board[Any],
-) -> None:
-    assert helper.stdin
-    assert helper.stdout
+def _feed(helper: _Helper, work: Callable[[Task], Answer], tasks: Sequence[Task], board: _Board[Any]) -> None:
+    """It keeps a fork one task ahead, as this thread may wait long for its turn beside the main one."""
 
-    def ask(question: object, to: Any = helper.stdin, back: Any = helper.stdout) -> Any:
-        pickle.dump(question, to)
-        to.flush()
-        return pickle.load(back)
+    def ask(question: object) -> None:
+        pickle.dump(question, helper.questions)
+        helper.questions.flush()
 
-    at = None
-    with suppress(OSError), helper.stdin, helper.stdout:
+    asked: deque[int] = deque()
+    with suppress(OSError), helper.questions, helper.answers:
         try:
-            ask(work)
-            while (at := board.take()) is not None:
-                board.give(at, *ask(tasks[at]))
+            if not helper.has_work:
+                ask(work)
+            pickle.load(helper.answers)
+            while True:
+                while len(asked) <= helper.has_work and (at := board.take()) is not None:
+                    asked.append(at)
+                    ask(at if helper.has_work else tasks[at])
+                if not asked:
+                    return
+                board.give(asked[0], *pickle.load(helper.answers))
+                asked.popleft()
         except Exception:
-            if at is not None:
-                message = (
-                    "A worker process died, perhaps for lack of memory. Nothing was written. "
-                    "Try again with -j 1."
-                )
+            message = (
+                "A worker process died, perhaps for lack of memory. Nothing was written. Try again with -j 1."
+            )
+            for at in asked:
                 board.give(at, None, AcdcScoreError(message))
 
 
 def serve() -> None:
-    """A helper's life: it is sent the function, says that it is ready, then answers task after task."""
+    """A new process is sent the function first."""
     keep_to_one_thread()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
     _keep_freed_memory()
-    work = pickle.load(sys.stdin.buffer)
+    _answer(pickle.load(sys.stdin.buffer), sys.stdin.buffer, answers)
+
+
+def _answer(work: Callable[[Any], Any], questions: IO[bytes], answers: IO[bytes]) -> None:
+    """A helper's life: it says that it is ready, then answers question after question."""
     answer: object = None
     while True:
         pickle.dump(answer, answers)
         answers.flush()
-        answer = _attempt(work, pickle.load(sys.stdin.buffer))
+        answer = _attempt(work, pickle.load(questions))
 
 
 ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

@@ -95,7 +95,7 @@ def score(
         folds, plan.reference.patients, list(patients), options.analysis
     )
 
-    measurer = Measurer(options.metrics, options.analysis.is_asked)
+    measurer = Measurer(options.metrics, options.analysis.is_asked, plan.dataset.possible_measures)
     resolution = examine(
         plan, Examiner(plan.reading, measurer, checks), options.work.jobs, progress, measurer.cost
     )

@@ -201,3 +201,17 @@ def fixture_cases(run=GOOD):
 
 def statuses(results):
     return set(results.cases.status)
+
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def paint_of(element):
+    return dict(re.findall(r"([a-z-]+): ([^;]+)", element.get("style", "")))
+
+
+def outlines_of(path):
+    """The corners of each part of an SVG path of straight lines."""
+    return [
+        np.array(re.findall(r"[-\d.]+", part), float).reshape(-1, 2) for part in path.get("d").split("M")[1:]
+    ]

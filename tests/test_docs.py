@@ -12,7 +12,7 @@ from manual_inputs import lay_out_datasets, lay_out_seeds
 
 import acdc_score
 from acdc_score import metrics
-from acdc_score.model.findings import CATALOGUE
+from acdc_score.model.codes import CATALOGUE
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)

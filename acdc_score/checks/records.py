@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from acdc_score.measuring.loading import LoadedCase
 from acdc_score.measuring.reading import Truth
 from acdc_score.model.cases import Case, Patient
+from acdc_score.model.codes import CATALOGUE, Code
 from acdc_score.model.findings import Problem
 
 Evidence = TypeVar("Evidence")
@@ -33,6 +34,11 @@ class Check(Generic[Evidence]):
     name: str  # of its evidence, which checks may share
     gather: Callable[[LoadedCase, LoadedCase | None], Evidence | None]  # from a case and its other phase
     decide: Callable[[Mapping[Case, Evidence]], Iterable[Doubt]]
+    code: Code | None = None  # if it gives a finding that the catalogue lacks, which then has its name
+
+    def __post_init__(self) -> None:
+        if self.code:
+            CATALOGUE[self.name] = self.code
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,17 +50,17 @@ def _binary(held: Mapping[Case, tuple[str, ...]], _patients: Mapping[str, Patien
     )
 
 
-class _Enclosure(NamedTuple):
+class _Enclosed(NamedTuple):
     codes: tuple[int, ...]
     labels: Labels
 
 
-def _enclosure(truth: Truth) -> _Enclosure | None:
+def _enclosure(truth: Truth) -> _Enclosed | None:
     codes = truth.segmentation and codes_by_enclosure(truth.segmentation, truth.labels)
-    return _Enclosure(codes, truth.labels) if codes and truth.labels else None
+    return _Enclosed(codes, truth.labels) if codes and truth.labels else None
 
 
-def _swapped_labels(evidence: Mapping[Case, _Enclosure], patients: Mapping[str, Patient]) -> Problem | None:
+def _swapped_labels(evidence: Mapping[Case, _Enclosed], patients: Mapping[str, Patient]) -> Problem | None:
     swapped = {case: found for case, found in evidence.items() if not is_as_named(found.codes)}
     if not swapped:
         return None

@@ -11,7 +11,8 @@ from acdc_score.errors import UnusableReferenceError
 from acdc_score.measuring.loading import AS_IT_LIES, Handling, RunCase
 from acdc_score.measuring.reading import SPACING_DOUBT
 from acdc_score.model.cases import Case, Patient, names_of
-from acdc_score.model.findings import CATALOGUE, WARNING, Finding, Problem, taken_as_it_lies
+from acdc_score.model.codes import CATALOGUE, WARNING
+from acdc_score.model.findings import Finding, Problem, taken_as_it_lies
 from acdc_score.model.outcome import ReferenceCase
 from acdc_score.model.text import count_of
 

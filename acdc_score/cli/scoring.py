@@ -39,7 +39,7 @@ def score(
     with progress_bar() as progress:
         outcome = score_runs(runs, truth, options, progress, reference_is_stated=reference is not None)
     deliver(
-        with_report(options.analysis, outcome) if options.analysis.draws else outcome,
+        with_report(options, outcome) if options.analysis.draws else outcome,
         out,
         output_format,
         score_exhibits,
@@ -74,7 +74,7 @@ def compare(
         require_writable(folder, KIND)
     outcome = compare_results(paths, options)
     deliver(
-        with_report(options.analysis, outcome) if options.analysis.draws else outcome,
+        with_report(options, outcome) if options.analysis.draws else outcome,
         folder,
         output_format,
         score_exhibits,

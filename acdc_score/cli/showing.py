@@ -28,7 +28,6 @@ def show(
     from acdc_score.cli.streams import progress_bar
     from acdc_score.jobs.show import show_cases
     from acdc_score.views.findings import tally
-    from acdc_score.views.report.slices import case_title
 
     runs, truth = flags.runs_and_reference(paths, reference)
     with progress_bar() as progress:
@@ -38,5 +37,7 @@ def show(
     show_findings(sys.stderr, findings, names_runs=len(runs) > 1)
     show_notes(notes)
     conclude(
-        sys.stderr, ok, f"Drew {first_few(map(case_title, pictures))}, with {tally(findings, ok)}: {out}"
+        sys.stderr,
+        ok,
+        f"Drew {first_few(picture.title for picture in pictures)}, with {tally(findings, ok)}: {out}",
     )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from acdc_score.diagnosis.metrics import OVERALL_METRICS, Scorer, metric_keys
+from acdc_score.diagnosis.metrics import OVERALL_METRICS, WeightedMetrics, metric_keys
 from acdc_score.diagnosis.model import PATIENT, UNIT, Contest
 from acdc_score.model.text import natural_order
 from acdc_score.model.volumes import Floats
@@ -41,22 +41,22 @@ def estimate(contest: Contest, bootstrap: Bootstrap) -> dict[str, RunEstimates]:
 def _estimate_batch(
     contest: Contest, runs: Sequence[str], bootstrap: Bootstrap
 ) -> Iterator[tuple[str, RunEstimates]]:
-    scorers = {
-        (run, level.name): Scorer(level, contest.answers[run, level.name], len(contest.classes))
+    metrics_of = {
+        (run, level.name): WeightedMetrics(level, contest.answers[run, level.name], len(contest.classes))
         for run in runs
         for level in contest.levels
     }
     keys, n_patients = metric_keys(contest.classes), len(contest.levels[0].starts)
-    values = _under([np.ones((1, n_patients))], 1, scorers, len(keys))
-    resampled = _under(bootstrap.weights(n_patients), bootstrap.resamples, scorers, len(keys))
+    values = _under([np.ones((1, n_patients))], 1, metrics_of, len(keys))
+    resampled = _under(bootstrap.weights(n_patients), bootstrap.resamples, metrics_of, len(keys))
     by_fold = {
-        fold: _under([(np.array(contest.folds) == fold)[None]], 1, scorers, len(keys))
+        fold: _under([(np.array(contest.folds) == fold)[None]], 1, metrics_of, len(keys))
         for fold in sorted(set(contest.folds), key=natural_order)
     }
     for run in runs:
         found = RunEstimates({}, {}, {}, {})
         for level in (level.name for level in contest.levels):
-            shares = scorers[run, level].shares(contest.classes) if level == PATIENT else {}
+            shares = metrics_of[run, level].shares(contest.classes) if level == PATIENT else {}
             found.by_level[level] = {
                 key: Estimate(
                     float(value),
@@ -78,17 +78,17 @@ def _estimate_batch(
 def _under(
     blocks: Iterable[NDArray[Any]],
     n_weightings: int,
-    scorers: Mapping[tuple[str, str], Scorer],
+    metrics_of: Mapping[tuple[str, str], WeightedMetrics],
     n_metrics: int,
 ) -> dict[tuple[str, str], Floats]:
-    """[metric, weighting] of each scorer, from blocks of [weighting, patient]."""
-    values = {key: np.empty((n_metrics, n_weightings)) for key in scorers}
+    """[metric, weighting] of each metrics, from blocks of [weighting, patient]."""
+    values = {key: np.empty((n_metrics, n_weightings)) for key in metrics_of}
     done = 0
     for block in blocks:
         counts = np.ascontiguousarray(block.T, np.int32)
         weights = counts.astype(np.float64)
-        for key, scorer in scorers.items():
-            values[key][:, done : done + len(block)] = scorer.under(weights, counts)
+        for key, metrics in metrics_of.items():
+            values[key][:, done : done + len(block)] = metrics.under(weights, counts)
         done += len(block)
     return values
 

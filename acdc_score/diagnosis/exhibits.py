@@ -3,18 +3,21 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from acdc_score.datasets.acdc import CITATION, DIAGNOSIS_ACCURACY_2017
 from acdc_score.diagnosis.model import PATIENT, UNIT
-from acdc_score.diagnosis.pairs import PairRow
+from acdc_score.diagnosis.pairs import DiagnosisPairRow
 from acdc_score.diagnosis.tables import ConfusionRow, DiagnosisRow, FoldRow, GapRow, GroupRow
 from acdc_score.model.cases import ALL
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.table import Row, Table
 from acdc_score.model.text import count_of
+from acdc_score.stats.paired_tests import rank_bounds
 from acdc_score.summary.pairs import MOST_RUNS_FOR_ALL_PAIRS
-from acdc_score.views.cells import Style
+from acdc_score.views.cells import NumberFormat
 from acdc_score.views.exhibits import Column, Exhibit, Section, interval, number, p_value, texts
-from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
+from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, tests_exhibit
 
 _MOST_BRIEF_MATRICES = 3
 _TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced acc.", "auc": "AUC"}
@@ -49,9 +52,9 @@ def _leaderboard(
 ) -> Exhibit:
     accuracy = {run: values[run, level, "accuracy", ALL].value for run in runs}
     majority = values[runs[0], level, "majority_accuracy", ALL].value
-    rows = []
-    for run in sorted(runs, key=lambda run: -accuracy[run]):
-        row = texts(1 + sum(other > accuracy[run] for other in accuracy.values()), run)
+    ranks, rows = dict(zip(runs, rank_bounds(-np.array(list(accuracy.values())))[0], strict=True)), []
+    for run in sorted(runs, key=ranks.__getitem__):
+        row = texts(int(ranks[run]), run)
         for metric in _TITLES:
             estimate = values[run, level, metric, ALL]
             row += texts(number(estimate.value, 3))
@@ -111,9 +114,8 @@ def _over_folds(runs: Sequence[str], levels: Sequence[str], table: Table[FoldRow
             rows.append(texts(run))
             for metric in _TITLES:
                 values = [row.value for row in folds[run, level, metric].rows]
-                defined = [value for value in values if not math.isnan(value)]
-                rows[-1] += texts(Style("", 3).spread(defined or [math.nan]))
-                if 0 < len(defined) < len(values):
+                rows[-1] += texts(NumberFormat("", 3).spread(values))
+                if 0 < sum(map(math.isnan, values)) < len(values):
                     notes = ["A fold in which a figure is undefined is left out of it."]
         sections.append(Section(rows, f"Per {level}" if len(levels) > 1 else ""))
     title = f"Mean ± std over {count_of(len({row.fold for row in table.rows}), 'fold')}"
@@ -154,21 +156,18 @@ def _confusion(run: str, level: str, table: Table[ConfusionRow]) -> Exhibit:
     return Exhibit(f"Confusion matrix of {run}, per {level}", columns, [Section(rows)])
 
 
-def _paired_tests(table: Table[PairRow], brief: bool, outcome: Outcome) -> Exhibit:
+def _paired_tests(table: Table[DiagnosisPairRow], brief: bool, outcome: Outcome) -> Exhibit:
     tests = table.keyed("level", "metric", "class", "run_a", "run_b")
     pairs = [(a, b) for level, metric, _, a, b in tests if (level, metric) == (PATIENT, "accuracy")]
     metrics = [metric for metric in ("accuracy", "auc") if (PATIENT, metric, ALL, *pairs[0]) in tests]
-    rows = []
-    for a, b in pairs[: MOST_BRIEF_ROWS if brief else None]:
-        of_pair = [tests[PATIENT, metric, ALL, a, b] for metric in metrics]
-        numbers = [
-            text for test in of_pair for text in (number(test.difference, 3, "+"), p_value(test.p_holm))
-        ]
-        rows.append(texts(f"{a} vs {b}", *numbers, number(of_pair[0].error_jaccard, 2)))
-    columns = [
-        Column("Runs a vs b", is_name=True),
-        *(Column(title, _TITLES[metric]) for metric in metrics for title in ("a - b", "p")),
-    ]
+
+    def cells(a: str, b: str) -> dict[Column, str]:
+        found = {}
+        for test in (tests[PATIENT, metric, ALL, a, b] for metric in metrics):
+            found[Column("a - b", _TITLES[test.metric])] = number(test.difference, 3, "+")
+            found[Column("p", _TITLES[test.metric])] = p_value(test.p_holm)
+        return found | {Column("Shared"): number(test.error_jaccard, 2)}
+
     notes = [
         "Exact McNemar for accuracy and DeLong for AUC, Holm-adjusted. Shared: "
         "the overlap (Jaccard) of the two runs' mistakes."
@@ -181,6 +180,4 @@ def _paired_tests(table: Table[PairRow], brief: bool, outcome: Outcome) -> Exhib
             f"Past {MOST_RUNS_FOR_ALL_PAIRS} runs, each is tested only against the best, {pairs[0][0]}. "
             "--against names another."
         )
-    if len(rows) < len(pairs):
-        notes.append(f"The first {len(rows)} of {len(pairs)} pairs; pairs.csv has all.")
-    return Exhibit("Paired tests, per patient", [*columns, Column("Shared")], [Section(rows)], notes)
+    return tests_exhibit("Paired tests, per patient", "Runs", pairs, cells, notes, brief)

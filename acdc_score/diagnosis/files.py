@@ -8,7 +8,15 @@ from pathlib import Path
 from acdc_score.diagnosis.model import LabelLine, PredictionLine, Predictions, class_name
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import refusing_damage
-from acdc_score.formats.sheets import MOST_BYTES, SheetError, as_text, parse_list, parse_sheet, read_text
+from acdc_score.formats.sheets import (
+    MOST_BYTES,
+    SheetError,
+    as_text,
+    n_titles,
+    parse_sheet,
+    read_text,
+    word_lines,
+)
 from acdc_score.formats.sources import Entry, Source
 from acdc_score.model.cases import find_patient, patient_key
 from acdc_score.model.findings import Refusal
@@ -136,5 +144,12 @@ def _challenge_lines(text: str, file: str, patients: Collection[str]) -> list[Pr
             f"{file} has the columns {', '.join(sheet.columns)}; expected patient, "
             "and prediction or one p_CLASS per class."
         )
-    rows = parse_list(text, lambda word: find_patient(word, patients) in patients)
-    return [PredictionLine(number, words[0], "", " ".join(words[1:]), ()) for number, words in rows]
+    lines = word_lines(text)
+    rows = lines[n_titles(lines, lambda line: find_patient(line.words[0], patients) in patients) :]
+    classes = (
+        re.findall(r"""[^\s,;|"']+""", line.text.partition(line.words[0])[2].lstrip(":=")) for line in rows
+    )
+    return [
+        PredictionLine(line.number, line.words[0], "", " ".join(own), ())
+        for line, own in zip(rows, classes, strict=True)
+    ]

@@ -7,7 +7,7 @@ from acdc_score.datasets.acdc import TEST_SET
 from acdc_score.diagnosis.files import read_labels, read_predictions
 from acdc_score.diagnosis.matching import Matcher, aggregate
 from acdc_score.diagnosis.model import Answers, Contest, LabelLine, Predictions, class_name
-from acdc_score.diagnosis.tables import diagnosis_tables
+from acdc_score.diagnosis.tables import TABLES, Judged
 from acdc_score.diagnosis.truth import classes_in_order, in_row_order, levels_of, signature_of_labels
 from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.patient_list import read_patient_list
@@ -15,8 +15,8 @@ from acdc_score.formats.sheets import SheetError
 from acdc_score.formats.sources import Source, holds_files, list_source
 from acdc_score.model.cases import Patient, find_patient, patient_key
 from acdc_score.model.findings import Finding, Problem, Refusal, in_order, passes
-from acdc_score.model.outcome import Cohort, Outcome, Results, describe
-from acdc_score.model.table import Table
+from acdc_score.model.outcome import Cohort, Outcome, ResultFiles, describe
+from acdc_score.model.table import Table, tables_of
 from acdc_score.model.text import encodable, first_few
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import Aggregation, AnalysisOptions, CaseOptions
@@ -82,7 +82,9 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
     )
     found = in_order(findings + noticed, options.reading.ignore)
     contest = Contest(classes, levels, answers, folds)
-    tables = diagnosis_tables(contest, groupings, options.statistics) | {"findings": Table.of(Finding, found)}
+    tables = tables_of(TABLES, Judged(contest, groupings, options.statistics)) | {
+        "findings": Table.of(Finding, found)
+    }
     is_test_set = chosen == {case.patient for case in TEST_SET}
     shows_published = is_test_set if options.tables.published is None else options.tables.published
     cohort = Cohort(1, signature_of_labels(lines), list(paths), len(chosen), len(lines), shows_published)
@@ -99,7 +101,7 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
     }
     manifest = describe(KIND, settings | {"intervals": "clopper-pearson, percentile"})
     manifest |= {"runs": {run: {} for run in paths}, "signature": cohort.signature}
-    return Outcome(Results(manifest, tables), passes(found, options.gates.strict), [cohort], notes=notes)
+    return Outcome(ResultFiles(manifest, tables), passes(found, options.gates.strict), [cohort], notes=notes)
 
 
 def _groupings(

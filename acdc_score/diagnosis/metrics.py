@@ -19,7 +19,7 @@ CLASS_METRICS = ("sensitivity", "specificity", "precision", "f1", "auc")
 
 
 def metric_keys(classes: Sequence[str]) -> list[tuple[str, str]]:
-    """Metric and class, in the order in which `Scorer` gives them."""
+    """Metric and class, in the order in which `WeightedMetrics` gives them."""
     return [(metric, ALL) for metric in OVERALL_METRICS] + [
         (metric, name) for metric in CLASS_METRICS for name in classes
     ]
@@ -30,7 +30,7 @@ def auc_classes(n_classes: int) -> list[int]:
     return [1] if n_classes == 2 else list(range(n_classes))
 
 
-class Scorer:
+class WeightedMetrics:
     def __init__(self, level: Level, answers: Answers, n_classes: int) -> None:
         is_class = level.labels[:, None] == np.arange(n_classes)
         is_called = answers.predicted[:, None] == np.arange(n_classes)

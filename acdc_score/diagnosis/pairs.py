@@ -15,7 +15,7 @@ from acdc_score.stats.paired_tests import holm, least_wilcoxon_p, midranks, norm
 from acdc_score.summary.pairs import MOST_RUNS_FOR_ALL_PAIRS, pairs_to_test
 
 
-class PairRow(NamedTuple):
+class DiagnosisPairRow(NamedTuple):
     level: str
     metric: str
     class_: str
@@ -29,7 +29,7 @@ class PairRow(NamedTuple):
 
 def pair_rows(
     contest: Contest, estimates: Mapping[str, RunEstimates], against: str | None
-) -> Iterator[PairRow]:
+) -> Iterator[DiagnosisPairRow]:
     runs = contest.runs
     if against is None and len(runs) > MOST_RUNS_FOR_ALL_PAIRS:
         against = max(runs, key=lambda run: estimates[run].by_level[PATIENT]["accuracy", ALL].value)
@@ -39,7 +39,7 @@ def pair_rows(
 
 def _level_rows(
     contest: Contest, level: Level, estimates: Mapping[str, RunEstimates], pairs: Sequence[tuple[str, str]]
-) -> Iterator[PairRow]:
+) -> Iterator[DiagnosisPairRow]:
     right = {run: contest.answers[run, level.name].right(level) for run in contest.runs}
     overlaps = [_jaccard(~right[a], ~right[b]) for a, b in pairs]
     n_patients = len(level.starts)
@@ -61,7 +61,7 @@ def _level_rows(
             delong = _delong_test(contest, level, key[1])
             p_values = [delong(a, b) for a, b in pairs]
         for pair, *numbers in zip(pairs, differences, p_values, holm(p_values), overlaps, strict=True):
-            yield PairRow(level.name, *key, *pair, *numbers)
+            yield DiagnosisPairRow(level.name, *key, *pair, *numbers)
 
 
 def _delong_test(contest: Contest, level: Level, class_name: str) -> Callable[[str, str], float]:

@@ -3,16 +3,16 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from acdc_score.diagnosis.estimates import estimate
 from acdc_score.diagnosis.metrics import OVERALL_METRICS
 from acdc_score.diagnosis.model import NO_ANSWER, Contest
-from acdc_score.diagnosis.pairs import PairRow, pair_rows
+from acdc_score.diagnosis.pairs import DiagnosisPairRow, pair_rows
 from acdc_score.model.cases import ALL, patient_key
-from acdc_score.model.table import Table
+from acdc_score.model.table import TableRecord
 from acdc_score.model.text import natural_order
 from acdc_score.options.steps import StatisticOptions
 from acdc_score.stats.bootstrap import Bootstrap
@@ -74,47 +74,41 @@ class GroupRow(NamedTuple):
     ci_high: float
 
 
-def diagnosis_tables(
-    contest: Contest, groupings: Groupings, options: StatisticOptions
-) -> dict[str, Table[Any]]:
-    bootstrap = Bootstrap(options.resamples, options.seed)
-    estimates = estimate(contest, bootstrap)
-    values = (
-        DiagnosisRow(run, level, *key, *numbers)
-        for run, found in estimates.items()
-        for level, by_metric in found.by_level.items()
-        for key, numbers in by_metric.items()
+class Judged:
+    """A contest with its estimates: all that the tables follow from."""
+
+    def __init__(self, contest: Contest, groupings: Groupings, options: StatisticOptions) -> None:
+        self.contest, self.groupings, self.against = contest, groupings, options.against
+        self.bootstrap = Bootstrap(options.resamples, options.seed)
+        self.estimates = estimate(contest, self.bootstrap)
+
+
+def _value_rows(judged: Judged) -> Iterator[DiagnosisRow]:
+    for run, found in judged.estimates.items():
+        for level, by_metric in found.by_level.items():
+            yield from (DiagnosisRow(run, level, *key, *numbers) for key, numbers in by_metric.items())
+
+
+def _gap_rows(judged: Judged) -> Iterator[GapRow]:
+    return (
+        GapRow(run, metric, *gap)
+        for run, found in judged.estimates.items()
+        for metric, gap in found.gaps.items()
     )
-    tables: dict[str, Table[Any]] = {
-        "diagnosis": Table.of(DiagnosisRow, values),
-        "confusion": Table.of(ConfusionRow, _confusion_rows(contest)),
-        "errors": Table.of(ErrorRow, _error_rows(contest)),
-    }
-    if len(contest.levels) > 1:
-        gaps = (
-            GapRow(run, metric, *gap)
-            for run, found in estimates.items()
-            for metric, gap in found.gaps.items()
-        )
-        tables["gaps"] = Table.of(GapRow, gaps)
-    if len(contest.runs) > 1:
-        tables["pairs"] = Table.of(PairRow, pair_rows(contest, estimates, options.against))
-    if contest.folds:
-        by_fold = (
-            FoldRow(run, level, fold, metric, float(value))
-            for run, found in estimates.items()
-            for (level, fold), in_fold in found.by_fold.items()
-            for metric, value in zip(OVERALL_METRICS, in_fold, strict=True)
-        )
-        tables["folds"] = Table.of(FoldRow, by_fold)
-    if groupings:
-        by_run = sorted(_group_rows(contest, groupings, bootstrap), key=lambda row: natural_order(row.run))
-        tables["breakdown"] = Table.of(GroupRow, by_run)
-    return tables
 
 
-def _group_rows(contest: Contest, groupings: Groupings, bootstrap: Bootstrap) -> Iterator[GroupRow]:
-    for by, levels in groupings.items():
+def _fold_rows(judged: Judged) -> Iterator[FoldRow]:
+    for run, found in judged.estimates.items():
+        for (level, fold), in_fold in found.by_fold.items():
+            yield from (
+                FoldRow(run, level, fold, *entry)
+                for entry in zip(OVERALL_METRICS, in_fold.tolist(), strict=True)
+            )
+
+
+def _group_rows(judged: Judged) -> Iterator[GroupRow]:
+    contest, bootstrap = judged.contest, judged.bootstrap
+    for by, levels in judged.groupings.items():
         groups = np.array([levels[patient_key(name)] for name in contest.levels[-1].patients])
         for group in sorted(set(groups.tolist()), key=natural_order):
             part = contest.of_patients(groups == group)
@@ -152,3 +146,38 @@ def _error_rows(contest: Contest) -> Iterator[ErrorRow]:
             yield ErrorRow(
                 level.name, level.patients[row], level.units[row], label, int(n_wrong[row]), len(runs)
             )
+
+
+TABLES: list[TableRecord[Judged]] = [
+    TableRecord(
+        "diagnosis", DiagnosisRow, "metric of a run, at one level and for one class or `all`", _value_rows
+    ),
+    TableRecord(
+        "confusion",
+        ConfusionRow,
+        "cell of a confusion matrix",
+        lambda judged: _confusion_rows(judged.contest),
+    ),
+    TableRecord(
+        "errors",
+        ErrorRow,
+        "patient or unit that any run gets wrong",
+        lambda judged: _error_rows(judged.contest),
+    ),
+    TableRecord("gaps", GapRow, "difference of unit level minus patient level, with units", _gap_rows, None),
+    TableRecord(
+        "pairs",
+        DiagnosisPairRow,
+        "paired test, with two runs or more",
+        lambda judged: pair_rows(judged.contest, judged.estimates, judged.against),
+        lambda judged: len(judged.contest.runs) > 1,
+    ),
+    TableRecord("folds", FoldRow, "metric in a fold, if there are folds", _fold_rows, None),
+    TableRecord(
+        "breakdown",
+        GroupRow,
+        "metric in a group of patients, with `--by`",
+        lambda judged: sorted(_group_rows(judged), key=lambda row: natural_order(row.run)),
+        None,
+    ),
+]

@@ -1,23 +1,15 @@
 """The file of --patients: a table with the column patient, or any list that names them."""
 
-import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from acdc_score.errors import UsageError
-from acdc_score.formats.sheets import parse_sheet, read_text
+from acdc_score.formats.sheets import WordLine, n_titles, parse_sheet, read_text, word_lines
 from acdc_score.model.cases import find_patient, find_patients
 from acdc_score.model.text import first_few, folded
 
 _PATIENT_COLUMNS = re.compile(r"x|id|(patient|subject|case)s?([ _.]?(id|number|no|nr))?")
-
-
-class _Line(NamedTuple):
-    number: int
-    text: str
-    words: list[str]
 
 
 def read_patient_list(path: Path, known: Collection[str]) -> set[str]:
@@ -25,12 +17,12 @@ def read_patient_list(path: Path, known: Collection[str]) -> set[str]:
     text, reader = read_text(path), _ListReader(path.name, known)
     sheet = parse_sheet(text, path.name, lambda cells: "patient" in cells)
     if sheet and any(reader.is_known(line("patient")) for line in sheet.lines):
-        for title in _lines_of("".join(sheet.titles)):
+        for title in word_lines("".join(sheet.titles)):
             if reader.named_on(title):
                 raise reader.unclear(title, "it names a patient above the header")
         listed = [(line.number, line("patient")) for line in sheet.lines]
     else:
-        listed = list(reader.listed(_lines_of(text)))
+        listed = list(reader.listed(word_lines(text)))
     if unknown := [f"{name!r} (line {number})" for number, name in listed if not reader.is_known(name)]:
         raise UsageError(
             f"{path.name} lists patients that the reference does not have: {first_few(unknown, 10)}."
@@ -38,16 +30,6 @@ def read_patient_list(path: Path, known: Collection[str]) -> set[str]:
     if not listed:
         raise UsageError(f"{path.name} lists none of the reference's patients. Write one per line.")
     return {key for _, name in listed for key in find_patients(name, known)}
-
-
-def _lines_of(text: str) -> list[_Line]:
-    """Without comments and empty lines."""
-    lines = []
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        kept = re.sub(r"(?i)\bpatient (?=[0-9])", "patient", re.sub(r"""(^["']?|\s)#.*""", "", line))
-        if words := re.findall(r"""[^\s,;|"':=\[\](){}]+""", kept):
-            lines.append(_Line(number, kept.strip().strip(",;|\"'"), words))
-    return lines
 
 
 def _shape_of(word: str) -> str:
@@ -63,10 +45,10 @@ class _ListReader:
     def is_known(self, name: str) -> bool:
         return bool(find_patients(name, self._known))
 
-    def unclear(self, line: _Line, cause: str = "it is unclear which words are patients") -> UsageError:
+    def unclear(self, line: WordLine, cause: str = "it is unclear which words are patients") -> UsageError:
         return UsageError(f"{self._file}, line {line.number}: {cause}. Write one patient per line.")
 
-    def named_on(self, line: _Line) -> list[str]:
+    def named_on(self, line: WordLine) -> list[str]:
         """The patients that it names by more than a number."""
         if not line.text.isdigit() and self.is_known(line.text) and not re.search(r"[,;|\t]", line.text):
             return (
@@ -74,18 +56,14 @@ class _ListReader:
             )
         return self._words(line)
 
-    def _words(self, line: _Line) -> list[str]:
+    def _words(self, line: WordLine) -> list[str]:
         return [word for word in line.words if not word.isdigit() and self.is_known(word)]
 
-    def listed(self, lines: Sequence[_Line]) -> Iterator[tuple[int, str]]:
+    def listed(self, lines: Sequence[WordLine]) -> Iterator[tuple[int, str]]:
         """Each line's number with what should be a patient on it."""
         if lines and lines[0].words == ["0"] and not self.is_known("0"):  # pandas' name for an unnamed column
             lines = [lines[0]._replace(words=["x"]), *lines[1:]]
-        # A misspelt patient has a digit in it, and must not pass for a title.
-        first = next(
-            (at for at, line in enumerate(lines) if self.named_on(line) or re.search("[0-9]", line.words[0])),
-            len(lines),
-        )
+        first = n_titles(lines, self.named_on)
         titles, rows = lines[:first], lines[first:]
         if any(map(self.named_on, rows)):
             return ((line.number, name) for line in rows for name in self._by_name(line))
@@ -94,7 +72,7 @@ class _ListReader:
                 raise self.unclear(title, "it is unclear whether its number is a patient")
         return self._by_number(rows, titles[-1].words if titles else [])
 
-    def _by_name(self, line: _Line) -> list[str]:
+    def _by_name(self, line: WordLine) -> list[str]:
         named = self.named_on(line)
         if not named:
             if len(line.words) == 1:
@@ -111,7 +89,7 @@ class _ListReader:
             raise self.unclear(line)
         return named + misspelt
 
-    def _by_number(self, rows: Sequence[_Line], header: Sequence[str]) -> Iterator[tuple[int, str]]:
+    def _by_number(self, rows: Sequence[WordLine], header: Sequence[str]) -> Iterator[tuple[int, str]]:
         columns = [at for at, name in enumerate(header) if _PATIENT_COLUMNS.fullmatch(folded(name))]
         for line in rows:
             numbers = [word for word in line.words if word.isdigit()]

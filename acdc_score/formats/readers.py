@@ -4,7 +4,7 @@ import importlib
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,37 +20,64 @@ _LFS_POINTER = b"version https://git-lfs"
 
 
 class FileFormat(NamedTuple):
-    """Its functions are named, not imported: most runs need just one format."""
-
-    module: str
-    reader: str  # from an `OpenFile` to a `Volume`
-    streamer: str | None = None  # from an `OpenFile` to a `Series`, if it can be read frame by frame
-    lister: str | None = None  # from an `Entry` to the names of its arrays, if it can hold several
+    about: str  # for the manual
+    read: Callable[[OpenFile], Volume]
+    stream: Callable[[OpenFile], Series] | None = None  # if it can be read frame by frame
+    list_arrays: Callable[[Entry], list[str]] | None = None  # if it can hold several
     is_first_choice: bool = False  # beside these, files of other formats are probabilities or previews
 
-    def function(self, name: str) -> Any:
-        return getattr(importlib.import_module(f"{__package__}.{self.module}"), name)
+
+def _in(module: str, name: str) -> Callable[[Any], Any]:
+    """A function that is imported when it is called: most runs need just one format."""
+    return lambda file: getattr(importlib.import_module(f"{__package__}.{module}"), name)(file)
 
 
 FORMATS = {
-    ".nii.gz": FileFormat("nifti", "read_gzipped_nifti", "stream_gzipped_nifti", is_first_choice=True),
-    ".nii": FileFormat("nifti", "read_nifti", "stream_nifti", is_first_choice=True),
-    ".mha": FileFormat("itk_headers", "read_mha", is_first_choice=True),
-    ".seg.nrrd": FileFormat("itk_headers", "read_nrrd"),
-    ".nrrd": FileFormat("itk_headers", "read_nrrd", is_first_choice=True),
-    ".mhd": FileFormat("itk_headers", "read_mhd"),
-    ".h5": FileFormat("arrays", "read_h5", lister="h5_names"),
-    ".npz": FileFormat("arrays", "read_npz", lister="npz_names"),
-    ".npy": FileFormat("arrays", "read_npy"),
-    ".png": FileFormat("png", "read_png"),
+    ".nii.gz": FileFormat(
+        "NIfTI-1 or 2, gzipped",
+        _in("nifti", "read_gzipped_nifti"),
+        _in("nifti", "stream_gzipped_nifti"),
+        is_first_choice=True,
+    ),
+    ".nii": FileFormat(
+        "NIfTI-1 or 2", _in("nifti", "read_nifti"), _in("nifti", "stream_nifti"), is_first_choice=True
+    ),
+    ".mha": FileFormat("MetaImage", _in("itk_headers", "read_mha"), is_first_choice=True),
+    ".seg.nrrd": FileFormat(
+        "3D Slicer's segments: read by name, with layers, and placed by the header if cropped",
+        _in("itk_headers", "read_nrrd"),
+    ),
+    ".nrrd": FileFormat(
+        "NRRD; read like `.seg.nrrd` if its segments name structures",
+        _in("itk_headers", "read_nrrd"),
+        is_first_choice=True,
+    ),
+    ".mhd": FileFormat("MetaImage whose `.raw` or `.zraw` lies beside it", _in("itk_headers", "read_mhd")),
+    ".h5": FileFormat(
+        "HDF5 arrays, with no header; needs the extra `h5`",
+        _in("arrays", "read_h5"),
+        list_arrays=_in("arrays", "h5_names"),
+    ),
+    ".npz": FileFormat(
+        "NumPy arrays, with no header; nothing is unpickled",
+        _in("arrays", "read_npz"),
+        list_arrays=_in("arrays", "npz_names"),
+    ),
+    ".npy": FileFormat("one NumPy array", _in("arrays", "read_npy")),
+    ".png": FileFormat(
+        "a grey or palette picture whose rows are y; 0 and 255 alone are a binary mask",
+        _in("png", "read_png"),
+    ),
 }
-_ENDING = re.compile(f"({'|'.join(map(re.escape, FORMATS))})\\Z", re.IGNORECASE | re.ASCII)
 
 
 def volume_extension(name: str) -> str:
-    """The extension in lower case, or nothing if the file is no volume."""
-    ending = _ENDING.search(name[-16:])
-    return ending[0].lower() if ending else ""
+    """The extension in lower case, or nothing if the file is no volume. A longer one is listed first."""
+    last = name[-16:].lower()
+    for ending in FORMATS:
+        if last.endswith(ending):
+            return ending
+    return ""
 
 
 def format_of(name: str) -> FileFormat:
@@ -73,19 +100,14 @@ def _opened(entry: Entry, array: str | None) -> Iterator[OpenFile]:
 def read_volume(entry: Entry, array: str | None = None) -> Volume:
     kind = format_of(entry.path)
     with _opened(entry, array) as file:
-        volume: Volume = kind.function(kind.reader)(file)
-    return volume
+        return kind.read(file)
 
 
 @contextmanager
 def open_series(entry: Entry, array: str | None = None) -> Iterator[Series]:
     kind = format_of(entry.path)
     with _opened(entry, array) as file:
-        yield (
-            kind.function(kind.streamer)(file)
-            if kind.streamer
-            else _as_series(kind.function(kind.reader)(file))
-        )
+        yield kind.stream(file) if kind.stream else _as_series(kind.read(file))
 
 
 def _as_series(volume: Volume) -> Series:
@@ -115,9 +137,9 @@ def choose_array(entries: Iterable[Entry], preferred: Sequence[str], last_resort
     """
     names: set[str] = set()
     for entry in entries:
-        if (kind := format_of(entry.path)).lister and preferred[0] not in names:
+        if (listed := format_of(entry.path).list_arrays) and preferred[0] not in names:
             with suppress(Refusal), refusing_damage():
-                names.update(map(array_name, kind.function(kind.lister)(entry)))
+                names.update(map(array_name, listed(entry)))
     chosen = next((name for name in preferred if name in names), None)
     if chosen or last_resort not in names:
         return chosen

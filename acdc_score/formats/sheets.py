@@ -7,12 +7,14 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError
-from acdc_score.model.text import folded
+from acdc_score.model.cases import find_patients
+from acdc_score.model.text import finite_number, first_few, folded
 
 MOST_BYTES = 1 << 26
 _SEPARATORS = ",;\t|"
@@ -25,7 +27,7 @@ class SheetError(UsageError):
     """It names the file, and the line where there is one."""
 
 
-class Line(NamedTuple):
+class SheetRow(NamedTuple):
     number: int
     cells: dict[str, str]  # by column, untrimmed
 
@@ -35,7 +37,7 @@ class Line(NamedTuple):
 
 class Sheet(NamedTuple):
     columns: list[str]  # trimmed, in lower case
-    lines: list[Line]
+    lines: list[SheetRow]
     titles: Sequence[str] = ()  # the lines above the header
 
 
@@ -82,7 +84,7 @@ def parse_sheet(
     return None
 
 
-def possible_headers(text: str, is_header: Callable[[Sequence[str]], bool]) -> list[list[str]]:
+def _possible_headers(text: str, is_header: Callable[[Sequence[str]], bool]) -> list[list[str]]:
     """Among the first lines, those with the most cells first: a title has fewer."""
     lines = itertools.islice(filter(str.strip, io.StringIO(text, newline="")), _MOST_TITLE_LINES)
     headers = [header[1] for line in lines if (header := _header_in(line, _SEPARATORS, is_header))]
@@ -145,21 +147,62 @@ def _body(header: list[str], rows: Iterator[tuple[int, list[str]]], file: str) -
                 f"{file}, line {number}: it has {len(cells)} cells and the header {len(header)}. "
                 "Decimal commas need quotes, or semicolons between the cells."
             )
-        lines.append(Line(number, dict(zip(header, cells, strict=False))))
+        lines.append(SheetRow(number, dict(zip(header, cells, strict=False))))
     return Sheet(columns, lines)
 
 
-def parse_list(text: str, is_patient: Callable[[str], bool]) -> list[tuple[int, list[str]]]:
-    """For a file without a header: each line's number and words, from the first that could name a patient."""
-    rows: list[tuple[int, list[str]]] = []
+class WordLine(NamedTuple):
+    number: int
+    text: str
+    words: list[str]
+
+
+def word_lines(text: str) -> list[WordLine]:
+    """For a file without a header. Comments and empty lines are left out."""
+    lines = []
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        joined = re.sub(r"(?i)\bpatient (?=[0-9])", "patient", line)
-        words = [word for word in re.split(r"""[\s,;|"']+""", joined) if word]
-        # A misspelt patient has a digit in it, and must not pass for a title.
-        if (
-            words
-            and not words[0].startswith("#")
-            and (rows or is_patient(words[0]) or re.search("[0-9]", words[0]))
-        ):
-            rows.append((number, words))
-    return rows
+        kept = re.sub(r"(?i)\bpatient (?=[0-9])", "patient", re.sub(r"""(^["']?|\s)#.*""", "", line))
+        if words := re.findall(r"""[^\s,;|"':=\[\](){}]+""", kept):
+            lines.append(WordLine(number, kept.strip().strip(",;|\"'"), words))
+    return lines
+
+
+def n_titles(lines: Sequence[WordLine], names_patient: Callable[[WordLine], object]) -> int:
+    """A misspelt patient has a digit in it, and must not pass for a title."""
+    rows = (at for at, line in enumerate(lines) if names_patient(line) or re.search("[0-9]", line.words[0]))
+    return next(rows, len(lines))
+
+
+def patient_sheet(text: str, file: str, known: Collection[str]) -> tuple[Sheet, str]:
+    """A table of patients, and the column that names them: `patient`, or else the one that names most."""
+    if sheet := parse_sheet(text, file, lambda cells: "patient" in cells and sum(map(bool, cells)) > 1):
+        return sheet, "patient"
+
+    def could_be_header(cells: Sequence[str]) -> bool:
+        return sum(map(bool, cells)) > 1 and not any(
+            finite_number(cell) is not None or find_patients(cell, known) for cell in cells
+        )
+
+    for header in _possible_headers(text, could_be_header):
+        with suppress(SheetError):  # a title with fewer cells than the rows
+            sheet = parse_sheet(text, file, header.__eq__)
+        if sheet and (column := _column_of_patients(sheet, file, known)):
+            return sheet, column
+    raise UsageError(
+        f"{file} needs a header, a column that names the reference's patients, and at least one more. "
+        "Call that column patient."
+    )
+
+
+def _column_of_patients(sheet: Sheet, file: str, known: Collection[str]) -> str | None:
+    """Names beat bare numbers, which may be ages or the numbers of rows."""
+    merits = {}
+    for column in sheet.columns:
+        cells = {line(column) for line in sheet.lines if find_patients(line(column), known)}
+        merits[column] = sum(not cell.isdigit() for cell in cells), len(cells)
+    best = [column for column, merit in merits.items() if merit == max(merits.values()) and any(merit)]
+    if len({tuple(line(column) for line in sheet.lines) for column in best}) > 1:
+        raise UsageError(
+            f"In {file}, each of {first_few(best)} could hold the patients. Call one of them patient."
+        )
+    return best[0] if best else None

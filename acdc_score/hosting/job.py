@@ -14,7 +14,8 @@ from acdc_score.hosting.algorithm_jobs import outputs_of_jobs
 from acdc_score.hosting.intake import find_submission
 from acdc_score.hosting.judging import Judgement, judge
 from acdc_score.hosting.platforms import Platform
-from acdc_score.model.findings import ERROR, Finding
+from acdc_score.model.codes import ERROR
+from acdc_score.model.findings import Finding
 from acdc_score.model.text import count_of, encodable
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import Given, existing

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import SEQUENCES, VIEWS, Case
-from acdc_score.model.findings import GATE_CODES, Finding
+from acdc_score.model.codes import GATE_CODES
+from acdc_score.model.findings import Finding
 from acdc_score.model.measures import Status
 from acdc_score.model.metrics import FURTHER_METRICS, METRICS
 from acdc_score.model.outcome import Outcome, ReferenceFacts, RunAnalysis, ScoredRun

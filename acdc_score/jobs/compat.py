@@ -10,7 +10,8 @@ from acdc_score.checks.evidence import Examiner
 from acdc_score.errors import UsageError
 from acdc_score.formats.sources import holds_files
 from acdc_score.measuring.rows import Measurer
-from acdc_score.model.findings import ERROR, Finding, in_order, passes
+from acdc_score.model.codes import ERROR
+from acdc_score.model.findings import Finding, in_order, passes
 from acdc_score.model.metrics import DEFAULT_METRICS
 from acdc_score.model.scores import CaseScores
 from acdc_score.model.table import Row, Table

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.model.measures import Status
-from acdc_score.model.outcome import Results
+from acdc_score.model.outcome import ResultFiles
 from acdc_score.options.parsing import parse_options
 from acdc_score.store.results import open_results
 from acdc_score.store.saved import KIND, open_saved
@@ -20,7 +20,7 @@ _CORRECTED = (
 _SETTINGS = ("also", "metrics", "ranking", "against", "seed", "resamples", "subset", "common", "strict")
 
 
-def load_corrected(folder: Path) -> tuple[Results, list[str]]:
+def load_corrected(folder: Path) -> tuple[ResultFiles, list[str]]:
     """The results, and a note if they were corrected. Results that need no correction open unchanged."""
     results = open_results(folder)
     manifest, tables = results.manifest, results.tables

@@ -22,7 +22,7 @@ from acdc_score.pairing.planning import PatientTask, open_submissions, run_name_
 from acdc_score.pairing.reference import require_marked_as_truth
 from acdc_score.parallel import Progress, process_count, run_tasks
 from acdc_score.store.outputs import write_file
-from acdc_score.views.report.files import FORMATS, sheets_file
+from acdc_score.views.report import FIGURE_FORMATS
 
 _PLAIN_DICE = 0.9
 
@@ -45,6 +45,8 @@ def show_cases(
 ) -> Shown:
     """Each of `wanted` is a patient or a case. Without any, the first run's worst case is drawn."""
     require_extra("show", "report", "matplotlib")
+    from acdc_score.views.report.files import sheets_file
+
     file_format = _format_of(out)
     sources = open_submissions(submissions)
     _require_no_input(out, [*(given.path for given in given_paths(submissions)), existing(reference_path)])
@@ -82,7 +84,7 @@ def show_cases(
 
 def _format_of(out: Path) -> str:
     file_format = out.suffix.lower().removeprefix(".")
-    if file_format not in FORMATS:
+    if file_format not in FIGURE_FORMATS:
         raise UsageError(f"The ending of -o chooses the format, and is .png, .pdf or .svg: got {out.name!r}.")
     return file_format
 

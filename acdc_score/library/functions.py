@@ -12,10 +12,8 @@ from acdc_score.jobs.load import load_corrected
 from acdc_score.jobs.save_labels import write_like
 from acdc_score.jobs.score import score_runs
 from acdc_score.library.results import Results
-from acdc_score.model import outcome
-from acdc_score.model.outcome import Outcome
-from acdc_score.options.parsing import options_taken_by, parse_options
-from acdc_score.options.steps import AnalysisOptions
+from acdc_score.model.outcome import Outcome, ResultFiles
+from acdc_score.options.parsing import Options, options_taken_by, parse_options
 from acdc_score.pairing.arguments import PathLike, RunPaths
 from acdc_score.parallel import run_apart
 from acdc_score.views.report import with_report
@@ -49,12 +47,12 @@ def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results
     """
     parsed = parse_options("score", **options)
     scored = score_runs(submissions, reference, parsed)
-    return Results(drawn(scored, parsed.analysis), scored.notes)
+    return Results(drawn(scored, parsed), scored.notes)
 
 
-def drawn(scored: Outcome, options: AnalysisOptions) -> outcome.Results:
+def drawn(scored: Outcome, options: Options) -> ResultFiles:
     """With the report and the figures, if they are asked for."""
-    return (run_apart(partial(with_report, options), scored) if options.draws else scored).results
+    return (run_apart(partial(with_report, options), scored) if options.analysis.draws else scored).results
 
 
 def load_results(folder: PathLike) -> Results:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acdc_score.errors import UsageError
-from acdc_score.model import outcome
 from acdc_score.model.findings import findings_in, passes
+from acdc_score.model.outcome import ResultFiles
 from acdc_score.model.table import Table
 from acdc_score.model.text import first_few
 from acdc_score.pairing.arguments import PathLike
@@ -25,7 +25,7 @@ class Results:
 
     def __init__(
         self,
-        stored: outcome.Results | Callable[[], outcome.Results],
+        stored: ResultFiles | Callable[[], ResultFiles],
         notes: Iterable[str] = (),
         means: Mapping[str, Table[Any]] | None = None,
     ) -> None:
@@ -34,7 +34,7 @@ class Results:
         self.notes = list(notes)
 
     @cached_property
-    def _stored(self) -> outcome.Results:
+    def _stored(self) -> ResultFiles:
         return self._source() if callable(self._source) else self._source
 
     def flat(self, run: str | None = None) -> dict[str, float]:

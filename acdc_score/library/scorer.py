@@ -22,10 +22,10 @@ from acdc_score.library.stored_truth import StoredTruth
 from acdc_score.measuring.loading import Handling, RunCase
 from acdc_score.measuring.reading import SPACING_DOUBT, Truth, prediction_of, truth_of
 from acdc_score.measuring.rows import CaseRows, Measurer
-from acdc_score.model import outcome
 from acdc_score.model.cases import PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
 from acdc_score.model.findings import Finding, Place, Problem, Refusal
-from acdc_score.model.outcome import ReferenceFacts, ScoredRun
+from acdc_score.model.outcome import ReferenceFacts, ResultFiles, ScoredRun
+from acdc_score.model.table import Table
 from acdc_score.model.text import encodable
 from acdc_score.model.volumes import Volume
 from acdc_score.options import checks
@@ -39,7 +39,8 @@ from acdc_score.summary.baseline import prepare_gates, require_gated_metrics
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.people import notes_on_people
 from acdc_score.summary.runs import scored_run
-from acdc_score.summary.summarise import as_counted, means_tables, summarise
+from acdc_score.summary.summarise import summarise
+from acdc_score.summary.summary import Summary
 from acdc_score.views.leaderboard import unlabelled_note
 
 _ADVICE = {
@@ -74,7 +75,10 @@ class Scorer:
         self._name, self._channel_axis = str(name), channel_axis
         self._stored = None if reference is None else StoredTruth(existing(reference).absolute(), parsed)
         self._options = replace(parsed, reading=self._stored.reading) if self._stored else parsed
-        self._examiner = Examiner(self._options.reading, Measurer(parsed.metrics, parsed.analysis.is_asked))
+        self._examiner = Examiner(
+            self._options.reading,
+            Measurer(parsed.metrics, parsed.analysis.is_asked, self._options.reading.dataset.measures),
+        )
         structures = self._options.reading.reference_labels.structures
         self._baseline = prepare_gates(
             [self._name], structures, parsed.metrics.for_reference(False).computed, parsed
@@ -286,13 +290,14 @@ class Scorer:
         groupings, noticed, notes = choose_groupings({self._name: {}}, known, patients, options.analysis)
         findings += noticed + resolution.findings
         run = scored_run(self._name, resolution, groupings[self._name], options)
-        counted = as_counted(run, facts)
+        summary = Summary([run], facts, options, NoBootstrap())
+        (counted,) = summary.runs
         notes += [*resolution.notes, *resolution.on_ignored, *(self._stored.notes if self._stored else [])]
         notes += [
             *notes_on_people(patients),
             *([unlabelled_note(counted.unlabelled)] if counted.unlabelled else []),
         ]
-        means = means_tables([counted], facts, NoBootstrap())[0]
+        means: dict[str, Table[Any]] = {"geometric": summary.geometric, "clinical": summary.clinical}
         return Results(partial(_summarised, run, facts, findings, options, self._baseline), notes, means)
 
     def _reexamine(
@@ -320,8 +325,8 @@ class Scorer:
 
 def _summarised(
     run: ScoredRun, facts: ReferenceFacts, findings: list[Finding], options: Options, baseline: Saved | None
-) -> outcome.Results:
-    return drawn(summarise([run], facts, findings, [], options, baseline), options.analysis)
+) -> ResultFiles:
+    return drawn(summarise([run], facts, findings, [], options, baseline), options)
 
 
 def _as_usage(role: str, work: Callable[..., Answer], *arguments: Any) -> Answer:

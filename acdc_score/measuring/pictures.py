@@ -1,11 +1,11 @@
 """Reads cases again, to draw them."""
 
 import io
+import itertools
 import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,17 +159,16 @@ def _rendered(
 
 def _worst_first(outcome: Outcome, runs: Sequence[str]) -> list[str]:
     """Each patient takes its worst place by any run's mean of Dice or of a ranked metric."""
-    places: dict[str, int] = {}
-    for metric in dict.fromkeys(("dice", *outcome.ranked_metrics)):
-        values: dict[str, dict[str, list[float]]] = {run: {} for run in runs}
-        for run, patient, value in outcome.results.tables["cases"].select("run", "patient", metric).rows:
-            if run in values:
-                merit = METRICS[metric].better * (METRICS[metric].best if math.isnan(value) else value)
-                values[run].setdefault(patient, []).append(merit)
-        for by_patient in values.values():
-            means = {patient: fmean(merits) for patient, merits in by_patient.items()}
-            for place, patient in enumerate(sorted(means, key=means.__getitem__)):
-                places[patient] = min(place, places.get(patient, place))
+    places = {
+        outcome.patients[case.patient].name: len(outcome.patients)
+        for run in runs
+        for case in outcome.runs[run].scores.cases
+    }
+    for metric, run in itertools.product(("dice", *outcome.ranked_metrics), runs):
+        means = outcome.runs[run].counted.patient_means(metric)
+        for place, key in enumerate(sorted(means, key=lambda key: METRICS[metric].better * means[key])):
+            name = outcome.patients[key].name
+            places[name] = min(place, places[name])
     return sorted(places, key=places.__getitem__)
 
 

@@ -1,14 +1,15 @@
 """The rows of one case, and its analysis if that is asked for."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from acdc_score.measuring.anatomy import faults_of
 from acdc_score.measuring.comparison import Comparison, score_case
 from acdc_score.measuring.loading import LoadedCase
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.measuring.slices import interior_of, slice_rows
-from acdc_score.model.measures import Status
+from acdc_score.model.measures import Measure, Status
 from acdc_score.model.rows import CauseRow, FaultRow, SliceRow
 from acdc_score.model.scores import CaseScores
 from acdc_score.options.steps import MetricOptions, Piece
@@ -24,6 +25,7 @@ class CaseAnalysis(NamedTuple):
 class CaseRows(NamedTuple):
     scores: CaseScores
     analysis: CaseAnalysis | None
+    features: Mapping[str, tuple[Any, Any]]  # by measure: the prediction's and the reference's
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,24 @@ class Measurer:
 
     metrics: MetricOptions
     analyses: bool = False
+    measures: Mapping[str, Measure] = field(default_factory=dict)
 
     def __call__(self, loaded: LoadedCase) -> CaseRows:
         pair = loaded.pair
         metrics = self.metrics.for_reference(pair.reference.grid.has_spacing)
         scores = score_case(pair, metrics, loaded.unread)
+        features = {
+            name: (feature(pair.prediction), pair.reference.derived(feature))
+            for name, measure in self.measures.items()
+            if (feature := measure.feature) and loaded.case.phase in measure.phases
+        }
         if not self.analyses:
-            return CaseRows(scores, None)
-        memo = pair.reference.memo
-        analyst = memo.get(self) or memo.setdefault(self, _Analyst(pair.reference, metrics))
+            return CaseRows(scores, None, features)
+        analyst = pair.reference.derived(_Analyst)
         drawn = loaded.prediction or pair.prediction
-        return CaseRows(scores, analyst.analyse(pair, drawn, loaded.unread, loaded.place[:3]))
+        return CaseRows(
+            scores, analyst.analyse(pair, drawn, loaded.unread, loaded.place[:3], metrics), features
+        )
 
     @property
     def cost(self) -> int:
@@ -53,17 +62,22 @@ class Measurer:
 class _Analyst:
     """Holds what the analyses of all runs share of one reference case."""
 
-    def __init__(self, reference: Segmentation, metrics: MetricOptions) -> None:
-        self._metrics, self._faults = metrics, set(faults_of(reference))
+    def __init__(self, reference: Segmentation) -> None:
+        self._faults = set(faults_of(reference))
         self._interior = interior_of(reference, reference.labels)
 
     def analyse(
-        self, pair: Comparison, drawn: Segmentation, unread: Status | None, place: tuple[str, str, str]
+        self,
+        pair: Comparison,
+        drawn: Segmentation,
+        unread: Status | None,
+        place: tuple[str, str, str],
+        metrics: MetricOptions,
     ) -> CaseAnalysis:
         """`drawn` is the prediction before ignored voxels were blanked, which could cut it into pieces."""
         reference, interior = pair.reference, None
         if self._interior and (inner := interior_of(pair.prediction, reference.labels)):
-            interior = score_case(Comparison(inner, self._interior), self._metrics, unread)
+            interior = score_case(Comparison(inner, self._interior), metrics, unread)
         kept = drawn.largest_kept(Piece.HEART)
         cleaned = pair if kept is drawn else Comparison(kept.without(reference.ignored), reference)
         slices, causes = slice_rows(pair, cleaned, *place)

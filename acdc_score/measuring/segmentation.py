@@ -1,10 +1,10 @@
 """A label map with its structures, and what is derived from it once for all runs."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from acdc_score.geometry.surface import Surface, surface_of
 from acdc_score.model.cases import HEART
 from acdc_score.model.volumes import Box, Grid, LabelMap, Mask, combined, cropped_map, holding, structure_of
 from acdc_score.options.steps import Piece
+
+Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,14 @@ class Segmentation:
         return [surface_of(part.without_flat_axes()) for part in self.parts]
 
     @cached_property
-    def memo(self) -> dict[object, Any]:
-        """For what other modules derive from it once, each under a key of its own."""
+    def _derived(self) -> dict[object, Any]:
         return {}
+
+    def derived(self, function: "Callable[[Segmentation], Derived]") -> Derived:
+        """What the function gives for it. That is kept, so that a reference's serves all runs."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        return cast(Derived, self._derived[function])
 
     def forget_searches(self) -> None:
         """Frees what far searches have built, which can be many times the size of the map."""

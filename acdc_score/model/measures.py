@@ -1,41 +1,64 @@
 """The clinical measures, and the status of a row."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from acdc_score.model.cases import ED, ES, LV, MYO, RV
 from acdc_score.model.text import Word
 
+if TYPE_CHECKING:
+    from acdc_score.measuring.segmentation import Segmentation
 
-class Formula(Word):
-    VOLUME = "volume"
-    MASS = "mass"
-    STROKE_VOLUME = "stroke volume"
-    EJECTION_FRACTION = "ejection fraction"
+MYOCARDIUM_G_PER_ML = 1.05
+
+
+def as_it_is(feature: Any) -> Any:
+    return feature
+
+
+def mass_g(volume_ml: float) -> float:
+    return volume_ml * MYOCARDIUM_G_PER_ML
+
+
+def stroke_volume_ml(edv_ml: float, esv_ml: float) -> float:
+    return edv_ml - esv_ml
+
+
+def ejection_fraction(edv: float, esv: float) -> float:
+    """In percent. A prediction with no volume at ED is a failure, and counts as 0."""
+    return 100 * (edv - esv) / edv if edv else 0.0
 
 
 class Measure(NamedTuple):
+    """One number per patient, taken alike of a prediction and of the reference."""
+
     title: str
     short_title: str  # in its structure's own table
     unit: str
     structure: str
     phases: tuple[str, ...]
-    formula: Formula = Formula.VOLUME
+    formula: Callable[..., float] = as_it_is  # from the feature of each phase
+    feature: "Callable[[Segmentation], Any] | None" = None  # of a label map; by default the structure's ml
     is_per_m2: bool = False
     thresholds: tuple[int, ...] = ()  # on which treatment turns
+
+    @property
+    def is_ejection_fraction(self) -> bool:
+        return self.formula is ejection_fraction
 
 
 def _of_ventricle(name: str, ef_thresholds: tuple[int, ...] = ()) -> dict[str, Measure]:
     measures = {
         "edv": Measure(f"{name} ED volume", "ED volume", "ml", name, (ED,)),
         "esv": Measure(f"{name} ES volume", "ES volume", "ml", name, (ES,)),
-        "sv": Measure(f"{name} stroke volume", "SV", "ml", name, (ED, ES), Formula.STROKE_VOLUME),
+        "sv": Measure(f"{name} stroke volume", "SV", "ml", name, (ED, ES), stroke_volume_ml),
         "ef": Measure(
             f"{name} ejection fraction",
             "EF",
             "%",
             name,
             (ED, ES),
-            Formula.EJECTION_FRACTION,
+            ejection_fraction,
             thresholds=ef_thresholds,
         ),
     }
@@ -45,11 +68,11 @@ def _of_ventricle(name: str, ef_thresholds: tuple[int, ...] = ()) -> dict[str, M
 MEASURES = {
     **_of_ventricle(LV, ef_thresholds=(35, 40, 50)),
     **_of_ventricle(RV),
-    "myo_mass": Measure("Myocardial ED mass", "ED mass", "g", MYO, (ED,), Formula.MASS),
+    "myo_mass": Measure("Myocardial ED mass", "ED mass", "g", MYO, (ED,), mass_g),
     "myo_esv": Measure("Myocardial ES volume", "ES volume", "ml", MYO, (ES,)),
     "lv_edv_bsa": Measure("LV ED volume index", "ED volume", "ml/m2", LV, (ED,), is_per_m2=True),
     "rv_edv_bsa": Measure("RV ED volume index", "ED volume", "ml/m2", RV, (ED,), is_per_m2=True),
-    "myo_mass_bsa": Measure("Myocardial mass index", "ED mass", "g/m2", MYO, (ED,), Formula.MASS, True),
+    "myo_mass_bsa": Measure("Myocardial mass index", "ED mass", "g/m2", MYO, (ED,), mass_g, is_per_m2=True),
 }
 
 # The two measures in each of the challenge's three tables, and what it showed of them.

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acdc_score.model.cases import ALL, Case, Patient, patient_key
+from acdc_score.model.cases import ALL, Case, Patient
 from acdc_score.model.dataset import Dataset, Labels
 from acdc_score.model.measures import TableKind
 from acdc_score.model.metrics import GeometricMean
@@ -52,7 +52,7 @@ class RunAnalysis:
     slices: Mapping[Case, Sequence[SliceRow]]
     faults: Mapping[Case, Sequence[FaultRow]]
     interior: Scores
-    causes: Mapping[Case, Sequence[CauseRow]] | None  # results of release 1.0.0 have none
+    causes: Mapping[Case, Sequence[CauseRow]] | None  # None in saved results that have no causes.csv
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,14 @@ class ScoredRun:
     def counted(self) -> Scores:
         return self.scores.without(self.unlabelled)
 
-
-class VolumeBias(NamedTuple):
-    structure: str
-    excess: float  # as a share of the reference's volume; negative where the run draws too little
-    n_agreeing: int
-    n_patients: int
-
-
-class Hints(NamedTuple):
-    n_cases_with_strays: int = 0
-    volume_bias: VolumeBias | None = None
-    worst_patients: Sequence[tuple[str, float]] = ()  # each with its mean Dice
+    def levels(self, patients: Mapping[str, Patient]) -> dict[str, dict[str, str]]:
+        """By the name of each grouping: the level of each of its patients that has one, by key."""
+        scored = dict.fromkeys(case.patient for case in self.scores.cases)
+        groupings = {"group": {key: patients[key].group for key in scored}, **self.groupings}
+        return {
+            name: {key: levels[key] for key in scored if levels.get(key)}
+            for name, levels in groupings.items()
+        }
 
 
 class Mark(Enum):
@@ -141,7 +137,7 @@ class Cohort:
 
 
 @dataclass(frozen=True)
-class Results:
+class ResultFiles:
     """What a results folder holds. Tables are named after their files, without `.csv`."""
 
     manifest: Mapping[str, Any]
@@ -164,19 +160,16 @@ def describe(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Outcome:
-    results: Results
+    results: ResultFiles
     ok: bool
     cohorts: Sequence[Cohort]
     dataset: Dataset = field(default_factory=lambda: Dataset("", Labels.of({})))
     ranked_metrics: Sequence[str] = ()
-    hints: Mapping[str, Hints] = field(default_factory=dict)  # by run
+    runs: Mapping[str, ScoredRun] = field(default_factory=dict)
+    patients: Mapping[str, Patient] = field(default_factory=dict)
     display: Display = field(default_factory=Display)
     pictures: Pictures = field(default_factory=Pictures)
     notes: Sequence[str] = ()  # on how the input was taken; unlike findings, they fail nothing
-    people: Mapping[str, str] = field(default_factory=dict)  # by patient, where several are one person
-
-    def person_of(self, patient: str) -> str:
-        return self.people.get(patient_key(patient), patient)
 
     @cached_property
     def means(self) -> dict[Row, GeometricRow]:
@@ -194,8 +187,11 @@ class Outcome:
 
     def kept_largest(self, run: str) -> str | None:
         """The run's --keep-largest."""
-        piece: str | None = self.results.manifest["runs"][run]["reading"].get("keep_largest")
+        piece: str | None = self.runs[run].reading.get("keep_largest")
         return piece
+
+    def levels_of(self, run: str) -> dict[str, dict[str, str]]:
+        return self.runs[run].levels(self.patients)
 
     def cohort_of(self, run: str) -> Cohort:
         return next(cohort for cohort in self.cohorts if run in cohort.runs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.model.cases import SINGLE
 from acdc_score.model.measures import Status
 from acdc_score.model.volumes import Codes
 
@@ -77,6 +78,10 @@ class CasePicture(NamedTuple):
     slices: Sequence[SlicePicture]  # from base to apex
     reference: Layer
     runs: Sequence[RunPicture]
+
+    @property
+    def title(self) -> str:
+        return self.patient if self.phase == SINGLE else f"{self.patient} {self.phase}"
 
 
 @dataclass(frozen=True)

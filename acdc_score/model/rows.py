@@ -1,6 +1,5 @@
 """The rows of the results' tables. Their fields are the columns, in order."""
 
-import math
 from typing import NamedTuple
 
 
@@ -185,8 +184,8 @@ class SliceRow(NamedTuple):
     slice: int
     position: float
     dice: float
-    volume_ml: float = math.nan
-    reference_volume_ml: float = math.nan
+    volume_ml: float
+    reference_volume_ml: float
 
 
 class CauseRow(NamedTuple):

@@ -45,6 +45,8 @@ class Scores:
     statuses: NDArray[np.str_]  # [case, structure]
     values: Floats  # [case, structure, metric]
     people: Mapping[str, str] = field(default_factory=dict)  # by patient, where several are one person
+    # The measures that no volume gives: by name and patient, the prediction's value and the reference's.
+    from_maps: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -81,6 +83,11 @@ class Scores:
         """Along the first axis."""
         people, places = self.person_of
         return totals_by(places, len(people), per_case)
+
+    def patient_means(self, metric: str, structure: str = ALL) -> dict[str, float]:
+        """By key. A patient whose rows are all absent has none."""
+        rows = replace(self, people={}).only(metrics=[metric]).select(structure)
+        return dict(zip(rows.people, rows.person_means[:, 0].tolist(), strict=True)) if rows else {}
 
     def with_perfect(self, rows: Mask) -> "Scores":
         """With the best values in these absent rows, which then count."""
@@ -134,6 +141,7 @@ class Scores:
             self.statuses[list(rows)][:, columns],
             np.ascontiguousarray(self.values[list(rows)][:, columns][:, :, layers]),
             self.people,
+            self.from_maps,
         )
 
     def select(self, structure: str = ALL, phase: str = ALL) -> Selection | None:

@@ -1,6 +1,6 @@
 """A plain table. It stands in for a DataFrame because importing pandas takes longer than scoring a run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 Row: TypeAlias = tuple[Any, ...]  # an undefined float is NaN, an undefined count None
 RowType = TypeVar("RowType", bound=Row)
+Source = TypeVar("Source")
 Typed = TypeVar("Typed", bound=Row)
 
 _TYPE_NAMES: dict[object, str] = {
@@ -34,11 +35,6 @@ class Table(Generic[RowType]):
     def of(row_type: type[RowType], rows: Iterable[RowType]) -> "Table[RowType]":
         return Table(column_types(row_type), list(rows))
 
-    @staticmethod
-    def with_numbers(start: type[Row], numbers: Iterable[str], rows: Iterable[Row]) -> "Table[Row]":
-        """For rows whose last columns depend on the job, such as one per metric."""
-        return Table(column_types(start) | dict.fromkeys(numbers, "number"), list(rows))
-
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(self.types)
@@ -52,12 +48,9 @@ class Table(Generic[RowType]):
         return Table({column: self.types[column] for column in columns}, rows)
 
     def typed(self, row_type: type[Typed]) -> "Table[Typed]":
-        """Saved rows as their own type. A column with a default was added later, and may be lacking."""
+        """Saved rows as their own type."""
         make: Any = row_type
-        columns = [
-            name for name in column_types(row_type) if name in self.types or name not in make._field_defaults
-        ]
-        return Table.of(row_type, (make(*row) for row in self.select(*columns).rows))
+        return Table.of(row_type, (make(*row) for row in self.select(*column_types(row_type)).rows))
 
     def keyed(self, *columns: str) -> dict[Row, RowType]:
         """Each row under its values in these columns."""
@@ -74,3 +67,24 @@ class Table(Generic[RowType]):
         import pandas as pd
 
         return pd.DataFrame(list(self.rows), columns=list(self.types))
+
+
+@dataclass(frozen=True)
+class TableRecord(Generic[Source]):
+    """A table of the results, and how it follows from a command's summary."""
+
+    name: str  # of its file, without `.csv`
+    row_type: type[Row]
+    row_is: str  # for the manual: what it has a row for
+    rows: Callable[[Source], Iterable[Row]]
+    is_wanted: Callable[[Source], bool] | None = lambda _source: True  # None: whenever it has a row
+    more_columns: Callable[[Source], Iterable[str]] = lambda _source: ()  # of numbers, such as one per metric
+
+
+def tables_of(records: Iterable[TableRecord[Source]], source: Source) -> dict[str, Table[Any]]:
+    tables = {}
+    for record in (record for record in records if record.is_wanted is None or record.is_wanted(source)):
+        if (rows := list(record.rows(source))) or record.is_wanted:
+            types = column_types(record.row_type) | dict.fromkeys(record.more_columns(source), "number")
+            tables[record.name] = Table(types, rows)
+    return tables

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL, HEART, PHASES, SINGLE
-from acdc_score.model.measures import MEASURES, Formula
+from acdc_score.model.measures import MEASURES
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.text import finite_number
 from acdc_score.options.checks import texts
@@ -41,7 +41,7 @@ def _parse_limit(flag: str, text: str) -> Limit:
     metrics, statistics = _names_for(flag)
     first, *rest = name.strip().casefold().split(".")
     if first in MEASURES and len(rest) == 1 and rest[0] in statistics:
-        if rest[0] != "within_5" or MEASURES[first].formula == Formula.EJECTION_FRACTION:
+        if rest[0] != "within_5" or MEASURES[first].is_ejection_fraction:
             return Limit(ClinicalStatistic(first, rest[0]), number)
     elif first in metrics and all(rest):
         phase = _PHASES[rest.pop()] if rest and rest[-1] in _PHASES else ALL

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.datasets.presets import PRESETS
 from acdc_score.model.cases import PHASES
+from acdc_score.model.codes import ignorable_codes
 from acdc_score.model.dataset import Dataset, Labels
-from acdc_score.model.findings import IGNORABLE_CODES
 from acdc_score.model.measures import TableKind
 from acdc_score.model.metrics import DEFAULT_METRICS, FURTHER_METRICS, METRICS
 from acdc_score.model.text import Word
@@ -154,7 +154,7 @@ class ReadingOptions:
     ignore: tuple[str, ...] = repeatable(
         f"{_READERS} compare diagnosis index Scorer",
         "CODE",
-        checks.subset_of(IGNORABLE_CODES),
+        lambda flag, value: checks.subset_of(ignorable_codes())(flag, value),
         "Drop a warning, or take a doubtful input as it lies. Repeatable.",
     )
 

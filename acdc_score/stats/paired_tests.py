@@ -34,21 +34,8 @@ def rank_bounds(values: Floats) -> tuple[Floats, Floats]:
 
 
 def wilcoxon_p(differences: Floats) -> float:
-    """As `scipy.stats.wilcoxon` with its defaults, and 1 when nothing differs."""
-    differing = differences[differences != 0]
-    n = differing.size
-    if n == 0:
-        return 1.0
-    first, last = rank_bounds(np.abs(differing))
-    doubled_ranks = (first + last).astype(np.intp)
-    doubled_sum = int(doubled_ranks[differing > 0].sum())
-    tie_sizes = last - first + 1
-    untied = n == differences.size and tie_sizes.max() == 1
-    if differences.size <= (50 if untied else 13):
-        at_most = _signed_rank_distribution(tuple(sorted(doubled_ranks.tolist())))
-        return min(1.0, 2 * float(at_most[min(doubled_sum, n * (n + 1) - doubled_sum)]))
-    variance = (n * (n + 1) * (2 * n + 1) - float((tie_sizes**2 - 1).sum()) / 2) / 24
-    return normal_p((doubled_sum / 2 - n * (n + 1) / 4) / math.sqrt(variance))
+    """Two-sided, as `scipy.stats.wilcoxon` with its defaults, and 1 when nothing differs."""
+    return min(1.0, 2 * float(np.min(one_sided_wilcoxon_p(differences[None]))))
 
 
 def one_sided_wilcoxon_p(differences: Floats) -> tuple[Floats, Floats]:

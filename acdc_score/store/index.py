@@ -26,7 +26,7 @@ _KIND = "index"
 _PatientName = Annotated[str, msgspec.Meta(pattern=r"^[^/\\\x00]+\Z")]
 
 
-class _StoredPatient(msgspec.Struct):
+class _IndexedPatient(msgspec.Struct):
     frames: dict[Literal["ED", "ES"], int]
     cases: dict[Literal["ED", "ES", "single"], Annotated[int, msgspec.Meta(ge=0)] | None]  # among the headers
     first_frame: Literal[0, 1] | None = None
@@ -36,7 +36,7 @@ class _StoredIndex(msgspec.Struct):
     kind: Literal["index"]
     format: Annotated[int, msgspec.Meta(ge=1)]
     sha256: str
-    patients: dict[_PatientName, _StoredPatient]
+    patients: dict[_PatientName, _IndexedPatient]
     headers: list[dict[str, Any]]
     views: tuple[str, ...] = ()
 

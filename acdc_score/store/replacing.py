@@ -9,9 +9,8 @@ reader.
 import errno
 import os
 import shutil
-import sys
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from acdc_score.store.manifest import FIGURES, MANIFEST, listed_paths, read_manifest
@@ -88,38 +87,17 @@ def locate(folder: Path, name: str) -> Path:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """One writer at a time. The system frees the lock of a process that is killed."""
-    path = folder / _LOCK
-    while True:
-        with path.open("ab") as stream:
-            _wait_for(stream.fileno())
-            # The writer before us removes the file as it leaves, and a lock on a removed file guards nothing.
-            if _is_at(stream.fileno(), path):
-                try:
-                    yield
-                finally:
-                    with suppress(OSError):
-                        path.unlink()
-                return
+    from filelock import FileLock
 
-
-def _is_at(descriptor: int, path: Path) -> bool:
-    try:
-        return os.path.samestat(os.fstat(descriptor), path.stat())
-    except FileNotFoundError:
-        return False
-
-
-def _wait_for(descriptor: int) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
-    else:
-        import fcntl
-
+    with ExitStack() as held:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            held.enter_context(FileLock(folder / _LOCK, fallback_to_soft=False))
         except OSError as error:
             # Some cluster file systems have no locks. Readers still notice mixed files by their checksums.
             if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
                 raise
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                (folder / _LOCK).unlink()

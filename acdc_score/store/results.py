@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from acdc_score.errors import ResultsError
 from acdc_score.formats.sheets import SheetError, as_text
-from acdc_score.model.outcome import Results
+from acdc_score.model.outcome import ResultFiles
 from acdc_score.model.table import Table
 from acdc_score.store.csv_text import csv_bytes, parse_csv
 from acdc_score.store.manifest import FIGURES, MANIFEST, json_bytes, listed_paths, read_manifest
@@ -21,7 +21,7 @@ _PAUSES_S = (0.01, 0.05)  # for which a folder must stand still before it is cal
 _MOST_LOOKS = 200
 
 
-def would_replace_baseline(results: Results, folder: Path) -> bool:
+def would_replace_baseline(results: ResultFiles, folder: Path) -> bool:
     """A failed run that took its baseline's place would pass when it is tried again."""
     if results.failed_baseline is None:
         return False
@@ -32,7 +32,7 @@ def _folder_of(path: Path) -> Path:
     return path.parent if path.name == MANIFEST else path
 
 
-def save_results(results: Results, folder: Path) -> None:
+def save_results(results: ResultFiles, folder: Path) -> None:
     if would_replace_baseline(results, folder):
         raise ResultsError(
             f"The run failed, so it may not replace its baseline {folder}. Choose another folder."
@@ -152,7 +152,7 @@ def _steady_look_at(folder: Path) -> _Look:
     return look
 
 
-def open_results(folder: Path, tables: Collection[str] | None = None) -> Results:
+def open_results(folder: Path, tables: Collection[str] | None = None) -> ResultFiles:
     """All of the folder, or only the named tables. The other files must be whole all the same."""
     folder = _folder_of(folder)
     manifest, files, fault = _steady_look_at(folder)
@@ -175,7 +175,7 @@ def open_results(folder: Path, tables: Collection[str] | None = None) -> Results
         # Figures are there to be taken away, so a lost one is no damage.
         if tables is None and (path := locate(folder, f"{FIGURES}/{name}")).is_file():
             figures[name] = path.read_bytes()
-    return Results(manifest, opened, report_html, figures)
+    return ResultFiles(manifest, opened, report_html, figures)
 
 
 def _table_of(data: bytes, file: str, listed: Mapping[str, Any]) -> Table[Any]:

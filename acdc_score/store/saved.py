@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +16,7 @@ from acdc_score.model.findings import Finding, findings_in
 from acdc_score.model.measures import Status
 from acdc_score.model.metrics import METRICS
 from acdc_score.model.outcome import ReferenceCase, ReferenceFacts, RunAnalysis, ScoredRun, describe
-from acdc_score.model.rows import CauseRow, FaultRow, SliceRow
+from acdc_score.model.rows import CauseRow, FaultRow, PatientRow, SliceRow
 from acdc_score.model.scores import CaseScores, Scores
 from acdc_score.model.table import RowType, Table
 from acdc_score.options.parsing import Options
@@ -132,7 +132,13 @@ def _settings(options: Options) -> dict[str, Any]:
 
 def open_saved(folder: Path, with_analysis: bool = True) -> Saved:
     results = open_results(
-        folder, ("cases", "findings", *(("slices", "anatomy", "interior", "causes") if with_analysis else ()))
+        folder,
+        (
+            "cases",
+            "patients",
+            "findings",
+            *(("slices", "anatomy", "interior", "causes") if with_analysis else ()),
+        ),
     )
     if results.manifest.get("kind") != KIND:
         raise ResultsError(
@@ -180,7 +186,10 @@ def _saved(folder: Path, stored: _StoredScores, tables: Mapping[str, Table[Any]]
             by: {patient_key(key): level for key, level in levels.items()}
             for by, levels in run.groupings.items()
         }
-        scores = _scores(rows_of("cases", name), metrics, reference)
+        from_maps: dict[str, dict[str, tuple[float, float]]] = {}
+        for row in rows_of("patients", name).typed(PatientRow).rows:
+            from_maps.setdefault(row.measure, {})[patient_key(row.patient)] = row.value, row.reference
+        scores = replace(_scores(rows_of("cases", name), metrics, reference), from_maps=from_maps)
         runs.append(
             ScoredRun(
                 name,

@@ -6,10 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from acdc_score.datasets.acdc import ACDC
-from acdc_score.model.findings import CATALOGUE, ERROR, Finding, findings_in
+from acdc_score.model.codes import CATALOGUE, ERROR
+from acdc_score.model.findings import Finding, findings_in
 from acdc_score.model.measures import Status
 from acdc_score.model.metrics import METRICS
-from acdc_score.model.outcome import Results
+from acdc_score.model.outcome import ResultFiles
+from acdc_score.model.rows import SliceRow
 from acdc_score.model.table import Table
 from acdc_score.version import RESULTS_FORMAT
 
@@ -18,7 +20,7 @@ SCORED_IN_DOUBT = (
 )
 
 
-def upgraded(results: Results) -> Results:
+def upgraded(results: ResultFiles) -> ResultFiles:
     """The manifest and the rows of cases. The summaries stay as they were saved."""
     if results.manifest["format"] == RESULTS_FORMAT:
         return results
@@ -26,6 +28,10 @@ def upgraded(results: Results) -> Results:
     tables |= {
         name: _without_values_if_absent(tables[name]) for name in ("cases", "interior") if name in tables
     }
+    if (slices := tables.get("slices")) and "volume_ml" not in slices.columns:  # of release 1.0.0
+        tables["slices"] = Table.of(
+            SliceRow, (SliceRow._make((*row, math.nan, math.nan)) for row in slices.rows)
+        )
     tables["findings"] = Table.of(Finding, map(_as_error_if_doubt, findings_in(tables["findings"])))
     return replace(results, manifest=_with_every_key(results.manifest), tables=tables)
 

@@ -1,75 +1,36 @@
 """The tables of --analyze, from what scoring found in each case."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from acdc_score.model.cases import ALL, Case, Patient
 from acdc_score.model.outcome import ReferenceFacts, ScoredRun
-from acdc_score.model.rows import BreakdownRow, CauseRow, ClinicalBreakdownRow, FaultRow, LevelRow, SliceRow
+from acdc_score.model.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow, SliceRow
 from acdc_score.model.scores import Scores, patient_starts
-from acdc_score.model.table import RowType, Table
 from acdc_score.model.text import natural_order
 from acdc_score.model.volumes import Floats, Mask
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
 from acdc_score.summary.clinical import agreement_rows, clinical_measures
-from acdc_score.summary.means import cases_table, geometric_rows
+from acdc_score.summary.means import geometric_rows
 from acdc_score.summary.signature import voxel_counts
 
 
-def analysis_tables(
-    runs: Sequence[ScoredRun], reference: ReferenceFacts, bootstrap: Bootstrap
-) -> dict[str, Table[Any]]:
-    """Runs that were saved without an analysis give only what follows from their rows."""
-    analyses = {run.name: run.analysis for run in runs if run.analysis}
-    patients = reference.patients
-    groups = {run.name: _groups_of(run, patients) for run in runs}
-
-    tables: dict[str, Table[Any]] = {
-        "breakdown": Table.of(
-            BreakdownRow, (row for run in runs for row in _breakdown(run, groups[run.name], bootstrap))
-        ),
-        "clinical_breakdown": Table.of(
-            ClinicalBreakdownRow,
-            (row for run in groups for row in _clinical_breakdown(run, groups[run], reference)),
-        ),
-        "levels": Table.of(LevelRow, (row for run in runs for row in level_rows(run, reference))),
-    }
-    if analyses:
-        tables["slices"] = Table.of(SliceRow, _joined(analysis.slices for analysis in analyses.values()))
-        tables["anatomy"] = Table.of(FaultRow, _joined(analysis.faults for analysis in analyses.values()))
-        if all(analysis.causes is not None for analysis in analyses.values()):
-            tables["causes"] = Table.of(
-                CauseRow, _joined(analysis.causes or {} for analysis in analyses.values())
-            )
-        interiors = {run: analysis.interior for run, analysis in analyses.items()}
-        tables["interior"] = cases_table(interiors, runs[0].scores.metrics, patients)
-    return tables
-
-
-def _joined(runs: Iterable[Mapping[Case, Sequence[RowType]]]) -> Iterator[RowType]:
-    return (row for by_case in runs for rows in by_case.values() for row in rows)
-
-
-def _groups_of(run: ScoredRun, patients: Mapping[str, Patient]) -> dict[tuple[str, str], Scores]:
+def groups_of(run: ScoredRun, patients: Mapping[str, Patient]) -> dict[tuple[str, str], Scores]:
     """By grouping and level."""
-    scored = {case.patient for case in run.scores.cases}
-    groupings = {"group": {key: patients[key].group for key in scored}, **run.groupings}
     parts: dict[tuple[str, str], Scores] = {}
-    for by, levels in groupings.items():
+    for by, levels in run.levels(patients).items():
         members: dict[str, set[str]] = {}
-        for key in scored:
-            if levels.get(key):
-                members.setdefault(levels[key], set()).add(key)
+        for key, level in levels.items():
+            members.setdefault(level, set()).add(key)
         parts |= {
             (by, level): run.counted.only(members[level]) for level in sorted(members, key=natural_order)
         }
     return parts
 
 
-def _clinical_breakdown(
+def clinical_breakdown_rows(
     run: str, groups: Mapping[tuple[str, str], Scores], reference: ReferenceFacts
 ) -> Iterator[ClinicalBreakdownRow]:
     for (by, level), scores in groups.items():
@@ -77,7 +38,7 @@ def _clinical_breakdown(
             yield ClinicalBreakdownRow(run, by, level, row.measure, row.n, row.bias, row.std, row.mae)
 
 
-def _breakdown(
+def breakdown_rows(
     run: ScoredRun, groups: Mapping[tuple[str, str], Scores], bootstrap: Bootstrap
 ) -> Iterator[BreakdownRow]:
     parts = dict(groups)

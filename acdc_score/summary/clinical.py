@@ -1,21 +1,19 @@
 """Clinical measures from volumes, and their agreement over patients. Bias is reference minus prediction."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from acdc_score.model.cases import Case, Patient
-from acdc_score.model.measures import Formula, Measure
+from acdc_score.model.measures import Measure
 from acdc_score.model.outcome import ReferenceFacts
 from acdc_score.model.rows import ClinicalRow, PatientRow, ReclassifiedRow
 from acdc_score.model.scores import Scores, people_among, totals_by
 from acdc_score.model.volumes import Floats, Indices, Mask
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.signature import voxel_counts
-
-MYOCARDIUM_G_PER_ML = 1.05
 
 
 class Measured(NamedTuple):
@@ -52,50 +50,49 @@ def clinical_measures(scores: Scores, reference: ReferenceFacts) -> dict[str, Me
         return {}
     row_of = {case: row for row, case in enumerate(scores.cases)}
     surfaces_m2 = {case.patient: body_surface_m2(reference.patients[case.patient]) for case in scores.cases}
-    volumes = np.array([scores.column("volume_ml"), scores.column("reference_volume_ml")])
+    volumes_ml = np.stack([scores.column("volume_ml"), scores.column("reference_volume_ml")], -1)
     # A ratio of volumes needs no voxel size.
-    in_voxels = [
-        row
-        for case, row in row_of.items()
-        if reference.cases[case].is_stack and not reference.cases[case].has_spacing
-    ]
-    sizes = volumes.copy()
-    if in_voxels:
-        sizes[:, in_voxels] = np.array(voxel_counts(scores, reference)[:2])[:, in_voxels]
+    sizes, facts = volumes_ml.copy(), [reference.cases[case] for case in scores.cases]
+    if in_voxels := [row for row, case in enumerate(facts) if case.is_stack and not case.has_spacing]:
+        sizes[in_voxels] = np.stack(voxel_counts(scores, reference)[:2], -1)[in_voxels]
     measures = {}
     for name, measure in reference.dataset.possible_measures.items():
         if measure.structure not in scores.structures:
             continue
         column = scores.structures.index(measure.structure)
-        tables = (sizes if measure.formula == Formula.EJECTION_FRACTION else volumes)[:, :, column]
-        is_defined = [*(tables[1] > 0).tolist(), False]
-        rows_by_patient = {
-            patient: [row_of.get(Case(patient, phase), -1) for phase in measure.phases]
-            for patient, surface in surfaces_m2.items()
-            if surface or not measure.is_per_m2
-        }
-        covered = [
-            patient for patient, rows in rows_by_patient.items() if all(is_defined[row] for row in rows)
-        ]
-        if covered:
-            rows = np.array([rows_by_patient[patient] for patient in covered]).T
-            divisor = np.array([surfaces_m2[patient] for patient in covered]) if measure.is_per_m2 else 1.0
-            predicted, true = (_from_volumes(measure.formula, table[rows]) / divisor for table in tables)
-            failed, is_read = scores.failed[rows, column].any(axis=0), scores.is_read[rows].all(axis=0)
+        volumes = (sizes if measure.is_ejection_fraction else volumes_ml)[:, column].tolist()
+        rows, values = {}, []
+        for patient, surface_m2 in surfaces_m2.items():
+            own = [row_of.get(Case(patient, phase), -1) for phase in measure.phases]
+            if -1 in own or not (divisor := surface_m2 if measure.is_per_m2 else 1.0):
+                continue
+            pair = (
+                scores.from_maps.get(name, {}).get(patient)
+                if measure.feature
+                else _from_volumes(measure, [volumes[row] for row in own])
+            )
+            if pair:
+                rows[patient] = own
+                values.append((pair[0] / divisor, pair[1] / divisor))
+        if rows:
+            behind, (predicted, true) = np.array(list(rows.values())).T, np.array(values).T.copy()
+            failed, is_read = scores.failed[behind, column].any(axis=0), scores.is_read[behind].all(axis=0)
             measures[name] = Measured(
-                measure, covered, predicted, true, failed, is_read, people_among(covered, scores.people)[1]
+                measure,
+                list(rows),
+                predicted,
+                true,
+                failed,
+                is_read,
+                people_among(list(rows), scores.people)[1],
             )
     return measures
 
 
-def _from_volumes(formula: Formula, volumes_ml: Floats) -> Floats:
-    """`volumes_ml` is [needed phase, patient]."""
-    first, last = volumes_ml[0], volumes_ml[-1]
-    if formula == Formula.STROKE_VOLUME:
-        return np.asarray(first - last)
-    if formula == Formula.EJECTION_FRACTION:
-        return np.asarray(np.divide(100 * (first - last), first, out=np.zeros_like(first), where=first != 0))
-    return np.asarray(first * MYOCARDIUM_G_PER_ML if formula == Formula.MASS else first)
+def _from_volumes(measure: Measure, pairs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
+    """`pairs` holds the predicted and the true volume of each phase."""
+    predicted, true = zip(*pairs, strict=True)
+    return (measure.formula(*predicted), measure.formula(*true)) if all(size > 0 for size in true) else None
 
 
 def patient_rows(
@@ -119,7 +116,7 @@ def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootst
         differences = measured.reference - measured.predicted
         bias = float(differences.mean())
         std = float(differences.std(ddof=1)) if differences.size > 1 else math.nan
-        is_fraction = measured.measure.formula == Formula.EJECTION_FRACTION
+        is_fraction = measured.measure.is_ejection_fraction
         within_5 = float((measured.errors < 5).mean()) if is_fraction else math.nan
         lows, highs = (
             ends.tolist()

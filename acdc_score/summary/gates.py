@@ -16,16 +16,16 @@ from acdc_score.options.limits import ClinicalStatistic, Limit
 from acdc_score.options.steps import GateOptions
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.clinical import clinical_measures
-from acdc_score.summary.leaderboard import Summaries
+from acdc_score.summary.leaderboard import Figures
 
 DEFAULT_MARGINS = (Limit(GeometricMean("dice"), 0.005), Limit(GeometricMean("hd_mm"), 1.0))
 _PATIENTS_NAMED = 3
 
 
-def failed_requirements(run: str, summaries: Summaries, options: GateOptions) -> Iterator[Finding]:
+def failed_requirements(run: str, figures: Figures, options: GateOptions) -> Iterator[Finding]:
     for flag, limits, sign in (("--min", options.min, 1), ("--max", options.max, -1)):
         for quantity, limit in limits:
-            value, n_failed = _value_of(quantity, run, summaries)
+            value, n_failed = _value_of(quantity, run, figures)
             if math.isnan(value):
                 seen = f"{quantity} is undefined for these patients, so it cannot meet {flag} {limit:.10g}"
             elif sign * value < sign * limit:
@@ -69,14 +69,12 @@ def _behind(n_failed: int) -> str:
     return f"a structure failed in {count_of(n_failed, 'patient')} and failures can cancel a bias"
 
 
-def _value_of(
-    quantity: GeometricMean | ClinicalStatistic, run: str, summaries: Summaries
-) -> tuple[float, int]:
+def _value_of(quantity: GeometricMean | ClinicalStatistic, run: str, figures: Figures) -> tuple[float, int]:
     """The value, and the number of failures that could flatter it."""
     if isinstance(quantity, GeometricMean):
-        return summaries.mean(run, quantity), 0
-    value = summaries.statistic(run, quantity.measure, quantity.statistic.removeprefix("abs_"))
-    agreement = summaries.clinical.get((run, quantity.measure))
+        return figures.mean(run, quantity), 0
+    value = figures.statistic(run, quantity.measure, quantity.statistic.removeprefix("abs_"))
+    agreement = figures.clinical.get((run, quantity.measure))
     return abs(value) if quantity.statistic == "abs_bias" else value, agreement.n_failed if agreement else 0
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from acdc_score.model.measures import CHALLENGE_STATISTICS
 from acdc_score.model.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Mark, ReferenceFacts, ScoredRun
 from acdc_score.model.rows import ClinicalRow, GeometricRow, LeaderboardStart, PairRow
-from acdc_score.model.table import Row, Table
+from acdc_score.model.table import Row
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import StatisticOptions
 from acdc_score.stats.bootstrap import Bootstrap
@@ -25,7 +25,7 @@ from acdc_score.summary.ranking import rank_runs
 from acdc_score.summary.signature import signature_of
 
 
-class Summaries(NamedTuple):
+class Figures(NamedTuple):
     """What has been worked out per run."""
 
     geometric: Mapping[Row, GeometricRow]  # by run, metric, structure, phase
@@ -85,7 +85,7 @@ def rank_cohort(
     number: int,
     runs: Sequence[ScoredRun],
     reference: ReferenceFacts,
-    summaries: Summaries,
+    figures: Figures,
     rules: Rules,
     bootstrap: Bootstrap,
 ) -> tuple[Cohort, list[PairRow]]:
@@ -104,8 +104,8 @@ def rank_cohort(
             signature=signature,
             n_cases=len(cases),
             n_failed=int(scores[run].failed.sum()),
-            dice=summaries.mean(run, GeometricMean("dice")),
-            hd_mm=summaries.mean(run, GeometricMean("hd_mm")),
+            dice=figures.mean(run, GeometricMean("dice")),
+            hd_mm=figures.mean(run, GeometricMean("hd_mm")),
             mean_rank=ranks[run].mean_rank,
             rank_low=ranks[run].rank_low,
             rank_high=ranks[run].rank_high,
@@ -126,7 +126,7 @@ def rank_cohort(
         n_people=n_people,
         n_cases=len(cases),
         shows_published=is_published_set if rules.published is None else rules.published,
-        marks=_marks(ranked, reference.dataset, rules.ranked_metrics, summaries) if len(runs) > 1 else {},
+        marks=_marks(ranked, reference.dataset, rules.ranked_metrics, figures) if len(runs) > 1 else {},
         rank_shares=[ranks[run].rank_shares for run in ranked],
         least_adjusted_p=least_adjusted_p if least_adjusted_p > ALPHA else None,
         standings=standings,
@@ -150,47 +150,42 @@ def _means(dataset: Dataset, metrics: Sequence[str]) -> list[GeometricMean]:
     ]
 
 
-def leaderboard_table(
-    cohorts: Sequence[Cohort], dataset: Dataset, ranked_metrics: Sequence[str], summaries: Summaries
-) -> Table[Row]:
-    """The challenge's columns are always there. Other ranked metrics follow them."""
-    others = [metric for metric in ranked_metrics if metric not in CHALLENGE_METRICS]
-    means, other_means = (
-        _means(dataset, CHALLENGE_METRICS),
-        [*map(GeometricMean, others), *_means(dataset, others)],
-    )
-    statistics = list(
-        itertools.product(dataset.measures_shown_for(*dataset.structures), CHALLENGE_STATISTICS)
-    )
-    rows = (
-        (
+def leaderboard_columns(dataset: Dataset, rules: Rules) -> dict[str, GeometricMean | tuple[str, str]]:
+    """Each with its mean, or its measure and statistic. The challenge's come first, and are always there."""
+    others = [metric for metric in rules.ranked_metrics if metric not in CHALLENGE_METRICS]
+    statistics = itertools.product(dataset.measures_shown_for(*dataset.structures), CHALLENGE_STATISTICS)
+    return {
+        **{mean.column: mean for mean in _means(dataset, CHALLENGE_METRICS)},
+        **{"_".join(statistic): statistic for statistic in statistics},
+        **{mean.column: mean for mean in (*map(GeometricMean, others), *_means(dataset, others))},
+    }
+
+
+def leaderboard_rows(
+    cohorts: Sequence[Cohort], dataset: Dataset, rules: Rules, figures: Figures
+) -> Iterator[Row]:
+    columns = leaderboard_columns(dataset, rules).values()
+    for run, standing in (entry for cohort in cohorts for entry in cohort.standings.items()):
+        yield (
             *standing,
-            *(summaries.mean(run, mean) for mean in means),
-            *(summaries.statistic(run, *statistic) for statistic in statistics),
-            *(summaries.mean(run, mean) for mean in other_means),
+            *(
+                figures.mean(run, of) if isinstance(of, GeometricMean) else figures.statistic(run, *of)
+                for of in columns
+            ),
         )
-        for cohort in cohorts
-        for run, standing in cohort.standings.items()
-    )
-    columns = (
-        [mean.column for mean in means]
-        + list(map("_".join, statistics))
-        + [mean.column for mean in other_means]
-    )
-    return Table.with_numbers(LeaderboardStart, columns, rows)
 
 
 def _marks(
-    runs: Sequence[str], dataset: Dataset, metrics: Sequence[str], summaries: Summaries
+    runs: Sequence[str], dataset: Dataset, metrics: Sequence[str], figures: Figures
 ) -> dict[GeometricMean | str, dict[str, Mark]]:
     every_mean = itertools.product(metrics, (*dataset.structures, ALL), (*dataset.phases, ALL))
     marks: dict[GeometricMean | str, dict[str, Mark]] = {
-        mean: geometric_marks(mean.metric, {run: summaries.mean(run, mean) for run in runs})
+        mean: geometric_marks(mean.metric, {run: figures.mean(run, mean) for run in runs})
         for mean in itertools.starmap(GeometricMean, every_mean)
     }
     for measure in dataset.measures_shown_for(*dataset.structures):
-        covered = [run for run in runs if measure in summaries.measures[run]]
-        marks[measure] = clinical_marks({run: summaries.measures[run][measure] for run in covered})
+        covered = [run for run in runs if measure in figures.measures[run]]
+        marks[measure] = clinical_marks({run: figures.measures[run][measure] for run in covered})
     return marks
 
 

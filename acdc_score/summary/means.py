@@ -8,17 +8,15 @@ import numpy as np
 from acdc_score.model.cases import ALL, Patient
 from acdc_score.model.measures import Status
 from acdc_score.model.outcome import ReferenceFacts, ScoredRun
-from acdc_score.model.rows import CaseStart, DetectionRow, GeometricRow
+from acdc_score.model.rows import DetectionRow, GeometricRow
 from acdc_score.model.scores import Scores
-from acdc_score.model.table import Row, Table
+from acdc_score.model.table import Row
 from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
 from acdc_score.summary.signature import voxel_counts
 
 
-def cases_table(
-    runs: Mapping[str, Scores], metrics: tuple[str, ...], patients: Mapping[str, Patient]
-) -> Table[Row]:
-    rows = (
+def case_rows(runs: Mapping[str, Scores], patients: Mapping[str, Patient]) -> Iterator[Row]:
+    return (
         (run, patients[case.patient].name, case.phase, structure, status, *numbers)
         for run, scores in runs.items()
         for case, statuses, values in zip(
@@ -26,7 +24,6 @@ def cases_table(
         )
         for structure, status, numbers in zip(scores.structures, statuses, values, strict=True)
     )
-    return Table.with_numbers(CaseStart, metrics, rows)
 
 
 def geometric_rows(run: str, scores: Scores, bootstrap: Bootstrap) -> Iterator[GeometricRow]:

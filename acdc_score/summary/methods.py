@@ -16,7 +16,7 @@ from acdc_score.model.scores import Scores, on_equal_terms
 from acdc_score.model.volumes import Floats
 from acdc_score.options.steps import Ranking
 from acdc_score.stats.paired_tests import holm
-from acdc_score.summary.leaderboard import Summaries
+from acdc_score.summary.leaderboard import Figures, Rules
 from acdc_score.summary.pairs import pairs_to_test
 from acdc_score.summary.ranking import ranks_of
 
@@ -65,19 +65,20 @@ def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
 
 
-def method_rows(cohort: Cohort, metrics: Sequence[str], summaries: Summaries) -> Iterator[MethodRow]:
+def method_rows(cohort: Cohort, metrics: Sequence[str], figures: Figures) -> Iterator[MethodRow]:
     for (name, (runs, _)), structure, metric in itertools.product(
         cohort.methods.items(), (*cohort.structures, ALL), metrics
     ):
-        means = [summaries.mean(run, GeometricMean(metric, structure)) for run in runs]
+        means = [figures.mean(run, GeometricMean(metric, structure)) for run in runs]
         yield MethodRow(name, structure, metric, len(runs), *mean_and_std(means))
 
 
 def method_pair_rows(
-    cohort: Cohort, methods: Mapping[str, Sequence[ScoredRun]], metrics: Sequence[str], against: str | None
+    cohort: Cohort, methods: Mapping[str, Sequence[ScoredRun]], rules: Rules
 ) -> Iterator[MethodPairRow]:
     from acdc_score.stats.seeds import between_methods  # it imports SciPy, which a plain run does without
 
+    metrics, against = rules.tested_metrics, rules.statistics.against
     rival = next((name for name, method in cohort.methods.items() if against in (name, *method.runs)), None)
     pairs = pairs_to_test(list(cohort.methods), rival)
     scores = [list(_on_equal_terms({name: methods[name] for name in pair}).values()) for pair in pairs]

@@ -1,10 +1,14 @@
 """A run's cases, put together for the summaries."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from acdc_score.checks.resolving import Resolution
 from acdc_score.measuring.rows import CaseRows
+from acdc_score.model.cases import Case
+from acdc_score.model.measures import Measure
 from acdc_score.model.outcome import RunAnalysis, ScoredRun
 from acdc_score.model.scores import Scores
 from acdc_score.options.parsing import Options
@@ -29,9 +33,10 @@ def scored_run(
         ),
         causes={case: found.causes for case, found in analysed.items()},
     )
+    scores = Scores.of({case: found.scores for case, found in rows.items()}, structures, metrics)
     return ScoredRun(
         run,
-        Scores.of({case: found.scores for case, found in rows.items()}, structures, metrics),
+        replace(scores, from_maps=_from_maps(rows, options.reading.dataset.measures)),
         _how_it_was_read(options.reading, options.cases),
         groupings,
         analysis if options.analysis.is_asked else None,
@@ -39,6 +44,25 @@ def scored_run(
         ignored=resolution.ignored_in(run),
         repaired=sorted(resolution.repaired.get(run, ())),
     )
+
+
+def _from_maps(
+    rows: Mapping[Case, CaseRows], measures: Mapping[str, Measure]
+) -> dict[str, dict[str, tuple[float, float]]]:
+    """Each measure's formula over its phases' features, where it is defined for the reference."""
+    values: dict[str, dict[str, tuple[float, float]]] = {}
+    for name, patient in {
+        (name, case.patient): None for case, found in rows.items() for name in found.features
+    }:
+        measure = measures[name]
+        pairs = [
+            rows[case].features[name] for phase in measure.phases if (case := Case(patient, phase)) in rows
+        ]
+        if len(pairs) == len(measure.phases):
+            predicted, true = (float(measure.formula(*features)) for features in zip(*pairs, strict=True))
+            if not math.isnan(true):
+                values.setdefault(name, {})[patient] = predicted, true
+    return values
 
 
 def _how_it_was_read(reading: ReadingOptions, cases: CaseOptions) -> dict[str, Any]:

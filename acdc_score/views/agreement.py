@@ -6,7 +6,7 @@ from acdc_score.model.cases import ALL, SINGLE
 from acdc_score.model.dataset import Dataset
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalAgreementRow
-from acdc_score.views.cells import Style, with_provisos
+from acdc_score.views.cells import NumberFormat, with_provisos
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
 
 
@@ -16,7 +16,7 @@ def agreement_exhibits(outcome: Outcome, _brief: bool) -> Iterator[Exhibit]:
 
 def _tables(outcome: Outcome) -> Iterator[Exhibit]:
     tables, readers = outcome.results.tables, Column("Readers a vs b", is_name=True)
-    styles = {metric: Style.of(metric, outcome.display) for metric in outcome.ranked_metrics}
+    styles = {metric: NumberFormat.of(metric, outcome.display) for metric in outcome.ranked_metrics}
     for (structure,), table in tables["agreement"].grouped("structure").items():
         means = table.keyed("a", "b", "metric", "phase")
         phases = sorted({row.phase for row in table.rows} - {ALL})

@@ -3,21 +3,28 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from acdc_score.measuring.slices import part_of_heart
-from acdc_score.model.cases import ALL, SINGLE
+from acdc_score.model.cases import ALL, SINGLE, Case, patient_key
 from acdc_score.model.measures import Status
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import CauseRow, SliceRow
+from acdc_score.model.scores import Scores, patient_starts
 from acdc_score.model.text import count_of, first_few
-from acdc_score.summary.hints import STRAY_GAP_MM
+from acdc_score.stats.bootstrap import percentile_of_sorted
 from acdc_score.views.cells import mean_of
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
 
 _PARTS = ("base", "middle", "apex")
 _MOST_PATIENTS, _MOST_DETAILED_RUNS, _LINE_LETTERS = 5, 4, 80
 _NOTABLE_MM, _NOTABLE_ML = 1.0, 1.0
+# A missed slice at the base can put HD as far above HD95 as a near stray, so a small gap must be common.
+_STRAY_GAP_MM = 25
+_LEAST_SHARE_BY_GAP_MM = {_STRAY_GAP_MM: 0.2, 50: 0.05}
+_LEAST_PATIENTS, _LEAST_VOLUME_ERROR, _LEAST_AGREEING_SHARE, _LEAST_DICE_GAP = 5, 0.05, 0.8, 0.03
 
 
 class Cause(NamedTuple):
@@ -30,51 +37,88 @@ class Cause(NamedTuple):
 
 
 def hint_lines(outcome: Outcome) -> Iterator[str]:
-    """At most three, each for one line of a terminal. Several runs get only the first."""
-    runs = outcome.ranked_runs
-    with_strays = [run for run in runs if outcome.hints[run].n_cases_with_strays]
-    remedy = "--analyze" if any(map(outcome.kept_largest, with_strays)) else "--analyze, --keep-largest"
-    if len(runs) != 1:
-        if with_strays:
-            yield f"HD is far above HD95 in {first_few(with_strays, 3)}: stray voxels? Try {remedy}"
-        return
-    n_strays, bias, worst = outcome.hints[runs[0]]
+    """From the rows alone.
+
+    At most three, each for one line of a terminal. Several runs get only the first.
+    """
+    runs = {run: scores for run in outcome.ranked_runs if (scores := outcome.runs[run].counted).structures}
+    n_strays = {run: count for run, scores in runs.items() if (count := _n_cases_far_above_hd95(scores))}
     if n_strays:
-        yield f"HD is far above HD95 in {count_of(n_strays, 'case')}: stray voxels? Try {remedy}"
-    if bias:
-        size = f"{abs(bias.excess):.0%} too {'large' if bias.excess > 0 else 'small'}"
-        yield (
-            f"The {bias.structure} is {size}, "
-            f"and errs so in {bias.n_agreeing} of {bias.n_patients} patients. See where: --analyze"
+        where = first_few(n_strays, 3) if len(runs) > 1 else count_of(sum(n_strays.values()), "case")
+        remedy = "--analyze" if any(map(outcome.kept_largest, n_strays)) else "--analyze, --keep-largest"
+        yield f"HD is far above HD95 in {where}: stray voxels? Try {remedy}"
+    for scores in runs.values() if len(runs) == 1 else ():
+        yield from _shared_volume_error(scores)
+        if worst := [f"{outcome.patients[key].name} {dice:.2f}" for key, dice in _outlying(scores)]:
+            lines = (f"Worst Dice: {', '.join(worst[:count])}. See: acdc-score show" for count in (3, 2, 1))
+            yield min(lines, key=lambda line: max(len(line), _LINE_LETTERS))
+
+
+def _n_cases_far_above_hd95(scores: Scores) -> int:
+    """0 unless they are enough to matter."""
+    gaps_mm = np.nan_to_num(scores.column("hd_mm") - scores.column("hd95_mm")).max(axis=1)
+    is_notable = any((gaps_mm > gap_mm).mean() >= share for gap_mm, share in _LEAST_SHARE_BY_GAP_MM.items())
+    return int((gaps_mm > _STRAY_GAP_MM).sum()) if is_notable else 0
+
+
+def _shared_volume_error(scores: Scores) -> list[str]:
+    """The largest that most patients share. Failed rows have their own findings."""
+    predicted, true = (
+        np.add.reduceat(
+            np.where(scores.failed, 0, np.nan_to_num(scores.column(name))), patient_starts(scores.cases)[1]
         )
-    if worst:
-        lines = (
-            f"Worst Dice: {', '.join(f'{name} {dice:.2f}' for name, dice in worst[:count])}. See: "
-            "acdc-score show"
-            for count in (3, 2, 1)
-        )
-        yield min(lines, key=lambda line: max(len(line), _LINE_LETTERS))
+        for name in ("volume_ml", "reference_volume_ml")
+    )
+    errors = {}
+    for structure, excess, whole in zip(scores.structures, (predicted - true).T, true.T, strict=True):
+        if (n_patients := np.count_nonzero(whole)) >= _LEAST_PATIENTS:
+            share, n_agreeing = excess.sum() / whole.sum(), int((excess * excess.sum() > 0).sum())
+            if abs(share) >= _LEAST_VOLUME_ERROR and n_agreeing >= _LEAST_AGREEING_SHARE * n_patients:
+                errors[abs(share)] = (
+                    f"The {structure} is {abs(share):.0%} too {'large' if share > 0 else 'small'}, "
+                    f"and errs so in {n_agreeing} of {n_patients} patients. See where: --analyze"
+                )
+    return [errors[max(errors)]] if errors else []
+
+
+def _by_dice(scores: Scores) -> list[tuple[str, float]]:
+    """Each patient's key and mean Dice, the worst first."""
+    return sorted(scores.patient_means("dice").items(), key=lambda patient: patient[1])
+
+
+def _outlying(scores: Scores) -> list[tuple[str, float]]:
+    """The patients whose mean Dice lies below the others' by Tukey's rule."""
+    unread = {case.patient for case, is_read in zip(scores.cases, scores.is_read, strict=True) if not is_read}
+    patients = [patient for patient in _by_dice(scores) if patient[0] not in unread]
+    if len(patients) < _LEAST_PATIENTS:
+        return []
+    lower, upper = (
+        float(percentile_of_sorted(np.array([dice for _, dice in patients]), percent)) for percent in (25, 75)
+    )
+    return [
+        (key, dice) for key, dice in patients if dice < lower - max(1.5 * (upper - lower), _LEAST_DICE_GAP)
+    ]
 
 
 class Explainer:
     """One run of an outcome that has the table `causes`."""
 
     def __init__(self, outcome: Outcome, run: str) -> None:
-        tables, self.structures = outcome.results.tables, outcome.cohort_of(run).structures
-
-        def counts(row: Any) -> bool:
-            is_absent = (
-                row.run == run and self._scores[row.patient, row.phase, row.structure].status == Status.ABSENT
-            )
-            return bool(row.run == run and row.structure in self.structures and not is_absent)
-
-        columns = tables["cases"].select("run", "patient", "phase", "structure", "status", "dice", "hd_mm")
-        self._scores = {tuple(row[1:4]): _Scored(*row[4:]) for row in columns.rows if row[0] == run}
-        self._causes: list[CauseRow] = list(filter(counts, tables["causes"].rows))
-        self._slices: list[SliceRow] = list(filter(counts, tables["slices"].rows))
+        scored = outcome.runs[run]
+        assert scored.analysis
+        self._scores, self._patients, self._slices = scored.counted, outcome.patients, scored.analysis.slices
+        self.structures = self._scores.structures
+        self._rows = {case: at for at, case in enumerate(self._scores.cases)}
+        every = (row for rows in (scored.analysis.causes or {}).values() for row in rows)
+        self._causes = [
+            row
+            for row in every
+            if row.structure in self.structures and self._scored(row).status != Status.ABSENT
+        ]
 
     def _scored(self, row: CauseRow) -> "_Scored":
-        return self._scores[row.patient, row.phase, row.structure]
+        scores, at = self._scores, (self._rows[_case_of(row)], self.structures.index(row.structure))
+        return _Scored(scores.statuses[at], scores.column("dice")[at], scores.column("hd_mm")[at])
 
     def _gain_mm(self, row: CauseRow) -> float:
         return self._scored(row).hd_mm - row.hd_without_strays_mm
@@ -124,19 +168,17 @@ class Explainer:
 
     def worst_patients(self, most: int = _MOST_PATIENTS) -> Iterator[Cause]:
         """By mean Dice, each explained by its worst row."""
-        by_patient: dict[str, list[CauseRow]] = {}
-        for row in self._causes:
-            by_patient.setdefault(row.patient, []).append(row)
-        dice = {name: mean_of(self._scored(row).dice for row in rows) for name, rows in by_patient.items()}
-        for patient in sorted((name for name in dice if dice[name] < 1), key=dice.__getitem__)[:most]:
-            row = min(by_patient[patient], key=lambda row: self._scored(row).dice)
+        for key, dice in [patient for patient in _by_dice(self._scores) if patient[1] < 1][:most]:
+            patient = self._patients[key].name
+            own = [row for row in self._causes if row.patient == patient]
+            row = min(own, key=lambda row: self._scored(row).dice)
             words, index = self._in_words(row)
             when = "" if row.phase == SINGLE else f" at {row.phase}"
             where = "" if index is None else f", most in slice {index}"
-            gain_mm = max(map(self._gain_mm, by_patient[patient]))
-            strays = f" Strays add {gain_mm:.0f} mm to an HD." if gain_mm > STRAY_GAP_MM else ""
+            gain_mm = max(map(self._gain_mm, own))
+            strays = f" Strays add {gain_mm:.0f} mm to an HD." if gain_mm > _STRAY_GAP_MM else ""
             yield Cause(
-                f"{patient}, Dice {dice[patient]:.3f}: {words}{when}{where}.{strays}",
+                f"{patient}, Dice {dice:.3f}: {words}{when}{where}.{strays}",
                 patient,
                 row.phase,
                 index,
@@ -168,7 +210,7 @@ class Explainer:
         return f"the {name}'s outline is off", index
 
     def _slices_of(self, row: CauseRow) -> list[SliceRow]:
-        return [found for found in self._slices if found[:4] == row[:4]]
+        return [found for found in self._slices.get(_case_of(row), ()) if found.structure == row.structure]
 
     def _worst_slice(self, row: CauseRow, part: str | None = None) -> int | None:
         slices = [found for found in self._slices_of(row) if part in (None, part_of_heart(found.position))]
@@ -179,6 +221,10 @@ class _Scored(NamedTuple):
     status: str
     dice: float
     hd_mm: float
+
+
+def _case_of(row: CauseRow) -> Case:
+    return Case(patient_key(row.patient), row.phase)
 
 
 def _wrong(row: SliceRow) -> float:

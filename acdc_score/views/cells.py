@@ -13,7 +13,7 @@ from acdc_score.summary.methods import mean_and_std
 from acdc_score.views.exhibits import Cell, Column, Exhibit, interval, number
 
 
-class Style(NamedTuple):
+class NumberFormat(NamedTuple):
     """How one metric is written."""
 
     heading: str
@@ -21,7 +21,7 @@ class Style(NamedTuple):
     scale: float = 1
 
     @classmethod
-    def of(cls, metric: str, display: Display) -> "Style":
+    def of(cls, metric: str, display: Display) -> "NumberFormat":
         if display.percent and not METRICS[metric].unit:
             return cls(f"{METRICS[metric].title} (%)", 1, 100)
         return cls(METRICS[metric].heading, decimals_of(metric))
@@ -58,7 +58,7 @@ def in_cohort(outcome: Outcome, cohort: Cohort) -> str:
 
 
 def mean_cell(outcome: Outcome, run: str, of: GeometricMean, cohort: Cohort) -> Cell:
-    mean, style = outcome.means.get((run, *of)), Style.of(of.metric, outcome.display)
+    mean, style = outcome.means.get((run, *of)), NumberFormat.of(of.metric, outcome.display)
     if mean is None:
         return Cell("-", interval="-")
     mark = cohort.marks.get(of, {}).get(run)
@@ -74,7 +74,7 @@ def mean_cells(outcome: Outcome, cohort: Cohort, of: GeometricMean) -> dict[str,
     values = {name: [outcome.mean(run, *of) for run in runs] for name, runs in cohort.entrants.items()}
     means = {name: mean_and_std(of_runs)[0] for name, of_runs in values.items()}
     marks = geometric_marks(of.metric, means) if len(values) > 1 and METRICS[of.metric].better else {}
-    style = Style.of(of.metric, outcome.display)
+    style = NumberFormat.of(of.metric, outcome.display)
     return {
         name: Cell(style.spread(values[name]), marks.get(name), n_failed_in(outcome, runs, of) > 0)
         for name, runs in cohort.entrants.items()
@@ -88,11 +88,11 @@ def n_failed_in(outcome: Outcome, runs: Sequence[str], of: GeometricMean) -> int
 def clinical_cell(outcome: Outcome, runs: Sequence[str], measure: str, statistic: str) -> Cell:
     rows = [outcome.agreement[run, measure] for run in runs]
     style = (
-        Style("", 3)
+        NumberFormat("", 3)
         if statistic in ("corr", "icc")
-        else Style("", 0, 100)
+        else NumberFormat("", 0, 100)
         if statistic == "within_5"
-        else Style("", 1)
+        else NumberFormat("", 1)
     )
     low, high = (
         getattr(rows[0], statistic + end, math.nan) if len(rows) == 1 else math.nan

@@ -9,7 +9,7 @@ from acdc_score.model.measures import CHALLENGE_STATISTICS
 from acdc_score.model.metrics import CHALLENGE_METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Display, Outcome
 from acdc_score.views.cells import (
-    Style,
+    NumberFormat,
     caption,
     clinical_cell,
     mean_cells,
@@ -93,7 +93,7 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
 
 
 def _column_of(mean: GeometricMean, display: Display) -> Column:
-    heading = Style.of(mean.metric, display).heading
+    heading = NumberFormat.of(mean.metric, display).heading
     return Column(heading) if mean.phase == SINGLE else Column(mean.phase, heading)
 
 
@@ -125,7 +125,7 @@ def _published_cells(
         geometric = dict(
             zip(itertools.product(CHALLENGE_METRICS, PHASES), entry.geometric[structure], strict=True)
         )
-        row += texts(Style.of(metric, display).number(geometric.get((metric, phase))))
+        row += texts(NumberFormat.of(metric, display).number(geometric.get((metric, phase))))
     for measure, name in clinical:
         values = dict(zip(_DECIMALS, entry.clinical.get(measure, ()), strict=False))
         row += texts(number(values.get(name), _DECIMALS[name]))

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from acdc_score.model.findings import ERROR, GATE_CODES, Finding
+from acdc_score.model.codes import ERROR, GATE_CODES
+from acdc_score.model.findings import Finding
 from acdc_score.model.text import count_of
 from acdc_score.views.render.console import Line, Span, wrapped
 

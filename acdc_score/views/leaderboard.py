@@ -2,16 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from acdc_score.model.cases import ALL
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Outcome
-from acdc_score.model.rows import PairRow
 from acdc_score.model.text import count_of, first_few
 from acdc_score.stats.paired_tests import kendall_tau
 from acdc_score.views.cells import (
-    Style,
+    NumberFormat,
     caption,
     in_cohort,
     mean_cell,
@@ -40,7 +39,8 @@ def title_of(metric: str) -> str:
 def close_rule(outcome: Outcome) -> str:
     """What marks a mean as close to the best. Nothing, if no ranked metric has an allowance."""
     allowances = (
-        f"{metric.close_within * Style.of(name, outcome.display).scale:g} {metric.unit or metric.title}"
+        f"{metric.close_within * NumberFormat.of(name, outcome.display).scale:g} "
+        f"{metric.unit or metric.title}"
         for name in outcome.ranked_metrics
         if (metric := METRICS[name]).close_within
     )
@@ -70,7 +70,7 @@ def leaderboard(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
 def leaderboard_of_runs(outcome: Outcome, cohort: Cohort, has_intervals: bool) -> Exhibit:
     is_contest = len(cohort.runs) > 1
     columns = [Column("Rank"), Column("Run", is_name=True), Column("Failed")]
-    for title in (Style.of(metric, outcome.display).heading for metric in outcome.ranked_metrics):
+    for title in (NumberFormat.of(metric, outcome.display).heading for metric in outcome.ranked_metrics):
         columns += [Column("mean", title), Column("95% CI", title)] if has_intervals else [Column(title)]
     if is_contest:
         columns += [Column("Mean rank"), Column("Rank 95%")]
@@ -90,7 +90,7 @@ def leaderboard_of_runs(outcome: Outcome, cohort: Cohort, has_intervals: bool) -
 
 def _of_methods(outcome: Outcome, cohort: Cohort) -> Exhibit:
     columns = [Column("Rank"), name_column(cohort), Column("Runs"), Column("Failed")]
-    columns += [Column(Style.of(metric, outcome.display).heading) for metric in outcome.ranked_metrics]
+    columns += [Column(NumberFormat.of(metric, outcome.display).heading) for metric in outcome.ranked_metrics]
     cells = [mean_cells(outcome, cohort, GeometricMean(metric)) for metric in outcome.ranked_metrics]
     rows = [
         texts(rank, name, len(runs), n_failed_in(outcome, runs, GeometricMean("dice")))
@@ -120,7 +120,7 @@ def without_failures(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
             for metric in outcome.ranked_metrics
         }
         if not all(map(math.isnan, means.values())):
-            shown = (Style.of(metric, outcome.display).number(mean) for metric, mean in means.items())
+            shown = (NumberFormat.of(metric, outcome.display).number(mean) for metric, mean in means.items())
             parts.append(f"{name} {' / '.join(shown)}")
     if parts:
         titles = " / ".join(METRICS[metric].title for metric in outcome.ranked_metrics)
@@ -171,7 +171,7 @@ def _on_the_order(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
 def further_metrics(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
     columns, cells = [name_column(cohort)], []
     for metric in (name for name in outcome.display.also if name not in outcome.ranked_metrics):
-        style = Style.of(metric, outcome.display)
+        style = NumberFormat.of(metric, outcome.display)
         style = style._replace(decimals=2) if METRICS[metric].unit else style
         for structure in cohort.structures:
             columns.append(Column(structure, metric))
@@ -242,75 +242,60 @@ def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exh
     )
 
 
-def _tests_of_methods(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
-    tests = outcome.results.tables["method_pairs"].keyed("metric", "structure", "method_a", "method_b")
-    pairs = [
-        (a, b)
-        for *tested, a, b in tests
-        if tested == [outcome.ranked_metrics[0], ALL] and a in cohort.methods
-    ]
-    columns, rows = [Column("Methods a vs b", is_name=True)], [texts(f"{a} vs {b}") for a, b in pairs]
-    for metric in outcome.ranked_metrics:
-        style = Style.of(metric, outcome.display)
-        columns += [Column(title, style.heading) for title in ("a - b", "95% CI", "p")]
-        for row, test in zip(rows, (tests[metric, ALL, a, b] for a, b in pairs), strict=True):
-            row += texts(
-                style.number(test.difference, "+"),
-                style.interval(test.ci_low, test.ci_high),
-                p_value(test.p_holm),
-            )
-    note = "Student's t over both patients and seeds, Holm-adjusted."
-    if rows:
-        yield Exhibit(
-            f"Tests between methods{in_cohort(outcome, cohort)}",
-            columns,
-            [Section(rows)],
-            [note, *unknown_seeds(cohort)],
-        )
-
-
-def wins(test: PairRow) -> str:
-    return f"{test.n_a_better}:{test.n_b_better}"
+def tests_exhibit(
+    title: str,
+    kind: str,
+    pairs: Sequence[tuple[str, str]],
+    cells: Callable[[str, str], Mapping[Column, str]],
+    notes: Sequence[str],
+    brief: bool,
+) -> Exhibit:
+    """A row for each pair of runs or methods, of which a brief one has the first."""
+    rows = {f"{a} vs {b}": cells(a, b) for a, b in pairs[: MOST_BRIEF_ROWS if brief else None]}
+    cut = (
+        [f"The first {len(rows)} of {len(pairs)} pairs; pairs.csv has all."] if len(rows) < len(pairs) else []
+    )
+    columns = [Column(f"{kind} a vs b", is_name=True), *next(iter(rows.values()))]
+    return Exhibit(
+        title, columns, [Section([texts(name, *row.values()) for name, row in rows.items()])], [*notes, *cut]
+    )
 
 
 def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
-    if cohort.methods:
-        yield from _tests_of_methods(outcome, cohort)
-    if len(cohort.runs) < 2 or not cohort.structures or cohort.methods:
-        return
-    tests = outcome.results.tables["pairs"].keyed("metric", "structure", "run_a", "run_b")
-    pairs = [
-        (a, b)
-        for *tested, a, b in tests
-        if tested == [outcome.ranked_metrics[0], ALL] and a in cohort.standings
-    ]
-    titles = ("a - b", "wins", "p") if brief else ("a - b", "95% CI", "wins", "p")
-    columns = [
-        Column("Runs a vs b", is_name=True),
-        *(
-            Column(title, Style.of(metric, outcome.display).heading)
-            for metric in outcome.ranked_metrics
-            for title in titles
-        ),
-    ]
-    rows = []
-    for a, b in pairs[: MOST_BRIEF_ROWS if brief else None]:
-        row = [Cell(f"{a} vs {b}")]
+    table = outcome.results.tables.get("method_pairs" if cohort.methods else "pairs")
+    tests = {row[:4]: row for row in (table.rows if table else ()) if row[2] in cohort.entrants}
+    pairs = [(a, b) for *tested, a, b in tests if tested == [outcome.ranked_metrics[0], ALL]]
+
+    def cells(a: str, b: str) -> dict[Column, str]:
+        found: dict[Column, str] = {}
         for metric in outcome.ranked_metrics:
-            test, style = tests[metric, ALL, a, b], Style.of(metric, outcome.display)
-            ends = [] if brief else [style.interval(test.ci_low, test.ci_high)]
-            row += texts(style.number(test.difference, "+"), *ends, wins(test), p_value(test.p_holm))
-        rows.append(row)
-    notes = [
-        "Wins: patients better with a : with b. Wilcoxon's p (Holm-adjusted) weighs the wins, not the mean. "
-        "It compares these predictions, not training seeds."
-    ]
-    if len(rows) < len(pairs):
-        notes.append(f"The first {len(rows)} of {len(pairs)} pairs; pairs.csv has all.")
-    if cohort.least_adjusted_p:
-        notes.append(
-            "Too few patients to show a difference: "
-            f"with {cohort.n_people} and {count_of(len(pairs), 'pair')}, "
-            f"no adjusted p can reach 0.05 (the least is {cohort.least_adjusted_p:.3g})."
+            test, style = tests[metric, ALL, a, b], NumberFormat.of(metric, outcome.display)
+            own = {"a - b": style.number(test.difference, "+")}
+            if cohort.methods or not brief:
+                own["95% CI"] = style.interval(test.ci_low, test.ci_high)
+            if not cohort.methods:
+                own["wins"] = f"{test.n_a_better}:{test.n_b_better}"
+            found |= {
+                Column(title, style.heading): text
+                for title, text in (*own.items(), ("p", p_value(test.p_holm)))
+            }
+        return found
+
+    if pairs and cohort.methods:
+        notes = ["Student's t over both patients and seeds, Holm-adjusted.", *unknown_seeds(cohort)]
+        yield tests_exhibit(
+            f"Tests between methods{in_cohort(outcome, cohort)}", "Methods", pairs, cells, notes, False
         )
-    yield Exhibit(f"Paired tests{in_cohort(outcome, cohort)}", columns, [Section(rows)], notes)
+    elif pairs:
+        notes = [
+            "Wins: patients better with a : with b. Wilcoxon's p (Holm-adjusted) weighs the wins, "
+            "not the mean. "
+            "It compares these predictions, not training seeds."
+        ]
+        if cohort.least_adjusted_p:
+            notes.append(
+                "Too few patients to show a difference: "
+                f"with {cohort.n_people} and {count_of(len(pairs), 'pair')}, "
+                f"no adjusted p can reach 0.05 (the least is {cohort.least_adjusted_p:.3g})."
+            )
+        yield tests_exhibit(f"Paired tests{in_cohort(outcome, cohort)}", "Runs", pairs, cells, notes, brief)

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from acdc_score.formats.metadata import NO_LEVEL
-from acdc_score.model.cases import ALL, patient_key
+from acdc_score.model.cases import ALL
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Mark, Outcome
 from acdc_score.model.rows import BreakdownRow
 from acdc_score.model.text import count_of, first_few
 from acdc_score.summary.leaderboard import geometric_marks
 from acdc_score.summary.methods import mean_and_std
-from acdc_score.views.cells import Style, caption, clinical_cell, mean_cells, name_column
+from acdc_score.views.cells import NumberFormat, caption, clinical_cell, mean_cells, name_column
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, texts
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, caveats, unknown_seeds, without_failures
 
@@ -34,7 +34,7 @@ def _means_and_columns(
     structures = (*cohort.structures, ALL) if len(cohort.structures) > 1 else cohort.structures
     means = list(itertools.starmap(GeometricMean, itertools.product(metrics, structures)))
     return means, [
-        Column("Average" if name == ALL else name, Style.of(metric, outcome.display).heading)
+        Column("Average" if name == ALL else name, NumberFormat.of(metric, outcome.display).heading)
         for metric, name, _ in means
     ]
 
@@ -56,7 +56,7 @@ def paper_table(outcome: Outcome, cohort: Cohort) -> Exhibit:
     has_folds = all((run, mean) in folds for run in cohort.runs for mean in means[:1]) and bool(means)
     rows = [texts(name) for name in cohort.entrants]
     for mean in means:
-        cells, style = mean_cells(outcome, cohort, mean), Style.of(mean.metric, outcome.display)
+        cells, style = mean_cells(outcome, cohort, mean), NumberFormat.of(mean.metric, outcome.display)
         if not cohort.methods:
             spreads = {
                 run: mean_and_std([row.mean for row in folds[run, mean].values()])
@@ -90,11 +90,11 @@ def group_tables(
     outcome: Outcome, cohort: Cohort, groupings: Sequence[str], brief: bool
 ) -> Iterator[Exhibit]:
     means, columns = _means_and_columns(outcome, cohort, outcome.ranked_metrics)
-    styles = [Style.of(mean.metric, outcome.display) for mean in means]
+    styles = [NumberFormat.of(mean.metric, outcome.display) for mean in means]
     for grouping in groupings if means else ():
         found, sections, notes = _by_level(outcome, grouping), [], []
         for name, runs in list(cohort.entrants.items())[: MOST_BRIEF_ROWS if brief else None]:
-            sizes, rows = _sizes_of_levels(outcome, runs[0], grouping), []
+            sizes, rows = Counter(outcome.levels_of(runs[0]).get(grouping, {}).values()), []
             levels = list(found.get((runs[0], means[0]), {}))
             for level in levels[: MOST_BRIEF_ROWS if brief else None]:
                 of_runs = [
@@ -122,19 +122,6 @@ def group_tables(
             yield Exhibit(
                 title, [Column(grouping, is_name=True), Column("Patients"), *columns], sections, notes
             )
-
-
-def _sizes_of_levels(outcome: Outcome, run: str, grouping: str) -> Counter[str]:
-    manifest = outcome.results.manifest
-    scored = {
-        name
-        for of_run, name in outcome.results.tables["cases"].select("run", "patient").rows
-        if of_run == run
-    }
-    levels = manifest["runs"][run]["groupings"].get(grouping)
-    if levels is None:
-        return Counter(manifest["reference"][name]["group"] for name in scored)
-    return Counter(levels[key] for key in map(patient_key, scored) if key in levels)
 
 
 def clinical_table(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
@@ -212,7 +199,7 @@ def clinical_group_tables(outcome: Outcome, cohort: Cohort, groupings: Sequence[
                 texts(
                     level,
                     *(
-                        Style("", 1).spread([biases.get((run, level, key), math.nan) for run in runs])
+                        NumberFormat("", 1).spread([biases.get((run, level, key), math.nan) for run in runs])
                         for key in measures
                     ),
                 )

@@ -1,4 +1,4 @@
-"""--figures, and what the plots show. Positions are read back from the SVG, by its own ticks."""
+"""--figures, and what the plots show."""
 
 import io
 import itertools
@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import FIXTURES, GOOD, LV, MYO, POOR, REFERENCE, RV, contents, save, table
-from matplotlib.cbook import boxplot_stats
+from helpers import FIXTURES, GOOD, LV, MYO, POOR, REFERENCE, RV, SVG, contents, save, table
 from PIL import Image
 
-from acdc_score.views.report.drawing import SERIES
+from acdc_score.views.report import canvas
+from acdc_score.views.report.charts import SERIES
 
-SVG = "{http://www.w3.org/2000/svg}"
 COLUMN_MM = 85
 
 
@@ -26,21 +25,18 @@ def words(root):
     return [text.text for text in root.iter(SVG + "text")]
 
 
-def corners(path):
-    return np.array([pair.split(",") for pair in re.findall(r"[-\d.]+,[-\d.]+", path.get("d"))], float)
+@pytest.fixture
+def plots(monkeypatch):
+    """The matplotlib axes of each chart that a command draws, by its name."""
+    found, drawn = {}, canvas.drawn
 
+    def spy(chart, file_format):
+        result = drawn(chart, file_format)
+        found[chart.name] = result.figure.axes
+        return result
 
-def scale(root, coordinate, above=0, below=np.inf):
-    """From a position on the paper to a value, by the labels of the ticks between two heights."""
-    anchor, baseline = ("middle", 0) if coordinate == "x" else ("end", 2.6)
-    ticks = [
-        (float(text.get(coordinate)) - baseline, float(text.text.replace("−", "-")))
-        for text in root.iter(SVG + "text")
-        if text.get("text-anchor") == anchor
-        and re.fullmatch(r"−?[\d.]+", text.text)
-        and above < float(text.get("y")) < below
-    ]
-    return np.poly1d(np.polyfit(*zip(*ticks, strict=True), 1))
+    monkeypatch.setattr(canvas, "drawn", spy)
+    return found
 
 
 def write_volumes(folder, patient, lv_ml):
@@ -49,38 +45,29 @@ def write_volumes(folder, patient, lv_ml):
         save(f"{folder}/{patient}_{phase}.nii.gz", voxels.reshape(10, 10, 4), (10, 10, 10))
 
 
-def test_agreement_plots_put_each_patient_at_its_values(cli):
+def test_agreement_plots_put_each_patient_at_its_values(cli, plots):
     for patient, (true_ml, predicted_ml) in {"a": (100, 90), "b": (200, 200), "c": (150, 130)}.items():
         write_volumes("truth", patient, true_ml)
         write_volumes("run", patient, predicted_ml)
-    cli("run", "truth", "--figures", "svg")
-    root = figure("agreement-lv_edv-run")
-    between = next(float(text.get("y")) for text in root.iter(SVG + "text") if text.text.startswith("Bias"))
-    points = np.array(
-        [[float(circle.get(side)) for side in ("cx", "cy")] for circle in root.iter(SVG + "circle")]
+    cli("run", "truth", "--figures", "svg", "-j1")
+    scatter, differences = plots["agreement-lv_edv-run"]
+    assert scatter.collections[0].get_offsets().tolist() == [[100, 90], [200, 200], [150, 130]]
+    assert differences.collections[0].get_offsets().tolist() == [[95, 10], [200, 0], [140, 20]]
+    assert [line.get_ydata()[0] for line in differences.lines] == pytest.approx([10 - 19.6, 10, 10 + 19.6])
+    assert "Bias 10.0, limits −9.6 to 29.6" in words(figure("agreement-lv_edv-run"))
+
+
+def test_a_box_holds_the_middle_half(cli, plots):
+    cli(POOR, REFERENCE, "--figures", "svg", "-j1")
+    (axes,), values = (
+        plots["spread-hd_mm-lv"],
+        table("cases").query("structure == 'LV' and phase == 'ED'").hd_mm,
     )
-    for shown, heights, expected in (
-        (points[:3], (0, between), [[100, 90], [200, 200], [150, 130]]),
-        (points[3:], (between, np.inf), [[95, 10], [200, 0], [140, 20]]),
-    ):
-        values = np.column_stack(
-            [scale(root, "x", *heights)(shown[:, 0]), scale(root, "y", *heights)(shown[:, 1])]
-        )
-        assert values == pytest.approx(np.array(expected), abs=0.05)
-    limits = [corners(path)[0, 1] for path in root.iter(SVG + "path") if path.get("stroke-dasharray")]
-    assert scale(root, "y", between)(limits) == pytest.approx([10 - 19.6, 10 + 19.6], abs=0.05)
-    assert "Bias 10.0, limits −9.6 to 29.6" in words(root)
-
-
-def test_a_box_is_matplotlibs(cli):
-    cli(POOR, REFERENCE, "--figures", "svg")
-    root = figure("spread-hd_mm-lv")
-    (expected,) = boxplot_stats(table("cases").query("structure == 'LV' and phase == 'ED'").hd_mm.to_numpy())
-    paths, value_at = list(root.iter(SVG + "path")), scale(root, "x")
-    at = next(at for at, path in enumerate(paths) if path.get("fill") == SERIES[0].colour)
-    whiskers, box, median = (value_at(corners(path)[:, 0]) for path in paths[at - 1 : at + 2])
-    assert [*whiskers, box.min(), box.max(), median.mean()] == pytest.approx(
-        [expected[name] for name in ("whislo", "whishi", "q1", "q3", "med")], abs=0.05
+    lower, median, upper = values.quantile([0.25, 0.5, 0.75])
+    within = values[values.between(lower - 1.5 * (upper - lower), upper + 1.5 * (upper - lower))]
+    whiskers, box = (each.get_segments()[0][:, 0] for each in axes.collections[:2])
+    assert [*whiskers, *box, axes.lines[0].get_xdata()[0]] == pytest.approx(
+        [within.min(), within.max(), lower, upper, median]
     )
 
 
@@ -112,7 +99,10 @@ def test_each_format_fits_a_column_and_gives_the_same_bytes(cli, ending):
         width_pt = float(re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", data)[1])
     else:
         root = ET.fromstring(data)
-        assert min(float(text.get("font-size")) for text in root.iter(SVG + "text")) >= 7
+        assert (
+            min(float(re.search(r"([\d.]+)px", text.get("style"))[1]) for text in root.iter(SVG + "text"))
+            >= 7
+        )
         width_pt = float(root.get("width").removesuffix("pt"))
     assert width_pt * 25.4 / 72 == pytest.approx(COLUMN_MM, abs=0.2)
 

@@ -191,7 +191,7 @@ def test_patients_sort_filter_and_lead_to_their_scores(visit, three_runs):
 def test_a_point_leads_to_its_patient(visit, three_runs):
     page = visit(three_runs)
     volumes = table("patients", three_runs).query("run == 'poor' and measure == 'lv_edv'")
-    points = page.locator("#agreement-lv_edv-poor circle")
+    points = page.locator("#agreement-lv_edv-poor a")
     page.locator("details", has=points).locator("summary").click()
     rightmost = max(points.all()[:10], key=lambda point: point.bounding_box()["x"])
     rightmost.click()
@@ -229,7 +229,7 @@ def test_figures_save(visit, three_runs):
             ).click()
         download.value.save_as(f"saved{Path(download.value.suggested_filename).suffix}")
     root = ET.parse("saved.svg").getroot()
-    assert len(root.findall("{*}circle")) == 20
+    assert sum("#004488" in each.get("style", "") for each in root.iter()) == 20
     assert "LV ejection fraction" in root.itertext()
     image = Image.open("saved.png").convert("RGB")
     assert image.width == pytest.approx(85 / 25.4 * 600, abs=2)

@@ -7,7 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import BROKEN, GOOD, LV, POOR, REFERENCE, RV, SPACING, box, save, table
+from helpers import (
+    BROKEN,
+    GOOD,
+    LV,
+    POOR,
+    REFERENCE,
+    RV,
+    SPACING,
+    SVG,
+    box,
+    outlines_of,
+    paint_of,
+    save,
+    table,
+)
 from PIL import Image
 
 from acdc_score.measuring.pictures import SliceRenderer
@@ -16,7 +30,6 @@ from acdc_score.model.volumes import Grid, cropped_map
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.views.report.files import sheets_file
 
-SVG = "{http://www.w3.org/2000/svg}"
 LV_COLOUR, GROUND = "#f2600c", "#1a1a1a"
 
 
@@ -31,10 +44,10 @@ def titles(file="out.svg"):
 def rings(**paint):
     """The corners of each ring of the paths that are so painted."""
     return [
-        np.array([pair.split(",") for pair in ring.split()], float)
+        ring
         for path in ET.parse("out.svg").iter(SVG + "path")
-        if all(path.get(name) == value for name, value in paint.items())
-        for ring in re.findall("M(.*?)Z", path.get("d"))
+        if paint.items() <= paint_of(path).items()
+        for ring in outlines_of(path)
     ]
 
 
@@ -100,10 +113,9 @@ def test_the_mark_lies_on_the_reference_where_the_run_misses(show_one):
 def test_true_proportions_and_the_scale_bar(show_one):
     show_one(np.roll(box(), 1, axis=0), box(), spacing=(1, 3, 10))
     width_pt, height_pt = np.ptp(rings(fill=LV_COLOUR)[0], axis=0)
-    bar = next(path for path in ET.parse("out.svg").iter(SVG + "path") if path.get("stroke-width") == "1.2")
-    left, _, right, _ = map(float, re.findall(r"[\d.]+", bar.get("d")))
+    bar_pt = next(np.ptp(ring[:, 0]) for ring in rings(fill="#ffffff") if np.ptp(ring[:, 1]) < 2)
     bar_mm = float(next(text for text in words() if re.fullmatch(r"\d+ mm", text)).split()[0])
-    assert np.array([width_pt, height_pt]) * bar_mm / (right - left) == pytest.approx([10, 30], abs=0.05)
+    assert np.array([width_pt, height_pt]) * bar_mm / bar_pt == pytest.approx([10, 30], abs=0.05)
 
 
 def test_the_outline_lies_on_the_mri_and_a_hole_stays_open(show_one):

@@ -2,62 +2,61 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from acdc_score.model.measures import Status
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalRow, PatientRow
-from acdc_score.views.report.axes import Axis, Plane, signed
-from acdc_score.views.report.drawing import FAILED, SERIES, Drawing, Line, Link, Marker
+from acdc_score.views.exhibits import number
+from acdc_score.views.report.canvas import Canvas
+from acdc_score.views.report.charts import FAILED, INK, SERIES, Chart, Link
 
 _PLOT_PT = 125
 
 
-def agreement_plots(outcome: Outcome, run: str) -> Iterator[Drawing]:
+def agreement_plots(outcome: Outcome, run: str) -> Iterator[Chart]:
     by_measure = outcome.results.tables["patients"].grouped("run", "measure")
     for measure in outcome.dataset.measures_shown_for(*outcome.cohort_of(run).structures):
-        rows = by_measure[run, measure].rows if (run, measure) in by_measure else []
-        if defined := [row for row in rows if math.isfinite(row.value - row.reference)]:
+        if (run, measure) in by_measure:
             title = outcome.dataset.measures[measure].title
-            drawing = Drawing(
-                f"agreement {measure} {run}", f"{title}: prediction against reference, and Bland-Altman plot"
+            yield Chart(
+                f"agreement {measure} {run}",
+                f"{title}: prediction against reference, and Bland-Altman plot",
+                partial(_draw, title, by_measure[run, measure].rows, outcome.agreement[run, measure]),
             )
-            drawing.add_title(title)
-            _add_scatter(drawing, defined, outcome.agreement[run, measure])
-            _add_bland_altman(drawing, defined, outcome.agreement[run, measure])
-            yield drawing
 
 
-def _add_scatter(drawing: Drawing, rows: Sequence[PatientRow], statistics: ClinicalRow) -> None:
-    drawing.add_note(f"{statistics.run}: n = {statistics.n}, corr {signed(statistics.corr, 3)}")
-    if any(row.status != Status.OK for row in rows):
-        drawing.add_key([("with a failed structure", FAILED)])
+def _draw(title: str, rows: Sequence[PatientRow], statistics: ClinicalRow, canvas: Canvas) -> None:
+    unit, bias, low, high = statistics.unit, statistics.bias, statistics.loa_low, statistics.loa_high
+    canvas.add_title(title)
+    canvas.add_note(f"{statistics.run}: n = {statistics.n}, corr {_signed(statistics.corr, 3)}")
+    if statistics.n_failed:
+        canvas.add_key([("with a failed structure", FAILED)])
+    scatter = canvas.add_plot(f"Reference ({unit})", f"Prediction ({unit})", _PLOT_PT)
     values = [value for row in rows for value in (row.value, row.reference)]
-    axis = Axis.holding(f"Reference ({statistics.unit})", values)
-    plane = Plane(drawing, axis, axis._replace(title=f"Prediction ({statistics.unit})"), _PLOT_PT)
-    drawing.add(Line([(plane.x(end), plane.y(end)) for end in (axis.low, axis.high)]))
-    drawing.add(*(_point(plane, row.reference, row.value, row) for row in rows))
+    scatter.plot(*[[min(values), max(values)]] * 2, color=INK)
 
-
-def _add_bland_altman(drawing: Drawing, rows: Sequence[PatientRow], statistics: ClinicalRow) -> None:
-    bias, low, high = statistics.bias, statistics.loa_low, statistics.loa_high
-    limits = "" if math.isnan(low) else f", limits {signed(low, 1)} to {signed(high, 1)}"
-    drawing.add_note(f"Bias {signed(bias, 1)}{limits}")
-    means, errors = (
-        [(row.reference + row.value) / 2 for row in rows],
-        [row.reference - row.value for row in rows],
+    canvas.add_note(
+        f"Bias {_signed(bias, 1)}"
+        + ("" if math.isnan(low) else f", limits {_signed(low, 1)} to {_signed(high, 1)}")
     )
-    plane = Plane(
-        drawing,
-        Axis.holding(f"Mean of both ({statistics.unit})", means),
-        Axis.holding(f"Reference − prediction ({statistics.unit})", [*errors, low, high]),
-        _PLOT_PT,
-    )
-    for level, is_limit in ((low, True), (bias, False), (high, True)):
+    differences = canvas.add_plot(f"Mean of both ({unit})", f"Reference − prediction ({unit})", _PLOT_PT)
+    for level, dashes in ((low, "--"), (bias, "-"), (high, "--")):
         if not math.isnan(level):
-            drawing.add(plane.level(level, is_dashed=is_limit))
-    drawing.add(*(_point(plane, *point) for point in zip(means, errors, rows, strict=True)))
+            differences.axhline(level, color=INK, linestyle=dashes)
+
+    for series, is_ok in ((SERIES[0], True), (FAILED, False)):
+        points = [
+            (row.reference, row.value, Link(row.patient))
+            for row in rows
+            if (row.status == Status.OK) == is_ok
+        ]
+        canvas.add_points(scatter, points, series)
+        canvas.add_points(
+            differences, [((true + drawn) / 2, true - drawn, link) for true, drawn, link in points], series
+        )
 
 
-def _point(plane: Plane, x: float, y: float, row: PatientRow) -> Marker:
-    style = SERIES[0] if row.status == Status.OK else FAILED
-    return Marker(plane.x(x), plane.y(y), style, link=Link(row.patient))
+def _signed(value: float, decimals: int) -> str:
+    """With a true minus sign."""
+    return "-" if math.isnan(value) else number(value, decimals).replace("-", "−")

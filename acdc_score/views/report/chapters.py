@@ -12,14 +12,13 @@ from acdc_score.views.cells import in_cohort
 from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.views.report.agreement import agreement_plots
-from acdc_score.views.report.drawing import Drawing, Link
+from acdc_score.views.report.charts import Chart, Link
 from acdc_score.views.report.failures import base_to_apex, faults_by_kind, rank_stability
 from acdc_score.views.report.files import give_file_names
 from acdc_score.views.report.patients import Patients
 from acdc_score.views.report.slices import HOW_TO_READ, one_slice
 from acdc_score.views.report.spreads import by_level, by_phase
 from acdc_score.views.report.verdict import Reason, reasons, weaknesses
-from acdc_score.views.report.weakest import levels_of_patients
 from acdc_score.views.scores import captioned, every_table, post_processing
 
 _MOST_LEVELS = 12
@@ -28,7 +27,7 @@ _MOST_GROUPINGS = 4
 
 class Gallery(NamedTuple):
     title: str
-    figures: Sequence[Drawing]
+    figures: Sequence[Chart]
     note: str = ""
 
 
@@ -39,7 +38,7 @@ class Explanation(NamedTuple):
     costs: Sequence[Reason]
     worst_patients: Sequence[Reason]
     weaknesses: Sequence[str]
-    figures: Mapping[Reason, Drawing]
+    figures: Mapping[Reason, Chart]
     note: str
 
 
@@ -74,12 +73,12 @@ def chapters_of(outcome: Outcome) -> Chapters:
     }
     give_file_names(figures_in(chapters))
     if words := post_processing(outcome):
-        for drawing in figures_in(chapters):
-            drawing.add_note(f"Post-processing: {words}.")
+        for chart in figures_in(chapters):
+            chart.notes.append(f"Post-processing: {words}.")
     return {title: parts for title, parts in chapters.items() if parts}
 
 
-def figures_in(chapters: Chapters) -> Iterator[Drawing]:
+def figures_in(chapters: Chapters) -> Iterator[Chart]:
     for part in (part for parts in chapters.values() for part in parts):
         if isinstance(part, Gallery):
             yield from part.figures
@@ -116,7 +115,7 @@ def _causes(outcome: Outcome) -> Iterator[Part]:
         yield from (exhibit for exhibit in cause_exhibits(outcome) if exhibit.columns)
 
 
-def _slice_figure(outcome: Outcome, run: str, link: Link) -> Drawing | None:
+def _slice_figure(outcome: Outcome, run: str, link: Link) -> Chart | None:
     picture = outcome.pictures.cases.get((link.patient, link.phase or SINGLE))
     shown = next((shown for shown in picture.slices if shown.number == link.slice), None) if picture else None
     if not (picture and shown):
@@ -146,7 +145,7 @@ def _spread(outcome: Outcome) -> Iterator[Part]:
     title = "By structure and phase" if len(cohort.phases) > 1 else "By structure"
     yield Gallery(title, figures, note + _cut(outcome, MOST_BRIEF_ROWS))
     labels = _labels(outcome)
-    groupings = {run: levels_of_patients(outcome, run) for run in labels}
+    groupings = {run: outcome.levels_of(run) for run in labels}
     for at, name in enumerate(dict.fromkeys(name for names in groupings.values() for name in names)):
         levels_by_run = {run: groupings[run].get(name, {}) for run in labels}
         n_levels = len({level for levels in levels_by_run.values() for level in levels.values()})

@@ -2,97 +2,107 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from statistics import fmean
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
 
 from acdc_score.model.outcome import Cohort
 from acdc_score.model.rows import FaultRow, SliceRow
 from acdc_score.model.table import Table
 from acdc_score.views.analysis import N_BINS, POOR_DICE, dice_by_bin
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
-from acdc_score.views.report.axes import Axis, Plane, Rows
-from acdc_score.views.report.drawing import (
-    COLUMN_PT,
-    INK,
-    SERIES,
-    WHITE,
-    Area,
-    Drawing,
-    Line,
-    Marker,
-    Text,
-    rectangle,
-)
+from acdc_score.views.report.canvas import Canvas
+from acdc_score.views.report.charts import COLUMN_PT, INK, SERIES, WHITE, Chart
 
 _BAR_PT = 7.5
 _MOST_RANKS_IN_ONE_COLUMN = 8
-_POSITION = Axis(
-    "Position of the slice", 0, 1, [(0, "base"), (0.25, "0.25"), (0.5, "0.5"), (0.75, "0.75"), (1, "apex")]
-)
 
 
 def base_to_apex(
     slices: Table[SliceRow], structures: Sequence[str], labels: Mapping[str, str]
-) -> Iterator[Drawing]:
+) -> Iterator[Chart]:
     """`labels` holds the runs to draw."""
     binned = dice_by_bin(slices)
-    for structure in structures:
-        drawing = Drawing(
-            f"base to apex {structure}", f"The {structure}'s mean Dice per slice, from base to apex"
+    for name in structures:
+        curves = {
+            label: {
+                (at + 0.5) / N_BINS: fmean(dice)
+                for at, dice in enumerate(binned.get((run, name), ()))
+                if dice
+            }
+            for run, label in labels.items()
+        }
+        yield Chart(
+            f"base to apex {name}",
+            f"The {name}'s mean Dice per slice, from base to apex",
+            partial(_draw_curves, name, curves),
         )
-        drawing.add_title(structure)
-        drawing.add_key(list(zip(labels.values(), SERIES, strict=False)))
-        plane = Plane(drawing, _POSITION, Axis.holding("Mean 2D Dice", (0, 1)), 120)
-        drawing.add(plane.level(POOR_DICE, is_dashed=True))
-        for run, style in zip(labels, SERIES, strict=False):
-            bins = enumerate(binned.get((run, structure), ()))
-            if points := [(plane.x((at + 0.5) / N_BINS), plane.y(fmean(dice))) for at, dice in bins if dice]:
-                drawing.add(Line(points, style.colour, 1.1), *(Marker(x, y, style) for x, y in points))
-        yield drawing
 
 
-def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[str, str]) -> Iterator[Drawing]:
+def _draw_curves(title: str, curves: Mapping[str, Mapping[float, float]], canvas: Canvas) -> None:
+    canvas.add_title(title)
+    canvas.add_key(list(zip(curves, SERIES, strict=False)))
+    axes = canvas.add_plot("Position of the slice", "Mean 2D Dice", 120)
+    axes.set(xlim=(0, 1), ylim=(-0.05, 1.05), xticks=(0, 0.5, 1), xticklabels=("base", "middle", "apex"))
+    axes.axhline(POOR_DICE, color=INK, linestyle="--")
+    for curve, (colour, marker) in zip(curves.values(), SERIES, strict=False):
+        axes.plot(
+            list(curve), list(curve.values()), color=colour, marker=marker, linewidth=1.1, markersize=3.8
+        )
+
+
+def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[str, str]) -> Iterator[Chart]:
     """Only the faults that the reference's slice lacks. Nothing if there is none."""
     counts = Counter(
         (row.run, row.fault) for row in anatomy.rows if row.run in labels and not row.in_reference
     )
-    kinds = sorted(
+    if kinds := sorted(
         {kind for _, kind in counts}, key=lambda kind: ([-counts[run, kind] for run in labels], kind)
-    )
-    if not kinds:
-        return
-    drawing = Drawing("faults", "The number of slices with each anatomical fault")
-    drawing.add_title("Faults that the reference does not have")
-    drawing.add_key(list(zip(labels.values(), SERIES, strict=False)))
-    axis = Axis.holding("Slices", (0, max(counts.values()) * 1.1), least_step=1)._replace(low=0)
-    frame = Rows(drawing, axis, kinds, len(labels) * _BAR_PT + 5)
-    for kind, middle in zip(kinds, frame.middles, strict=True):
-        for at, (run, style) in enumerate(zip(labels, SERIES, strict=False)):
-            top, end = middle + (at - len(labels) / 2) * _BAR_PT, frame.x(counts[run, kind])
-            drawing.add(
-                Area(rectangle(frame.left, top, end - frame.left, _BAR_PT - 1), style.colour, INK),
-                Text(end + 2, top + 5.8, str(counts[run, kind]), size=7),
-            )
-    yield drawing
+    ):
+        bars = {label: [counts[run, kind] for kind in kinds] for run, label in labels.items()}
+        yield Chart(
+            "faults", "The number of slices with each anatomical fault", partial(_draw_bars, kinds, bars)
+        )
 
 
-def rank_stability(cohort: Cohort) -> Drawing:
+def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[int]], canvas: Canvas) -> None:
+    canvas.add_title("Faults that the reference does not have")
+    canvas.add_key(list(zip(bars, SERIES, strict=False)))
+    axes, pitch = canvas.add_rows("Slices", kinds, len(bars) * _BAR_PT + 5), 0.8 / len(bars)
+    for at, (counts, series) in enumerate(zip(bars.values(), SERIES, strict=False)):
+        places = np.arange(len(kinds)) + (at - (len(bars) - 1) / 2) * pitch
+        drawn = axes.barh(places, counts, pitch * 0.9, color=series.colour, edgecolor=INK, linewidth=0.4)
+        axes.bar_label(drawn, padding=2, fontsize=7)
+    axes.margins(x=0.12)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+
+
+def rank_stability(cohort: Cohort) -> Chart:
     size = min(len(cohort.runs), MOST_BRIEF_ROWS)
-    drawing = Drawing(
+    return Chart(
         f"rank stability cohort {cohort.number}",
         "The share of bootstrap resamples in which each run takes each rank",
+        partial(_draw_shares, cohort.runs[:size], [shares[:size] for shares in cohort.rank_shares[:size]]),
         COLUMN_PT if size <= _MOST_RANKS_IN_ONE_COLUMN else 2 * COLUMN_PT,
     )
-    drawing.add_title("% of resamples")
-    axis = Axis("Rank", 0.5, size + 0.5, [(rank, str(rank)) for rank in range(1, size + 1)])
-    frame = Rows(drawing, axis, cohort.runs[:size], 15, has_grid=False)
-    cell_pt = frame.x(1) - frame.x(0) - 1
-    for middle, shares in zip(frame.middles, cohort.rank_shares, strict=False):
-        for rank, share in enumerate(shares[:size], 1):
-            if share >= 0.005:
-                cell = rectangle(frame.x(rank) - cell_pt / 2, middle - 7, cell_pt, 14)
-                ink = WHITE if share > 0.55 else INK
-                drawing.add(
-                    Area(cell, SERIES[0].colour, opacity=round(0.1 + 0.9 * share, 2)),
-                    Text(frame.x(rank), middle + 2.6, f"{100 * share:.0f}", "middle", colour=ink),
-                )
-    return drawing
+
+
+def _draw_shares(runs: Sequence[str], shares: Sequence[Sequence[float]], canvas: Canvas) -> None:
+    canvas.add_title("% of resamples")
+    axes, ranks = canvas.add_rows("Rank", runs, 15), np.arange(1, len(runs) + 1)
+    blues = LinearSegmentedColormap.from_list("", [WHITE, SERIES[0].colour])
+    axes.pcolormesh(ranks, ranks - 1, np.array(shares), cmap=blues, vmin=0, vmax=1, edgecolors=WHITE)
+    axes.set_xticks(ranks)
+    for row, column in np.argwhere(np.array(shares) >= 0.005):
+        share = shares[row][column]
+        axes.text(
+            column + 1,
+            row,
+            f"{100 * share:.0f}",
+            ha="center",
+            va="center",
+            color=WHITE if share > 0.55 else INK,
+        )

@@ -64,7 +64,7 @@ async function saveFigure(button) {
   const DOTS_PER_POINT = 600 / 72;
   const figure = button.closest("figure");
   const svg = figure.querySelector("svg").cloneNode(true);
-  for (const link of all("a", svg)) link.replaceWith(link.lastChild);
+  for (const link of all("a", svg)) link.replaceWith(link.lastElementChild);
   let href = "data:image/svg+xml," + encodeURIComponent(new XMLSerializer().serializeToString(svg));
   if (button.dataset.saves === "png") {
     const image = element("img", { src: href });

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 import jinja2
@@ -15,23 +15,37 @@ from acdc_score.views.exhibits import printable
 from acdc_score.views.findings import tally
 from acdc_score.views.render.latex import to_latex
 from acdc_score.views.report.chapters import Chapters, Explanation, Register
-from acdc_score.views.report.drawing import Link
+from acdc_score.views.report.charts import Chart, Link
+from acdc_score.views.report.files import plain_svg
 from acdc_score.views.report.findings import by_code
 from acdc_score.views.report.spreadsheet import pasted
-from acdc_score.views.report.svg import to_svg
 from acdc_score.views.report.verdict import headlines
 from acdc_score.views.scores import post_processing
 
 _SCRIPTS = ("page.js", "viewer.js")
 
 
-def render(outcome: Outcome, chapters: Chapters) -> str:
+def render(outcome: Outcome, chapters: Chapters, as_svg: Mapping[str, tuple[bytes, Sequence[Link]]]) -> str:
+    """`as_svg` holds each chart, with the links of its points."""
     parts = [part for parts in chapters.values() for part in parts]
     patients = next((part.patients for part in parts if isinstance(part, Register)), None)
     numbers = patients.numbers if patients else {}
 
     def leads_to(link: Link, anchor: str = "") -> Markup:
         return _link_attributes(numbers, link, anchor)
+
+    def inline(chart: Chart) -> Markup:
+        data, links = as_svg[chart.name]
+
+        def linked(number: int, point: str) -> str:
+            name = printable(f"{links[number].patient} {links[number].phase}".strip())
+            return str(
+                Markup('<a {} tabindex="-1"><title>{}</title>{}</a>').format(
+                    leads_to(links[number]), name, Markup(point)
+                )
+            )
+
+        return Markup(plain_svg(chart, data, linked))
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -46,7 +60,7 @@ def render(outcome: Outcome, chapters: Chapters) -> str:
         "kind": lambda part: type(part).__name__,
         "latex": lambda exhibit: to_latex([exhibit]),
         "pasted": pasted,
-        "svg": lambda drawing: Markup(to_svg(drawing, leads_to)),
+        "svg": inline,
     }
     script = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in _SCRIPTS)
     findings = findings_in(outcome.results.tables["findings"])

@@ -18,8 +18,6 @@ from acdc_score.views.cells import decimals_of, mean_of
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, printable, texts
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, title_of
 from acdc_score.views.report import slices
-from acdc_score.views.report.svg import data_uri
-from acdc_score.views.report.weakest import levels_of_patients
 from acdc_score.views.scores import post_processing
 
 _MOST_ROWS, _MOST_GROUPINGS = 2000, 4
@@ -48,7 +46,7 @@ class Patients:
 
     def table(self) -> Exhibit:
         """The worst Dice first."""
-        outcome, levels = self._outcome, {run: levels_of_patients(self._outcome, run) for run in self.runs}
+        outcome, levels = self._outcome, {run: self._outcome.levels_of(run) for run in self.runs}
         groupings = list(
             dict.fromkeys(name for by_name in levels.values() for name in by_name if by_name[name])
         )
@@ -192,7 +190,7 @@ def _picture(picture: CasePicture) -> dict[str, Any]:
                 "number": shown.number,
                 "title": slices.slice_title(picture, shown),
                 "crop": _crop(picture, shown.crop),
-                "image": data_uri(shown.image) if shown.image else None,
+                "image": _data_uri(shown.image) if shown.image else None,
                 "captions": [
                     "\n".join(map(printable, slices.captions(picture, run, shown))) for run in picture.runs
                 ],
@@ -200,6 +198,10 @@ def _picture(picture: CasePicture) -> dict[str, Any]:
             for shown in picture.slices
         ],
     }
+
+
+def _data_uri(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 def _crop(picture: CasePicture, crop: Crop) -> list[float | None]:

@@ -4,31 +4,23 @@ import colorsys
 import io
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from contourpy import contour_generator
+from matplotlib.colors import Normalize, to_rgba
+from matplotlib.image import BboxImage
+from matplotlib.patches import PathPatch, Rectangle
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
+from PIL import Image
 
-from acdc_score.model.cases import SINGLE
 from acdc_score.model.pictures import CasePicture, Crop, Layer, RunPicture, SlicePicture
-from acdc_score.model.volumes import Floats, holding
+from acdc_score.model.volumes import holding
 from acdc_score.views.exhibits import number
-from acdc_score.views.report.drawing import (
-    EDGE_PT,
-    GREY,
-    INK,
-    LINE_PT,
-    TEXT_PT,
-    WHITE,
-    Area,
-    Drawing,
-    Line,
-    Raster,
-    Style,
-    Text,
-    rectangle,
-    text_width,
-    wrapped,
-)
+from acdc_score.views.report.canvas import EDGE_PT, LINE_PT, TEXT_PT, Canvas, text_width_pt
+from acdc_score.views.report.charts import GREY, WHITE, Chart, Series
 
 GROUND = "#1a1a1a"
 HOW_TO_READ = (
@@ -38,6 +30,7 @@ HOW_TO_READ = (
 _COLOURS = ("#f2600c", "#56b4e9", "#f0e442", "#00b386", "#e58fc0", "#8f7bff")
 _GOLDEN_TURN = 0.381966
 _PANEL_PT, _LONE_SLICE_PANEL_PT, _PANEL_GAP_PT, _SLICE_GAP_PT, _MARK_PT = 130, 260, 2, 12, 7
+_MARGIN_PT = _MARK_PT + 2  # a mark at a panel's edge stays on the sheet
 _PANELS_PER_ROW = 6
 
 
@@ -46,10 +39,6 @@ def structure_colour(at: int) -> str:
         return _COLOURS[at]
     channels = colorsys.hsv_to_rgb(at * _GOLDEN_TURN % 1, 0.45 + 0.2 * (at % 3), 1)
     return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
-
-
-def case_title(picture: CasePicture) -> str:
-    return picture.patient if picture.phase == SINGLE else f"{picture.patient} {picture.phase}"
 
 
 def slice_title(picture: CasePicture, shown: SlicePicture) -> str:
@@ -83,41 +72,49 @@ def scale_bar_mm(picture: CasePicture, crop: Crop) -> float | None:
     return max((factor * power for factor in (2, 5) if factor * power <= most_mm), default=power)
 
 
-def case_sheet(pictures: Sequence[CasePicture], note: str) -> Drawing:
+def case_sheet(pictures: Sequence[CasePicture], note: str) -> Chart:
     """Every slice of the cases, one case under another."""
-    drawing = Drawing("slices", f"The slices of {', '.join(map(case_title, pictures))}")
-    layouts = [_Layout.of(picture) for picture in pictures]
-    drawing.width = max(layout.width for layout in layouts)
-    for picture, layout in zip(pictures, layouts, strict=True):
-        drawing.add_title(case_title(picture))
-        _add_key(drawing, picture)
-        drawing.add_note(f"{HOW_TO_READ} {note}".strip())
-        for start in range(0, len(picture.slices), layout.slices_per_row):
-            top, bottoms = drawing.height + 5, []
-            for at, shown in enumerate(picture.slices[start : start + layout.slices_per_row]):
-                left = EDGE_PT + at * (layout.slice_pt + _SLICE_GAP_PT)
-                bottoms.append(_add_slice(drawing, picture, shown, left, top, layout.panel_pt))
-            drawing.height = max(bottoms)
-        drawing.height += _SLICE_GAP_PT
-    return drawing
+    description = f"The slices of {', '.join(picture.title for picture in pictures)}"
+    width_pt = max(_Panels.of(picture).width_pt for picture in pictures)
+    return Chart("slices", description, partial(_draw_sheet, pictures, note), width_pt)
 
 
-def one_slice(name: str, picture: CasePicture, run: RunPicture, shown: SlicePicture) -> Drawing:
+def _draw_sheet(pictures: Sequence[CasePicture], note: str, canvas: Canvas) -> None:
+    for picture in pictures:
+        panel_pt, slice_pt, slices_per_row = _Panels.of(picture)
+        _add_heading(canvas, picture)
+        canvas.add_note(f"{HOW_TO_READ} {note}".strip())
+        for start in range(0, len(picture.slices), slices_per_row):
+            canvas.height_pt = max(
+                _add_slice(
+                    canvas,
+                    picture,
+                    shown,
+                    _MARGIN_PT + at * (slice_pt + _SLICE_GAP_PT),
+                    canvas.height_pt + 5,
+                    panel_pt,
+                )
+                for at, shown in enumerate(picture.slices[start : start + slices_per_row])
+            )
+        canvas.height_pt += _SLICE_GAP_PT
+
+
+def one_slice(name: str, picture: CasePicture, run: RunPicture, shown: SlicePicture) -> Chart:
     """Of one run, in a journal's column."""
-    picture, shown = picture._replace(runs=[run]), _narrowed(shown, run.crops[shown.number])
-    drawing = Drawing(name, f"The outlines in {case_title(picture)}. {slice_title(picture, shown)}")
-    drawing.add_title(case_title(picture))
-    _add_key(drawing, picture)
-    panel_pt = (drawing.width - _PANEL_GAP_PT) / 2 - EDGE_PT
-    drawing.height = _add_slice(drawing, picture, shown, EDGE_PT, drawing.height, panel_pt) + EDGE_PT
-    return drawing
+    description = f"The outlines in {picture.title}. {slice_title(picture, shown)}"
+    return Chart(name, description, partial(_draw_slice, picture._replace(runs=[run]), shown))
+
+
+def _draw_slice(picture: CasePicture, shown: SlicePicture, canvas: Canvas) -> None:
+    shown = _narrowed(shown, picture.runs[0].crops[shown.number])
+    _add_heading(canvas, picture)
+    panel_pt = (canvas.width_pt - _PANEL_GAP_PT) / 2 - _MARGIN_PT
+    canvas.height_pt = _add_slice(canvas, picture, shown, _MARGIN_PT, canvas.height_pt, panel_pt) + EDGE_PT
 
 
 def _narrowed(shown: SlicePicture, crop: Crop) -> SlicePicture:
     if shown.image is None or crop == shown.crop:
         return shown._replace(crop=crop)
-    from PIL import Image
-
     image, stream = Image.open(io.BytesIO(shown.image)), io.BytesIO()
     across, down = image.width / shown.crop.width, image.height / shown.crop.height
     left, top = crop.left - shown.crop.left, crop.top - shown.crop.top
@@ -130,131 +127,133 @@ def _narrowed(shown: SlicePicture, crop: Crop) -> SlicePicture:
     return shown._replace(crop=crop, image=stream.getvalue())
 
 
-class _Layout(NamedTuple):
+class _Panels(NamedTuple):
     panel_pt: float
     slice_pt: float
     slices_per_row: int
 
     @classmethod
-    def of(cls, picture: CasePicture) -> "_Layout":
+    def of(cls, picture: CasePicture) -> "_Panels":
         n_panels, n_slices = 1 + len(picture.runs), len(picture.slices)
         panel_pt = _PANEL_PT if n_slices > 1 else _LONE_SLICE_PANEL_PT
         slice_pt = n_panels * (panel_pt + _PANEL_GAP_PT) - _PANEL_GAP_PT
         return cls(panel_pt, slice_pt, min(max(_PANELS_PER_ROW // n_panels, 1), n_slices))
 
     @property
-    def width(self) -> float:
-        return 2 * EDGE_PT + self.slices_per_row * (self.slice_pt + _SLICE_GAP_PT) - _SLICE_GAP_PT
+    def width_pt(self) -> float:
+        return 2 * _MARGIN_PT + self.slices_per_row * (self.slice_pt + _SLICE_GAP_PT) - _SLICE_GAP_PT
 
 
-def _add_key(drawing: Drawing, picture: CasePicture) -> None:
-    drawing.add_key([(name, Style(structure_colour(at), ())) for at, name in enumerate(picture.structures)])
+def _add_heading(canvas: Canvas, picture: CasePicture) -> None:
+    canvas.add_title(picture.title)
+    canvas.add_key([(name, Series(structure_colour(at))) for at, name in enumerate(picture.structures)])
 
 
 def _add_slice(
-    drawing: Drawing, picture: CasePicture, shown: SlicePicture, left: float, top: float, panel_pt: float
+    canvas: Canvas, picture: CasePicture, shown: SlicePicture, left_pt: float, top_pt: float, panel_pt: float
 ) -> float:
     """Returns where it ends."""
     if title := slice_title(picture, shown):
-        top += LINE_PT
-        drawing.add(Text(left, top - 2, title, is_bold=True))
-    names = [wrapped(name, panel_pt) for name in ("Reference", *(run.run for run in picture.runs))]
-    panels_top = top + max(map(len, names)) * LINE_PT + 1
-    true_outlines, bottoms = _outlines(picture.reference, shown.number), []
+        top_pt = canvas.write([title], left_pt, top_pt, weight="bold")
+    names = [canvas.wrapped(name, panel_pt) for name in ("Reference", *(run.run for run in picture.runs))]
+    panels_top = top_pt + max(map(len, names)) * LINE_PT + 1
+    true_outlines, bottom_pt = _outlines(picture.reference, shown.number), panels_top + panel_pt
     for at, (name, run) in enumerate(zip(names, (None, *picture.runs), strict=True)):
-        panel = _Panel(picture, shown.crop, left + at * (panel_pt + _PANEL_GAP_PT), panels_top, panel_pt)
-        _add_lines(drawing, name, panel.left, top, GREY)
-        panel.add_ground(drawing, shown.image)
+        left = left_pt + at * (panel_pt + _PANEL_GAP_PT)
+        canvas.write(name, left, top_pt, size=7, color=GREY)
+        panel = _Panel(canvas, picture, shown, Bbox.from_bounds(left, panels_top, panel_pt, panel_pt))
+        panel.add_structures(_outlines(run.layer, shown.number) if run else true_outlines)
         if run is None:
-            panel.add_structures(drawing, true_outlines)
-            panel.add_scale_bar(drawing)
+            panel.add_scale_bar()
             continue
-        panel.add_structures(drawing, _outlines(run.layer, shown.number), true_outlines)
-        for end in run.farthest:
-            if end.slice == shown.number:
-                panel.add_mark(
-                    drawing, end.x, end.y, structure_colour(picture.structures.index(end.structure))
-                )
-        lines = [line for text in captions(picture, run, shown) for line in wrapped(text, panel_pt * 1.04)]
-        bottoms.append(_add_lines(drawing, lines, panel.left, panels_top + panel_pt, INK))
-    return max(bottoms, default=panels_top + panel_pt)
+        for outline in true_outlines.values():
+            panel.add_path(outline, fill=False, edgecolor=WHITE, linewidth=0.35)
+        for end in (end for end in run.farthest if end.slice == shown.number):
+            panel.add_mark(end.x, end.y, structure_colour(picture.structures.index(end.structure)))
+        lines = [line for text in captions(picture, run, shown) for line in canvas.wrapped(text, panel_pt, 7)]
+        bottom_pt = max(bottom_pt, canvas.write(lines, left, panels_top + panel_pt + 1, size=7))
+    return bottom_pt
 
 
-def _add_lines(drawing: Drawing, lines: Sequence[str], left: float, top: float, colour: str) -> float:
-    drawing.add(
-        *(
-            Text(left, top + at * LINE_PT - 1.5, line, size=7, colour=colour)
-            for at, line in enumerate(lines, 1)
-        )
-    )
-    return top + len(lines) * LINE_PT
-
-
-def _outlines(layer: Layer, slice_number: int) -> list[list[Floats]]:
-    """Per structure its rings, as [point, x or y], where a pixel's centre is at its index."""
-    from contourpy import contour_generator  # it comes with matplotlib
-
+def _outlines(layer: Layer, slice_number: int) -> dict[int, Path]:
+    """By the place of each structure in the slice. A pixel's centre is at its index."""
     if not 0 <= slice_number - layer.corner[2] < layer.shape[2]:
-        return [[] for _ in layer.codes]
+        return {}
     # A blank margin closes the outlines at the box's edge.
     plane = np.pad(layer.voxels()[:, :, slice_number - layer.corner[2]], 1).T
-    outlines = []
-    for codes in layer.codes:
+    outlines = {}
+    for at, codes in enumerate(layer.codes):
         rings: Any = contour_generator(z=holding(plane, codes), line_type="Separate").lines(0.5)
-        outlines.append([ring + layer.corner[:2] - 1 for ring in rings])
+        if rings:
+            outlines[at] = Path.make_compound_path(
+                *(Path(ring + layer.corner[:2] - 1, closed=True) for ring in rings)
+            )
     return outlines
 
 
 class _Panel:
-    """A square that shows a crop in true proportions."""
+    """A square that shows a crop in true proportions.
 
-    def __init__(self, picture: CasePicture, crop: Crop, left: float, top: float, side_pt: float) -> None:
-        self.left, self._top, self._side_pt, self._crop = left, top, side_pt, crop
-        self._pt_per_unit = side_pt / longer_side(picture, crop)
-        self._pixel_pt = np.multiply(picture.pixel_size, self._pt_per_unit)
-        self._size_pt = self._pixel_pt * (crop.width, crop.height)
-        self._corner_pt = (left, top) + (side_pt - self._size_pt) / 2
-        self._bar_mm = scale_bar_mm(picture, crop)
+    It is no `Axes`, of which a sheet would need hundreds.
+    """
 
-    def _placed(self, pixels: Floats) -> Any:
-        return (
-            self._corner_pt + (pixels + 0.5 - (self._crop.left, self._crop.top)) * self._pixel_pt
-        ).tolist()
+    def __init__(self, canvas: Canvas, picture: CasePicture, shown: SlicePicture, square: Bbox) -> None:
+        crop, self._canvas, self._square = shown.crop, canvas, square
+        self._pt_per_unit, self._bar_mm = (
+            square.width / longer_side(picture, crop),
+            scale_bar_mm(picture, crop),
+        )
+        self._to_points = (
+            Affine2D()
+            .translate(0.5 - crop.left - crop.width / 2, 0.5 - crop.top - crop.height / 2)
+            .scale(*np.multiply(picture.pixel_size, self._pt_per_unit))
+            .translate(*square.get_points().mean(axis=0))
+        )
+        self._pixels: Transform = self._to_points + canvas.points
+        self._add_rectangle(*square.bounds, color=GROUND)
+        if shown.image:
+            box = Bbox.from_bounds(crop.left - 0.5, crop.top - 0.5, crop.width, crop.height)
+            image = BboxImage(
+                TransformedBbox(box, self._pixels),
+                cmap="gray",
+                norm=Normalize(0, 255),
+                interpolation="bilinear",
+                zorder=1,
+            )
+            image.set_data(np.asarray(Image.open(io.BytesIO(shown.image))))
+            canvas.figure.add_artist(image)
 
-    def add_ground(self, drawing: Drawing, image: bytes | None) -> None:
-        drawing.add(Area(rectangle(self.left, self._top, self._side_pt, self._side_pt), GROUND))
-        if image:
-            (left, top), (width, height) = self._corner_pt.tolist(), self._size_pt.tolist()
-            drawing.add(Raster(left, top, width, height, image))
+    def _add_rectangle(self, left: float, top: float, width: float, height: float, **paint: Any) -> None:
+        self._canvas.figure.add_artist(
+            Rectangle((left, top), width, height, linewidth=0, transform=self._canvas.points, **paint)
+        )
 
-    def add_structures(
-        self, drawing: Drawing, outlines: Sequence[list[Floats]], true_outlines: Sequence[list[Floats]] = ()
-    ) -> None:
+    def add_path(self, path: Path, **paint: Any) -> None:
+        self._canvas.figure.add_artist(PathPatch(path, transform=self._pixels, joinstyle="round", **paint))
+
+    def add_structures(self, outlines: dict[int, Path]) -> None:
         # The first come last: the ventricles share their outlines with the myocardium.
-        for at, rings in reversed(list(enumerate(outlines))):
-            if rings:
-                colour = structure_colour(at)
-                drawing.add(Area(list(map(self._placed, rings)), colour, colour, 0.8, opacity=0.25))
-        for rings in filter(None, true_outlines):
-            drawing.add(Area(list(map(self._placed, rings)), None, WHITE, 0.35))
+        for at, outline in reversed(outlines.items()):
+            colour = structure_colour(at)
+            self.add_path(outline, facecolor=to_rgba(colour, 0.25), edgecolor=colour, linewidth=0.8)
 
-    def add_mark(self, drawing: Drawing, x: int, y: int, colour: str) -> None:
+    def add_mark(self, x: int, y: int, colour: str) -> None:
         """A diamond, since a ring could be taken for a ventricle."""
-        x_pt, y_pt = self._placed(np.array([x, y]))
-        corners = [(x_pt + u * _MARK_PT, y_pt + v * _MARK_PT) for u, v in ((0, -1), (1, 0), (0, 1), (-1, 0))]
-        drawing.add(Area([corners], None, GROUND, 2.2), Area([corners], None, colour, 1.1))
+        corners = self._to_points.transform((x, y)) + _MARK_PT * np.array(
+            [(0, -1), (1, 0), (0, 1), (-1, 0), (0, -1)]
+        )
+        diamond = Path(self._to_points.inverted().transform(corners), closed=True)
+        for edge, width_pt in ((GROUND, 2.2), (colour, 1.1)):
+            self.add_path(diamond, fill=False, edgecolor=edge, linewidth=width_pt)
 
-    def add_scale_bar(self, drawing: Drawing) -> None:
+    def add_scale_bar(self) -> None:
         """On the reference's panel, where it can hide no stray."""
         if self._bar_mm is None:
             return
         label, length_pt = f"{self._bar_mm:g} mm", self._bar_mm * self._pt_per_unit
-        left, bottom = self.left + 3, self._top + self._side_pt - 3
-        plate = rectangle(
-            left - 3, bottom - TEXT_PT - 3, max(length_pt, text_width(label, 7)) + 6, TEXT_PT + 6
+        left, top = self._square.x0, self._square.y1 - TEXT_PT - 6
+        self._add_rectangle(
+            left, top, max(length_pt, text_width_pt(label, 7)) + 6, TEXT_PT + 6, color=GROUND, alpha=0.6
         )
-        drawing.add(
-            Area(plate, GROUND, opacity=0.6),
-            Line([(left, bottom), (left + length_pt, bottom)], WHITE, 1.2),
-            Text(left, bottom - 3, label, size=7, colour=WHITE),
-        )
+        self._add_rectangle(left + 3, top + TEXT_PT + 2.4, length_pt, 1.2, color=WHITE)
+        self._canvas.write([label], left + 3, top + 0.5, size=7, color=WHITE)

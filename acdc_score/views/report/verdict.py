@@ -8,10 +8,10 @@ from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Outcome
 from acdc_score.model.text import count_of
 from acdc_score.views.causes import Cause, Explainer
-from acdc_score.views.cells import Style, mean_cell
+from acdc_score.views.cells import NumberFormat, mean_cell
 from acdc_score.views.exhibits import p_value
 from acdc_score.views.leaderboard import caveats
-from acdc_score.views.report.drawing import Link
+from acdc_score.views.report.charts import Link
 from acdc_score.views.report.weakest import weakest_groups, weakest_part
 from acdc_score.views.scores import post_processing
 
@@ -103,7 +103,7 @@ def _lead(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
                 continue
             name, unit = _words(metric)
             parts.append(
-                f"{name} {Style.of(metric, outcome.display).number(difference, '+')}{unit} "
+                f"{name} {NumberFormat.of(metric, outcome.display).number(difference, '+')}{unit} "
                 f"(better in {n_better} and worse in {n_worse} patients, adjusted p {p_value(test.p_holm)})"
             )
         if parts:

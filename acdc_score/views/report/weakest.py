@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 
 from acdc_score.measuring.slices import part_of_heart
-from acdc_score.model.cases import ALL, patient_key
 from acdc_score.model.outcome import Outcome
+from acdc_score.model.scores import Selection
 from acdc_score.model.text import count_of
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import ALPHA, midranks, normal_p, wilcoxon_p
@@ -25,74 +25,59 @@ _LEAST_PATIENTS = 4  # with fewer in each group, no exact rank-sum test reaches 
 _Dice: TypeAlias = Mapping[str, float]  # by patient
 
 
-def levels_of_patients(outcome: Outcome, run: str) -> dict[str, dict[str, str]]:
-    """By the name of each grouping: the level of each patient of the run that has one, by key."""
-    manifest, cases = outcome.results.manifest, outcome.results.tables["cases"]
-    scored = {patient_key(patient) for patient in {row[1] for row in cases.rows if row[0] == run}}
-    groups = {patient_key(name): facts["group"] for name, facts in manifest["reference"].items()}
-    return {
-        name: {key: level for key, level in levels.items() if level and key in scored}
-        for name, levels in {"group": groups, **manifest["runs"][run]["groupings"]}.items()
-    }
-
-
 def weakest_groups(outcome: Outcome, run: str) -> Iterator[str]:
-    structures, tables = outcome.cohort_of(run).structures, outcome.results.tables
-    dice: dict[str, list[float]] = {}
-    for of_run, patient, structure, value in (
-        tables["cases"].select("run", "patient", "structure", "dice").rows
-    ):
-        if of_run == run and structure in structures and not math.isnan(value):
-            dice.setdefault(patient_key(patient), []).append(value)
-    means = {
-        (row.by, row.level): row
-        for row in tables["breakdown"].rows
-        if (row.run, row.structure, row.phase, row.metric) == (run, ALL, ALL, "dice")
-    }
-    for name, levels in levels_of_patients(outcome, run).items():
-        of_level: dict[str, dict[str, list[float]]] = {}
-        for key in filter(dice.__contains__, levels):
-            of_level.setdefault(levels[key], {}).setdefault(outcome.person_of(key), []).extend(dice[key])
-        samples = {
-            level: {person: fmean(own) for person, own in people.items()}
-            for level, people in of_level.items()
+    scores = outcome.runs[run].counted
+    for name, levels in outcome.levels_of(run).items():
+        members = {
+            level: {key for key in levels if levels[key] == level} for level in dict.fromkeys(levels.values())
         }
-        if len(samples) > 1:
-            _, level = min((means[name, level].mean, level) for level in samples)
-            row = means[name, level]
-            figures = _figures("Dice", row.mean, row.ci_low, row.ci_high, len(samples[level]))
-            yield _sentence(f"By {name}, ", level, figures, samples, _is_below_other_patients)
+        selections = {level: scores.only(keys, ["dice"]).select() for level, keys in members.items()}
+        yield from _lowest_of(outcome, f"By {name}, ", "Dice", _samples(selections), _is_below_other_patients)
 
 
 def weakest_part(outcome: Outcome, run: str) -> Iterator[str]:
     """Of each structure's base, middle and apex; where there are no slices, of the structures."""
-    cohort, tables = outcome.cohort_of(run), outcome.results.tables
-    if "slices" in tables and not cohort.n_flat_cases:
-        metric = "Dice per slice"
-        rows = [
-            (f"the {row.structure}'s {part_of_heart(row.position)}", row.patient, row.dice)
-            for row in tables["slices"].rows
-            if row.run == run and row.structure in cohort.structures and not math.isnan(row.position)
-        ]
-    else:
-        metric = "Dice"
-        rows = [
-            (f"the {structure}", patient, dice)
-            for of_run, patient, structure, dice in tables["cases"]
-            .select("run", "patient", "structure", "dice")
-            .rows
-            if of_run == run and structure in cohort.structures and not math.isnan(dice)
-        ]
+    scores, analysis = outcome.runs[run].counted, outcome.runs[run].analysis
+    if not analysis or outcome.cohort_of(run).n_flat_cases:
+        selections = {f"the {name}": scores.only(metrics=["dice"]).select(name) for name in scores.structures}
+        return _lowest_of(
+            outcome, "Of the heart's parts, ", "Dice", _samples(selections), _is_below_in_same_patients
+        )
     values: dict[str, dict[str, list[float]]] = {}
-    for part, patient, dice in rows:
-        values.setdefault(part, {}).setdefault(outcome.person_of(patient), []).append(dice)
-    samples = {part: {patient: fmean(dice) for patient, dice in values[part].items()} for part in values}
+    for case, rows in analysis.slices.items():
+        for row in (
+            row for row in rows if row.structure in scores.structures and not math.isnan(row.position)
+        ):
+            part = values.setdefault(f"the {row.structure}'s {part_of_heart(row.position)}", {})
+            part.setdefault(scores.people.get(case.patient, case.patient), []).append(row.dice)
+    samples = {part: {person: fmean(dice) for person, dice in values[part].items()} for part in values}
+    return _lowest_of(
+        outcome, "Of the heart's parts, ", "Dice per slice", samples, _is_below_in_same_patients
+    )
+
+
+def _samples(selections: Mapping[str, Selection | None]) -> dict[str, _Dice]:
+    return {
+        name: dict(zip(rows.people, rows.person_means[:, 0].tolist(), strict=True))
+        for name, rows in selections.items()
+        if rows and rows.people
+    }
+
+
+def _lowest_of(
+    outcome: Outcome,
+    opening: str,
+    metric: str,
+    samples: Mapping[str, _Dice],
+    is_below: Callable[[_Dice, _Dice], bool],
+) -> Iterator[str]:
     if len(samples) > 1:
-        part = min(samples, key=lambda part: fmean(samples[part].values()))
-        settings, sample = outcome.results.manifest["settings"], np.array(list(samples[part].values()))
+        lowest = min(samples, key=lambda name: fmean(samples[name].values()))
+        settings, sample = outcome.results.manifest["settings"], np.array(list(samples[lowest].values()))
         low, high = Bootstrap(settings["resamples"], settings["seed"]).mean_interval(sample[:, None])
-        figures = _figures(metric, fmean(sample), low[0], high[0], sample.size)
-        yield _sentence("Of the heart's parts, ", part, figures, samples, _is_below_in_same_patients)
+        yield _sentence(
+            opening, lowest, _figures(metric, fmean(sample), low[0], high[0], sample.size), samples, is_below
+        )
 
 
 def _figures(metric: str, mean: float, low: float, high: float, n_patients: int) -> str:

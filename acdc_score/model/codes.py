@@ -1,0 +1,210 @@
+"""The code of every finding. The messages, the report and the manual's list all come from here."""
+
+from typing import NamedTuple
+
+ERROR, WARNING = "error", "warning"
+
+
+class Code(NamedTuple):
+    severity: str
+    meaning: str
+    advice: str
+    is_doubt: bool = False  # an error that --ignore overrules: the input is then taken as it lies
+
+
+def doubt(meaning: str, advice: str) -> Code:
+    return Code(ERROR, meaning, advice, is_doubt=True)
+
+
+CATALOGUE = {
+    "no-cases": Code(
+        ERROR,
+        "Nothing in the run matches the reference.",
+        "Check both paths. If they are right, describe the files' names with --name-pattern.",
+    ),
+    "missing-case": Code(
+        ERROR,
+        "A case of the reference has no prediction.",
+        "Add the prediction; until then the case counts as a failure.",
+    ),
+    "duplicate-case": Code(
+        ERROR, "Several files or lines give one case.", "Remove one of the files, or skip it with --exclude."
+    ),
+    "unreadable-file": Code(
+        ERROR,
+        "The file is empty, cut short or damaged. In diagnosis, a table or a probability is bad.",
+        "Save or copy the file again.",
+    ),
+    "missing-slice": Code(
+        ERROR, "A case that is saved slice by slice has a gap.", "Save every slice, also the blank ones."
+    ),
+    "too-large": Code(
+        ERROR,
+        "The file is past a limit on size.",
+        "Check that the file is the one you meant, and save it again.",
+    ),
+    "shape-mismatch": Code(
+        ERROR,
+        "The file has another shape: transposed, one-hot, other frames or another grid.",
+        "Save one 3D label map on the reference's grid.",
+    ),
+    "non-integer-labels": Code(
+        ERROR,
+        "The file holds fractions or NaN.",
+        "Take the argmax, and resize labels by nearest neighbour only.",
+    ),
+    "unknown-label": Code(
+        ERROR,
+        "The file holds a value that is no label, or a class that the reference lacks.",
+        "Relabel the file, or name its values with --submission-labels.",
+    ),
+    "blank-map": Code(ERROR, "In host, a map has no label at all.", "Send a prediction for every case."),
+    "not-a-heart": Code(
+        ERROR,
+        "In host, a map is far too small or too large for a heart, or many maps miss it.",
+        "Send your model's own prediction for every case.",
+    ),
+    "unofficial-name": Code(
+        ERROR,
+        "In check, a file lacks the name that the challenge expects. --ignore drops it.",
+        "Run `acdc-score pack` to rewrite the run in the challenge's form.",
+    ),
+    "requirement-failed": Code(
+        ERROR, "A --min or --max is not met.", "Improve the run, or change the limit."
+    ),
+    "regression": Code(
+        ERROR,
+        "The run is worse than the --baseline.",
+        "Look at these patients; if the change is wanted, save a new baseline.",
+    ),
+    "labels-look-swapped": doubt(
+        "Other label values fit far better, or the myocardium encloses the RV.",
+        "Save it with the reference's label values, or pass --repair.",
+    ),
+    "looks-flipped": doubt(
+        "A flip, a turn or a transpose fits far better.",
+        "Save it as the reference's image lies, or pass --repair.",
+    ),
+    "phases-look-swapped": doubt(
+        "Exchanging ED and ES fits better, or the LV is larger at ES.",
+        "Exchange the names of the ED and the ES file, or pass --repair.",
+    ),
+    "unclear-frames": doubt(
+        "Frames 1 and 2 are neighbours in the cine, not ED and ES.",
+        "Predict the ED and the ES frame, and name the files _ED and _ES.",
+    ),
+    "unclear-position": doubt(
+        "The header and the indices put the voxels in different places, and neither fits clearly better.",
+        "Save it on the reference's grid, with its header. Or pass --resample world to go by "
+        "position, or --resample center to go by index.",
+    ),
+    "unclear-resampling": doubt(
+        "Another --resample mode fits far better.",
+        "Save it on the reference's grid, or choose another --resample.",
+    ),
+    "unnamed-structure": doubt(
+        "A structure is lacking, and a segment of unknown name may be it.",
+        "Name each segment or file after its structure.",
+    ),
+    "suspect-reference-spacing": doubt(
+        "No heart fits the reference's voxel size, or only some of its patients have one.",
+        "Restore the headers, or pass the true size as --spacing X,Y,Z.",
+    ),
+    "binary-reference": doubt(
+        "The reference holds only the value 1, and nothing says of which structure.",
+        "Name it, as in --labels lv=1.",
+    ),
+    "blank-reference": doubt(
+        "A volume of the reference has no label, where a heart is expected.",
+        "Restore the labels, or leave them out by listing the others in --patients.",
+    ),
+    "unexpected-case": Code(
+        WARNING,
+        "A file or row matches no case of the reference.",
+        "It is not scored. Remove it, or check that the reference is right.",
+    ),
+    "unrecognised-file": Code(
+        WARNING,
+        "A file's name gives no case.",
+        "It is not scored. Use --name-pattern to read it, or --exclude to skip it.",
+    ),
+    "unmatched-segment": Code(
+        WARNING,
+        "A segment's name matches no structure.",
+        "They are not scored. If they should be, name them in --labels.",
+    ),
+    "header-mismatch": Code(
+        WARNING,
+        "The file has another spacing, direction or origin than the reference.",
+        "It is measured with the reference's voxel size. Save with the reference's header, or run "
+        "`acdc-score pack`.",
+    ),
+    "reoriented": Code(
+        WARNING,
+        "The file's header shows flipped or permuted axes.",
+        "It was turned back, which other scorers may not do. Run `acdc-score pack` before sending it.",
+    ),
+    "resampled": Code(
+        WARNING,
+        "The file lay on another grid, and was fitted to the reference's.",
+        "Resample in your own pipeline to control how it is done.",
+    ),
+    "rounded-labels": Code(
+        WARNING,
+        "The file's values are within 0.01 of whole numbers, but not on them.",
+        "They were rounded, which other scorers may not do. Save as uint8.",
+    ),
+    "frames-renumbered": Code(
+        WARNING,
+        "The run's frames are 1 and 2, unlike the reference's, so their volumes tell ED from ES.",
+        "Name the files _ED and _ES to leave no doubt.",
+    ),
+    "phase-guessed": Code(
+        WARNING,
+        "Nothing says which phase a frame is, so its volume or its number tells.",
+        "Name the files _ED and _ES, or add the patient's Info.cfg.",
+    ),
+    "subfolder-skipped": Code(
+        WARNING,
+        "A subfolder holds cases too, and was passed over.",
+        "To score the subfolder instead, pass its path.",
+    ),
+    "empty-structure": Code(
+        WARNING,
+        "The prediction lacks a structure that the reference has.",
+        "It scores Dice 0 and the grid's diagonal as distance. Check the model and label values.",
+    ),
+    "equals-reference": Code(
+        WARNING,
+        "The prediction is the reference, voxel for voxel.",
+        "Check that the submission holds predictions, not the reference.",
+    ),
+    "repaired": Code(
+        WARNING,
+        "--repair changed the file, as the message says.",
+        "Mend your own pipeline too, or send what `acdc-score pack --repair` writes.",
+    ),
+    "itk-unreadable": Code(
+        WARNING,
+        "In check, SimpleITK refuses the file.",
+        "Tools built on ITK cannot open it. Save it as NIfTI-1 with orthonormal axes.",
+    ),
+    "inconsistent-aggregation": Code(
+        WARNING,
+        "In diagnosis, a mean of units is scored against their most severe label.",
+        "Use --aggregate max-prob or max-class to match the labels.",
+    ),
+    "prediction-ignored": Code(
+        WARNING,
+        "In diagnosis, a prediction disagrees with the probabilities beside it.",
+        "The probabilities count. To score that column, remove the p_ ones.",
+    ),
+}
+GATE_CODES = ("requirement-failed", "regression")
+
+
+def ignorable_codes() -> list[str]:
+    return [
+        *(name for name, code in CATALOGUE.items() if code.severity == WARNING or code.is_doubt),
+        "unofficial-name",
+    ]

@@ -1,0 +1,127 @@
+"""All that follows from scored runs.
+
+Each part is worked out once, and only if a table or a gate asks for it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from acdc_score.model.outcome import Cohort, ReferenceFacts, RunAnalysis, ScoredRun
+from acdc_score.model.rows import ClinicalRow, GeometricRow, PairRow
+from acdc_score.model.scores import Scores
+from acdc_score.model.table import Table
+from acdc_score.options.parsing import Options
+from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.summary.analysis import groups_of
+from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
+from acdc_score.summary.leaderboard import Figures, Rules, cohorts_of, rank_cohort
+from acdc_score.summary.means import geometric_rows
+from acdc_score.summary.methods import methods_of, ranked_methods
+from acdc_score.summary.people import people_of
+from acdc_score.summary.signature import unlabelled_structures
+
+
+class Summary:
+    def __init__(
+        self,
+        runs: Sequence[ScoredRun],
+        reference: ReferenceFacts,
+        options: Options,
+        bootstrap: Bootstrap,
+        compares_rules: bool = False,
+    ) -> None:
+        self.reference, self.options, self.bootstrap = reference, options, bootstrap
+        self.compares_rules = compares_rules or options.analysis.is_asked
+        self.people, self.metrics = people_of(reference.patients), runs[0].scores.metrics
+        self.every_row = {run.name: run.scores for run in runs}
+        self.runs = [self._as_counted(run) for run in runs]
+
+    def _as_counted(self, run: ScoredRun) -> ScoredRun:
+        """With its people and its unlabelled structures.
+
+        A run in which no case could be read has no figure.
+        """
+        scores, analysis = run.scores, run.analysis
+        if run.is_withheld or not scores.is_read.any():
+            scores = scores.only(patients=())
+            analysis = analysis and RunAnalysis({}, {}, scores, None if analysis.causes is None else {})
+        return replace(
+            run,
+            scores=replace(scores, people=self.people),
+            analysis=analysis and replace(analysis, interior=replace(analysis.interior, people=self.people)),
+            unlabelled=unlabelled_structures(scores, self.reference),
+        )
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules.of(self.reference, self.options)
+
+    @cached_property
+    def measures(self) -> dict[str, dict[str, Measured]]:
+        """By run, then by measure."""
+        return {run.name: clinical_measures(run.counted, self.reference) for run in self.runs}
+
+    @cached_property
+    def geometric(self) -> Table[GeometricRow]:
+        return Table.of(
+            GeometricRow,
+            (row for run in self.runs for row in geometric_rows(run.name, run.counted, self.bootstrap)),
+        )
+
+    @cached_property
+    def clinical(self) -> Table[ClinicalRow]:
+        return Table.of(
+            ClinicalRow,
+            (row for run, own in self.measures.items() for row in agreement_rows(run, own, self.bootstrap)),
+        )
+
+    @cached_property
+    def figures(self) -> Figures:
+        means = self.geometric.keyed("run", "metric", "structure", "phase")
+        return Figures(means, self.clinical.keyed("run", "measure"), self.measures)
+
+    @cached_property
+    def members(self) -> list[list[ScoredRun]]:
+        """Of each cohort."""
+        return cohorts_of(self.runs)
+
+    @cached_property
+    def methods(self) -> dict[str, list[ScoredRun]]:
+        return methods_of(self.runs)
+
+    @cached_property
+    def _ranked(self) -> list[tuple[Cohort, list[PairRow]]]:
+        return [
+            rank_cohort(number, runs, self.reference, self.figures, self.rules, self.bootstrap)
+            for number, runs in enumerate(self.members, 1)
+        ]
+
+    @cached_property
+    def pairs(self) -> list[PairRow]:
+        return [row for _, rows in self._ranked for row in rows]
+
+    @cached_property
+    def cohorts(self) -> list[Cohort]:
+        cohorts, rules = [], self.rules
+        for cohort, _ in self._ranked:
+            if present := {
+                name: runs for name, runs in self.methods.items() if runs[0].name in cohort.standings
+            }:
+                cohort = replace(
+                    cohort, methods=ranked_methods(present, rules.ranked_metrics, rules.statistics.ranking)
+                )
+            cohorts.append(cohort)
+        return cohorts
+
+    @cached_property
+    def groups(self) -> dict[str, dict[tuple[str, str], Scores]]:
+        """By run: its rows of each grouping and level."""
+        return {run.name: groups_of(run, self.reference.patients) for run in self.runs}
+
+    @cached_property
+    def analyses(self) -> dict[str, RunAnalysis]:
+        """By run. None unless they are asked for; runs that were saved without one have none either."""
+        return {
+            run.name: run.analysis for run in self.runs if run.analysis and self.options.analysis.is_asked
+        }
