@@ -1,10 +1,12 @@
 """The entry point: sets the process up, and ends it with a word if it is interrupted."""
 
+import atexit
 import gc
 import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from acdc_score.parallel import keep_to_one_thread
@@ -34,7 +36,18 @@ def _watch_for_ctrl_c() -> list[int]:
     return presses
 
 
+def _end_at_once(status: list[int]) -> None:
+    """Python would go on to take all modules apart, which adds a twentieth to the time of a run."""
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if status:
+            os._exit(status[0])
+
+
 def main() -> None:
+    status: list[int] = []
+    atexit.register(_end_at_once, status)  # the first to be registered runs last
     keep_to_one_thread()
     _prepare_streams()
     presses = _watch_for_ctrl_c()
@@ -44,15 +57,14 @@ def main() -> None:
         from acdc_score.cli.main import run
 
         run(sys.argv[1:])
-    except BaseException:
+    except BaseException as ending:
         if not presses:
+            status += [ending.code] if isinstance(ending, SystemExit) and isinstance(ending.code, int) else []
             raise
         print("Interrupted. Nothing was left half written.", file=sys.stderr)
         # After a Ctrl-C inside `exec`, as in making a dataclass, Python ends by the signal without this.
         exec("")
         sys.exit(_INTERRUPTED)
-    finally:
-        gc.freeze()  # spares a last collection at exit
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ job never waits for one. Helpers end when their pipe closes, however this proces
 them, which costs next to nothing. The library starts new processes, since its caller may have threads.
 """
 
+import importlib
 import os
 import pickle
 import signal
@@ -25,6 +26,8 @@ Progress: TypeAlias = Callable[[int, int], None]  # tasks done, and all tasks
 # Starting a helper costs about as much as scoring this many plain cases.
 _CASES_PER_NEW_PROCESS, _CASES_PER_FORK = 100, 40
 _LARGE_BLOCK_BYTES = 1 << 23
+# Modules that are needed after the next tasks. Loading them while the helpers work halves what they cost.
+needed_afterwards: list[str] = []
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -58,6 +61,8 @@ def run_tasks(
                 helpers.append(_forked(work, tasks) if _may_fork() else _started())
         for helper in helpers:
             threading.Thread(target=_feed, args=(helper, work, tasks, board), daemon=True).start()
+        while helpers and needed_afterwards:
+            importlib.import_module(needed_afterwards.pop())
         while (at := board.take()) is not None:
             board.give(at, *_attempt(work, tasks[at]))
             if progress:

@@ -59,10 +59,16 @@ def _fit(loaded: LoadedCase, _other: LoadedCase | None) -> Fit | None:
 def _dice_if_centred(pair: Comparison) -> float:
     """A flip moves a shape too. It explains nothing if a mere shift would do better."""
     drawn, true = pair.prediction.labels, pair.reference.labels
-    middles = [np.mean(np.nonzero(each.codes), axis=1) for each in (drawn, true)]
-    corner = np.add(true.corner, np.rint(middles[1] - middles[0]).astype(np.intp))
+    corner = np.add(true.corner, np.rint(_middle_of(true) - _middle_of(drawn)).astype(np.intp))
     centred = pair.prediction.with_labels(LabelMap(drawn.grid, tuple(corner.tolist()), drawn.codes))
     return mean_dice(Comparison(centred, pair.reference).overlaps)
+
+
+def _middle_of(label_map: LabelMap) -> Floats:
+    """The mean place of its labelled voxels, within its box."""
+    filled = label_map.codes != 0
+    per_plane = (filled.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3))
+    return np.array([np.average(np.arange(counts.size), weights=counts) for counts in per_plane])
 
 
 @lru_cache(maxsize=32)

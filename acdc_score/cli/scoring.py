@@ -7,6 +7,7 @@ from typing import Annotated
 from acdc_score.cli import flags
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
+from acdc_score.parallel import needed_afterwards
 
 _DEFAULT_DIAGNOSIS, _DEFAULT_AGREEMENT = Path("acdc-diagnosis"), Path("acdc-agreement")
 _RESULTS_FOLDER = flags.output("DIR", f"Results folder. Default: {flags.DEFAULT_RESULTS}.")
@@ -36,6 +37,8 @@ def score(
 
     runs, truth = flags.runs_and_reference(paths, reference)
     require_writable(out, KIND)
+    needed_afterwards.extend(["numpy.random", "filelock"])
+    needed_afterwards.extend(["acdc_score.views.report.files"] if options.analysis.draws else [])
     with progress_bar() as progress:
         outcome = score_runs(runs, truth, options, progress, reference_is_stated=reference is not None)
     deliver(

@@ -18,7 +18,6 @@ _MOST_SWEPT_ROWS = 2000
 # A tree's query slows with the root of the target's size; the transform costs the same for every voxel.
 # In the tree's units, the transform costs this much per voxel of the grid, and this much to load.
 _TRANSFORM_COST_PER_VOXEL, _TRANSFORM_COST_TO_LOAD = 4, 5e6
-_STARTS_AT_A_TIME = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -28,18 +27,19 @@ class Target:
     labels: LabelMap
     spacing: tuple[float, ...]
 
-    def distances_from(self, starts: Indices) -> Floats:
-        """`starts` is [axis, voxel], on the map's grid."""
-        n_starts = starts.shape[1]
+    def search_for(self, n_starts: int) -> Callable[[Indices], Floats]:
+        """The search that suits so many starts in all. It takes them as [axis, voxel], on the map's grid."""
         if self._suits_sweep(n_starts):
-            return self._sweep.distances_from(*starts)
+            return lambda starts: self._sweep.distances_from(*starts)
         nearest_to = self._transform() if self._suits_transform(n_starts) else self._nearest_in_tree
-        parts = (starts[:, at : at + _STARTS_AT_A_TIME] for at in range(0, n_starts, _STARTS_AT_A_TIME))
-        return np.concatenate([lengths_of(nearest_to(part) - part, self.spacing) for part in parts])
+        return lambda starts: lengths_of(nearest_to(starts) - starts, self.spacing)
+
+    def distances_from(self, starts: Indices) -> Floats:
+        return self.search_for(starts.shape[1])(starts)
 
     def _suits_transform(self, n_starts: int) -> bool:
         cost = _TRANSFORM_COST_PER_VOXEL * math.prod(self.labels.grid.shape) + _TRANSFORM_COST_TO_LOAD
-        return bool(n_starts * math.sqrt(self._voxels.shape[1]) > cost)
+        return bool(n_starts * math.sqrt(np.count_nonzero(self.labels.codes)) > cost)
 
     def _transform(self) -> Callable[[Indices], Indices]:
         """Finds the nearest target of every voxel of the grid. That is too large to keep."""
@@ -47,9 +47,9 @@ class Target:
 
         # SciPy is fastest with the axes in the order in which they lie in memory, and with odd sizes:
         # at 512, the voxels of a column compete for one place in the cache.
-        odd_grid = self.labels.within(tuple(slice(0, size | 1) for size in self.labels.grid.shape))
+        is_free = self.labels.within(tuple(slice(0, size | 1) for size in self.labels.grid.shape)).T == 0
         nearest = distance_transform_edt(
-            odd_grid.T == 0, self.spacing[::-1], return_distances=False, return_indices=True
+            is_free, self.spacing[::-1], return_distances=False, return_indices=True
         )
         return lambda starts: nearest[(slice(None, None, -1), *starts[::-1])].astype(np.intp)
 

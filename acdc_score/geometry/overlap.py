@@ -42,6 +42,8 @@ class Overlap(NamedTuple):
 
 def shared_counts(prediction: LabelMap, reference: LabelMap, n_codes: int) -> list[int]:
     """For each code from 1, the voxels that hold it in both maps."""
+    if not prediction.codes.size:
+        return [0] * n_codes
     agreed = prediction.within(reference.box)
     agreed *= (agreed == reference.codes).view(np.uint8)
     return [int(np.count_nonzero(agreed == code)) for code in range(1, n_codes + 1)]

@@ -9,18 +9,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from acdc_score.geometry.far_search import Target
-from acdc_score.geometry.near_search import distances_near, reach_of
+from acdc_score.geometry.lengths import Lengths
+from acdc_score.geometry.near_search import NOT_NEAR, neighbourhood, places_near
 from acdc_score.geometry.offsets import coordinates_of
-from acdc_score.model.volumes import Codes, Floats, LabelMap, box_round, structure_of
-from acdc_score.stats.bootstrap import percentile_of_sorted
+from acdc_score.model.volumes import Box, Codes, Indices, LabelMap, box_round, structure_of
 
 # In a larger box the structures are searched one by one, which takes a third of the memory.
 _MOST_VOXELS_AT_ONCE = 1 << 22
+_STARTS_AT_A_TIME = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -41,24 +41,6 @@ class Surface:
         return self.targets[code, spacing]
 
 
-class Lengths(NamedTuple):
-    ordered: Floats
-
-    @property
-    def largest(self) -> float:
-        return float(self.ordered[-1])
-
-    @property
-    def mean(self) -> float:
-        return float(self.ordered.sum()) / self.ordered.size
-
-    def percentile(self, percent: float) -> float:
-        return float(percentile_of_sorted(self.ordered, percent))
-
-    def share_within(self, length: float) -> float:
-        return int(self.ordered.searchsorted(length, side="right")) / self.ordered.size
-
-
 @dataclass(frozen=True)
 class Distances:
     """One distance per surface voxel of a structure, to the other surface."""
@@ -72,8 +54,7 @@ class Distances:
 
     @cached_property
     def pooled(self) -> Lengths:
-        # The stable sort merges two sorted halves in one pass.
-        return Lengths(np.sort(np.concatenate([way.ordered for way in self.directions]), kind="stable"))
+        return Lengths.pooling(self.directions)
 
 
 def surface_of(label_map: LabelMap, connectivity: int = 1) -> Surface:
@@ -105,33 +86,86 @@ def surface_distances(
     """For codes that both surfaces hold."""
     if not codes:
         return {}
-    box = box_round(prediction.labels, reference.labels, reach_of(spacing))
+    box = box_round(prediction.labels, reference.labels, neighbourhood(spacing).reach)
     if len(codes) > 1 and math.prod(side.stop - side.start for side in box) > _MOST_VOXELS_AT_ONCE:
         return {
             code: surface_distances(prediction.only(code), reference.only(code), [1], spacing)[1]
             for code in codes
         }
-    shape = tuple(side.stop - side.start for side in box)
-    corner = np.array([[side.start] for side in box])
-    fields = [surface.labels.within(box).ravel(order="F") for surface in (prediction, reference)]
-    either = np.flatnonzero((fields[0] | fields[1]) != 0)
-    held = [flat.take(either) for flat in fields]
-    apart = held[0] != held[1]
+    searches = [_Search(box, max(codes), spacing) for _ in range(2)]
+    _search_near(
+        searches, [surface.labels.within(box).ravel(order="F") for surface in (prediction, reference)]
+    )
+    return {
+        code: Distances(searches[0].lengths(code, reference), searches[1].lengths(code, prediction))
+        for code in codes
+    }
 
-    def directed(start_codes: Codes, other: Surface, other_field: Codes) -> Iterator[Lengths]:
-        searched = np.flatnonzero(apart & (start_codes != 0))
-        starts, wanted = either.take(searched), start_codes.take(searched)
-        near = distances_near(other_field, shape, starts, wanted, spacing)
-        for code in codes:
-            of_code = np.flatnonzero(wanted == code)
-            measured = near.take(of_code)
-            far = np.flatnonzero(np.isinf(measured))
-            if far.size:
-                far_starts = coordinates_of(starts[of_code[far]], shape) + corner
-                measured[far] = other.target(code, spacing).distances_from(far_starts)
-            measured.sort()
-            on_both = np.count_nonzero(start_codes == code) - measured.size
-            yield Lengths(np.concatenate([np.zeros(on_both), measured]))
 
-    both_ways = directed(held[0], reference, fields[1]), directed(held[1], prediction, fields[0])
-    return dict(zip(codes, map(Distances, *both_ways), strict=True))
+def _search_near(searches: Sequence["_Search"], fields: Sequence[Codes]) -> None:
+    """Both directions, in blocks that bound the memory."""
+    for first in range(0, fields[0].size, _MOST_VOXELS_AT_ONCE):
+        blocks = [flat[first : first + _MOST_VOXELS_AT_ONCE] for flat in fields]
+        either = ((blocks[0] | blocks[1]) != 0).nonzero()[0]
+        held = [block.take(either) for block in blocks]
+        apart = held[0] != held[1]
+        on_both = np.bincount(held[0] * ~apart, minlength=256)
+        for search, start_codes, other_field in zip(searches, held, fields[::-1], strict=True):
+            searched = (apart & (start_codes != 0)).nonzero()[0]
+            search.add(on_both, either.take(searched) + first, start_codes.take(searched), other_field)
+
+
+class _Search:
+    """The distances from one surface to the other: a tally of the near ones, and the voxels that are far."""
+
+    def __init__(self, box: Box, last_code: int, spacing: tuple[float, ...]) -> None:
+        self._shape, self._spacing = tuple(side.stop - side.start for side in box), spacing
+        self._corner = [[side.start] for side in box]
+        self._lengths = neighbourhood(spacing).lengths
+        self._tally = np.zeros((last_code + 1, NOT_NEAR + 1), np.intp)  # [code, place among the lengths]
+        self._far: list[tuple[Indices, Codes]] = []
+
+    def add(self, on_both: Indices, starts: Indices, wanted: Codes, other_field: Codes) -> None:
+        places = places_near(other_field, self._shape, starts, wanted, self._spacing)
+        tally = self._tally.ravel()
+        tally += np.bincount(wanted * np.intp(NOT_NEAR + 1) + places, minlength=tally.size)[: tally.size]
+        self._tally[:, 0] += on_both[: len(self._tally)]
+        if (far := (places == NOT_NEAR).nonzero()[0]).size:
+            self._far.append(
+                (starts.take(far).astype(np.min_scalar_type(other_field.size)), wanted.take(far))
+            )
+
+    def lengths(self, code: int, other: Surface) -> Lengths:
+        counts = self._tally[code]
+        occurring = counts[:NOT_NEAR].nonzero()[0]
+        parts = [Lengths(self._lengths.take(occurring), counts.take(occurring))]
+        if counts[NOT_NEAR]:
+            search = other.target(code, self._spacing).search_for(int(counts[NOT_NEAR]))
+            parts += (Lengths.of(search(starts)) for starts in self._far_starts(code))
+        return Lengths.pooling(parts)
+
+    def _far_starts(self, code: int) -> Iterator[Indices]:
+        for starts, wanted in self._far:
+            own = starts[wanted == code]
+            for at in range(0, own.size, _STARTS_AT_A_TIME):
+                yield (
+                    coordinates_of(own[at : at + _STARTS_AT_A_TIME].astype(np.intp), self._shape)
+                    + self._corner
+                )
+
+
+def farthest_voxel(
+    start: Surface, other: Surface, spacing: tuple[float, ...]
+) -> tuple[float, list[int]] | None:
+    """The largest distance from one structure's surface to the other's, and where. None if that is 0."""
+    box = box_round(start.labels, other.labels, neighbourhood(spacing).reach)
+    shape, corner = tuple(side.stop - side.start for side in box), [[side.start] for side in box]
+    own, others = (surface.labels.within(box).ravel(order="F") for surface in (start, other))
+    if not (starts := (own > others).nonzero()[0]).size:
+        return None
+    places = places_near(others, shape, starts, own.take(starts), spacing)
+    voxels = coordinates_of(starts[places == places.max()], shape) + corner
+    if places.max() < NOT_NEAR:
+        return float(neighbourhood(spacing).lengths[places.max()]), voxels[:, 0].tolist()
+    lengths = other.target(1, spacing).distances_from(voxels)
+    return float(lengths.max()), voxels[:, lengths.argmax()].tolist()

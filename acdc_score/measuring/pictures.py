@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.geometry.overlap import Overlap
-from acdc_score.geometry.surface import Surface
+from acdc_score.geometry.surface import farthest_voxel
 from acdc_score.measuring.comparison import Comparison
 from acdc_score.measuring.loading import Handling, RunCase, load_run, load_truths
 from acdc_score.measuring.reading import read_image
@@ -33,7 +33,7 @@ from acdc_score.model.pictures import (
     RunPicture,
     SlicePicture,
 )
-from acdc_score.model.volumes import Box, Grid, Indices, LabelMap, box_round, occupied_box
+from acdc_score.model.volumes import Box, Grid, LabelMap, box_round, occupied_box
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.planning import PatientTask, Plan
 from acdc_score.parallel import process_count, run_tasks
@@ -313,23 +313,10 @@ def _farthest(pair: Comparison) -> Iterator[Farthest]:
         if not (pair.prediction.parts[at].codes.size and pair.reference.parts[at].codes.size):
             continue
         surfaces = pair.prediction.surfaces[at], pair.reference.surfaces[at]
-        ends = []
-        for start, other in (surfaces, surfaces[::-1]):
-            voxels = _voxels_apart(start, other)
-            if voxels.size:
-                distances = other.target(1, spacing).distances_from(voxels)
-                ends.append((float(distances.max()), voxels[:, distances.argmax()].tolist()))
-        if ends:
+        if ends := [
+            end for one, other in (surfaces, surfaces[::-1]) if (end := farthest_voxel(one, other, spacing))
+        ]:
             distance, voxel = max(ends)
             for axis in grid.flat_axes:
                 voxel.insert(axis, 0)
             yield Farthest(structure, voxel[0], voxel[1], voxel[2], distance)
-
-
-def _voxels_apart(surface: Surface, other: Surface) -> Indices:
-    """[axis, voxel]: those of one surface that are not on the other."""
-    labels = surface.labels
-    apart = np.flatnonzero((labels.codes > other.labels.within(labels.box)).ravel(order="F"))
-    return np.asarray(
-        np.unravel_index(apart, labels.codes.shape, order="F") + np.array(labels.corner)[:, None]
-    )

@@ -14,6 +14,7 @@ from typing import TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from acdc_score.geometry.lengths import Lengths
 from acdc_score.geometry.overlap import Overlap
 from acdc_score.geometry.surface import Distances, surface_distances, surface_of
 from acdc_score.model.volumes import Grid, Indices, LabelMap, Mask, cropped_map
@@ -159,8 +160,8 @@ def _between_objects(directions: Sequence[_Masks], grid: Grid, connectivity: int
     lengths = []
     for pair in (pair for masks in directions for pair in matched_masks(*masks, connectivity)):
         found = _distances(pair, replace(grid, shape=pair[0].shape), connectivity)
-        lengths += [found.from_reference.ordered] if found else []
-    return float(np.concatenate(lengths).mean()) if lengths else _without_surfaces(directions[0], grid)
+        lengths += [found.from_reference] if found else []
+    return Lengths.pooling(lengths).mean if lengths else _without_surfaces(directions[0], grid)
 
 
 def _mask(given: ArrayLike, role: str) -> Mask:
