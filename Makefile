@@ -6,10 +6,16 @@ LOWEST_PYTHON ?= python3.10
 LOWEST := $(VENV)-lowest
 END_TO_END := tests/cli tests/datasets tests/hosting tests/jobs tests/library tests/store/test_results.py tests/test_docs.py
 
-.PHONY: demo test test-lowest lint bench fuzz fixtures
+.PHONY: demo docs test test-lowest lint bench fuzz fixtures
 
 demo: $(VENV)/.report
-	$(BIN)/acdc-score fixtures/good fixtures/poor fixtures/reference --report
+	$(BIN)/acdc-score fixtures/poor fixtures/reference
+	$(BIN)/acdc-score fixtures/poor fixtures/reference --report > /dev/null
+
+docs: $(VENV)/.docs
+	$(BIN)/python tools/write_reference.py
+	$(BIN)/mkdocs build --quiet
+	@echo "The manual is at build/site/index.html"
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto

@@ -1,5 +1,6 @@
 """The manual's examples run, and it names all that is public."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -7,14 +8,14 @@ import sys
 from pathlib import Path
 
 import pytest
+import write_reference
 from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, contents, in_process_of_its_own, load
 from manual_inputs import lay_out_datasets, lay_out_seeds
 
 import acdc_score
 from acdc_score import metrics
-from acdc_score.model.codes import CATALOGUE
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 BLOCK = re.compile(r"^```(sh|yaml|python|output)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -50,7 +51,12 @@ def test_the_training_loop_with_torch():
     assert (ended.status, re.fullmatch(r"0 (0\.\d+)\n1 \1\n", ended.out) is not None) == (0, True), ended.said
 
 
-def test_every_column_is_documented(cli):
+def test_the_reference_is_up_to_date():
+    for path, text in write_reference.pages().items():
+        assert path.read_text("utf-8") == text, "Run make docs."
+
+
+def test_every_saved_table_is_in_the_reference(cli):
     cli(f"a={GOOD}", f"a={POOR}", f"b={GOOD}", REFERENCE, "--analyze")
     for path in Path("acdc-results").glob("*.csv"):
         header = path.read_text().partition("\n")[0].replace(",", ", ")
@@ -58,11 +64,14 @@ def test_every_column_is_documented(cli):
         assert f"`{header}`" in MANUAL or path.stem in ("cases", "interior", "leaderboard")
 
 
-def test_every_public_name_code_and_option_is_documented(cli):
-    commands = ("score", "diagnosis", "compare", "host", "show", "agreement")
-    options = re.findall(r"--[a-z-]+", "".join(cli(command, "--help").out for command in commands))
-    for name in (*acdc_score.__all__, *metrics.__all__, *CATALOGUE, *options):
-        assert f"`{name}" in MANUAL
+def test_every_argument_of_the_library_is_in_its_docstring():
+    methods = [getattr(kind, name) for kind in (acdc_score.Scorer, acdc_score.Results) for name in vars(kind)]
+    public = [getattr(module, name) for module in (acdc_score, metrics.binary) for name in module.__all__]
+    for function in filter(inspect.isfunction, public + methods):
+        if not function.__name__.startswith("_"):
+            code, described = function.__code__, inspect.getdoc(function).partition("Parameters")[2]
+            for name in set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) - {"self"}:
+                assert re.search(rf"^(\w+, )?{name}\b", described, re.MULTILINE), (function, name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

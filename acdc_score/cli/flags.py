@@ -44,11 +44,12 @@ def output(metavar: str, text: str) -> Any:
 
 
 OutputFormat = Annotated[
-    Format, flag("Output", "--format", "FORMAT", "table (default), json, markdown, latex or html.")
+    Format, flag("Print the tables", "--format", "FORMAT", "table (default), json, markdown, latex or html.")
 ]
-VerdictFormat = Annotated[CheckFormat, flag("Output", "--format", "FORMAT", "table (default) or json.")]
+VerdictFormat = Annotated[CheckFormat, flag("Options", "--format", "FORMAT", "table (default) or json.")]
 Reference = Annotated[
-    str | None, flag("Cases", "-r --reference", "PATH", "The reference, in place of the last path.")
+    str | None,
+    flag("Choose the cases", "-r --reference", "PATH", "The reference, in place of the last path."),
 ]
 
 

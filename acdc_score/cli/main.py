@@ -1,8 +1,7 @@
 """Which command is meant, and the exit status."""
 
 import sys
-from collections.abc import Callable
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -14,18 +13,28 @@ from acdc_score.cli.submitting import check, index, pack
 from acdc_score.errors import AcdcScoreError
 from acdc_score.version import VERSION
 
-_EXAMPLES: dict[Callable[..., None], str] = {
-    score: "acdc-score submission/ reference/ --min dice=0.9",
-    show: "acdc-score show submission/ reference/ --case patient120 -o patient120.png",
-    check: "acdc-score check submission/ reference.json --strict",
-    index: "acdc-score index reference/ -o reference.json",
-    pack: "acdc-score pack submission/ reference/ -o submission.zip",
-    compare: "acdc-score compare results/monday results/friday -o both",
-    diagnosis: "acdc-score diagnosis predictions.csv reference/",
-    agreement: "acdc-score agreement reader1/ reader2/ model/",
-    host: "acdc-score host folder --input team/ --reference hidden/ -o public/ --private results/team",
-    compat: "acdc-score compat reference/ submission/",
+# By task, each with its example.
+COMMANDS: dict[str, dict[Any, str]] = {
+    "Score and look": {
+        score: "submission/ reference/ --min dice=0.9",
+        show: "submission/ reference/ --case patient120 -o patient120.png",
+        diagnosis: "predictions.csv reference/",
+    },
+    "Compare": {
+        compare: "results/monday results/friday -o both",
+        agreement: "reader1/ reader2/ model/",
+    },
+    "Enter a challenge": {
+        check: "submission/ reference.json --strict",
+        pack: "submission/ reference/ -o submission.zip",
+        compat: "reference/ submission/",
+    },
+    "Host a challenge": {
+        index: "reference/ -o reference.json",
+        host: "folder --input team/ --reference hidden/ -o public/ --private results/team",
+    },
 }
+_NAMES = [command.__name__ for of_task in COMMANDS.values() for command in of_task]
 _OWN_FLAGS = ("-h", "--help", "--version")
 
 
@@ -46,7 +55,7 @@ def _top(
     """
 
 
-def _app(first_argument: str) -> typer.Typer:
+def app_for(first_argument: str) -> typer.Typer:
     """Building a command's flags takes time, so only the one that is meant is built."""
     app = typer.Typer(
         add_completion=False,
@@ -54,18 +63,22 @@ def _app(first_argument: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(no_args_is_help=True, epilog="Example: acdc-score submission/ reference/")(_top)
-    for command in [command for command in _EXAMPLES if command.__name__ == first_argument] or _EXAMPLES:
-        app.command(
-            cls=Discreet if command is host else NotingRepeats, epilog=f"Example: {_EXAMPLES[command]}"
-        )(with_options(command))
+    for task, of_task in COMMANDS.items():
+        for command, example in of_task.items():
+            if first_argument == command.__name__ or first_argument not in _NAMES:
+                app.command(
+                    cls=Discreet if command is host else NotingRepeats,
+                    epilog=f"Example: acdc-score {command.__name__} {example}",
+                    rich_help_panel=task,
+                )(with_options(command))
     return app
 
 
 def run(arguments: list[str]) -> NoReturn:
-    if arguments and arguments[0] not in (*_OWN_FLAGS, *(command.__name__ for command in _EXAMPLES)):
+    if arguments and arguments[0] not in (*_OWN_FLAGS, *_NAMES):
         arguments = ["score", *arguments]
     try:
-        _app(arguments[0] if arguments else "")(arguments, prog_name="acdc-score")
+        app_for(arguments[0] if arguments else "")(arguments, prog_name="acdc-score")
     except AcdcScoreError as error:
         _stop(str(error))
     except MemoryError:

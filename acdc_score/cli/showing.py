@@ -18,7 +18,10 @@ def show(
     cases: Annotated[
         list[str] | None,
         flags.flag(
-            "Cases", "--case", "NAME", "A patient or a case. Repeatable. Default: the first run's worst."
+            "Choose the cases",
+            "--case",
+            "NAME",
+            "A patient or a case. Repeatable. Default: the first run's worst.",
         ),
     ] = None,
     reference: flags.Reference = None,

@@ -39,11 +39,33 @@ def with_keywords(taker: str) -> Callable[[_Function], _Function]:
 
 @with_keywords("score")
 def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results:
-    """Score one run, a list of runs, or a mapping from names to runs.
+    """Score runs against a reference, as the command does.
 
-    Each keyword is the command's option of that name, and None takes its default. A bad prediction raises
-    nothing: it is a row of `findings`, and `ok` is false. Wrong arguments raise `UsageError`, a reference
-    that cannot be used `UnusableReferenceError`, and a baseline that cannot `ResultsError`.
+    Parameters
+    ----------
+    submissions
+        A path, a list of paths, or a mapping from names to paths. A name that maps to a list or to a pattern
+        is a method, whose runs differ by their seed.
+    reference
+        A folder, an archive or a file.
+    **options
+        The command's options with `_` for `-`, except `out` and `format`. None takes the default. A
+        repeatable one takes a list. `labels`, `submission_labels`, `min`, `max` and `margin` also take a
+        mapping. Lengths are in mm.
+
+    Returns
+    -------
+    Results
+        A bad prediction raises nothing: it is a row of `findings`, and `ok` is false.
+
+    Raises
+    ------
+    UsageError
+        An argument cannot be used.
+    UnusableReferenceError
+        The reference is damaged, ambiguous or empty.
+    ResultsError
+        The baseline is damaged or not comparable.
     """
     parsed = parse_options("score", **options)
     scored = score_runs(submissions, reference, parsed)
@@ -56,13 +78,41 @@ def drawn(scored: Outcome, options: Options) -> ResultFiles:
 
 
 def load_results(folder: PathLike) -> Results:
-    """Open a results folder. Raises `ResultsError` if it is incomplete, changed or of a newer format."""
+    """Open what a command or `Results.save` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    folder
+        The results folder, which holds `manifest.json`.
+
+    Returns
+    -------
+    Results
+        Its tables.
+
+    Raises
+    ------
+    ResultsError
+        The folder is incomplete, was changed, or has a newer format.
+    """
     return Results(*load_corrected(Path(folder)))
 
 
 def save_labels(array: ArrayLike, path: PathLike, like: PathLike) -> None:
-    """Save labels as uint8 NIfTI with the grid of the image `like`. The array is x, y, z, as in nibabel.
+    """Save a prediction as uint8 NIfTI, with the grid of its image.
 
-    Raises `UsageError` for another shape than the image's, or values other than whole numbers up to 255.
+    Parameters
+    ----------
+    array
+        Labels, indexed x, y, z as nibabel gives them. Transpose one from SimpleITK with `.T`.
+    path
+        The `.nii.gz` or `.nii` to write. Its folder is made if need be.
+    like
+        The image whose voxel size and position the file takes.
+
+    Raises
+    ------
+    UsageError
+        The array has another shape than the image, or values other than whole numbers from 0 to 255.
     """
     write_like(array, Path(path), Path(like))

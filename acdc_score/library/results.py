@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """The tables of a results folder, as DataFrames. Changing one does not change what `save` writes."""
+    """The tables of a results folder, as DataFrames. Changing one does not change what `save` writes.
+
+    `score`, `load_results` and `Scorer.results` make it. In a notebook it shows as its main tables.
+
+    Attributes
+    ----------
+    notes
+        What the command would print as notes. They are not saved.
+    """
 
     def __init__(
         self,
@@ -38,9 +46,23 @@ class Results:
         return self._source() if callable(self._source) else self._source
 
     def flat(self, run: str | None = None) -> dict[str, float]:
-        """Every mean and clinical statistic that is defined, under keys such as `dice_lv` and `lv_ef_mae`.
+        """One run's means and clinical statistics as plain floats, for a logger.
 
-        Among several runs, `run` says whose.
+        Parameters
+        ----------
+        run
+            Whose, if there are several.
+
+        Returns
+        -------
+        dict
+            With keys such as `dice_lv`, `hd95_mm_rv_es` and `lv_ef_mae`, in the units of the tables. What is
+            undefined is left out.
+
+        Raises
+        ------
+        UsageError
+            There are several runs, and `run` names none of them.
         """
         tables = self._means or self._stored.tables
         runs = runs_in(tables)
@@ -63,26 +85,32 @@ class Results:
 
     @property
     def cases(self) -> "pd.DataFrame":
+        """A row per case and structure, with a column per metric."""
         return self._table("cases")
 
     @property
     def patients(self) -> "pd.DataFrame":
+        """A row per patient and clinical measure."""
         return self._table("patients")
 
     @property
     def geometric(self) -> "pd.DataFrame":
+        """The means of the metrics, with their intervals."""
         return self._table("geometric")
 
     @property
     def clinical(self) -> "pd.DataFrame":
+        """Bias, limits of agreement and more, per clinical measure."""
         return self._table("clinical")
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
+        """A row per run, by rank."""
         return self._table("leaderboard")
 
     @property
     def findings(self) -> "pd.DataFrame":
+        """Every error and warning."""
         return self._table("findings")
 
     @property
@@ -98,7 +126,18 @@ class Results:
         )
 
     def save(self, folder: PathLike = "acdc-results") -> None:
-        """Write the same bytes as the command would. Earlier results in the folder are replaced whole."""
+        """Write the same bytes as the command would.
+
+        Parameters
+        ----------
+        folder
+            Earlier results in it are replaced whole, and its other files are left alone.
+
+        Raises
+        ------
+        ResultsError
+            The folder cannot be written. What it held is then unchanged.
+        """
         save_results(self._stored, Path(folder))
 
     def _repr_html_(self) -> str:

@@ -58,8 +58,24 @@ _ON_SPACING = (
 class Scorer:
     """Scores arrays and tensors case by case. It keeps their rows, and hardly any voxels.
 
-    The keywords are those of `score` that apply. With `reference`, the truth and the spacing come from disk.
-    `name` is the run's name in the tables, and `channel_axis` and `spacing` are defaults for `add`.
+    Parameters
+    ----------
+    reference
+        A path. If given, the truth and the voxel size come from there, and `add` takes the prediction alone.
+    name
+        The run's name in the tables.
+    channel_axis
+        The default for `add`.
+    **options
+        Those keywords of `score` that apply, such as `labels`, `keep_largest`, `also` and `min`. `spacing`,
+        in mm, is the default for `add`.
+
+    Raises
+    ------
+    UsageError
+        An argument cannot be used.
+    UnusableReferenceError
+        The reference on disk is damaged, ambiguous or empty.
     """
 
     @with_keywords("Scorer")
@@ -101,10 +117,25 @@ class Scorer:
         spacing: Any = None,
         channel_axis: int | None = None,
     ) -> None:
-        """Score one case. `spacing` is in mm, in the order of the arrays' own axes.
+        """Score one case.
 
-        `channel_axis` takes the argmax of logits or of one-hot maps. A mistake in the call raises
-        `UsageError` and adds nothing. An empty prediction is no mistake: it scores as a failure.
+        Parameters
+        ----------
+        prediction, reference
+            Arrays or tensors of labels, 2D or 3D and of one shape. An empty prediction scores as a failure.
+        patient
+            A name or a number.
+        phase
+            "ED" or "ES". Without it each patient is one case, and there are no clinical measures.
+        spacing
+            The voxel size in mm, in the order of the arrays' own axes. Without it, distances are in voxels.
+        channel_axis
+            The axis over which to take the argmax of logits or of one-hot maps.
+
+        Raises
+        ------
+        UsageError
+            The call has a mistake, such as unequal shapes or a case that was added before. Nothing is added.
         """
         case, known = self._case_of(patient, phase)
         view = split_view(
@@ -248,7 +279,23 @@ class Scorer:
                 )
 
     def merge(self, other: "Scorer") -> "Scorer":
-        """Take in another process's scorer, and return this one. A case that both have counts once."""
+        """Take in the cases of another process. A case that both have counts once.
+
+        Parameters
+        ----------
+        other
+            A scorer that was made with the same keywords.
+
+        Returns
+        -------
+        Scorer
+            This one.
+
+        Raises
+        ------
+        UsageError
+            The keywords differ, or the two have different references for one case.
+        """
         if (
             not isinstance(other, Scorer)
             or (other._name, other._options) != (self._name, self._options)
@@ -267,7 +314,18 @@ class Scorer:
         return self
 
     def results(self) -> Results:
-        """The `Results` of the cases so far. Intervals and ranks are worked out only when a table is used."""
+        """Sum up the cases so far.
+
+        Returns
+        -------
+        Results
+            Intervals and ranks are worked out only when a table is used, so `flat` is quick.
+
+        Raises
+        ------
+        UsageError
+            No case was added, or the references as a whole are in doubt.
+        """
         if not self._cases:
             raise UsageError("There are no results yet: add() a case first.")
         added, findings = dict(self._cases), []

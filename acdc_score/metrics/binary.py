@@ -1,9 +1,8 @@
 """In place of `medpy.metric.binary`: the same names, arguments and values, in any number of dimensions.
 
 A mask holds 0 and one other value. Where MedPy would give a wrong number, these differ from it.
-Probabilities,
-NaN, several labels and unequal shapes raise `ValueError`. Axes of length 1 are dropped. And empty masks score
-as in the command: two score 1 and distance 0, and one scores 0 and the grid's diagonal.
+Probabilities, NaN, several labels and unequal shapes raise `ValueError`. Axes of length 1 are dropped. Empty
+masks are scored: two score 1 and distance 0, and one scores 0 and the grid's diagonal.
 """
 
 import math
@@ -17,6 +16,7 @@ from numpy.typing import ArrayLike
 from acdc_score.geometry.lengths import Lengths
 from acdc_score.geometry.overlap import Overlap
 from acdc_score.geometry.surface import Distances, surface_distances, surface_of
+from acdc_score.metrics.docstrings import DISTANCE, R_AND_P, SHARE, documented
 from acdc_score.model.volumes import Grid, Indices, LabelMap, Mask, cropped_map
 
 __all__ = [
@@ -29,44 +29,52 @@ _Spacing: TypeAlias = float | Sequence[float] | ArrayLike | None
 _Masks: TypeAlias = tuple[Mask, Mask]
 
 
+@documented(SHARE)
 def dc(result: ArrayLike, reference: ArrayLike) -> float:
     """The Dice coefficient."""
     return _overlap(_masks(result, reference)).dice
 
 
+@documented(SHARE)
 def jc(result: ArrayLike, reference: ArrayLike) -> float:
     """The Jaccard coefficient."""
     return _overlap(_masks(result, reference)).jaccard
 
 
+@documented(SHARE)
 def precision(result: ArrayLike, reference: ArrayLike) -> float:
     """The share of the result that lies in the reference."""
     return _overlap(_masks(result, reference)).precision
 
 
+@documented(SHARE)
 def recall(result: ArrayLike, reference: ArrayLike) -> float:
     """The share of the reference that lies in the result."""
     return _overlap(_masks(result, reference)).sensitivity
 
 
+@documented(SHARE)
 def specificity(result: ArrayLike, reference: ArrayLike) -> float:
     """The share of the reference's background that is the result's too."""
     return _overlap(_masks(result, reference)).specificity(np.size(reference))
 
 
+@documented("float\n    From -1 up. It is infinite if only the reference is empty.")
 def ravd(result: ArrayLike, reference: ArrayLike) -> float:
     """The difference in volume, as a share of the reference's. It keeps its sign."""
     drawn, true, _ = _overlap(_masks(result, reference))
     return (drawn - true) / true if true else math.inf if drawn else 0.0
 
 
+@documented(R_AND_P)
 def volume_correlation(results: ArrayLike, references: ArrayLike) -> tuple[float, float]:
     """Pearson's r and its p, between the volumes of two sequences of masks."""
     return _correlation(*map(_volumes, _masks(results, references)))
 
 
+@documented(R_AND_P)
 def volume_change_correlation(results: ArrayLike, references: ArrayLike) -> tuple[float, float]:
-    """The same, between the changes in volume from each mask to the next."""
+    """Pearson's r and its p, between the changes in volume from each mask to the next."""
     return _correlation(*(np.diff(_volumes(mask)) for mask in _masks(results, references)))
 
 
@@ -85,6 +93,7 @@ true_negative_rate = specificity
 positive_predictive_value = precision
 
 
+@documented(DISTANCE)
 def hd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
@@ -94,6 +103,7 @@ def hd(
     )
 
 
+@documented(DISTANCE)
 def hd95(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
@@ -103,6 +113,7 @@ def hd95(
     )
 
 
+@documented(DISTANCE)
 def asd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
@@ -112,6 +123,7 @@ def asd(
     )
 
 
+@documented(DISTANCE)
 def assd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
@@ -119,18 +131,21 @@ def assd(
     return _measured(_masks(result, reference), voxelspacing, connectivity, lambda found: found.pooled.mean)
 
 
+@documented(SHARE)
 def obj_tpr(result: ArrayLike, reference: ArrayLike, connectivity: int = 1) -> float:
     """The matched objects, as a share of the result's. That is MedPy's value, whatever its name says."""
     n_matched, n_drawn, n_true = _object_counts(_masks(result, reference), connectivity)
     return n_matched / n_drawn if n_drawn else float(n_true == 0)
 
 
+@documented(SHARE)
 def obj_fpr(result: ArrayLike, reference: ArrayLike, connectivity: int = 1) -> float:
     """The share of the reference's objects without a match. That too is MedPy's value."""
     n_matched, n_drawn, n_true = _object_counts(_masks(result, reference), connectivity)
     return (n_true - n_matched) / n_true if n_true else float(n_drawn > 0)
 
 
+@documented(DISTANCE)
 def obj_asd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
@@ -139,10 +154,11 @@ def obj_asd(
     return _between_objects([masks], grid, connectivity)
 
 
+@documented(DISTANCE)
 def obj_assd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
-    """The same, with both directions pooled."""
+    """The mean distance between the surfaces of matched objects, with both directions pooled."""
     masks, grid = _on_grid(_masks(result, reference), voxelspacing)
     return _between_objects([masks, masks[::-1]], grid, connectivity)
 

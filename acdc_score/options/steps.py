@@ -86,7 +86,7 @@ def repeatable(takers: str, metavar: str, check: checks.Check, text: str) -> Any
 
 @dataclass(frozen=True)
 class CaseOptions:
-    """Cases"""
+    """Choose the cases"""
 
     subset: bool = switch(
         "score check pack compat show compare diagnosis", "Take only the patients that a run has."
@@ -103,7 +103,7 @@ class CaseOptions:
     )
     drop: tuple[str, ...] = repeatable("compare", "RUN", checks.texts, "Leave this run out. Repeatable.")
     reference_pattern: str | None = option(
-        None, _OF_REFERENCE, "REGEX", checks.name_pattern, "The same, for the reference."
+        None, _OF_REFERENCE, "REGEX", checks.name_pattern, "Read the reference's names by such groups."
     )
     phase: str | None = option(
         None, f"{_OF_REFERENCE} compare", "ED|ES", checks.one_of(PHASES), "Take only this phase."
@@ -115,7 +115,7 @@ class CaseOptions:
 
 @dataclass(frozen=True)
 class ReadingOptions:
-    """Reading"""
+    """Read the files"""
 
     dataset: Dataset = option(
         ACDC,
@@ -128,7 +128,11 @@ class ReadingOptions:
         None, _OF_REFERENCE, "VALUES", parse_labels, "Structures and their values, as in lv=1,myo=2+3,scar=3."
     )
     submission_labels: Labels | None = option(
-        None, f"{_READERS} Scorer", "VALUES", parse_labels, "The same, for the runs alone."
+        None,
+        f"{_READERS} Scorer",
+        "VALUES",
+        parse_labels,
+        "The runs' values, if they are not the reference's.",
     )
     spacing: tuple[float, ...] | None = option(
         None, _OF_REFERENCE, "X,Y[,Z]", checks.voxel_size, "The reference's voxel size in mm."
@@ -173,7 +177,7 @@ class ReadingOptions:
 
 @dataclass(frozen=True)
 class MetricOptions:
-    """Metrics"""
+    """Choose what to measure"""
 
     metrics: tuple[str, ...] = repeatable(
         f"{_RANKERS} agreement host",
@@ -188,7 +192,12 @@ class MetricOptions:
         f"Add and show any metric, such as {', '.join(FURTHER_METRICS)}.",
     )
     nsd_tolerance: float = option(
-        2.3, "score Scorer agreement host", "MM", checks.millimetres, "Default: 2.3.", float
+        2.3,
+        "score Scorer agreement host",
+        "MM",
+        checks.millimetres,
+        "The distance that NSD counts as a match. Default: 2.3.",
+        float,
     )
 
     @property
@@ -209,7 +218,7 @@ class MetricOptions:
 
 @dataclass(frozen=True)
 class GateOptions:
-    """Gates"""
+    """Pass or fail"""
 
     min: tuple[Limit, ...] = repeatable(
         _RANKERS, "NAME=NUMBER", parse_limits, "Fail below it, as in dice=0.9. Repeatable."
@@ -221,7 +230,10 @@ class GateOptions:
         None, _RANKERS, "RESULTS", checks.path, "Fail if worse than this saved run."
     )
     margin: tuple[Limit, ...] = repeatable(
-        _RANKERS, "NAME=NUMBER", parse_limits, "How much worse. Default: dice=0.005, hd_mm=1."
+        _RANKERS,
+        "NAME=NUMBER",
+        parse_limits,
+        "How much worse than the baseline is too much. Default: dice=0.005, hd_mm=1.",
     )
     strict: bool = switch(f"{_READERS} compare diagnosis Scorer", "Fail on a warning too.")
 
@@ -232,34 +244,34 @@ class GateOptions:
 
 @dataclass(frozen=True)
 class StatisticOptions:
-    """Statistics"""
+    """Rank and test"""
 
     ranking: Ranking = option(
         Ranking.MEAN_RANK,
         _RANKERS,
         "RULE",
         checks.one_of(Ranking),
-        "mean-rank (default), mean, median or test.",
+        "Rank by mean-rank (default), mean, median or test.",
     )
     against: str | None = option(
         None, f"{_RANKERS} diagnosis", "RUN", checks.text, "Test only the pairs with this run."
     )
     seed: int = option(
-        0, f"{_RANKERS} diagnosis", "N", checks.whole_number(0), "Of the bootstrap. Default: 0.", int
+        0, f"{_RANKERS} diagnosis", "N", checks.whole_number(0), "The bootstrap's seed. Default: 0.", int
     )
     resamples: int = option(
         2000,
         f"{_RANKERS} diagnosis",
         "N",
         checks.whole_number(1, MOST_RESAMPLES),
-        "Of the bootstrap. Default: 2000.",
+        "The bootstrap's draws. Default: 2000.",
         int,
     )
 
 
 @dataclass(frozen=True)
 class AnalysisOptions:
-    """Analysis"""
+    """Find the causes"""
 
     analyze: bool = switch(_RANKERS, "Add Dice per slice, anatomical faults and groups.")
     report: bool = switch(_RANKERS, "Add report.html. Implies --analyze.")
@@ -274,7 +286,10 @@ class AnalysisOptions:
         None, f"{_RANKERS} diagnosis", "CSV", checks.path, "Facts about patients, a row each."
     )
     by: tuple[str, ...] = repeatable(
-        f"{_RANKERS} diagnosis", "COLUMN", checks.words, "Group by a column of it, or by fold. Repeatable."
+        f"{_RANKERS} diagnosis",
+        "COLUMN",
+        checks.words,
+        "Group by a column of the metadata, or by fold. Repeatable.",
     )
     is_saved: bool = False  # no option: `compare` keeps an analysis that all runs have
 
@@ -289,7 +304,7 @@ class AnalysisOptions:
 
 @dataclass(frozen=True)
 class ClassOptions:
-    """Classes"""
+    """Read the classes"""
 
     order: tuple[str, ...] = option(
         (), "diagnosis", "CLASS,...", checks.words, "The classes, from least to most severe."
@@ -305,14 +320,14 @@ class ClassOptions:
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Output"""
+    """Print the tables"""
 
     table: TableKind = option(
         TableKind.CHALLENGE,
         _RANKERS,
         "KIND",
         checks.one_of(TableKind),
-        "challenge (default), paper or clinical.",
+        "The tables: challenge (default), paper or clinical.",
     )
     percent: bool = switch(f"{_RANKERS} agreement", "Show overlaps as 90.3, not 0.903.")
     published: bool | None = option(
@@ -328,7 +343,7 @@ class TableOptions:
 
 @dataclass(frozen=True)
 class WorkOptions:
-    """Work"""
+    """Share the machine"""
 
     jobs: int | None = option(
         None,
