@@ -47,7 +47,7 @@ $(LOWEST)/.test: pyproject.toml
 	$(LOWEST_PYTHON) -m venv $(LOWEST)
 	sed -n '/^dependencies/,/^all =/p' pyproject.toml | grep -oE '[A-Za-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --constraint $(LOWEST)/pins.txt \
-		--editable ".[all]" hypothesis MedPy==0.5.2 psutil pytest pytest-xdist pyyaml
+		--editable ".[all]" highdicom hypothesis MedPy==0.5.2 psutil pytest pytest-xdist pyyaml
 	@touch $@
 
 # One stamp per extra of pyproject.toml.

@@ -18,6 +18,7 @@ nav:
       - glossary.md
   - Guides:
       - datasets.md
+      - clinic.md
       - training.md
       - analysis.md
       - report.md

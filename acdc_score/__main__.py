@@ -36,18 +36,16 @@ def _watch_for_ctrl_c() -> list[int]:
     return presses
 
 
-def _end_at_once(status: list[int]) -> None:
+def _end_at_once(status: int) -> None:
     """Python would go on to take all modules apart, which adds a twentieth to the time of a run."""
+    atexit._run_exitfuncs()
     with suppress(OSError, ValueError):
         sys.stdout.flush()
         sys.stderr.flush()
-        if status:
-            os._exit(status[0])
+        os._exit(status)
 
 
 def main() -> None:
-    status: list[int] = []
-    atexit.register(_end_at_once, status)  # the first to be registered runs last
     keep_to_one_thread()
     _prepare_streams()
     presses = _watch_for_ctrl_c()
@@ -59,7 +57,8 @@ def main() -> None:
         run(sys.argv[1:])
     except BaseException as ending:
         if not presses:
-            status += [ending.code] if isinstance(ending, SystemExit) and isinstance(ending.code, int) else []
+            if isinstance(ending, SystemExit) and isinstance(ending.code, int):
+                _end_at_once(ending.code)
             raise
         print("Interrupted. Nothing was left half written.", file=sys.stderr)
         # After a Ctrl-C inside `exec`, as in making a dataclass, Python ends by the signal without this.

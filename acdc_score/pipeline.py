@@ -9,14 +9,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from acdc_score.checks.catalogue import CHECKS
+from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
 from acdc_score.checks.evidence import Examination, ExaminedCase, Examiner, Product
 from acdc_score.checks.records import Check
+from acdc_score.checks.reference import keeping_sizes
 from acdc_score.checks.resolving import Resolution, resolve
+from acdc_score.checks.spacing import own_size
 from acdc_score.formats.sources import Source
+from acdc_score.measuring.alone import SizeMeasurer
 from acdc_score.measuring.loading import Handling, RunCase
 from acdc_score.measuring.rows import CaseRows, Measurer
-from acdc_score.model.outcome import Outcome, ReferenceFacts
+from acdc_score.model.outcome import Outcome
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike
 from acdc_score.pairing.planning import PatientTask, Plan, plan_tasks, reference_at
@@ -24,7 +27,7 @@ from acdc_score.pairing.reference import suggesting_a_dataset
 from acdc_score.parallel import Progress, process_count, run_tasks
 from acdc_score.summary.baseline import prepare_gates, require_gated_metrics
 from acdc_score.summary.groupings import choose_groupings
-from acdc_score.summary.runs import scored_run
+from acdc_score.summary.runs import reference_facts, scored_runs
 from acdc_score.summary.summarise import summarise
 
 _COST_OF_A_SERIES = 9  # in plain cases
@@ -95,16 +98,26 @@ def score(
         folds, plan.reference.patients, list(patients), options.analysis
     )
 
-    measurer = Measurer(options.metrics, options.analysis.is_asked, plan.dataset.possible_measures)
-    resolution = examine(
-        plan, Examiner(plan.reading, measurer, checks), options.work.jobs, progress, measurer.cost
-    )
+    examiner, cost = _examiner(plan, options, checks)
+    resolution = examine(plan, examiner, options.work.jobs, progress, cost)
 
-    facts = ReferenceFacts(plan.dataset, patients, resolution.reference_cases)
+    facts = reference_facts(plan, resolution, patients)
     options = replace(options, reading=plan.reading, metrics=options.metrics.for_reference(facts.has_spacing))
     require_gated_metrics(options.metrics.computed, options.gates)
-    runs = [scored_run(run, resolution, groupings[run], options, methods[run]) for run in plan.pairings]
+    runs, on_values = scored_runs(plan, resolution, facts, groupings, options)
+    findings += on_values
     outcome = summarise(
         runs, facts, findings + resolution.findings, resolution.notes + notes, options, baseline
     )
     return outcome, resolution
+
+
+def _examiner(plan: Plan, options: Options, checks: Sequence[Check[Any]]) -> tuple[Examiner[Any], float]:
+    """With its cost. Beside a table of volumes, label maps are measured alone."""
+    reading, measures = plan.reading, plan.dataset.possible_measures
+    if not plan.reference.has_labels:
+        return Examiner(reading, SizeMeasurer(reading, measures), (*checks, own_size(reading))), 1
+    measurer = Measurer(options.metrics, options.analysis.is_asked, measures)
+    has_tables = any(pairing.values is not None for pairing in plan.pairings.values())
+    of_reference = [*REFERENCE_CHECKS, *([keeping_sizes(measures)] if has_tables else [])]
+    return Examiner(reading, measurer, checks, of_reference), measurer.cost

@@ -1,6 +1,7 @@
 """Larger inputs, made from the real ones in a scratch folder."""
 
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -90,3 +91,18 @@ def diagnoses(n_patients: int, n_runs: int, folder: Path) -> list[Path]:
         lines = (f"{unit},{value}\n" for unit, value in zip(units, values.tolist(), strict=True))
         (folder / f"{name}.csv").write_text(f"patient,unit,{title}\n" + "".join(lines))
     return [folder / f"{name}.csv" for name in columns]
+
+
+def as_seg(run: Path, reference: Path, folder: Path) -> list[Path]:
+    """Both sides as DICOM SEG, by highdicom, each case with its images beside it."""
+    sys.path.append(str(Path(__file__).parent.parent / "tests"))
+    from dicom_inputs import seg, series, write, write_all
+
+    for paths in pairs([str(run), str(reference)]):
+        case, spacing = Path(paths[0]).name[:13], nib.load(paths[1]).header.get_zooms()
+        maps = [np.asarray(nib.load(path).dataobj).astype(np.uint8) for path in paths]
+        images = series(maps[0].shape, spacing, case[:10], np.eye(3))
+        for side, labels in zip(("run", "reference"), maps, strict=True):
+            write(seg(labels, images), folder / side / f"{case}.dcm")
+            write_all(images, folder / side / case)
+    return [folder / "run", folder / "reference"]

@@ -62,6 +62,17 @@ def cine(scratch: Path) -> None:
     report({"100 references in 4D": score(scratch, run, reference, "--dataset=mnms", repeats=1)})
 
 
+def dicom(scratch: Path) -> None:
+    run, reference = inputs.as_seg(RUN, REFERENCE, scratch)
+    report(
+        {
+            "plain run": score(scratch, RUN, REFERENCE),
+            "the run as SEG": score(scratch, run, REFERENCE, repeats=3),
+            "both sides as SEG": score(scratch, run, reference, repeats=3),
+        }
+    )
+
+
 def batch(scratch: Path) -> None:
     runs = inputs.copies([RUN], 200, scratch)
     report(
@@ -166,6 +177,7 @@ PARTS = {
         one,
         leak,
         scorer,
+        dicom,
         batch,
         mixed,
         options,

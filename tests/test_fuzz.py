@@ -86,7 +86,7 @@ def test_file_names(truths, predictions):
         options = parse_options("score")
         layout = lay_out_reference(parse_names(truths, Naming())[0], {}, lambda name: False)
         source = Source([Entry(path, "absent") for path in predictions])
-        submission = Submission(source, options.cases, options.reading.dataset.names)
+        submission = Submission(source, options, Reference({}, {}))
         pairing = Pairer(Reference(layout.patients, layout.label_maps), options.cases).pair("run", submission)
         assert set(pairing.files) <= set(layout.label_maps)
         assert {name.path for names in pairing.files.values() for name in names} <= set(predictions)

@@ -16,6 +16,7 @@ REFERENCE_CHECKS: list[ReferenceCheck[Any]] = [
 
 # First where the voxels lie, then what they mean, then what they hold.
 CHECKS: list[Check[Any]] = [
+    content.CHANNELS,
     content.UNNAMED_STRUCTURE,
     layout.TRANSPOSITION,
     layout.AXIS_ORDER,

@@ -45,6 +45,18 @@ def _empty_structure(loaded: LoadedCase, _other: LoadedCase | None) -> Problem |
     return Problem("empty-structure", f"It has no {' and no '.join(lacking)}{whose}") if lacking else None
 
 
+def _channels(loaded: LoadedCase, _other: LoadedCase | None) -> str | None:
+    return loaded.reading.channels.kind if loaded.reading.channels else None
+
+
+def _on_channels(kinds: Mapping[Case, str]) -> Iterator[Doubt]:
+    return (
+        Doubt((case,), None, change=f"These are {kind}, so their argmax was taken")
+        for case, kind in kinds.items()
+    )
+
+
+CHANNELS = Check("channels", _channels, _on_channels)
 UNNAMED_STRUCTURE = Check("unnamed structure", _unnamed_structure, each_on_its_own)
 COPY_OF_REFERENCE = Check("copy of the reference", _copy_of_reference, each_on_its_own)
 EMPTY_STRUCTURE = Check("empty structure", _empty_structure, each_on_its_own)

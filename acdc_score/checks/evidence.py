@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
 from acdc_score.checks.records import Check, ReferenceCheck
-from acdc_score.formats.assembly import Stored
+from acdc_score.formats.assembly import Loader, Stored
 from acdc_score.measuring.loading import Handling, LoadedCase, RunCase, load_run, load_truths
 from acdc_score.measuring.reading import Truth
 from acdc_score.model.cases import Case
@@ -52,14 +52,15 @@ class Examiner(Generic[Product]):
 
     def __call__(self, work: tuple[PatientTask, Mapping[RunCase, Handling]]) -> Examination[Product]:
         task, handlings = work
-        truths, found = load_truths(task, self.reading), Examination[Product]()
+        loader = Loader(self.reading.run_labels)
+        truths, found = load_truths(task, self.reading, loader), Examination[Product]()
         for case, source in task.references.items():
             place = Place(
                 "", task.patient.name, case.phase, source.path if isinstance(source, Stored) else ""
             )
             found.truths[case] = self.examine_truth(truths[case], place)
         for run in task.predictions:
-            loaded = load_run(run, task, truths, self.reading, handlings)
+            loaded = load_run(run, task, truths, self.reading, handlings, loader)
             for case in loaded:
                 other = loaded.get(case.other_phase) if case.other_phase != case else None
                 found.cases[run, case] = self.examine(loaded[case], other)

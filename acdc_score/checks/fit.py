@@ -96,7 +96,7 @@ def _dice_of_each(
     n_drawn, n_true = drawn.shape[1], true.shape[1]
     # [order, structure, the file's code]
     members = drawn[:, np.argsort([(0, *order) for order in orders], axis=1)].transpose(1, 0, 2)
-    sizes = members @ _count_of_each(prediction.without(reference.ignored), n_drawn) + reference.counts
+    sizes = members @ _count_of_each(prediction.as_judged_by(reference), n_drawn) + reference.counts
     places, true_codes = _labelled_voxels(reference)
     offsets = true_codes * n_drawn
     tables = np.array(

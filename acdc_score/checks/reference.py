@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from acdc_score.checks.enclosure import codes_by_enclosure, enclosure_in_words, is_as_named, relabelled
 from acdc_score.checks.phases import LEAST_CONTRACTION
 from acdc_score.checks.records import ReferenceCheck
+from acdc_score.measuring.alone import Sizes, sizes_of
 from acdc_score.measuring.reading import Truth
 from acdc_score.model.cases import ED, ES, HEART, LV, RV, Case, Patient, names_of
 from acdc_score.model.dataset import Labels
 from acdc_score.model.findings import Problem
+from acdc_score.model.measures import Measure
 
 _LEAVE_OUT = "or leave them out by listing the others in --patients."
 
@@ -111,3 +114,13 @@ BLANK = ReferenceCheck("blank", _blank, _first_problem)
 BINARY = ReferenceCheck("binary", _structures_held, _binary, needs_all_patients=True)
 LABEL_VALUES = ReferenceCheck("label values", _enclosure, _swapped_labels)
 CONTRACTION = ReferenceCheck("contraction", _lv_size, _wrong_phases)
+SIZES = "sizes"
+
+
+def keeping_sizes(measures: Mapping[str, Measure]) -> ReferenceCheck[Sizes]:
+    """It finds no fault. It keeps what a table of volumes is compared with."""
+    return ReferenceCheck(SIZES, partial(sizes_of, measures), _no_problem)
+
+
+def _no_problem(*_evidence: object) -> None:
+    return None

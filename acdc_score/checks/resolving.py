@@ -127,7 +127,7 @@ def resolve(
             place = result.cases[keys[0]].place
             place = place._replace(phase="") if len(keys) > 1 else place
             if (problem := doubt.problem) is None:
-                settled[run, doubt.change] += len(repaired.intersection(keys))
+                settled[run, doubt.change] += len(repaired.intersection(keys) if doubt.repair else keys)
             elif repaired.issuperset(keys):
                 result.repaired.setdefault(run, set()).add(problem.code)
                 seen = f"It was taken with {doubt.change}, as a repair of {problem.code}"

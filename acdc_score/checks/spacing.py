@@ -1,18 +1,22 @@
 """Whether a heart fits the reference's voxel size. It goes by proportions, so a mouse's heart passes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from acdc_score.checks.enclosure import codes_by_enclosure
-from acdc_score.checks.records import ReferenceCheck
+from acdc_score.checks.records import Check, Doubt, ReferenceCheck
 from acdc_score.geometry.pieces import largest_piece
+from acdc_score.measuring.alone import as_own_truth
+from acdc_score.measuring.loading import LoadedCase
 from acdc_score.measuring.reading import SPACING_DOUBT, Truth
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.cases import HEART, LV, MYO, RV, Case, Patient, names_of
-from acdc_score.model.findings import Problem
+from acdc_score.model.findings import Problem, Refusal
 from acdc_score.model.text import size_text
 from acdc_score.model.volumes import Header, LabelMap, structure_of
+from acdc_score.options.steps import ReadingOptions
 
 # What is measured, and its least ratio of length to width. The first that the map has counts. ACDC's left
 # ventricles with their walls have 0.73 or more, and with slices 1 mm apart 0.31 or less.
@@ -149,3 +153,32 @@ def _first_misfit(misfits: Mapping[Case, _Misfit], patients: Mapping[str, Patien
 
 
 HEART_SIZE = ReferenceCheck("heart size", _misfit, _first_misfit)
+
+
+def own_size(options: ReadingOptions) -> Check[Problem | str]:
+    """For a run that is measured with its own voxel size."""
+    return Check("own size", partial(_own_misfit, options), _on_own_sizes)
+
+
+def _own_misfit(
+    options: ReadingOptions, loaded: LoadedCase, _other: LoadedCase | None
+) -> Problem | str | None:
+    try:
+        own = as_own_truth(loaded, options)
+    except Refusal as refusal:
+        return refusal.problem
+    if own and own.facts and not own.facts.has_spacing:
+        return "There is no voxel size, and so nothing in mm, ml or g. Pass --spacing X,Y,Z to get those"
+    misfit = own and _misfit(own)
+    return (
+        Problem("suspect-spacing", f"Its voxel size cannot be right: {misfit.seen}", misfit.fix)
+        if misfit
+        else None
+    )
+
+
+def _on_own_sizes(found: Mapping[Case, Problem | str]) -> Iterator[Doubt]:
+    return (
+        Doubt((case,), None, change=said) if isinstance(said, str) else Doubt((case,), said)
+        for case, said in found.items()
+    )

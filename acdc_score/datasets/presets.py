@@ -6,6 +6,7 @@ from collections.abc import Collection
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.model.cases import LV, MYO, RV, SEQUENCES
 from acdc_score.model.dataset import Dataset, Labels, Names
+from acdc_score.model.measures import MEASURES, wall_between_contours_ml
 
 _LV_FIRST = Labels.of({LV: [1], MYO: [2], RV: [3]})
 _UKBB_FILE = r"(?P<patient>[^/]+)/{}_sa(_(?P<phase>E[DS]))?\.[a-z.]+\Z"
@@ -28,12 +29,43 @@ PRESETS = {
         Dataset(
             "emidec",
             Labels.of({LV: [1], MYO: [2, 3, 4], "INFARCT": [3, 4], "NOREFLOW": [4]}),
-            names=Names(image_folders=("images",), telltale=r"(^|/)Contours/"),
+            names=Names(images=r"(^|/)images/[^/]*\Z", telltale=r"(^|/)Contours/"),
         ),
         Dataset(
             "mscmrseg",
             Labels.of({MYO: [200], LV: [500], RV: [600]}),
             names=Names(views=SEQUENCES, telltale=r"_(C0|T2|LGE)_manual\."),
+        ),
+        Dataset(
+            "mmwhs",
+            # One of its files has 421 for the left atrium.
+            Labels.of(
+                {LV: [500], RV: [600], MYO: [205], "LA": [420, 421], "RA": [550], "AO": [820], "PA": [850]}
+            ),
+            names=Names(telltale=r"(mr|ct)_(train|test)_[12]0[0-9]{2}_label\."),
+        ),
+        Dataset(
+            "myops",
+            Labels.of(
+                {LV: [500], RV: [600], MYO: [200, 1220, 2221], "SCAR": [2221], "EDEMA_SCAR": [1220, 2221]}
+            ),
+            names=Names(images=r"_(C0|DE|T2)\.[a-z.]+\Z", telltale=r"myops_[a-z]+_[0-9]{3}_gd\."),
+        ),
+        Dataset("cmrxmotion", _LV_FIRST, names=Names(telltale=r"P[0-9]{3}-[1-4]-E[DS]-label\.")),
+        Dataset(
+            "la2018",
+            Labels.of({"LA": [1, 255]}),
+            names=Names(
+                patterns=(r"(?P<patient>[^/]+)/(laendo|lgemri|mri_norm2)\.[a-z0-9.]+\Z",),
+                images=r"(^|/)lgemri\.",
+                telltale=r"(^|/)(laendo\.nrrd|mri_norm2\.h5)",
+            ),
+        ),
+        Dataset(
+            "sunnybrook",
+            Labels.of({LV: [1], MYO: [2]}),
+            measures=MEASURES | {"myo_mass": MEASURES["myo_mass"]._replace(feature=wall_between_contours_ml)},
+            names=Names(has_contour_files=True, telltale=r"-[io]contour-manual\.txt"),
         ),
         Dataset(
             "ukbb",

@@ -10,11 +10,14 @@ from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.sheets import (
     MOST_BYTES,
+    PATIENT_COLUMN,
+    WORKBOOKS,
+    Sheet,
     SheetError,
-    as_text,
     n_titles,
     parse_sheet,
     read_text,
+    table_text,
     word_lines,
 )
 from acdc_score.formats.sources import Entry, Source
@@ -22,12 +25,31 @@ from acdc_score.model.cases import find_patient, patient_key
 from acdc_score.model.findings import Refusal
 from acdc_score.model.text import first_few, folded, marks_no_value
 
+_CLASS = "category|class|diagnosis|group|pathology"
+_LABEL = re.compile(f"label|{_CLASS}|target|truth")
+_PREDICTION = re.compile(f"pred(iction|icted)?([ _]?({_CLASS}|label))?|{_CLASS}")
+
+
+def _sheet_with(text: str, file: str, column: str, names: re.Pattern[str]) -> Sheet | None:
+    """With the columns `patient` and `column`, under whichever of their usual names the file has them."""
+
+    def is_header(cells: Sequence[str]) -> bool:
+        has_probabilities = column == "prediction" and any(cell.startswith("p_") for cell in cells)
+        return any(map(PATIENT_COLUMN.fullmatch, cells)) and (
+            has_probabilities or any(map(names.fullmatch, cells))
+        )
+
+    sheet = parse_sheet(text, file, is_header)
+    if sheet and not any(name.startswith("p_") for name in sheet.columns if column == "prediction"):
+        sheet = sheet.calling(column, names, file)
+    return sheet and sheet.calling("patient", PATIENT_COLUMN, file)
+
 
 def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
     """A word that programs write for a missing value is a class only if `order` lists it."""
     listed = {name.casefold() for name in order}
     try:
-        sheet = parse_sheet(read_text(path), path.name, lambda cells: {"patient", "label"} <= set(cells))
+        sheet = _sheet_with(read_text(path), path.name, "label", _LABEL)
     except SheetError as error:
         raise UnusableReferenceError(f"The reference {error}") from None
     if sheet is None or not sheet.lines:
@@ -86,7 +108,9 @@ def read_predictions(source: Source, patients: Collection[str]) -> Predictions:
 
 def diagnosis_files(source: Source, patients: Collection[str]) -> list[Entry]:
     """Those whose names say so, or else those that give a class to most of the patients that they name."""
-    tables = [entry for entry in source.entries if entry.path.lower().endswith((".txt", ".csv", ".tsv"))]
+    tables = [
+        entry for entry in source.entries if entry.path.lower().endswith((".txt", ".csv", ".tsv", *WORKBOOKS))
+    ]
     named = [entry for entry in tables if "diagnos" in posixpath.basename(entry.path).lower()]
     return named or [entry for entry in tables if _holds_diagnoses(entry, patients)]
 
@@ -111,13 +135,11 @@ def _text_of(entry: Entry) -> str:
             data = stream.read(MOST_BYTES + 1)
     except Refusal as refusal:
         raise SheetError(f"{entry.path} cannot be read. {refusal}.") from None
-    if len(data) > MOST_BYTES:
-        raise SheetError(f"{entry.path} is larger than the limit of {MOST_BYTES >> 20} MiB.")
-    return as_text(data, entry.path)
+    return table_text(data, entry.path)
 
 
 def _parsed(text: str, file: str, patients: Collection[str]) -> Predictions:
-    sheet = parse_sheet(text, file, _is_header)
+    sheet = _sheet_with(text, file, "prediction", _PREDICTION)
     if sheet is None:
         return Predictions(file, False, (), _challenge_lines(text, file, patients))
     columns = [column for column in sheet.columns if column.startswith("p_")]
@@ -129,10 +151,6 @@ def _parsed(text: str, file: str, patients: Collection[str]) -> Predictions:
     ]
     classes = [class_name(column.removeprefix("p_")) for column in columns]
     return Predictions(file, any(line.unit for line in lines), classes, lines)
-
-
-def _is_header(cells: Sequence[str]) -> bool:
-    return "patient" in cells and any(cell == "prediction" or cell.startswith("p_") for cell in cells)
 
 
 def _challenge_lines(text: str, file: str, patients: Collection[str]) -> list[PredictionLine]:

@@ -2,22 +2,25 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.formats.bounded import require_size
+from acdc_score.formats.channels import with_argmax
+from acdc_score.formats.dicom_kinds import IMAGE
+from acdc_score.formats.named import by_segments, is_scored, joined
 from acdc_score.formats.readers import open_series, read_volume, volume_extension
 from acdc_score.formats.sources import Entry
-from acdc_score.model.dataset import Labels, is_other_anatomy, squeezed, usual_structure
-from acdc_score.model.findings import Problem, Refusal
+from acdc_score.model.dataset import Labels
+from acdc_score.model.findings import Refusal
 from acdc_score.model.text import first_few, size_text
-from acdc_score.model.volumes import Header, Mask, Series, Volume, combined, holding, without_spare_axes
+from acdc_score.model.volumes import Grid, Header, Series, Volume, holding, without_spare_axes
 
+CONTOUR_TEXT = "contour text"
 _MOST_CHANNELS = 4  # or one per label value and the background, if that is more
 
 
@@ -46,22 +49,44 @@ class Stored(NamedTuple):
 
 
 class Loader:
-    """It keeps the needed frames of the last series, and nothing else."""
+    """It keeps the needed frames of the last series, and the last few DICOM files."""
 
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
         self._series: Entry | None = None
         self._frames: dict[int, Volume] = {}
+        self._placed: dict[Stored, Volume] = {}
 
-    def load(self, stored: Stored) -> Volume:
+    def load(self, stored: Stored, grid: Grid | None = None) -> Volume:
+        """`grid` is the reference's, on which a run's contours are drawn."""
         if stored.frame is not None:
             if self._series != stored.entry:
                 self._frames, self._series = self._needed_frames(stored), stored.entry
             return self._frames[stored.frame]
-        if stored.parts[0].structure:
+        first = stored.parts[0]
+        if first.entry.format == CONTOUR_TEXT:
+            from acdc_score.formats.contour_text import read_contours
+
+            return by_segments(read_contours(stored.parts), self._labels)
+        if first.entry.format == IMAGE:
+            from acdc_score.formats.dicom.images import read_images
+
+            return read_images(stored.parts)
+        if first.structure:
             return self._joined(stored)
-        volume = _stacked(stored.parts, stored.array)
-        return self._by_segments(volume, stored.path) if volume.segments else volume
+        if first.slice is not None:
+            return _stacked(stored.parts, stored.array)
+        if first.entry.format:
+            # A cropped reference asks for each run's extent first, and parsing DICOM twice is slow.
+            if stored not in self._placed:
+                self._placed = dict(list(self._placed.items())[-3:])
+                self._placed[stored] = by_segments(read_volume(first.entry, None, grid), self._labels)
+            return self._placed[stored]
+        volume = read_volume(first.entry, stored.array)
+        is_plain_nrrd = volume_extension(stored.path) == ".nrrd" and volume.voxels.shape[3:] == (1,)
+        if is_plain_nrrd and not any(is_scored(segment.name, self._labels) for segment in volume.segments):
+            return replace(volume, voxels=volume.voxels[..., 0], segments=())  # a label map, read by value
+        return by_segments(volume, self._labels) if volume.segments else with_argmax(volume, self._labels)
 
     def _needed_frames(self, stored: Stored) -> dict[int, Volume]:
         with open_series(stored.entry, stored.array) as series:
@@ -86,7 +111,7 @@ class Loader:
         for part in stored.parts:
             by_name.setdefault(part.structure, []).append(part)
         # Files of other structures are not even read, unless one must give the grid.
-        names = [name for name in by_name if structures_named(name, self._labels)] or list(by_name)[:1]
+        names = [name for name in by_name if is_scored(name, self._labels)] or list(by_name)[:1]
         first, masks = None, {}
         for name in names:
             volume = _stacked(by_name[name], stored.array)
@@ -99,67 +124,7 @@ class Loader:
                 seen = f"{by_name[name][0].entry.path} should hold one structure, but is not binary"
                 raise Refusal("unknown-label", seen, "Save 0 outside the structure and 1 inside.")
         assert first
-        return self._named(first, list(masks.items()), first.voxels.shape, by_name)
-
-    def _by_segments(self, volume: Volume, path: str) -> Volume:
-        known = [segment for segment in volume.segments if structures_named(segment.name, self._labels)]
-        others = tuple(segment.name for segment in volume.segments if segment not in known)
-        if not known and volume_extension(path) == ".nrrd" and volume.voxels.shape[3] == 1:
-            return replace(volume, voxels=volume.voxels[..., 0], segments=())  # a label map, read by value
-        if not known:
-            seen = (
-                f"Its segments are {first_few(others, 20)}, "
-                f"and none is {first_few(self._labels.structures, 20)}"
-            )
-            advice = (
-                "Name the segments after the structures in Slicer, or list their names in --labels, "
-                "each with any value."
-            )
-            raise Refusal("unknown-label", seen, advice)
-        masks = [(segment.name, volume.voxels[..., segment.layer] == segment.value) for segment in known]
-        named = self._named(volume, masks, volume.voxels.shape[:3], [part.name for part in volume.segments])
-        return replace(named, segments=(), unmatched_names=others)
-
-    def _named(
-        self, like: Volume, masks: Sequence[tuple[str, Mask]], shape: tuple[int, ...], names: Collection[str]
-    ) -> Volume:
-        """`names` are all that the case has, matched or not."""
-        structures = self._labels.structures
-
-        def mask_of(structure: str) -> Mask:
-            members = (mask for name, mask in masks if structure in structures_named(name, self._labels))
-            return reduce(np.logical_or, members, np.zeros(shape, np.bool_, order="F"))
-
-        codes, values = combined(map(mask_of, structures), len(structures))
-        return replace(
-            like,
-            voxels=codes,
-            labels=Labels(structures, values),
-            is_picture=False,
-            unnamed_structure=_unnamed_structure(names, self._labels),
-        )
-
-
-def _unnamed_structure(names: Collection[str], labels: Labels) -> Problem | None:
-    found = {structure for name in names for structure in structures_named(name, labels)}
-    lacking = [structure for structure in labels.structures if structure not in found]
-    unknown = [name for name in names if not structures_named(name, labels) and not is_other_anatomy(name)]
-    seen = f"Nothing in it is named {' or '.join(lacking)}, which may be its {first_few(unknown, 20)}"
-    return Problem("unnamed-structure", seen) if lacking and unknown else None
-
-
-def structures_named(name: str, labels: Labels) -> list[str]:
-    """The structure of that name, and those whose values include all of its own."""
-    values = labels.by_structure
-    same = (structure for structure in values if squeezed(structure) == squeezed(name))
-    named = next(same, None) or usual_structure(name)
-    if named not in values:
-        return []
-    return [
-        other
-        for other in values
-        if other == named or (values[named] and set(values[named]) < set(values[other]))
-    ]
+        return joined(first, list(masks.items()), by_name, self._labels)
 
 
 def _lie_alike(first: Header | None, second: Header | None) -> bool:
@@ -190,7 +155,8 @@ def _stacked(parts: Sequence[Part], array: str | None) -> Volume:
             raise Refusal("shape-mismatch", seen, "Save every slice on one grid.")
     # Frameworks cut .h5 slices from arrays that are indexed z, y, x.
     voxels = np.stack(
-        [plane.T if volume_extension(parts[0].entry.path) == ".h5" else plane for plane in planes], -1
+        [plane.T if volume_extension(parts[0].entry.path) in (".h5", ".hdf5") else plane for plane in planes],
+        -1,
     )
     spacing_mm = first.header.grid.spacing_mm if first.header and not first.header.is_placeholder else None
     if spacing_mm and spacing_mm[2] in (0, 1):  # what a 2D image's header has in place of a thickness
@@ -239,22 +205,30 @@ def frames_of_series(series: Series, labels: Labels) -> Iterator[Volume]:
         raise Refusal("shape-mismatch", seen, "Save the argmax over the class axis.")
 
 
-def is_series(entry: Entry, array: str | None) -> bool:
+def is_series(entry: Entry, array: str | None, labels: Labels) -> bool:
+    """An axis of channels is not one of time."""
+    if entry.format:
+        return False
     with open_series(entry, array) as series:
-        return len(series.shape) > 3
+        shape = series.shape
+    could_be_channels = min(shape[0], shape[-1]) <= len(labels.scored_values) + len(labels.background) + 1
+    return len(shape) > 3 and not (
+        could_be_channels and with_argmax(read_volume(entry, array), labels).channels
+    )
 
 
 def labels_in(volume: Volume, labels: Labels) -> Labels:
-    """What a volume's values mean. In a picture, 0 and 255 alone are a binary mask."""
-    if volume.labels:
-        return volume.labels
-    is_unnamed = 255 not in (*labels.scored_values, *labels.background, *labels.ignored)
-    if volume.is_picture and is_unnamed and holding(volume.voxels, (0, 255)).all():
-        inside = labels.scored_values[0] if len(labels.scored_values) == 1 else 1
-        return replace(
-            labels,
-            values=tuple(
-                tuple(255 if value == inside else value for value in values) for values in labels.values
-            ),
-        )
-    return labels
+    """What a volume's values mean. In a picture, 0 and white alone are a binary mask."""
+    if volume.labels or not volume.is_picture:
+        return volume.labels or labels
+    white = int(volume.voxels.max())
+    is_unnamed = white not in (*labels.scored_values, *labels.background, *labels.ignored)
+    if white not in (255, 65535) or not is_unnamed or not holding(volume.voxels, (0, white)).all():
+        return labels
+    inside = labels.scored_values[0] if len(labels.scored_values) == 1 else 1
+    return replace(
+        labels,
+        values=tuple(
+            tuple(white if value == inside else value for value in values) for values in labels.values
+        ),
+    )

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from acdc_score.formats.sources import MOST_FILE_BYTES, Entry
 from acdc_score.model.findings import Refusal
 from acdc_score.model.text import size_text
+from acdc_score.model.volumes import Grid
 
 MOST_VOXELS = 1 << 27
 MOST_STREAMED_VOXELS = 1 << 30  # of a series that is read frame by frame
@@ -59,6 +60,7 @@ class OpenFile(NamedTuple):
     meter: Metered
     entry: Entry
     array: str | None = None  # which to read, of a file that holds several
+    grid: Grid | None = None  # the reference's, for contours and frames that are placed by position
 
 
 class _Gunzipped(io.RawIOBase):

@@ -8,7 +8,10 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import IO
+
+import numpy as np
 
 from acdc_score.formats.bounded import Metered, OpenFile, gunzipped, inflate_zlib, read_to_end, require_size
 from acdc_score.formats.itk import PlainFile, read_with_itk
@@ -76,21 +79,24 @@ def read_nrrd(file: OpenFile) -> Volume:
     """With its segments, if Slicer wrote it."""
     plain = _plain_nrrd(file.stream, file.meter)
     volume = read_with_itk(plain, ".nrrd")
-    segments = tuple(_segments(plain.notes))
-    if not segments:
+    listed = list(_segments(plain.notes))
+    if not listed:
         return volume
     shape = volume.voxels.shape[:3]
     layers = volume.voxels.reshape(*shape, -1, order="F")
-    if len(segments) > MOST_CODES or max(segment.layer for segment in segments) >= layers.shape[3]:
+    if len(listed) > MOST_CODES or max(layer for *_, layer in listed) >= layers.shape[3]:
         raise Refusal(
             "unreadable-file", f"Its header names a layer that it lacks, or over {MOST_CODES} segments"
         )
     header = volume.header and replace(volume.header, grid=replace(volume.header.grid, shape=shape))
+    segments = tuple(
+        Segment(name, partial(np.equal, layers[..., layer], value)) for name, value, layer in listed
+    )
     return replace(volume, header=header, voxels=layers, may_be_cropped=bool(header), segments=segments)
 
 
-def _segments(notes: Mapping[str, str]) -> Iterator[Segment]:
-    """Before Slicer 4.11 each segment had a layer to itself, and the value 1."""
+def _segments(notes: Mapping[str, str]) -> Iterator[tuple[str, int, int]]:
+    """Each name, value and layer. Before Slicer 4.11 each segment had a layer to itself, and the value 1."""
     for key, name in notes.items():
         if found := re.fullmatch("Segment([0-9]{1,6})_Name", key):
             value, layer = (
@@ -99,7 +105,7 @@ def _segments(notes: Mapping[str, str]) -> Iterator[Segment]:
             )
             if not re.fullmatch("[0-9]{1,9} [0-9]{1,9}", f"{value} {layer}") or int(value) == 0:
                 raise Refusal("unreadable-file", f"Its header is damaged at Segment{found[1]}")
-            yield Segment(_as_utf8(name), int(value), int(layer))
+            yield _as_utf8(name), int(value), int(layer)
 
 
 def _as_utf8(text: str) -> str:

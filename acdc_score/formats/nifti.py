@@ -168,7 +168,7 @@ def _contents_of(block: bytes) -> _Contents:
     if fields["magic"] != version.magic:
         raise Refusal("unreadable-file", "Its header is damaged, or is that of an .hdr and .img pair")
     n_axes, *sizes = fields["dim"]
-    is_series = n_axes == 4 and sizes[3] > 1
+    is_series = n_axes in (4, 5) and len(spatial_shape(sizes[:n_axes])) == 4
     require_size(
         sizes[:n_axes] if 1 <= n_axes <= len(sizes) else (),
         MOST_STREAMED_VOXELS if is_series else MOST_VOXELS,

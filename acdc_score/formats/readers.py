@@ -9,13 +9,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from acdc_score.formats.bounded import GZIP_START, Metered, OpenFile, refusing_damage
 from acdc_score.formats.sources import Entry
 from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import Series, Volume, without_spare_axes
+from acdc_score.model.volumes import Grid, Series, Volume, without_spare_axes
 
 INFO_FILE = "info.cfg"
-_NO_PREDICTION = re.compile("(image|img|mri|raw|data|volume|input|scribble|weight|affine|label|gt)s?")
+SEG, RTSTRUCT = "DICOM SEG", "DICOM RTSTRUCT"  # no name ends in capitals once it is in lower case
+_MOST_LABEL_VALUES = 32
+_NO_PREDICTION = re.compile("(image|img|mri|raw|data|volume|input|scribble|weight|affine|label|gt|truth)s?")
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -58,6 +62,12 @@ FORMATS = {
         _in("arrays", "read_h5"),
         list_arrays=_in("arrays", "h5_names"),
     ),
+    ".hdf5": FileFormat("the same", _in("arrays", "read_h5"), list_arrays=_in("arrays", "h5_names")),
+    ".mat": FileFormat(
+        "MATLAB's arrays, with no header; version 7.3 needs the extra `h5`",
+        _in("arrays", "read_mat"),
+        list_arrays=_in("arrays", "mat_names"),
+    ),
     ".npz": FileFormat(
         "NumPy arrays, with no header; nothing is unpickled",
         _in("arrays", "read_npz"),
@@ -65,8 +75,17 @@ FORMATS = {
     ),
     ".npy": FileFormat("one NumPy array", _in("arrays", "read_npy")),
     ".png": FileFormat(
-        "a grey or palette picture whose rows are y; 0 and 255 alone are a binary mask",
-        _in("png", "read_png"),
+        "a grey or palette picture whose rows are y; 0 with 255 or 65535 alone is a binary mask",
+        _in("pictures", "read_png"),
+    ),
+    ".tif": FileFormat(
+        "such pictures, a page per slice; a `.json` of the same name may give the `spacing` as z, y, x",
+        _in("pictures", "read_tiff"),
+    ),
+    ".tiff": FileFormat("the same", _in("pictures", "read_tiff")),
+    SEG: FileFormat("a segmentation, under any name; needs the extra `dicom`", _in("dicom.seg", "read_seg")),
+    RTSTRUCT: FileFormat(
+        "contours, under any name; needs the extra `dicom`", _in("dicom.rtstruct", "read_rtstruct")
     ),
 }
 
@@ -80,12 +99,14 @@ def volume_extension(name: str) -> str:
     return ""
 
 
-def format_of(name: str) -> FileFormat:
-    if not volume_extension(name):
-        raise Refusal(
-            "unreadable-file", f"Its name ends in none of {', '.join(FORMATS)}", "Save it in one of these."
-        )
-    return FORMATS[volume_extension(name)]
+def is_first_choice(name: str) -> bool:
+    return (ending := volume_extension(name)) in FORMATS and FORMATS[ending].is_first_choice
+
+
+def format_of(entry: Entry) -> FileFormat:
+    if not (key := entry.format or volume_extension(entry.path)):
+        raise Refusal("unreadable-file", f"It is none of {', '.join(FORMATS)}", "Save it in one of these.")
+    return FORMATS[key]
 
 
 @contextmanager
@@ -97,15 +118,15 @@ def _opened(entry: Entry, array: str | None) -> Iterator[OpenFile]:
         yield OpenFile(stream, meter, entry, array)
 
 
-def read_volume(entry: Entry, array: str | None = None) -> Volume:
-    kind = format_of(entry.path)
+def read_volume(entry: Entry, array: str | None = None, grid: Grid | None = None) -> Volume:
+    kind = format_of(entry)
     with _opened(entry, array) as file:
-        return kind.read(file)
+        return kind.read(file._replace(grid=grid))
 
 
 @contextmanager
 def open_series(entry: Entry, array: str | None = None) -> Iterator[Series]:
-    kind = format_of(entry.path)
+    kind = format_of(entry)
     with _opened(entry, array) as file:
         yield kind.stream(file) if kind.stream else _as_series(kind.read(file))
 
@@ -135,16 +156,27 @@ def choose_array(entries: Iterable[Entry], preferred: Sequence[str], last_resort
 
     `last_resort` is taken only if no other array could hold labels. None leaves it to a file's only array.
     """
-    names: set[str] = set()
+    names: dict[str, Entry] = {}
     for entry in entries:
-        if (listed := format_of(entry.path).list_arrays) and preferred[0] not in names:
+        if (listed := format_of(entry).list_arrays) and preferred[0] not in names:
             with suppress(Refusal), refusing_damage():
-                names.update(map(array_name, listed(entry)))
-    chosen = next((name for name in preferred if name in names), None)
-    if chosen or last_resort not in names:
+                names = dict.fromkeys(map(array_name, listed(entry)), entry) | names
+    if chosen := next((name + end for name in preferred for end in ("", "s") if name + end in names), None):
         return chosen
-    rivals = list(filter(could_be_prediction, names)) or [last_resort]
-    return rivals[0] if len(rivals) == 1 else None
+    rivals = list(filter(could_be_prediction, names))
+    if len(names) > 1 and len(rivals) + (last_resort not in names) > 1:
+        rivals = [name for name in rivals if _could_be_labels(names[name], name)]
+    rivals = rivals or [name for name in (last_resort, f"{last_resort}s") if name in names]
+    return rivals[0] if len(rivals) == 1 and len(names) > (last_resort not in names) else None
+
+
+def _could_be_labels(entry: Entry, array: str) -> bool:
+    """An image has many values, or fractions."""
+    try:
+        values = np.unique(read_volume(entry, array).voxels)
+    except Refusal:
+        return False
+    return len(values) <= _MOST_LABEL_VALUES and bool(((values >= 0) & (values == np.rint(values))).all())
 
 
 def array_name(path: str) -> str:

@@ -20,7 +20,16 @@ MOST_BYTES = 1 << 26
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_WORKBOOKS = (".xlsb", ".xls", ".ods", ".numbers")
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", *WORKBOOKS, *_OTHER_WORKBOOKS)
+PATIENT_COLUMN = re.compile(
+    r"e?id|mrn|pid|(patient|pat|subject|case|study)s?([ _.-]?(id|number|no|nr|code|#))?\.?"
+)
+
+
+def is_table(path: Path) -> bool:
+    return path.name.lower().endswith(TABLE_ENDINGS) and not path.is_dir()
 
 
 class SheetError(UsageError):
@@ -40,28 +49,61 @@ class Sheet(NamedTuple):
     lines: list[SheetRow]
     titles: Sequence[str] = ()  # the lines above the header
 
-
-def read_text(path: Path) -> str:
-    if path.suffix.lower() in _WORKBOOKS:
-        raise SheetError(
-            f"{path.name} is a spreadsheet's workbook, which cannot be read. Save its sheet as CSV UTF-8, "
-            "and pass that file."
+    def calling(self, column: str, others: re.Pattern[str], file: str) -> "Sheet":
+        """With that column, if it lacks it and has one under another of its usual names."""
+        found = [] if column in self.columns else list(filter(others.fullmatch, self.columns))
+        if len(found) > 1:
+            raise SheetError(
+                f"In {file}, each of {first_few(found)} could be the {column}. Call one of them that."
+            )
+        renamed = dict.fromkeys(found, column)
+        return Sheet(
+            [renamed.get(name, name) for name in self.columns],
+            [
+                line._replace(cells={renamed.get(name, name): cell for name, cell in line.cells.items()})
+                for line in self.lines
+            ],
+            self.titles,
         )
+
+
+def read_text(path: Path, is_wanted: Callable[[str], object] = bool) -> str:
+    """A workbook gives the one sheet that `is_wanted`, as text with tabs."""
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        raise SheetError(f"{path.name} is a kind of workbook that cannot be read. Save it as .xlsx or CSV.")
     try:
         with path.open("rb") as stream:
             data = stream.read(MOST_BYTES + 1)
     except OSError as error:
         raise SheetError(f"{path.name} cannot be read: {error.strerror}.") from None
+    return table_text(data, path.name, is_wanted)
+
+
+def table_text(data: bytes, file: str, is_wanted: Callable[[str], object] = bool) -> str:
     if len(data) > MOST_BYTES:
-        raise SheetError(f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MiB.")
-    return as_text(data, path.name)
+        raise SheetError(f"{file} is larger than the limit of {MOST_BYTES >> 20} MiB.")
+    if not file.lower().endswith(WORKBOOKS):
+        return as_text(data, file)
+    from acdc_score.formats.workbooks import sheets_as_text
+
+    try:
+        filled = {name: text for name, text in sheets_as_text(data, MOST_BYTES).items() if text.strip()}
+    except ValueError as error:
+        raise SheetError(f"{file} cannot be read: {error}.") from None
+    wanted = [name for name, text in filled.items() if is_wanted(text)] or list(filled)[:1]
+    if len(wanted) > 1:
+        raise SheetError(f"{file} has the sheets {first_few(wanted)}, and each could be meant. Keep one.")
+    return filled[wanted[0]] if wanted else ""
 
 
 def as_text(data: bytes, file: str) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise SheetError(f"{file} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    """UTF-8, or what Excel saves on Windows: UTF-16 with its mark, or cp1252."""
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise SheetError(f"{file} is no text. Save it as CSV UTF-8.")
+    return text
 
 
 def parse_sheet(
@@ -186,7 +228,7 @@ def patient_sheet(text: str, file: str, known: Collection[str]) -> tuple[Sheet, 
     for header in _possible_headers(text, could_be_header):
         with suppress(SheetError):  # a title with fewer cells than the rows
             sheet = parse_sheet(text, file, header.__eq__)
-        if sheet and (column := _column_of_patients(sheet, file, known)):
+        if sheet and (column := column_of_patients(sheet, file, known)):
             return sheet, column
     raise UsageError(
         f"{file} needs a header, a column that names the reference's patients, and at least one more. "
@@ -194,7 +236,7 @@ def patient_sheet(text: str, file: str, known: Collection[str]) -> tuple[Sheet, 
     )
 
 
-def _column_of_patients(sheet: Sheet, file: str, known: Collection[str]) -> str | None:
+def column_of_patients(sheet: Sheet, file: str, known: Collection[str]) -> str | None:
     """Names beat bare numbers, which may be ages or the numbers of rows."""
     merits = {}
     for column in sheet.columns:

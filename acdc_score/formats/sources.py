@@ -17,6 +17,7 @@ from typing import IO, NamedTuple, cast
 
 from acdc_score.model.findings import Problem, Refusal
 from acdc_score.model.text import encodable, natural_order
+from acdc_score.model.volumes import Grid
 
 MOST_ZIP_ENTRIES = 100_000
 MOST_FILE_BYTES = (1 << 30) + (1 << 27)  # the largest volume in double precision, and room for its header
@@ -31,6 +32,8 @@ class Entry(NamedTuple):
     path: str  # relative, with `/`
     on_disk: str
     member: zipfile.ZipInfo | None = None
+    format: str = ""  # its key in FORMATS, where its name does not tell
+    series: "Grid | Problem | None" = None  # the images that it was drawn on, or why they give no grid
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from acdc_score.formats.bounded import refusing_damage
+from acdc_score.formats.dicom_kinds import dicom_among
 from acdc_score.formats.readers import volume_extension
 from acdc_score.formats.sources import (
     MOST_FILE_BYTES,
@@ -30,7 +31,7 @@ def find_submission(root: Path, scratch: Path) -> Source:
         return Source(problems=[(link, problem)])
     source = list_source(root)
     for _ in range(_MOST_NESTING):
-        if any(map(volume_extension, source.paths)):
+        if any(map(volume_extension, source.paths)) or dicom_among(source.entries):
             break
         _open_archives(source, scratch)
     return source

@@ -20,7 +20,7 @@ from acdc_score.model.text import count_of, encodable
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import Given, existing
 from acdc_score.pairing.names import Naming
-from acdc_score.pairing.planning import plan_tasks, reference_at, run_name_of
+from acdc_score.pairing.planning import plan_tasks, reference_at, require_label_maps, run_name_of
 from acdc_score.pairing.reference import suggesting_a_dataset
 from acdc_score.store.outputs import write_file
 from acdc_score.store.results import save_results
@@ -88,6 +88,7 @@ def _score(platform: Platform, folders: Folders, options: Options, shows_clinica
             if platform.lists_jobs:
                 naming = Naming(options.cases.name_pattern, options.reading.dataset.names)
                 source = outputs_of_jobs(source, reference, naming, Path(scratch))
+            require_label_maps({name: source}, "host")
             plan = plan_tasks({name: source}, reference, options, pools_patients=True)
         judgement = judge(plan, folders.reference, options, shows_clinical)
     if folders.private:

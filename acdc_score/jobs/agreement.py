@@ -1,15 +1,17 @@
 """`agreement`: every pair of readers, on the cases that both have."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from acdc_score import pipeline
 from acdc_score.checks.evidence import Examiner
 from acdc_score.checks.resolving import Resolution
 from acdc_score.errors import UnusableReferenceError, UsageError
+from acdc_score.formats.sheets import is_table
 from acdc_score.formats.sources import list_source
 from acdc_score.measuring.comparison import Comparison, score_case
 from acdc_score.measuring.loading import LoadedCase
@@ -67,17 +69,33 @@ TABLES: list[TableRecord[tuple[Summary, Mapping[str, tuple[str, str]]]]] = [
 
 
 def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
-    readers = _read(paths, options)
+    names = {reader: name for name, reader in named_runs(paths, run_name_of).items()}
+    given = {names[reader]: reader.path for reader in given_paths(paths)}
+    if len(given) < 2:
+        raise UsageError("agreement takes the label maps or the tables of two readers or more.")
+    dataset = replace(options.reading.dataset, names=options.reading.dataset.names._replace(is_reader=True))
+    options = replace(
+        options, reading=replace(options.reading, dataset=dataset), cases=replace(options.cases, subset=True)
+    )
+    readers = _read([(name, path) for name, path in given.items() if not is_table(path)], options)
+    by_volumes = {
+        (a, b): _by_volumes(b, given[b], given[a], readers, options)
+        for a, b in itertools.combinations(given, 2)
+        if is_table(given[a]) or is_table(given[b])
+    }
     first, notes = readers.plans[0], readers.notes
     patients = {
         key: patient for plan in reversed(readers.plans) for key, patient in plan.reference.patients.items()
     }
-    cases = {case: facts for part in readers.resolutions for case, facts in part.reference_cases.items()}
+    cases = {
+        case: facts for part in reversed(readers.resolutions) for case, facts in part.reference_cases.items()
+    }
     facts = ReferenceFacts(first.dataset, patients, cases)
     metrics = options.metrics.for_reference(facts.has_spacing)
     pairs, runs = {}, list[ScoredRun]()
-    for a, b in itertools.combinations(readers.maps, 2):
-        if scores := _scores_of(a, b, readers, metrics, options.work.jobs):
+    for a, b in itertools.combinations(given, 2):
+        scores = by_volumes.get((a, b)) or _scores_of(a, b, readers, metrics, options.work.jobs)
+        if scores and scores.patients:
             pairs[str(len(runs))] = a, b
             runs.append(ScoredRun(str(len(runs)), scores, {}))
 
@@ -85,7 +103,9 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
     findings += [
         found for plan in readers.plans[1:] for found in plan.findings if found.code == "duplicate-case"
     ]
-    findings += [found for part in readers.resolutions for found in part.findings]
+    findings += [
+        found for part in readers.resolutions for found in part.findings if found.code not in _NO_FAULT
+    ]
     if not pairs:
         findings.append(Problem("no-cases", "No two readers have a case in common").at(""))
         runs = [ScoredRun("", Scores.of({}, facts.dataset.structures, metrics.computed), {})]
@@ -102,7 +122,7 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
                 {code for part in readers.resolutions for code in part.repaired.get(name, ())}
             ),
         }
-        for name in readers.maps
+        for name in given
     }
     tables = tables_of(TABLES, (summary, pairs)) | {"findings": Table.of(Finding, found)}
     return Outcome(
@@ -112,20 +132,27 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
         facts.dataset,
         list(dict.fromkeys((*summary.rules.ranked_metrics, *options.metrics.also))),
         display=Display(percent=options.tables.percent),
-        notes=[*first.notes, *(note for part in readers.resolutions for note in part.notes), *notes],
+        notes=list(
+            dict.fromkeys(
+                [*first.notes, *(note for part in readers.resolutions for note in part.notes), *notes]
+            )
+        ),
     )
 
 
-def _read(paths: RunPaths, options: Options) -> _Readers:
+def _by_volumes(name: str, path: Path, reference: Path, readers: _Readers, options: Options) -> Scores:
+    """Of two readers of whom one has only a table."""
+    plan = pipeline.discover(
+        {name: list_source(path)}, reference, options, not is_table(reference), pools_patients=True
+    )
+    outcome, resolution = pipeline.score(plan, options)
+    readers.plans.append(plan)
+    readers.resolutions.append(resolution)  # type: ignore[arg-type]  # its products are not used
+    return outcome.runs[name].scores
+
+
+def _read(given: Sequence[tuple[str, Path]], options: Options) -> _Readers:
     """Each reader in turn gives the grids of the cases that no earlier one has."""
-    names = {reader: name for name, reader in named_runs(paths, run_name_of).items()}
-    given = [(names[reader], reader.path) for reader in given_paths(paths)]
-    if len(given) < 2:
-        raise UsageError("agreement takes the label maps of two readers or more.")
-    dataset = replace(options.reading.dataset, names=options.reading.dataset.names._replace(is_reader=True))
-    options = replace(
-        options, reading=replace(options.reading, dataset=dataset), cases=replace(options.cases, subset=True)
-    )
     readers = _Readers({name: {} for name, _ in given})
     for at, (first, path) in enumerate(given[:-1]):
         try:

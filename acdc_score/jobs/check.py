@@ -18,8 +18,7 @@ from acdc_score.model.text import count_of, first_few
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike
 from acdc_score.pairing.names import is_acdc_patient, submitted_name
-from acdc_score.pairing.planning import Plan, open_submissions, plan_tasks
-from acdc_score.pairing.submission import Submission
+from acdc_score.pairing.planning import Plan, open_submissions, own_reference, plan_tasks
 from acdc_score.parallel import Progress
 
 
@@ -38,8 +37,7 @@ def check_submission(
         raise UsageError(f"check takes one submission, but {submission} matches {first_few(sources)}.")
     if reference_path is None:
         (source,) = sources.values()
-        own = Submission(source, options.cases, options.reading.dataset.names).as_own_reference()
-        plan = plan_tasks(sources, own, options)
+        plan = plan_tasks(sources, own_reference([source], options), options)
     else:
         plan = pipeline.discover(sources, reference_path, options, needs_labels=False)
     checks = *CHECKS, Check("ITK", _refused_by_itk, each_on_its_own)

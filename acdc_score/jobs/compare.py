@@ -28,6 +28,7 @@ from acdc_score.store.saved import Saved, open_saved
 from acdc_score.store.upgrade import SCORED_IN_DOUBT
 from acdc_score.summary.baseline import prepare_gates
 from acdc_score.summary.groupings import choose_groupings
+from acdc_score.summary.signature import cases_of
 from acdc_score.summary.summarise import summarise
 
 
@@ -44,7 +45,7 @@ def compare_results(folders: RunPaths, options: Options) -> Outcome:
     saved = [results for results in saved if any(entrant.results is results for entrant in entrants)]
     reference = shared_reference(saved)
     runs = [entrant.run for entrant in entrants]
-    all_analysed = all(run.analysis for run in runs)
+    all_analysed = all(run.analysis for run in runs if run.scores.cases) and any(run.analysis for run in runs)
     metrics = tuple(name for name in METRICS if all(name in run.scores.metrics for run in runs))
     if lacking := [name for name in (*options.metrics.metrics, *options.metrics.also) if name not in metrics]:
         raise UsageError(
@@ -78,7 +79,9 @@ def compare_results(folders: RunPaths, options: Options) -> Outcome:
             _under_old_doubts(run, findings, options.reading.ignore),
             scores=run.scores.of_cases(chosen[run.name], structures, metrics),
             groupings={**run.groupings, **groupings[run.name]},
-            analysis=_narrowed(run, chosen[run.name], structures, metrics) if all_analysed else None,
+            analysis=_narrowed(run, chosen[run.name], structures, metrics)
+            if all_analysed and run.analysis
+            else None,
         )
         for run in runs
     ]
@@ -161,19 +164,23 @@ def _chosen_cases(
             for case, statuses in zip(run.scores.cases, run.scores.statuses, strict=True)
             if statuses[0] != Status.MISSING
         }
+        if run.scores.cases
+        else set(run.scores.patients)
         for run in runs
     }
     chosen = choose_patients(present, wanted, options)
     for run in runs:
-        lacking = chosen[run.name] - {case.patient for case in run.scores.cases}
-        if options.patients and not options.subset and run.scores.cases and lacking:
+        lacking = chosen[run.name] - set(run.scores.patients)
+        if options.patients and not options.subset and run.scores.patients and lacking:
             raise UsageError(
                 f"{run.name} was not scored on {first_few(sorted(lacking))}, which --patients lists. "
                 "Add --common, or score it again."
             )
     return {
         run.name: {
-            case for case in run.scores.cases if case.patient in chosen[run.name] and case.phase in phases
+            case
+            for case in cases_of(run.scores, reference)
+            if case.patient in chosen[run.name] and case.phase in phases
         }
         for run in runs
     }

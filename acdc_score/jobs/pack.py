@@ -18,7 +18,7 @@ from acdc_score.model.findings import in_order, passes
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike, existing, given_paths
 from acdc_score.pairing.names import submitted_name
-from acdc_score.pairing.planning import open_submissions
+from acdc_score.pairing.planning import open_submissions, require_label_maps
 from acdc_score.parallel import Progress
 from acdc_score.store.outputs import write_packed
 
@@ -34,7 +34,8 @@ def pack_submission(
     _require_free(out, [given_paths(submission)[0].path, existing(reference_path)])
     if options.reading.dataset.names.submitted_view is None:
         raise _no_form(f"--dataset {options.reading.dataset.name}")
-    plan = pipeline.discover(open_submissions(submission), reference_path, options, needs_labels=False)
+    require_label_maps(sources := open_submissions(submission), "pack")
+    plan = pipeline.discover(sources, reference_path, options, needs_labels=False)
     if (view := submitted_view(plan.dataset)) is None:
         raise _no_form("A data set with other structures, unions of values or no phases")
     examiner = Examiner(plan.reading, partial(_packed, plan.reading.reference_labels))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from acdc_score import pipeline
+from acdc_score.formats.sheets import is_table
 from acdc_score.model.outcome import Outcome
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike, RunPaths, existing
@@ -22,7 +23,8 @@ def score_runs(
     sources = open_submissions(submissions)
     if not reference_is_stated and len(sources) > 1:
         require_marked_as_truth(existing(reference_path))
-    plan = pipeline.discover(sources, reference_path, options, pools_patients=True)
+    needs_labels = not is_table(existing(reference_path))
+    plan = pipeline.discover(sources, reference_path, options, needs_labels, pools_patients=True)
     outcome, resolution = pipeline.score(plan, options, progress)
     if not options.analysis.draws:
         return outcome

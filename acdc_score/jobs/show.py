@@ -18,7 +18,7 @@ from acdc_score.model.pictures import CasePicture
 from acdc_score.model.text import first_few
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike, RunPaths, existing, given_paths, named_runs
-from acdc_score.pairing.planning import PatientTask, open_submissions, run_name_of
+from acdc_score.pairing.planning import PatientTask, open_submissions, require_label_maps, run_name_of
 from acdc_score.pairing.reference import require_marked_as_truth
 from acdc_score.parallel import Progress, process_count, run_tasks
 from acdc_score.store.outputs import write_file
@@ -49,6 +49,7 @@ def show_cases(
 
     file_format = _format_of(out)
     sources = open_submissions(submissions)
+    require_label_maps(sources, "show")
     _require_no_input(out, [*(given.path for given in given_paths(submissions)), existing(reference_path)])
     if not reference_is_stated and len(sources) > 1:
         require_marked_as_truth(existing(reference_path))

@@ -17,6 +17,7 @@ ROUNDING_TOLERANCE = 0.01
 
 
 _IGNORED, _UNKNOWN = 254, 255
+_MOST_LIKELY_LABELS = 12
 
 
 @lru_cache(maxsize=16)
@@ -101,16 +102,17 @@ def _with_its_fraction(value: float, least_digits: int) -> str:
 
 def _unknown_values(whole: NDArray[Any], labels: Labels, flag: str) -> Refusal:
     seen = np.unique(whole[~np.isin(whole, list(coding_of(labels)[0]))])
-    shown = first_few([f"{value:.10g}" for value in seen[:6].tolist()], most=6)
+    shown = first_few([f"{value:.10g}" for value in seen[:_MOST_LIKELY_LABELS].tolist()], _MOST_LIKELY_LABELS)
     advice = (
         f"Relabel the file, or name its values with {flag}: as a structure, as background=N if they are not "
         "scored, or as ignore=N if the reference does not know what lies there."
     )
-    if seen.size > 6:
-        shown += f" and {seen.size - 6} more, as an image or a map of probabilities would"
-        advice = f"Save labels: the argmax, or the probabilities past a threshold. {flag} names other values."
-    elif flag == "--labels" and (presets := presets_with_values(np.unique(whole[whole != 0]).tolist())):
+    presets = presets_with_values(np.unique(whole[whole != 0]).tolist()) if flag == "--labels" else []
+    if presets:
         advice += f" If the data set is {presets[0]}, pass --dataset {presets[0]}."
+    elif seen.size > _MOST_LIKELY_LABELS:
+        shown += f" and {seen.size - _MOST_LIKELY_LABELS} more, as an image or a map of probabilities would"
+        advice = f"Save labels: the argmax, or the probabilities past a threshold. {flag} names other values."
     noun = "values" if seen.size > 1 else "value"
     return Refusal("unknown-label", f"It holds the {noun} {shown}; expected 0 and {labels}", advice)
 

@@ -80,29 +80,31 @@ class LoadedCase:
 
     def beside_truth(self, prediction: Segmentation) -> Comparison:
         assert self.truth.segmentation
-        return Comparison(prediction.without(self.truth.segmentation.ignored), self.truth.segmentation)
+        return Comparison(prediction.as_judged_by(self.truth.segmentation), self.truth.segmentation)
 
     def dice_of(self, prediction: Segmentation) -> float:
         """The mean Dice that another prediction would score."""
         return mean_dice(self.beside_truth(prediction).overlaps)
 
 
-def load_truths(task: PatientTask, options: ReadingOptions) -> dict[Case, Truth]:
+def load_truths(
+    task: PatientTask, options: ReadingOptions, of_runs: Loader | None = None
+) -> dict[Case, Truth]:
     """Raises `UnusableReferenceError` for a file that cannot be read."""
     truths, loader = {}, Loader(options.reference_labels)
     for case, source in task.references.items():
         truth = read_truth(source, loader, options, task.has_labels)
-        if truth.may_be_cropped:
+        if truth.may_be_cropped and truth.segmentation:
             files = (of_run.get(case) for of_run in task.predictions.values())
-            truth = uncropped(truth, _grids_of(files, options))
+            truth = uncropped(truth, _grids_of(files, truth, of_runs or Loader(options.run_labels)))
         truths[case] = truth
     return truths
 
 
-def _grids_of(files: Iterable[Stored | Status | None], options: ReadingOptions) -> Iterator[Grid]:
+def _grids_of(files: Iterable[Stored | Status | None], truth: Truth, loader: Loader) -> Iterator[Grid]:
     for file in files:
         with suppress(Refusal):
-            if isinstance(file, Stored) and (header := Loader(options.run_labels).load(file).header):
+            if isinstance(file, Stored) and (header := loader.load(file, truth.grid).header):
                 yield header.grid
 
 
@@ -112,9 +114,10 @@ def load_run(
     truths: Mapping[Case, Truth],
     options: ReadingOptions,
     handlings: Mapping[RunCase, Handling],
+    loader: Loader | None = None,
 ) -> dict[Case, LoadedCase]:
     """A file that cannot be read raises nothing: its reading has the problem."""
-    loaded, files, loader = {}, task.predictions[run], Loader(options.run_labels)
+    loaded, files, loader = {}, task.predictions[run], loader or Loader(options.run_labels)
     for case in files:
         handling = handlings.get((run, case), AS_IT_LIES)
         file = files[case.other_phase if handling.takes_other_phase else case]
@@ -123,7 +126,7 @@ def load_run(
             loaded[case] = LoadedCase(case, place, truths[case], Reading(None, []), None, file)
             continue
         try:
-            volume = loader.load(file)
+            volume = loader.load(file, truths[case].grid)
             volume = replace(volume, header=None, axes_are_known=False) if handling.drops_header else volume
             reading = prediction_of(volume, truths[case], options)
         except Refusal as refusal:

@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.formats.bounded import MOST_VOXELS
+from acdc_score.geometry.lattice import indices_of, part_of, placement
 from acdc_score.model.findings import Problem
 from acdc_score.model.text import size_text
 from acdc_score.model.volumes import Grid, LabelMap, spatial_shape, without_spare_axes
 
 # Rounding noise: headers are stored in single precision, and ITK straightens skewed axes.
+_MOST_CHANNELS = 12  # more are the frames of a cine
 _SPACING_NOISE = 1e-4
 _DIRECTION_NOISE = 1e-3
 _ORIGIN_NOISE_MM = 1e-2
+_NEAR_VOXELS = 16
 
 
 class AxisTransform(NamedTuple):
@@ -144,34 +147,35 @@ def has_same_voxels(first: Grid, second: Grid) -> bool:
 
 def enclosing_grid(grid: Grid, others: Iterable[Grid]) -> tuple[Grid, tuple[int, ...]]:
     """The grid, grown to hold those others that have its voxels, and where its first voxel then lies."""
-    affine = np.array(grid.affine_mm)
     low, high = np.zeros(3), np.array(grid.shape) - 1.0
     for other in others:
-        if len(other.shape) == 3 and has_same_voxels(other, grid):
-            far_mm = other.origin_mm + other.directions @ ((np.array(other.shape) - 1) * other.spacing_mm)
-            corners = np.array([other.origin_mm, far_mm]) - grid.origin_mm
-            places = np.rint(corners @ grid.directions / grid.spacing_mm)
+        if len(other.shape) == 3 and (placement(other, grid) or has_same_voxels(other, grid)):
+            far_mm = other.origin_mm + other.steps_mm @ (np.array(other.shape) - 1)
+            places = np.rint(indices_of(np.array([other.origin_mm, far_mm]), grid))
             grown = np.minimum(low, places.min(axis=0)), np.maximum(high, places.max(axis=0))
             # A header that puts the prediction somewhere else altogether is no reason to grow.
-            overlaps = (places.min(axis=0) <= high).all() and (places.max(axis=0) >= low).all()
-            if overlaps and np.prod(grown[1] - grown[0] + 1) <= MOST_VOXELS:
+            is_near = (places.min(axis=0) <= high + _NEAR_VOXELS).all() and (
+                places.max(axis=0) >= low - _NEAR_VOXELS
+            ).all()
+            if is_near and np.prod(grown[1] - grown[0] + 1) <= MOST_VOXELS:
                 low, high = grown
-    affine[:, 3] += affine[:, :3] @ low
-    shape = tuple((high - low + 1).astype(int).tolist())
-    return replace(grid, shape=shape, affine_mm=tuple(map(tuple, affine.tolist()))), tuple(
-        (-low).astype(int).tolist()
-    )
+    return part_of(grid, low, high), tuple((-low).astype(int).tolist())
 
 
-def shape_mismatch(shape: tuple[int, ...], expected: tuple[int, ...] | None) -> Problem:
+def shape_mismatch(
+    shape: tuple[int, ...], expected: tuple[int, ...] | None, holds_shares: bool = False
+) -> Problem:
+    """`holds_shares` if no value is above 1."""
     seen = f"Its shape is {size_text(shape)}, " + (
         f"the reference's {size_text(expected)}" if expected else "not 3D"
     )
-    cause, advice = _likely_cause(shape, expected)
+    cause, advice = _likely_cause(shape, expected, holds_shares)
     return Problem("shape-mismatch", f"{seen}: {cause}", advice)
 
 
-def _likely_cause(shape: tuple[int, ...], expected: tuple[int, ...] | None) -> tuple[str, str]:
+def _likely_cause(
+    shape: tuple[int, ...], expected: tuple[int, ...] | None, holds_shares: bool
+) -> tuple[str, str]:
     if len(shape) > 3:
         extras = list(shape)
         for size in expected or shape[:3]:
@@ -180,8 +184,11 @@ def _likely_cause(shape: tuple[int, ...], expected: tuple[int, ...] | None) -> t
         extra = max(extras) if len(extras) == len(shape) - 3 else shape[-1]
         if extra == 1:
             return "it has a spare axis of length 1", "Save np.squeeze(labels)."
-        if extra <= 4 or (expected is None and shape[0] <= 4):
-            return "it looks one-hot, one channel per class", "Save the argmax over the class axis."
+        if extra <= 4 or shape[0] <= 4 or (holds_shares and extra <= _MOST_CHANNELS):
+            return (
+                "it seems to have a channel per class, but not one for the background and each label",
+                "Save the argmax over the class axis, or name the labels with --submission-labels.",
+            )
         return (
             "it looks like a cine series",
             "Save the ED and the ES frame as a file each, or leave the phase out of the series' name.",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.formats.assembly import Loader, Stored, labels_in
 from acdc_score.formats.nifti import header_from_grid
+from acdc_score.geometry.lattice import placement
 from acdc_score.measuring.labels import to_segmentation
 from acdc_score.measuring.orientation import (
     enclosing_grid,
@@ -26,13 +27,17 @@ from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.dataset import Labels
 from acdc_score.model.findings import Problem, Refusal, unusable_if_refused
 from acdc_score.model.outcome import ReferenceCase
-from acdc_score.model.text import first_few, size_text
-from acdc_score.model.volumes import Grid, Header, LabelMap, Volume
+from acdc_score.model.text import count_of, first_few, size_text
+from acdc_score.model.volumes import Channels, Grid, Header, LabelMap, Volume, Wall
 from acdc_score.options.steps import ReadingOptions, Resampling
 
 # Beyond these a voxel size is a damaged header, and squared distances could overflow.
 _LEAST_VOXEL_MM, _MOST_VOXEL_MM = 1e-6, 1e6
+_MOST_SHARE_OUTSIDE = 0.02
 SPACING_DOUBT = "suspect-reference-spacing"
+_BY_POSITION = (
+    "Check that it was drawn on the reference's images. --resample world fits it to their grid by position."
+)
 
 
 class Truth(NamedTuple):
@@ -47,6 +52,11 @@ class Truth(NamedTuple):
     is_blank: bool = False  # it has no value but 0
     stated_spacing: bool = False  # --spacing gave its voxel size
     has_default_labels: bool = False  # nothing said what its values mean
+    is_placed: bool = False  # by its position alone, as DICOM is
+
+    @property
+    def grid(self) -> Grid | None:
+        return self.header.grid if self.header else None
 
 
 class Reading(NamedTuple):
@@ -59,6 +69,8 @@ class Reading(NamedTuple):
     order_is_open: bool = False  # no header says which axis is which
     is_transposed: bool = False  # it is refused, but its axes would fit in another order
     rival_arrays: tuple[str, ...] = ()
+    channels: Channels | None = None  # whose argmax it is
+    header: Header | None = None  # its own
 
 
 def read_truth(
@@ -80,24 +92,12 @@ def truth_of(volume: Volume, options: ReadingOptions, has_labels: bool = True) -
     header = volume.header or Header.of_array(voxels.shape, volume.spacing_mm)
     if len(header.grid.shape) != 3:
         raise Refusal(*shape_mismatch(header.grid.shape, None))
-    is_lost = header.is_placeholder and not options.spacing and SPACING_DOUBT not in options.ignore
-    grid = (
-        replace(header.grid, spacing_mm=(math.nan,) * 3)
-        if is_lost
-        else _with_spacing(header, options.spacing)
-    )
-    is_given = volume.header and not is_lost
-    steps_mm = [step for step in grid.measured.spacing_mm if is_given or not math.isnan(step)]
-    if not all(_LEAST_VOXEL_MM <= step <= _MOST_VOXEL_MM for step in steps_mm):
-        seen = (
-            f"Its voxel size (pixdim) is {size_text(grid.spacing_mm)} mm, "
-            "so no distance or volume can be measured"
-        )
-        raise Refusal("unreadable-file", seen, "Restore the file's header, or pass --spacing.")
+    grid = measured_grid(header, options)
     if not has_labels:
         return Truth(header)
     labels = labels_in(volume, options.reference_labels)
     segmentation, _ = to_segmentation(voxels, grid, labels, "--labels")
+    segmentation = replace(segmentation, wall=volume.wall) if volume.wall else segmentation
     facts = ReferenceCase(
         segmentation.digest(),
         grid.voxel_ml,
@@ -119,7 +119,27 @@ def truth_of(volume: Volume, options: ReadingOptions, has_labels: bool = True) -
         is_blank,
         bool(options.spacing),
         has_default_labels=options.labels is None and options.dataset == ACDC and not volume.labels,
+        is_placed=volume.is_placed,
     )
+
+
+def measured_grid(header: Header, options: ReadingOptions) -> Grid:
+    """With the voxel size that counts: that of --spacing, or none if the header was lost."""
+    is_lost = header.is_placeholder and not options.spacing and SPACING_DOUBT not in options.ignore
+    grid = (
+        replace(header.grid, spacing_mm=(math.nan,) * 3)
+        if is_lost
+        else _with_spacing(header, options.spacing)
+    )
+    is_given = header.nifti_fields and not is_lost
+    steps_mm = [step for step in grid.measured.spacing_mm if is_given or not math.isnan(step)]
+    if not all(_LEAST_VOXEL_MM <= step <= _MOST_VOXEL_MM for step in steps_mm):
+        seen = (
+            f"Its voxel size (pixdim) is {size_text(grid.spacing_mm)} mm, so no distance or volume "
+            "can be measured"
+        )
+        raise Refusal("unreadable-file", seen, "Restore the file's header, or pass --spacing.")
+    return grid
 
 
 def _with_spacing(header: Header, spacing_mm: tuple[float, ...] | None) -> Grid:
@@ -140,6 +160,13 @@ def _on_names(volume: Volume) -> Iterator[Problem]:
         yield Problem("unmatched-segment", f"These of its segments match no structure: {names}")
     if volume.unnamed_structure:
         yield volume.unnamed_structure
+    if volume.wall and (n_outside := sum(volume.wall.n_outside)) > _MOST_SHARE_OUTSIDE * np.count_nonzero(
+        volume.voxels
+    ):
+        n_slices = count_of(sum(map(bool, volume.wall.n_outside)), "slice")
+        yield Problem(
+            "crossing-contours", f"{n_outside:,} voxels of the LV lie outside its epicardium, in {n_slices}"
+        )
 
 
 def uncropped(truth: Truth, others: Iterable[Grid]) -> Truth:
@@ -150,10 +177,17 @@ def uncropped(truth: Truth, others: Iterable[Grid]) -> Truth:
     saved, shift = enclosing_grid(truth.header.grid, others)
     grid, cropped = replace(saved, spacing_mm=truth.segmentation.grid.spacing_mm), truth.segmentation.labels
     corner = tuple(low + step for low, step in zip(cropped.corner, shift, strict=True))
+    unjudged = truth.segmentation.wall.undrawn
+    has_no_wall = len(unjudged) == cropped.grid.shape[2]
     return truth._replace(
         header=header_from_grid(saved),
-        segmentation=truth.segmentation.with_labels(LabelMap(grid, corner, cropped.codes)),
-        facts=truth.facts._replace(grid_voxels=grid.n_voxels),
+        segmentation=replace(
+            truth.segmentation.with_labels(LabelMap(grid, corner, cropped.codes)),
+            wall=Wall(tuple(range(grid.shape[2]) if has_no_wall else (at + shift[2] for at in unjudged))),
+        ),
+        facts=truth.facts._replace(
+            grid_voxels=grid.n_voxels, voxel_ml=grid.voxel_ml, is_stack=not grid.flat_axes
+        ),
     )
 
 
@@ -164,7 +198,7 @@ def prediction_of(volume: Volume, truth: Truth, options: ReadingOptions) -> Read
     """
     run_labels = options.run_labels
     labels = labels_in(volume, run_labels)
-    voxels, saved, header_problems = _lined_up(volume, truth)
+    voxels, saved, header_problems = _placed(volume, truth, options) or _lined_up(volume, truth)
     expected = truth.header.grid if truth.header else saved
     grid = truth.segmentation.grid if truth.segmentation else expected
     mode = options.resample if header_problems is None else None
@@ -175,6 +209,7 @@ def prediction_of(volume: Volume, truth: Truth, options: ReadingOptions) -> Read
         mode = Resampling.WORLD
 
     as_saved, problems = to_segmentation(voxels, saved, labels, "--submission-labels")
+    as_saved = replace(as_saved, wall=volume.wall) if volume.wall else as_saved
     is_elsewhere = _lies_elsewhere(volume, as_saved, expected, header_problems or ())
     if is_elsewhere and options.resample == Resampling.WORLD:
         mode = Resampling.WORLD
@@ -204,7 +239,39 @@ def prediction_of(volume: Volume, truth: Truth, options: ReadingOptions) -> Read
         mode,
         order_is_open=is_bare,
         rival_arrays=volume.rival_arrays,
+        channels=volume.channels,
+        header=volume.header or Header.of_array(saved.shape, volume.spacing_mm),
     )
+
+
+def _placed(
+    volume: Volume, truth: Truth, options: ReadingOptions
+) -> tuple[NDArray[Any], Grid, list[Problem] | None] | None:
+    """What `_lined_up` gives, where DICOM is on either side: positions decide, and indices have no say."""
+    own, expected = volume.header, truth.grid
+    if not (own and expected and (volume.is_placed or (truth.is_placed and len(own.grid.shape) == 3))):
+        return None
+    is_told = options.resample is not None
+    if (found := placement(own.grid, expected)) and not (is_told and options.resample != Resampling.WORLD):
+        voxels = found.on(expected.shape, volume.voxels)
+        if not (n_beyond := np.count_nonzero(volume.voxels) - np.count_nonzero(voxels)):
+            return voxels, expected, []
+        if volume.is_placed and not is_told:
+            code = "contour-off-plane" if volume.is_contours else "shape-mismatch"
+            raise Refusal(
+                code,
+                f"{n_beyond:,} of its labelled voxels lie beyond the reference's slices or image",
+                _BY_POSITION,
+            )
+    if not volume.is_placed:  # its header may be lost, or be of another space
+        return None
+    if not is_told:
+        seen = (
+            f"Its voxels of {size_text(own.grid.spacing_mm)} mm do not lie on the reference's grid, "
+            f"whose voxels are {size_text(expected.spacing_mm)} mm"
+        )
+        raise Refusal("shape-mismatch", seen, _BY_POSITION)
+    return volume.voxels, own.grid, None
 
 
 def _lies_elsewhere(
@@ -236,7 +303,7 @@ def _lined_up(volume: Volume, truth: Truth) -> tuple[NDArray[Any], Grid, list[Pr
         voxels = with_slices_last(voxels)
     saved = (volume.header or Header.of_array(voxels.shape)).grid
     if len(saved.shape) != 3:
-        raise Refusal(*shape_mismatch(saved.shape, expected.shape if expected else None))
+        raise Refusal(*shape_mismatch(saved.shape, expected.shape if expected else None, voxels.max() <= 1))
     if expected is None or is_bare:
         return voxels, saved, None if expected else []
     if turn := transform_between(saved, expected):
@@ -259,6 +326,9 @@ def read_image(image: Stored, grid: Grid) -> NDArray[Any] | None:
         volume = Loader(ACDC.labels).load(image)
     except Refusal:
         return None
+    if volume.is_placed and volume.header:
+        found = placement(volume.header.grid, grid)
+        return found.on(grid.shape, volume.voxels) if found else None
     if volume.header is None or np.isnan(grid.origin_mm).all():
         return fitted_to(volume.voxels, grid.shape)
     turn = transform_between(volume.header.grid, grid)

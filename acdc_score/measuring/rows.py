@@ -79,7 +79,7 @@ class _Analyst:
         if self._interior and (inner := interior_of(pair.prediction, reference.labels)):
             interior = score_case(Comparison(inner, self._interior), metrics, unread)
         kept = drawn.largest_kept(Piece.HEART)
-        cleaned = pair if kept is drawn else Comparison(kept.without(reference.ignored), reference)
+        cleaned = pair if kept is drawn else Comparison(kept.as_judged_by(reference), reference)
         slices, causes = slice_rows(pair, cleaned, *place)
         if unread:
             worst_mm = reference.grid.measured.diagonal_mm

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -10,8 +10,18 @@ import numpy as np
 
 from acdc_score.geometry.pieces import largest_piece
 from acdc_score.geometry.surface import Surface, surface_of
-from acdc_score.model.cases import HEART
-from acdc_score.model.volumes import Box, Grid, LabelMap, Mask, combined, cropped_map, holding, structure_of
+from acdc_score.model.cases import HEART, LV, MYO, RV
+from acdc_score.model.volumes import (
+    Box,
+    Grid,
+    LabelMap,
+    Mask,
+    Wall,
+    combined,
+    cropped_map,
+    holding,
+    structure_of,
+)
 from acdc_score.options.steps import Piece
 
 Derived = TypeVar("Derived")
@@ -25,6 +35,7 @@ class Segmentation:
     structures: tuple[str, ...]
     codes: tuple[tuple[int, ...], ...]  # per structure
     ignored: LabelMap | None = None  # the voxels of a reference that count for nothing
+    wall: Wall = field(default_factory=Wall)
 
     @property
     def grid(self) -> Grid:
@@ -79,13 +90,21 @@ class Segmentation:
                 surface.targets.clear()
 
     def with_labels(self, labels: LabelMap) -> "Segmentation":
-        return Segmentation(labels, self.structures, self.codes)
+        return Segmentation(labels, self.structures, self.codes, wall=self.wall)
 
-    def without(self, voxels: LabelMap | None) -> "Segmentation":
-        if voxels is None:
+    def as_judged_by(self, reference: "Segmentation") -> "Segmentation":
+        """Blank where the reference does not know what lies there."""
+        if reference.ignored is None and not reference.wall.undrawn:
             return self
-        kept = self.labels.codes * (voxels.within(self.labels.box) == 0).view(np.uint8)
-        return self.with_labels(cropped_map(kept, self.grid, self.labels.corner))
+        kept, box = self.labels.codes.copy("F"), self.labels.box
+        if reference.ignored:
+            kept[reference.ignored.within(box) != 0] = 0
+        if reference.wall.undrawn:
+            codes = dict(zip(self.structures, self.codes, strict=True))
+            wall = sorted(set(codes[MYO]) - {*codes.get(LV, ()), *codes.get(RV, ())})
+            kept[holding(kept, wall) & np.isin(range(box[2].start, box[2].stop), reference.wall.undrawn)] = 0
+        judged = self.with_labels(cropped_map(kept, self.grid, self.labels.corner))
+        return replace(judged, wall=self.wall._replace(undrawn=reference.wall.undrawn))
 
     def largest_kept(self, of: Piece) -> "Segmentation":
         if of == Piece.HEART:
@@ -105,6 +124,8 @@ class Segmentation:
                 digest.update(name.encode(errors="replace") + b"\0" + _as_bytes(part))
         if self.ignored:
             digest.update(b"ignored\0" + _as_bytes(self.ignored))
+        if self.wall.undrawn:
+            digest.update(f"without wall {self.wall.undrawn}".encode())
         return digest.hexdigest()[:32]
 
 

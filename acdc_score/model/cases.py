@@ -91,6 +91,7 @@ class Patient:
     weight_kg: float | None = None
     first_frame: int | None = None  # the number of a series' first frame, where that is known
     person: str = ""  # whose scan it is, if a pattern says so
+    aliases: tuple[str, ...] = ()  # what else its files call it, as DICOM's PatientID
 
 
 def names_of(cases: Iterable[Case], patients: Mapping[str, Patient]) -> str:

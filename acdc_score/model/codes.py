@@ -45,7 +45,7 @@ CATALOGUE = {
     ),
     "shape-mismatch": Code(
         ERROR,
-        "The file has another shape: transposed, one-hot, other frames or another grid.",
+        "The file has another shape: transposed, other channels, other frames or another grid.",
         "Save one 3D label map on the reference's grid.",
     ),
     "non-integer-labels": Code(
@@ -57,6 +57,16 @@ CATALOGUE = {
         ERROR,
         "The file holds a value that is no label, or a class that the reference lacks.",
         "Relabel the file, or name its values with --submission-labels.",
+    ),
+    "uneven-slices": Code(
+        ERROR,
+        "The slices of a DICOM file or series are not evenly spaced, or not parallel.",
+        "Export one stack of parallel slices with one gap between them.",
+    ),
+    "contour-off-plane": Code(
+        ERROR,
+        "A contour lies in none of the reference's slices.",
+        "Draw the contours on the reference's series, and export them again.",
     ),
     "blank-map": Code(ERROR, "In host, a map has no label at all.", "Send a prediction for every case."),
     "not-a-heart": Code(
@@ -110,6 +120,10 @@ CATALOGUE = {
         "No heart fits the reference's voxel size, or only some of its patients have one.",
         "Restore the headers, or pass the true size as --spacing X,Y,Z.",
     ),
+    "suspect-spacing": doubt(
+        "No heart fits the voxel size of a run that is measured without a reference's.",
+        "Restore the header, or pass the true size as --spacing X,Y,Z.",
+    ),
     "binary-reference": doubt(
         "The reference holds only the value 1, and nothing says of which structure.",
         "Name it, as in --labels lv=1.",
@@ -127,6 +141,11 @@ CATALOGUE = {
         WARNING,
         "A file's name gives no case.",
         "It is not scored. Use --name-pattern to read it, or --exclude to skip it.",
+    ),
+    "unlabelled-scan": Code(
+        WARNING,
+        "A scan of the reference has no label file.",
+        "It is not scored. If it should be, add its labels.",
     ),
     "unmatched-segment": Code(
         WARNING,
@@ -173,6 +192,16 @@ CATALOGUE = {
         WARNING,
         "The prediction lacks a structure that the reference has.",
         "It scores Dice 0 and the grid's diagonal as distance. Check the model and label values.",
+    ),
+    "crossing-contours": Code(
+        WARNING,
+        "The endocardium reaches outside the epicardium.",
+        "Check that both were drawn on this image: if not, its myocardium and its mass mean nothing.",
+    ),
+    "missing-value": Code(
+        WARNING,
+        "The run has no value for a measure that the reference has.",
+        "It is left out of the statistics, and fails every gate on that measure.",
     ),
     "equals-reference": Code(
         WARNING,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from acdc_score.model.cases import HEART, LV, MYO, PHASES, RV, VIEWS, Case
@@ -20,6 +21,8 @@ class Labels:
     values: tuple[tuple[int, ...], ...]  # per structure
     background: tuple[int, ...] = ()  # beside 0
     ignored: tuple[int, ...] = ()
+    # nnU-Net's, per channel of its output: the region's values, and the one that is painted for it.
+    regions: tuple[tuple[tuple[int, ...], int], ...] = ()
 
     @classmethod
     def of(
@@ -73,11 +76,12 @@ class Names(NamedTuple):
     patterns: tuple[str, ...] = ()  # of a run: only the files of the first that matches any count
     truth_pattern: str | None = None  # goes before them in a reference
     without_truth: str = ""  # the note on a reference that has no such file
-    image_folders: tuple[str, ...] = ()
+    images: str | None = None  # matches the paths of images, in any letter case
     views: tuple[str, ...] = VIEWS
     first_frame: int | None = None
     ed_frame: int | None = None  # of every series
     submitted_view: str | None = None  # in the names of its submission form; None if it has no such form
+    has_contour_files: bool = False  # as Sunnybrook's
     is_reader: bool = False  # if so, the files are one reader's label maps, be they `_pred` or `_gt`
     telltale: str | None = None  # matches the paths of this data set alone
 
@@ -116,17 +120,20 @@ _LEFT, _RIGHT = (
     f"({side[0]}v|{side}(cardiac)?ventric(le|ular)|(heart)?ventricle{side})" for side in ("left", "right")
 )
 _CAVITY = "(cavity|blood(pool)?|bp|lumen)?(of(the)?heart)?"
+_ENDO, _EPI = (f"{wall}(card(ium|ial)?)?(contours?|border|surface)?" for wall in ("endo", "epi"))
+_ENDOCARDIUM, _EPICARDIUM = (f"(sa)?{_LEFT}?{wall}|{wall}(of(the)?)?{_LEFT}" for wall in (_ENDO, _EPI))
 _USUAL_NAMES = {
-    LV: f"lvc|cavity|lvendo|((cavity|bloodpool)of(the)?)?{_LEFT}{_CAVITY}",
-    RV: f"rvc|rvendo|((cavity|bloodpool)of(the)?)?{_RIGHT}{_CAVITY}",
+    LV: f"lvc|cavity|{_ENDOCARDIUM}|((cavity|bloodpool)of(the)?)?{_LEFT}{_CAVITY}",
+    RV: f"rvc|(sa)?{_RIGHT}{_ENDO}|{_ENDO}{_RIGHT}|((cavity|bloodpool)of(the)?)?{_RIGHT}{_CAVITY}",
     MYO: f"mlv|lvm|({_LEFT}|heart)?myo(cardium)?(of(the)?{_LEFT})?(of(the)?heart)?",
 }
 _OTHER_ANATOMY = (
     r"(?<![a-z])(la|ra|ribs?|vena|veins?|heart$)(?![a-z])"
-    "|atri|aort|arter|pulmon|valve|lung|liver|spleen|stomach|sternum|vertebra|spin|o?esophag|trachea|background"
+    "|atri|aort|arter|pulmon|valve|lung|liver|spleen|stomach|sternum|vertebra|spin|o?esophag|trachea|background|body|external|papillar"
 )
 
 
+@lru_cache(maxsize=1024)
 def squeezed(name: str) -> str:
     """The form in which structures' names are matched: letter case, spaces and punctuation do not count."""
     return re.sub(r"[\W_]+", "", folded(name))
@@ -135,6 +142,14 @@ def squeezed(name: str) -> str:
 def usual_structure(name: str) -> str | None:
     """LV, RV or MYO, for what others call them."""
     return next((part for part, names in _USUAL_NAMES.items() if re.fullmatch(names, squeezed(name))), None)
+
+
+def is_endocardium(name: str) -> bool:
+    return re.fullmatch(_ENDOCARDIUM, squeezed(name)) is not None
+
+
+def is_epicardium(name: str) -> bool:
+    return re.fullmatch(_EPICARDIUM, squeezed(name)) is not None
 
 
 def is_other_anatomy(name: str) -> bool:

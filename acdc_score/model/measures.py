@@ -1,7 +1,8 @@
 """The clinical measures, and the status of a row."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from acdc_score.model.cases import ED, ES, LV, MYO, RV
 from acdc_score.model.text import Word
@@ -11,9 +12,21 @@ if TYPE_CHECKING:
 
 MYOCARDIUM_G_PER_ML = 1.05
 
+# By measure, then by patient. NaN stands for a value that should be there, and is not.
+Values: TypeAlias = Mapping[str, Mapping[str, float]]
+
 
 def as_it_is(feature: Any) -> Any:
     return feature
+
+
+def wall_between_contours_ml(drawn: "Segmentation") -> float:
+    """What the epicardium holds, less what the endocardium holds.
+
+    It is the myocardium unless the two cross.
+    """
+    n_outside = sum(count for at, count in enumerate(drawn.wall.n_outside) if at not in drawn.wall.undrawn)
+    return (drawn.count_of(MYO) - n_outside) * drawn.grid.voxel_ml if drawn.count_of(MYO) else math.nan
 
 
 def mass_g(volume_ml: float) -> float:

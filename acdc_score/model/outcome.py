@@ -74,7 +74,7 @@ class ScoredRun:
 
     def levels(self, patients: Mapping[str, Patient]) -> dict[str, dict[str, str]]:
         """By the name of each grouping: the level of each of its patients that has one, by key."""
-        scored = dict.fromkeys(case.patient for case in self.scores.cases)
+        scored = self.scores.patients
         groupings = {"group": {key: patients[key].group for key in scored}, **self.groupings}
         return {
             name: {key: levels[key] for key in scored if levels.get(key)}
@@ -129,6 +129,11 @@ class Cohort:
     methods: Mapping[str, Method] = field(default_factory=dict)  # in order of rank, if any run has one
 
     @property
+    def has_maps(self) -> bool:
+        """If not, one side was a table of volumes, and there are only clinical measures."""
+        return bool(self.standings)
+
+    @property
     def entrants(self) -> dict[str, Sequence[str]]:
         """What the tables show a row for, each with its runs: the methods, or else the runs."""
         return {name: method.runs for name, method in self.methods.items()} or {
@@ -169,6 +174,7 @@ class Outcome:
     patients: Mapping[str, Patient] = field(default_factory=dict)
     display: Display = field(default_factory=Display)
     pictures: Pictures = field(default_factory=Pictures)
+    tabled: Sequence[Cohort] = ()  # those without label maps on both sides, which are not ranked
     notes: Sequence[str] = ()  # on how the input was taken; unlike findings, they fail nothing
 
     @cached_property
@@ -194,7 +200,7 @@ class Outcome:
         return self.runs[run].levels(self.patients)
 
     def cohort_of(self, run: str) -> Cohort:
-        return next(cohort for cohort in self.cohorts if run in cohort.runs)
+        return next(cohort for cohort in (*self.cohorts, *self.tabled) if run in cohort.runs)
 
     @property
     def ranked_runs(self) -> list[str]:

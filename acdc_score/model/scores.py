@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from acdc_score.model.cases import ALL, Case
 from acdc_score.model.measures import FAILURES, Status
 from acdc_score.model.metrics import METRICS
+from acdc_score.model.text import natural_order
 from acdc_score.model.volumes import Floats, Indices, Mask
 
 
@@ -45,8 +46,8 @@ class Scores:
     statuses: NDArray[np.str_]  # [case, structure]
     values: Floats  # [case, structure, metric]
     people: Mapping[str, str] = field(default_factory=dict)  # by patient, where several are one person
-    # The measures that no volume gives: by name and patient, the prediction's value and the reference's.
-    from_maps: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
+    # The measures that the rows do not give: by name and patient, the prediction's value and the reference's.
+    given: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -59,6 +60,14 @@ class Scores:
         values = np.array([case.values for case in by_case.values()], np.float64)
         return cls(
             tuple(by_case), structures, metrics, statuses.reshape(shape), values.reshape(*shape, len(metrics))
+        )
+
+    @cached_property
+    def patients(self) -> list[str]:
+        """A table of volumes has some, though it has no cases."""
+        of_cases = dict.fromkeys(case.patient for case in self.cases)
+        return list(of_cases) or sorted(
+            {key for own in self.given.values() for key in own}, key=natural_order
         )
 
     @cached_property
@@ -125,12 +134,19 @@ class Scores:
 
     def only(self, patients: Collection[str] | None = None, metrics: Sequence[str] = ()) -> "Scores":
         kept = [at for at, case in enumerate(self.cases) if patients is None or case.patient in patients]
-        return self._taken(kept, self.structures, metrics or self.metrics)
+        return self._taken(kept, self.structures, metrics or self.metrics)._giving(patients)
 
     def of_cases(
         self, cases: Collection[Case], structures: Sequence[str], metrics: Sequence[str]
     ) -> "Scores":
-        return self._taken([at for at, case in enumerate(self.cases) if case in cases], structures, metrics)
+        kept = [at for at, case in enumerate(self.cases) if case in cases]
+        return self._taken(kept, structures, metrics)._giving({case.patient for case in cases})
+
+    def _giving(self, patients: Collection[str] | None) -> "Scores":
+        if patients is None or not self.given:
+            return self
+        kept = {name: {key: own[key] for key in own if key in patients} for name, own in self.given.items()}
+        return replace(self, given={name: own for name, own in kept.items() if own})
 
     def _taken(self, rows: Sequence[int], structures: Sequence[str], metrics: Sequence[str]) -> "Scores":
         columns, layers = list(map(self.structures.index, structures)), list(map(self.metrics.index, metrics))
@@ -141,7 +157,7 @@ class Scores:
             self.statuses[list(rows)][:, columns],
             np.ascontiguousarray(self.values[list(rows)][:, columns][:, :, layers]),
             self.people,
-            self.from_maps,
+            self.given,
         )
 
     def select(self, structure: str = ALL, phase: str = ALL) -> Selection | None:

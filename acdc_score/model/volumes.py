@@ -1,7 +1,7 @@
 """Grids and label maps. Arrays are indexed x, y, z and lie in memory as in the file, x fastest."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -66,6 +66,11 @@ class Grid:
     def diagonal_voxels(self) -> float:
         return math.hypot(*self.shape)
 
+    @cached_property
+    def steps_mm(self) -> Floats:
+        """One column per axis: from a voxel to the next. It goes by the voxel size, as ITK does."""
+        return np.asarray(self.directions * [step or 1.0 for step in self.spacing_mm[:3]])
+
     @property
     def origin_mm(self) -> Floats:
         return np.array(self.affine_mm)[:, 3]
@@ -107,8 +112,8 @@ class Segment(NamedTuple):
     """A structure that its file names."""
 
     name: str
-    value: int
-    layer: int
+    mask: Callable[[], Mask]  # made only if it is scored
+    meaning: str = ""  # of its code, in DICOM
 
 
 @dataclass(frozen=True)
@@ -122,11 +127,30 @@ class Volume:
     spacing_mm: tuple[float, ...] | None = None  # what is known of it without a header
     is_picture: bool = False  # if so, 255 may stand for "inside"
     may_be_cropped: bool = False
-    segments: tuple[Segment, ...] = ()  # if there are any, the voxels have a fourth axis of layers
+    is_contours: bool = False
+    is_placed: bool = False  # its position in the patient is all that counts, as in DICOM
+    segments: tuple[Segment, ...] = ()  # if there are any, the voxels only give the shape
     labels: Labels | None = None  # of a volume that was put together from named structures
     unmatched_names: tuple[str, ...] = ()  # of segments
     unnamed_structure: Problem | None = None  # it lacks a structure, which one of those may be
     rival_arrays: tuple[str, ...] = ()  # others in its file that could be the prediction
+    wall: "Wall | None" = None  # if the myocardium lies between two contours
+    channels: "Channels | None" = None  # whose argmax the voxels are
+
+
+class Wall(NamedTuple):
+    """What only the contours say of a myocardium."""
+
+    undrawn: tuple[int, ...] = ()  # the slices in which nobody drew the epicardium
+    n_outside: tuple[int, ...] = ()  # per slice: the LV's voxels outside its epicardium
+
+
+class Channels(NamedTuple):
+    """A network's output before the argmax."""
+
+    kind: str  # "probabilities", "one-hot maps" or "logits"
+    values: NDArray[Any]  # [channel, ...]
+    labels: tuple[tuple[int, ...], ...]  # the label values that each channel stands for
 
 
 class Series(NamedTuple):
@@ -217,13 +241,14 @@ def combined(masks: Iterable[Mask], n_masks: int) -> tuple[Codes, tuple[tuple[in
     for at, mask in enumerate(masks):
         codes = codes if at else np.zeros(mask.shape, np.uint8, order="F")
         recoded = np.full(256, at + 1, np.uint8)
-        for earlier in np.flatnonzero(np.bincount(codes[mask])[1:]) + 1:
+        held = codes.T[mask.T]  # in the order of memory
+        for earlier in np.flatnonzero(np.bincount(held)[1:]) + 1:
             if (n_codes := n_codes + 1) > MOST_CODES:
                 raise Refusal("too-large", f"Its structures overlap in more than {MOST_CODES} ways")
             recoded[earlier] = n_codes
             for member in (members[at], *(member for member in members if earlier in member)):
                 member.append(n_codes)
-        codes[mask] = recoded[codes[mask]]
+        codes.T[mask.T] = recoded[held]
     return codes, tuple(map(tuple, members))
 
 
@@ -249,11 +274,9 @@ def shifted(box: Box, corner: tuple[int, ...] | list[int]) -> Box:
 
 
 def spatial_shape(sizes: Sequence[int]) -> tuple[int, ...]:
-    """At least three axes, without the trailing ones of length 1 beyond the third."""
+    """At least three axes, and beyond those none of length 1: ITK saves a vector along the fifth."""
     shape = [*sizes, 1, 1][: max(3, len(sizes))]
-    while len(shape) > 3 and shape[-1] == 1:
-        shape.pop()
-    return tuple(shape)
+    return (*shape[:3], *(size for size in shape[3:] if size != 1))
 
 
 def without_spare_axes(array: NDArray[Any]) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +87,14 @@ def parse_dataset(flag: str, value: Any) -> Dataset:
             f"{flag} takes one of {', '.join(PRESETS)}, or nnU-Net's dataset.json; got {value!r}."
         )
     path = Path(value)
-    entries = _entries_of_nnunet(path)
+    entries, painted = _entries_of_nnunet(path)
     usual = {name: usual_structure(name) for name, _ in entries}
     # Two names for one structure cannot both become it.
     renamed = {name: part for name, part in usual.items() if part and list(usual.values()).count(part) == 1}
     labels = labels_of(path.name, [(renamed.get(name, name), values) for name, values in entries])
+    regions = [tuple(values) for name, values in entries if name.casefold() not in ("background", "ignore")]
+    if len(painted) == len(regions):
+        labels = replace(labels, regions=tuple(zip(regions, painted, strict=True)))
     mapping = ", ".join(
         f"{name} ({'+'.join(map(str, values))}) is {renamed.get(name, name.upper())}"
         for name, values in entries
@@ -99,11 +103,18 @@ def parse_dataset(flag: str, value: Any) -> Dataset:
     return Dataset(path.name, labels, note=f"In {path.name}, {mapping}.")
 
 
-def _entries_of_nnunet(path: Path) -> list[tuple[str, list[int]]]:
-    """Version 2 gives each name its value or values, and version 1 each value its name."""
+def _entries_of_nnunet(path: Path) -> tuple[list[tuple[str, list[int]]], list[int]]:
+    """Version 2 gives each name its value or values, and version 1 each value its name.
+
+    Also gives the value that is painted for each region, if it has regions.
+    """
     try:
         with path.open(encoding="utf-8-sig") as stream:
-            labels = json.loads(stream.read(_MOST_JSON_LETTERS))["labels"]
+            described = json.loads(stream.read(_MOST_JSON_LETTERS))
+        labels, painted = (
+            described["labels"],
+            list(map(_whole_number, described.get("regions_class_order") or ())),
+        )
         if all(key.strip().isdigit() and isinstance(name, str) for key, name in labels.items()):
             pairs = [(name, [key]) for key, name in labels.items()]
         else:
@@ -117,7 +128,7 @@ def _entries_of_nnunet(path: Path) -> list[tuple[str, list[int]]]:
         raise UsageError(
             f'{path} is no dataset.json of nnU-Net, with whole numbers as in "labels": {{"LV": 1}} ({error}).'
         ) from None
-    return [(name, values) for name, values in entries if values != [0]]
+    return [(name, values) for name, values in entries if values != [0]], painted
 
 
 def _whole_number(value: object) -> int:

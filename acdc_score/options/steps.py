@@ -105,6 +105,19 @@ class CaseOptions:
     reference_pattern: str | None = option(
         None, _OF_REFERENCE, "REGEX", checks.name_pattern, "Read the reference's names by such groups."
     )
+    pairs: Path | None = option(
+        None,
+        "score check pack compat show",
+        "FILE",
+        checks.path,
+        "Pair files by this table of prediction and reference paths.",
+    )
+    array: str | None = option(
+        None, _READERS, "NAME", checks.text, "The array to read, where a run's files hold several."
+    )
+    reference_array: str | None = option(
+        None, _OF_REFERENCE, "NAME", checks.text, "The array to read in the reference's files."
+    )
     phase: str | None = option(
         None, f"{_OF_REFERENCE} compare", "ED|ES", checks.one_of(PHASES), "Take only this phase."
     )

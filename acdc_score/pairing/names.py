@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
+from types import MappingProxyType
 from typing import NamedTuple
 
 from acdc_score.formats.assembly import Part, Stored
-from acdc_score.formats.readers import INFO_FILE, format_of, volume_extension
+from acdc_score.formats.readers import INFO_FILE, is_first_choice, volume_extension
 from acdc_score.formats.sources import Entry
 from acdc_score.model.cases import ED, ES, PHASES, Case, patient_key, split_view
 from acdc_score.model.dataset import Names
@@ -31,6 +32,7 @@ class Name(NamedTuple):
     slice: int | None = None
     structure: str = ""
     person: str = ""
+    aliases: tuple[str, ...] = ()  # what else its patient is called, as in DICOM
 
     @property
     def patient(self) -> str:
@@ -51,6 +53,7 @@ class Naming(NamedTuple):
     pattern: str | None = None
     preset: Names = Names()
     folder_name: str = ""  # of the folder that the paths start in
+    given: Mapping[str, Name] = MappingProxyType({})  # by path, where more than the name tells
 
 
 _KINDS = {
@@ -61,7 +64,7 @@ _KINDS = {
     **dict.fromkeys(("img", "0000", "4d"), Kind.IMAGE),
 }
 _KINDS_WITHOUT_PHASE = _KINDS | {
-    "manual": Kind.TRUTH,
+    **dict.fromkeys(("manual", "gd"), Kind.TRUTH),
     "prediction": Kind.PREDICTION,
     **dict.fromkeys(("segmentation", "labels"), Kind.SEGMENTATION),
     **dict.fromkeys(("cine", "image"), Kind.IMAGE),
@@ -87,13 +90,19 @@ _SEQUENCE = re.compile(r"[24]CH_(half_)?sequence(_gt)?\.[a-z.]+\Z", _FLAGS)
 def parse_names(paths: Collection[str], naming: Naming) -> tuple[list[Name], list[str]]:
     """The names of the volumes that count, and the paths of those that the pattern does not match."""
     beside_info = {posixpath.dirname(path) for path in paths if posixpath.basename(path).lower() == INFO_FILE}
-    volumes = [path for path in paths if volume_extension(path) and not _SEQUENCE.search(path)]
-    first_choice = [path for path in volumes if format_of(path).is_first_choice]
-    names, unmatched = _parse(first_choice, naming, beside_info)
+    volumes = [
+        path
+        for path in paths
+        if volume_extension(path) and not _SEQUENCE.search(path) and path not in naming.given
+    ]
+    first_choice = list(filter(is_first_choice, volumes))
+    names, unmatched = _parse(
+        first_choice, naming, beside_info, [naming.given[path] for path in paths if path in naming.given]
+    )
     if len(first_choice) == len(volumes):
         return names, unmatched
     others, other_unmatched = _parse(
-        [path for path in volumes if not format_of(path).is_first_choice], naming, beside_info
+        [path for path in volumes if not is_first_choice(path)], naming, beside_info
     )
     # Slicer saves a segmentation beside the image that it was drawn on, under the same name.
     drawn_on = {name.patient for name in others if volume_extension(name.path) == ".seg.nrrd"}
@@ -109,11 +118,11 @@ def parse_names(paths: Collection[str], naming: Naming) -> tuple[list[Name], lis
 
 
 def _parse(
-    paths: Sequence[str], naming: Naming, beside_info: Collection[str]
+    paths: Sequence[str], naming: Naming, beside_info: Collection[str], given: Sequence[Name] = ()
 ) -> tuple[list[Name], list[str]]:
     unmatched = []
     if naming.pattern:
-        found = {path: _by_pattern(path, naming.pattern, naming.folder_name) for path in paths}
+        found = {path: by_pattern(path, naming.pattern, naming.folder_name) for path in paths}
         names = [name for name in found.values() if name]
         unmatched = [
             path for path in paths if not found[path] and _kind_by_ending(stem_of(path)) != Kind.IMAGE
@@ -123,9 +132,12 @@ def _parse(
 
     def is_image(name: Name) -> bool:
         is_frame = name.kind == Kind.BARE and isinstance(name.phase, int) and name.folder in beside_info
-        return is_frame or posixpath.basename(name.folder).lower() in naming.preset.image_folders
+        return is_frame or bool(
+            naming.preset.images and re.search(naming.preset.images, name.path, re.IGNORECASE)
+        )
 
     names = [name._replace(kind=Kind.IMAGE) if is_image(name) else name for name in names]
+    names += given
     if naming.preset.is_reader:
         chosen = set(
             first_kind_present(names, ((Kind.PREDICTION, Kind.SEGMENTATION), (Kind.TRUTH,), (Kind.BARE,)))
@@ -138,7 +150,7 @@ def stem_of(path: str) -> str:
     return posixpath.basename(path[: len(path) - len(volume_extension(path))])
 
 
-def _stem_and_slice(path: str) -> tuple[str, int | None]:
+def stem_and_slice(path: str) -> tuple[str, int | None]:
     stem = stem_of(path)
     found = _SLICE.search(stem)
     return (stem[: found.start()] + stem[found.end() :], int(found["number"])) if found else (stem, None)
@@ -157,7 +169,7 @@ def parse_name(path: str) -> Name:
 
 
 def _matched(path: str, form: re.Pattern[str]) -> Name | None:
-    stem, number = _stem_and_slice(path)
+    stem, number = stem_and_slice(path)
     if (match := form.fullmatch(stem)) is None:
         return None
     phase = _parse_phase(match.groupdict().get("phase") or "")
@@ -193,14 +205,14 @@ def _with_channels_told_apart(names: Sequence[Name]) -> list[Name]:
 
 def _by_preset(paths: Sequence[str], naming: Naming) -> list[Name]:
     for pattern in naming.preset.patterns:
-        found = (_by_pattern(path, pattern, naming.folder_name, numbers_patients=False) for path in paths)
+        found = (by_pattern(path, pattern, naming.folder_name, numbers_patients=False) for path in paths)
         if names := [name for name in found if name]:
             return names
     return []
 
 
-def _by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: bool = True) -> Name | None:
-    stem, number = _stem_and_slice(path)
+def by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: bool = True) -> Name | None:
+    stem, number = stem_and_slice(path)
     texts = stem, stem_of(path), posixpath.basename(path), path, f"{folder_name}/{path}"
     matches = [match.groupdict("") for text in texts if (match := re.search(pattern, text, re.IGNORECASE))]
     for groups in sorted(matches, key=lambda groups: not groups.get("phase")):

@@ -1,16 +1,19 @@
 """From paths to one task per patient."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acdc_score.datasets.acdc import dataset_with
 from acdc_score.errors import UnusableReferenceError, UsageError
-from acdc_score.formats.assembly import Stored, structures_named
+from acdc_score.formats.assembly import Stored
+from acdc_score.formats.named import is_scored
 from acdc_score.formats.patient_list import read_patient_list
 from acdc_score.formats.readers import volume_extension
+from acdc_score.formats.sheets import is_table
 from acdc_score.formats.sources import TAR_ENDINGS, Source, list_source
-from acdc_score.model.cases import PHASES, Case, Patient, patient_key, split_view
+from acdc_score.model.cases import PHASES, Case, Patient, case_order, patient_key, split_view
 from acdc_score.model.dataset import Dataset, Labels
 from acdc_score.model.findings import Finding, Problem
 from acdc_score.model.measures import Status
@@ -58,7 +61,8 @@ class Plan:
 
     @property
     def n_predictions(self) -> int:
-        return sum(case.phase in self.phases for task in self.tasks for _, case in task.keys)
+        n_rows = sum(len(pairing.patients) for pairing in self.pairings.values() if pairing.values)
+        return n_rows + sum(case.phase in self.phases for task in self.tasks for _, case in task.keys)
 
     @property
     def dataset(self) -> Dataset:
@@ -83,7 +87,12 @@ def run_name_of(file: str) -> str:
 
 
 def reference_at(path: PathLike, options: Options, needs_labels: bool = False) -> Reference:
-    reference = open_reference(existing(path), options.cases.reference_pattern, options.reading.dataset.names)
+    if is_table(existing(path)):
+        from acdc_score.pairing.tables import reference_from_table
+
+        reference = reference_from_table(Path(path))
+    else:
+        reference = open_reference(Path(path), options)
     if needs_labels:
         require_labels(reference, Path(path))
     return reference
@@ -95,8 +104,12 @@ def plan_tasks(
     """Where patients are pooled into means, they must all be of one view."""
     reading, notes = with_labels_settled(reference, options.reading)
     counted_phases = chosen_phases(reference.phases, options.cases)
-    runs = {run: Submission(source, options.cases, reading.dataset.names) for run, source in sources.items()}
-    pairings = _paired(runs, reference, options.cases)
+    runs = {
+        run: Submission(source, options, reference)
+        for run, source in sources.items()
+        if not holds_a_table(source)
+    }
+    pairings = _paired(sources, runs, reference, options.cases)
     wanted = wanted_patients(
         {case.patient: reference.patients[case.patient] for case in reference.cases},
         reference.views,
@@ -116,7 +129,7 @@ def plan_tasks(
     in_series = {case.patient for pairing in pairings.values() for case in pairing.in_series}
     settled = with_phases_settled(reference, counted, phases, reading, options.work.jobs, in_series)
     if settled is not reference:
-        reference, pairings = settled, _paired(runs, settled, options.cases)
+        reference, pairings = settled, _paired(sources, runs, settled, options.cases)
 
     reference = _with_people(reference, pairings.values())
     cases = [case for case in reference.cases if case.patient in counted and case.phase in phases]
@@ -124,6 +137,11 @@ def plan_tasks(
 
     findings = about_chosen(reference.findings, counted, reference.patients, options.cases.phase)
     for run, pairing in pairings.items():
+        if run not in runs:
+            findings += about_chosen(pairing.findings, chosen[run], reference.patients, None)
+            findings += _with_missing_rows(pairing, [key for key in tasks if key in chosen[run]], reference)
+            notes += pairing.notes
+            continue
         expected = [case for case in cases if case.patient in chosen[run]]
         for case in expected:
             file = _file_of(case, runs[run], pairing, reference, phases)
@@ -131,7 +149,7 @@ def plan_tasks(
             if case.patient in pairing.guessed:
                 tasks[case.patient].guessed_phases.add(run)
         expected = [case for case in expected if case.phase in counted_phases]
-        findings += [problem.at(run, file=path) for path, problem in sources[run].problems]
+        findings += [problem.at(run, file=path) for path, problem in runs[run].source.problems]
         findings += about_chosen(pairing.findings, chosen[run], reference.patients, options.cases.phase)
         findings += missing_cases(pairing, expected, reference.patients)
         if pairing.patients and not expected:
@@ -141,7 +159,11 @@ def plan_tasks(
                 "Check those, or leave the run out.",
             )
             findings.append(problem.at(run))
-        notes += [*pairing.notes, *_on_files(run, pairing, reference, reading.reference_labels)]
+        notes += [
+            *runs[run].notes,
+            *pairing.notes,
+            *_on_files(run, pairing, reference, reading.reference_labels),
+        ]
     return Plan(
         list(tasks.values()),
         pairings,
@@ -152,6 +174,49 @@ def plan_tasks(
         sources,
         counted_phases,
     )
+
+
+def own_reference(sources: Iterable[Source], options: Options) -> Reference:
+    """What to expect when there is no reference: every phase of every patient that any run has."""
+    patients: dict[str, Patient] = {}
+    cases: dict[Case, None] = {}
+    for source in sources:
+        if holds_a_table(source):
+            own = reference_at(source.entries[0].on_disk, options)
+        else:
+            own = Submission(source, options, Reference({}, {})).as_own_reference()
+        patients, cases = own.patients | patients, cases | dict.fromkeys(own.cases)
+    ordered = sorted(cases, key=case_order)
+    return Reference(
+        {case.patient: patients[case.patient] for case in ordered},
+        dict.fromkeys(ordered),
+        views=options.reading.dataset.names.views,
+    )
+
+
+def holds_a_table(source: Source) -> bool:
+    return source.is_one_file and is_table(Path(source.entries[0].on_disk))
+
+
+def require_label_maps(sources: Mapping[str, Source], command: str) -> None:
+    if tables := [run for run, source in sources.items() if holds_a_table(source)]:
+        raise UsageError(f"{tables[0]} is a table of volumes, and {command} needs label maps.")
+
+
+def _with_missing_rows(pairing: Pairing, expected: Sequence[str], reference: Reference) -> list[Finding]:
+    """Leaves the table with a value, or with NaN, for just the expected patients."""
+    pairing.values = {
+        name: {key: own.get(key, math.nan) for key in expected}
+        for name, own in (pairing.values or {}).items()
+    }
+    advice = "Add the missing patients, or pass --subset to take only those that the run has."
+    missing = [key for key in expected if pairing.patients and key not in pairing.patients]
+    return [
+        Problem("missing-case", "No row gives this patient", advice).at(
+            pairing.run, reference.patients[key].name
+        )
+        for key in missing
+    ]
 
 
 def tasks_for(reference: Reference, cases: Iterable[Case]) -> dict[str, PatientTask]:
@@ -174,9 +239,19 @@ def _with_people(reference: Reference, pairings: Iterable[Pairing]) -> Reference
     return replace(reference, patients=reference.patients | named) if named else reference
 
 
-def _paired(runs: Mapping[str, Submission], reference: Reference, options: CaseOptions) -> dict[str, Pairing]:
-    pairer = Pairer(reference, options)
-    return {run: pairer.pair(run, submission) for run, submission in runs.items()}
+def _paired(
+    sources: Mapping[str, Source], runs: Mapping[str, Submission], reference: Reference, options: CaseOptions
+) -> dict[str, Pairing]:
+    """A source that is none of `runs` is a table."""
+    pairer, pairings = Pairer(reference, options), {}
+    for run, source in sources.items():
+        if run in runs:
+            pairings[run] = pairer.pair(run, runs[run])
+        else:
+            from acdc_score.pairing.tables import pair_table
+
+            pairings[run] = pair_table(run, source, reference)
+    return pairings
 
 
 def _file_of(
@@ -203,7 +278,7 @@ def _file_of(
 
 def _on_files(run: str, pairing: Pairing, reference: Reference, labels: Labels) -> Iterator[str]:
     named = {name.structure for names in pairing.files.values() for name in names if name.structure}
-    if others := sorted(name for name in named if not structures_named(name, labels)):
+    if others := sorted(name for name in named if not is_scored(name, labels)):
         yield f"These files of {run} match no structure, and are not scored: {first_few(others, 10)}."
     for case in sorted(pairing.in_series)[:1]:
         if case.patient not in reference.series and reference.patients[case.patient].frames:

@@ -15,18 +15,22 @@ from acdc_score.formats.assembly import Stored, is_series
 from acdc_score.formats.info import read_info
 from acdc_score.formats.readers import INFO_FILE, choose_array, volume_extension
 from acdc_score.formats.sources import Source, list_source
-from acdc_score.model.cases import PHASES, SINGLE, VIEWS, Case, Patient, case_order
+from acdc_score.model.cases import PHASES, SINGLE, VIEWS, Case, Patient, case_order, patient_key
 from acdc_score.model.dataset import Names
 from acdc_score.model.findings import Finding, Refusal, unusable_if_refused
+from acdc_score.model.measures import Values
 from acdc_score.model.text import count_of, first_few
 from acdc_score.model.volumes import Header
+from acdc_score.options.parsing import Options, parse_options
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.arguments import PathLike
+from acdc_score.pairing.listing import Listing, list_cases
 from acdc_score.pairing.names import Kind, Name, Naming, parse_name, parse_names, stored_as
 from acdc_score.pairing.reference_layout import Layout, is_marked_as_truth, lay_out_reference
+from acdc_score.pairing.unread import why_none_is_read
 from acdc_score.store.index import is_index, read_index
 
-_ARRAYS = ("label", "gt", "seg", "mask")
+_ARRAYS = ("label", "gt", "truth", "seg", "mask")
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,21 @@ class Reference:
     views: tuple[str, ...] = VIEWS  # that a patient's name may end with
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    source: Source = field(default_factory=Source)
+    listing: Listing = field(default_factory=lambda: Listing(Source()))
     path: Path | None = None
+    values: Values | None = None  # if it is a table of volumes
+
+    @cached_property
+    def keys_by_alias(self) -> dict[str, list[str]]:
+        keys: dict[str, list[str]] = {}
+        for key, patient in self.patients.items():
+            for alias in set(map(patient_key, patient.aliases)):
+                keys.setdefault(alias, []).append(key)
+        return keys
+
+    @property
+    def source(self) -> Source:
+        return self.listing.source
 
     @cached_property
     def phases(self) -> tuple[str, ...]:
@@ -70,7 +87,7 @@ class Reference:
         return stored._replace(frame=numbers[case.phase] - first, frames=needed)
 
 
-def _lay_out(source: Source, naming: Naming) -> tuple[Layout, list[str], str | None]:
+def _lay_out(source: Source, naming: Naming, options: Options) -> tuple[Layout, list[str], str | None]:
     """Also the paths that the pattern does not match, and the name of the labels' array."""
     for file, problem in source.problems:
         raise UnusableReferenceError(f"The reference's {file} cannot be used. {problem.seen}.")
@@ -80,16 +97,17 @@ def _lay_out(source: Source, naming: Naming) -> tuple[Layout, list[str], str | N
         if name.lower() == INFO_FILE:
             infos[folder] = read_info(entry, posixpath.basename(folder) or source.folder_name)
     names, unmatched = parse_names(source.paths, naming)
-    if source.is_one_file and volume_extension(source.paths[0]):
+    if source.is_one_file and source.paths and (names or volume_extension(source.paths[0])):
         (only,) = names or [parse_name(source.paths[0])]
         names, unmatched = [only._replace(kind=Kind.TRUTH, slice=None, structure="")], []
-    array = choose_array((entries[name.path] for name in names), _ARRAYS)
+    volumes = (entries[name.path] for name in names if not entries[name.path].format)
+    array = (options.cases.reference_array or "").lower() or choose_array(volumes, _ARRAYS)
     has_phases = any(name.phase is not None for name in names)
 
     def has_frames(name: Name) -> bool:
         # Beside files whose names have phases, one that cannot be read is just another stray file.
         with suppress(Refusal) if has_phases else unusable_if_refused(name.path):
-            return name.is_whole and is_series(entries[name.path], array)
+            return name.is_whole and is_series(entries[name.path], array, options.reading.reference_labels)
         return False
 
     return lay_out_reference(names, infos, has_frames), unmatched, array
@@ -98,26 +116,29 @@ def _lay_out(source: Source, naming: Naming) -> tuple[Layout, list[str], str | N
 def read_groups(path: Path) -> dict[str, str]:
     """Each patient's diagnosis, by name. It is blank where no Info.cfg gives one."""
     source = list_source(path)
-    layout = _lay_out(source, Naming(folder_name=source.folder_name))[0]
+    layout = _lay_out(source, Naming(folder_name=source.folder_name), parse_options("score"))[0]
     is_single = any(case.phase == SINGLE for case in (*layout.label_maps, *layout.images))
     patients = layout.described | ({} if is_single else layout.patients)
     return {patient.name: patient.group for patient in patients.values()}
 
 
-def open_reference(path: Path, pattern: str | None, preset: Names) -> Reference:
+def open_reference(path: Path, options: Options) -> Reference:
+    pattern, preset = options.cases.reference_pattern, options.reading.dataset.names
     if is_index(path):
         patients, headers, views = read_index(path)
         ordered = sorted(headers, key=case_order)
         return Reference(patients, {case: headers[case] for case in ordered}, views=(*views, *preset.views))
-    source = list_source(path)
-    notes = []
+    listing = list_cases(list_source(path), options)
+    source, notes = listing.source, list(listing.notes)
     if preset.truth_pattern and not pattern:
         paths = (f"{source.folder_name}/{file}" for file in source.paths)
         if any(re.search(preset.truth_pattern, file, re.IGNORECASE) for file in paths):
             preset = preset._replace(patterns=(preset.truth_pattern,))
         else:
             notes.append(preset.without_truth)
-    layout, unmatched, array = _lay_out(source, Naming(pattern, preset, source.folder_name))
+    layout, unmatched, array = _lay_out(
+        source, Naming(pattern, preset, source.folder_name, listing.names), options
+    )
     entries = source.by_path()
     series = {key: stored_as([name], entries, array) for key, name in layout.series.items()}
     images = {case: stored_as([name], entries, None) for case, name in layout.images.items()}
@@ -126,13 +147,22 @@ def open_reference(path: Path, pattern: str | None, preset: Names) -> Reference:
     }
     cases |= {case: stored_as(names, entries, array) for case, names in layout.label_maps.items()}
     has_labels = bool(cases)
+    images |= {
+        case: listing.images[stored.path]
+        for case, stored in cases.items()
+        if stored and stored.path in listing.images
+    }
     if not has_labels:
         cases = {
             Case(key, phase): None for key, patient in layout.patients.items() for phase in patient.frames
         }
         cases |= images
     if not cases:
-        seen = next(filter(volume_extension, source.paths), next(iter(source.paths), "no file"))
+        if unread := why_none_is_read(source.paths, listing.n_images):
+            raise UnusableReferenceError(
+                f"The reference {path} cannot be used. {unread.seen}. {unread.advice}"
+            )
+        seen = next(filter(volume_extension, source.paths))
         expected = (
             "to match --reference-pattern"
             if pattern
@@ -160,7 +190,7 @@ def open_reference(path: Path, pattern: str | None, preset: Names) -> Reference:
         views=tuple(dict.fromkeys([*(name.view for name in names if name.view), *preset.views])),
         findings=layout.findings,
         notes=[*notes, left_out] if unmatched else notes,
-        source=source,
+        listing=listing,
         path=path,
     )
 
@@ -172,13 +202,21 @@ def _counted_from(patient: Patient, has_info: bool, preset: Names) -> Patient:
 def _images_in_arrays(cases: Mapping[Case, Stored | None]) -> dict[Case, Stored]:
     """Frameworks keep the image in the same file as its labels."""
     first = next(iter(cases.values()))
-    array = first and choose_array([first.entry], ("image", "img"))
-    return {case: stored._replace(array=array) for case, stored in cases.items() if stored and array}
+    array = first and not first.entry.format and choose_array([first.entry], ("image", "img"))
+    if not (array and array.startswith(("image", "img"))):
+        return {}
+    return {case: stored._replace(array=array) for case, stored in cases.items() if stored}
 
 
 def require_labels(reference: Reference, path: Path) -> None:
     if not reference.has_labels:
-        held = "is an index" if is_index(path) else "holds only images or Info.cfg"
+        held = (
+            "is an index"
+            if is_index(path)
+            else "is a table"
+            if reference.values
+            else "holds only images or Info.cfg"
+        )
         raise UnusableReferenceError(
             f"The reference {path} {held}, with no label map to score against. "
             "Use `acdc-score check` to test a submission without labels."

@@ -55,6 +55,7 @@ def lay_out_reference(
     images = [name for name in others if name.kind in (Kind.IMAGE, Kind.BARE) and name not in counting]
     has_phases = phased or any(patient.frames for patient in layout.described.values())
     if not has_phases and not (label_maps and is_series(label_maps[0])):
+        _name_unlabelled([name for name in images if name.kind == Kind.BARE], label_maps, layout)
         _add_single_phases(layout, label_maps, images)
         return layout
     series = [name for name in label_maps if not has_phases or is_series(name)]
@@ -78,7 +79,26 @@ def lay_out_reference(
 
 
 def _patient(key: str, name: Name, layout: Layout) -> Patient:
-    return replace(layout.described.get(key, Patient("")), name=name.spelling, person=name.person)
+    return replace(
+        layout.described.get(key, Patient("")), name=name.spelling, person=name.person, aliases=name.aliases
+    )
+
+
+def _name_unlabelled(bare: Sequence[Name], suffixed: Sequence[Name], layout: Layout) -> set[Name]:
+    """Where most labels have a file of the bare name beside them, those are scans.
+
+    So are the ones without.
+    """
+    labelled = {(name.patient, name.phase) for name in suffixed}
+    alone = [name for name in bare if (name.patient, name.phase) not in labelled]
+    if 2 * (len(bare) - len(alone)) <= len(labelled):
+        return set()
+    for name in alone:
+        problem = Problem("unlabelled-scan", "The reference has this scan, but no label file for it")
+        layout.findings.append(
+            problem.at("", name.spelling, str(name.phase) if name.phase in PHASES else "", name.path)
+        )
+    return set(alone)
 
 
 def _add_single_phases(layout: Layout, label_maps: Sequence[Name], images: Sequence[Name]) -> None:
@@ -93,7 +113,9 @@ def _add_single_phases(layout: Layout, label_maps: Sequence[Name], images: Seque
 
 def _add_phases(layout: Layout, names: Sequence[Name], has_truth: bool, has_series: bool) -> None:
     kinds = (Kind.TRUTH if has_truth else Kind.SEGMENTATION, Kind.BARE)
-    label_maps = names_by_patient(name for name in names if name.kind in kinds)
+    bare, suffixed = ([name for name in names if name.kind == kind] for kind in kinds[::-1])
+    unlabelled = _name_unlabelled(bare, suffixed, layout)
+    label_maps = names_by_patient(name for name in names if name.kind in kinds and name not in unlabelled)
     images = names_by_patient(name for name in names if name.kind == Kind.IMAGE)
     # Without any label map this is a hidden test set, whose images and Info.cfg give the cases.
     for key in label_maps or ({} if has_series else images | layout.described):

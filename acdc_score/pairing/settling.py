@@ -179,7 +179,7 @@ def _are_binary(label_maps: Iterable[Stored], series: Collection[Stored], labels
                 return False
             volume = Loader(labels).load(stored)
         inside = volume.voxels[volume.voxels != 0]
-        if volume.labels or not ((inside == 1).all() or (inside == 255).all()):
+        if volume.labels or not any((inside == value).all() for value in (1, 255, 65535)):
             return False
         has_any |= inside.size > 0
     return has_any

@@ -3,18 +3,22 @@
 import fnmatch
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from posixpath import dirname
 
 from acdc_score.formats.assembly import is_series
-from acdc_score.formats.readers import FORMATS, choose_array, format_of, volume_extension
+from acdc_score.formats.readers import choose_array, is_first_choice, volume_extension
 from acdc_score.formats.sources import Source
 from acdc_score.model.cases import ED, ES, PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
-from acdc_score.model.dataset import Names
 from acdc_score.model.findings import Finding, Problem, Refusal
+from acdc_score.model.measures import Values
 from acdc_score.model.text import count_of, first_few
+from acdc_score.options.parsing import Options
 from acdc_score.options.steps import CaseOptions
+from acdc_score.pairing.affixes import likely_patterns, on_affixes, renamed
+from acdc_score.pairing.listing import list_cases, with_entries
 from acdc_score.pairing.names import (
     Kind,
     Name,
@@ -30,6 +34,7 @@ from acdc_score.pairing.names import (
     stem_of,
 )
 from acdc_score.pairing.reference import Reference
+from acdc_score.pairing.unread import why_none_is_read
 
 # A submission is read at the first of these that it has at all, so a lost `_pred` never falls back on `_gt`.
 _STANDINGS = ((Kind.PREDICTION, Kind.SEGMENTATION), (Kind.BARE,), (Kind.TRUTH,))
@@ -46,22 +51,41 @@ _SEVERAL_RUNS = (
 class Submission:
     """The label maps that make up one run."""
 
-    def __init__(self, source: Source, options: CaseOptions, preset: Names) -> None:
-        self.source, self.entries = source, source.by_path()
-        self.naming = Naming(options.name_pattern, preset, source.folder_name)
-        kept = [path for path in source.paths if not _is_excluded(path, options.exclude)]
-        self.paths = list(filter(_NNUNET_FOLD.search, kept)) or kept
+    def __init__(self, source: Source, options: Options, reference: Reference) -> None:
+        kept = [entry for entry in source.entries if not _is_excluded(entry.path, options.cases.exclude)]
+        kept = [entry for entry in kept if _NNUNET_FOLD.search(entry.path)] or kept
+        self._listing = list_cases(
+            with_entries(source, kept), options, reference.listing, reference.has_labels
+        )
+        self._options, self.source, self.notes = options, self._listing.source, list(self._listing.notes)
+        self.entries, self.paths = self.source.by_path(), self.source.paths
+        self.named(options.cases.name_pattern, self._listing.names)
+
+    def named(self, pattern: str | None, given: Mapping[str, Name]) -> "Submission":
+        """Reads its names in this way from now on."""
+        self.naming = Naming(pattern, self._options.reading.dataset.names, self.source.folder_name, given)
         names, self.unmatched = parse_names(self.paths, self.naming)
         self.phased = first_kind_present([name for name in names if name.phase is not None], _STANDINGS)
         self.without_phase = [name for name in names if name.phase is None]
-        self.array = choose_array((self.entries[name.path] for name in names), _ARRAYS, "label")
+        self.volumes = [name.path for name in names if name.kind != Kind.IMAGE] or [
+            name.path for name in names
+        ]
+        volumes = (self.entries[name.path] for name in names if not self.entries[name.path].format)
+        self.array = (self._options.cases.array or "").lower() or choose_array(volumes, _ARRAYS, "label")
         self._is_series: dict[str, bool | None] = {}
+        return self
+
+    @property
+    def why_none_is_read(self) -> Problem | None:
+        return None if self.naming.given else why_none_is_read(self.paths, self._listing.n_images)
 
     def is_series(self, name: Name) -> bool | None:
         """None for a file that cannot be read."""
         if name.path not in self._is_series:
             try:
-                self._is_series[name.path] = name.is_whole and is_series(self.entries[name.path], self.array)
+                self._is_series[name.path] = name.is_whole and is_series(
+                    self.entries[name.path], self.array, self._options.reading.run_labels
+                )
             except Refusal:
                 self._is_series[name.path] = None
         return self._is_series[name.path]
@@ -88,10 +112,15 @@ class Pairing:
     in_series: set[Case] = field(default_factory=set)  # those whose file holds every frame
     duplicated: set[Case] = field(default_factory=set)
     patients: set[str] = field(default_factory=set)  # those of the reference that the run has a file for
+    values: Values | None = None  # of a table of volumes, which has no files
     guessed: set[str] = field(default_factory=set)  # patients whose frames' phases nothing names
     folds: dict[str, str] = field(default_factory=dict)  # by patient, in a cross-validation
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.files or self.duplicated)
 
 
 class Pairer:
@@ -99,19 +128,51 @@ class Pairer:
         self._reference, self._options = reference, options
 
     def pair(self, run: str, submission: Submission) -> Pairing:
-        pairing, reference = Pairing(run), self._reference
+        """Names that match none of the reference's are tried without what they all add or lack."""
+        pairing, reference = self._pair(run, submission), self._reference
+        may_rename = pairing.is_empty and not (submission.naming.pattern or submission.naming.given)
+        if may_rename and (
+            names := renamed(submission.volumes, reference.patients, reference.phases == PHASES)
+        ):
+            pairing = self._pair(run, submission.named(None, {name.path: name for name in names}))
+            submission.notes.append(on_affixes(run, names[0].path, names[0].spelling))
+        if pairing.is_empty:
+            # A source that cannot be read has its own finding, which is the true cause.
+            is_told = submission.source.problems and not submission.paths
+            return Pairing(run, findings=[] if is_told else [self._no_cases(submission).at(run)])
+        return pairing
+
+    def _no_cases(self, submission: Submission) -> Problem:
+        if problem := submission.why_none_is_read:
+            return problem
+        volumes, advice = submission.volumes or submission.unmatched or submission.paths, ""
+        if submission.naming.given:
+            advice = (
+                "Name the files or their folders after the reference's patients, or list them in --pairs."
+            )
+        for pattern in () if advice else likely_patterns(volumes[0], self._reference.patients):
+            options = replace(self._options, name_pattern=pattern)
+            if not Pairer(self._reference, options)._pair("", copy(submission).named(pattern, {})).is_empty:
+                advice = f"If that is how they are named, pass --name-pattern '{pattern}'"
+                break
+        seen = f"None of its {count_of(len(volumes), 'volume')} matches a case: saw {first_few(volumes[:1])}"
+        return Problem("no-cases", f"{seen}, expected a name like {_example(self._reference)}", advice)
+
+    def _pair(self, run: str, submission: Submission) -> Pairing:
+        pairing = Pairing(run)
         phased, others = self._names_of(submission, pairing)
         pairing.findings += [self._unrecognised().at(run, file=path) for path in submission.unmatched]
         pairing.findings += _folders_passed_over(run, submission)
-        if submission.array not in (None, *_ARRAYS, "label"):
+        if (
+            submission.array
+            and not self._options.array
+            and submission.array.removesuffix("s") not in (*_ARRAYS, "label")
+        ):
             pairing.notes.append(
-                f"{run}: its array {submission.array} is scored, as label is the reference's."
+                f"{run}: its array {submission.array} is scored, as no other can be the prediction."
             )
         self._pair_phased(phased, pairing)
         self._pair_without_phase(others, submission, pairing)
-        if not pairing.files and not pairing.duplicated:
-            volumes = [name.path for name in (*phased, *others)] or submission.unmatched
-            return Pairing(run, findings=[_no_cases(volumes, submission.source.paths, reference).at(run)])
         return pairing
 
     def _names_of(self, submission: Submission, pairing: Pairing) -> tuple[list[Name], list[Name]]:
@@ -120,11 +181,17 @@ class Pairer:
         if (
             submission.source.is_one_file
             and self._reference.source.is_one_file
-            and volume_extension(paths[0])
+            and paths
+            and (volume_extension(paths[0]) or paths[0] in submission.naming.given)
         ):
-            name = self._as_the_one_case(parse_name(paths[0]), submission, pairing)
+            name = self._as_the_one_case(
+                submission.naming.given.get(paths[0]) or parse_name(paths[0]), submission, pairing
+            )
             return ([], [name]) if name.phase is None else ([name], [])
         phased, others = submission.phased, [self._uncovered(name) for name in submission.without_phase]
+        if self._reference.phases != PHASES:  # a header may name a phase that the reference has no use for
+            others += [name._replace(phase=None) for name in phased if name.aliases]
+            phased = [name for name in phased if not name.aliases]
         label_maps = first_kind_present(others, _STANDINGS)
         if label_maps and phased and _standing(label_maps[0]) > _standing(phased[0]):
             label_maps = [name for name in label_maps if name.patient not in patients]
@@ -174,7 +241,7 @@ class Pairer:
             aliases.setdefault((subject, view), []).append(key)
             if view and (self._options.view or view).upper() == view:
                 aliases.setdefault((subject, ""), []).append(key)
-        return aliases
+        return {(alias, ""): keys for alias, keys in self._reference.keys_by_alias.items()} | aliases
 
     def _subject_and_view(self, spelling: str) -> tuple[str, str]:
         subject, view = split_view(spelling, self._reference.views)
@@ -184,9 +251,11 @@ class Pairer:
     def _respelt(self, name: Name, present: Collection[str]) -> Name:
         if name.patient in self._reference.patients:
             return name
-        keys = self._aliases.get(self._subject_and_view(name.spelling), [])
-        is_clear = len(keys) == 1 and keys[0] not in present
-        return name._replace(spelling=self._reference.patients[keys[0]].name) if is_clear else name
+        for spelling in (name.spelling, *name.aliases):
+            keys = self._aliases.get(self._subject_and_view(spelling), [])
+            if len(keys) == 1 and keys[0] not in present:
+                return name._replace(spelling=self._reference.patients[keys[0]].name)
+        return name
 
     def _unrecognised(self) -> Problem:
         expected = (
@@ -256,16 +325,14 @@ def _folders_passed_over(run: str, submission: Submission) -> list[Finding]:
     read = submission.phased
     if not read or read[0].kind not in _STANDINGS[0] or _NNUNET_FOLD.search(read[0].path):
         return []
-    folders, ending = {name.folder for name in read}, format_of(read[0].path).is_first_choice
+    folders, ending = {name.folder for name in read}, is_first_choice(read[0].path)
     others, _ = parse_names(
         [path for path in submission.paths if dirname(path) not in folders], submission.naming
     )
     one_per_folder = {
         name.folder: name
         for name in reversed(others)
-        if name.kind == Kind.BARE
-        and name.phase is not None
-        and format_of(name.path).is_first_choice == ending
+        if name.kind == Kind.BARE and name.phase is not None and is_first_choice(name.path) == ending
     }
     seen = f"Nothing in its folder is read, as names like {read[0].path} count instead"
     problem = Problem("subfolder-skipped", seen, _SEVERAL_RUNS)
@@ -336,18 +403,6 @@ def _file_name(patient: Patient, phase: str) -> str:
 def _example(reference: Reference) -> str:
     first = next(iter(reference.cases), None)
     return _file_name(reference.patients[first.patient], first.phase) if first else "patient101_ED.nii.gz"
-
-
-def _no_cases(volumes: Sequence[str], paths: Sequence[str], reference: Reference) -> Problem:
-    if volumes:
-        seen = f"None of its {count_of(len(volumes), 'volume')} matches a case: saw {volumes[0]}"
-        return Problem("no-cases", f"{seen}, expected a name like {_example(reference)}")
-    seen = f"It holds no label map ({', '.join(FORMATS)})" + (f": saw {paths[0]}" if paths else "")
-    advice = (
-        "Check the path, and save label maps in one of these formats. "
-        "Archives inside a folder are not opened."
-    )
-    return Problem("no-cases", f"{seen}, expected a name like {_example(reference)}", advice)
 
 
 def missing_cases(

@@ -186,10 +186,10 @@ def _saved(folder: Path, stored: _StoredScores, tables: Mapping[str, Table[Any]]
             by: {patient_key(key): level for key, level in levels.items()}
             for by, levels in run.groupings.items()
         }
-        from_maps: dict[str, dict[str, tuple[float, float]]] = {}
+        given: dict[str, dict[str, tuple[float, float]]] = {}
         for row in rows_of("patients", name).typed(PatientRow).rows:
-            from_maps.setdefault(row.measure, {})[patient_key(row.patient)] = row.value, row.reference
-        scores = replace(_scores(rows_of("cases", name), metrics, reference), from_maps=from_maps)
+            given.setdefault(row.measure, {})[patient_key(row.patient)] = row.value, row.reference
+        scores = replace(_scores(rows_of("cases", name), metrics, reference), given=given)
         runs.append(
             ScoredRun(
                 name,

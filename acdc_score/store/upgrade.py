@@ -32,6 +32,8 @@ def upgraded(results: ResultFiles) -> ResultFiles:
         tables["slices"] = Table.of(
             SliceRow, (SliceRow._make((*row, math.nan, math.nan)) for row in slices.rows)
         )
+    if "patients" in tables:  # all of its measures follow from the cases, by today's rules
+        tables["patients"] = Table(tables["patients"].types, [])
     tables["findings"] = Table.of(Finding, map(_as_error_if_doubt, findings_in(tables["findings"])))
     return replace(results, manifest=_with_every_key(results.manifest), tables=tables)
 

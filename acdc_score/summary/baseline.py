@@ -16,7 +16,7 @@ from acdc_score.pairing.arguments import require_rival
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.store.saved import Saved, open_saved
 from acdc_score.summary.gates import regressions
-from acdc_score.summary.signature import signature_of
+from acdc_score.summary.signature import cases_of, signature_of
 
 
 def prepare_gates(
@@ -64,7 +64,7 @@ def regressions_from(
     bootstrap: Bootstrap,
 ) -> Iterator[Finding]:
     (baseline,) = saved.runs
-    for run in (run for run in runs if run.scores.cases):
+    for run in (run for run in runs if run.scores.patients):
         if difference := _difference(saved, run, reference, nsd_tolerance_mm):
             raise ResultsError(
                 f"The baseline {saved.folder} is not comparable: {difference}. "
@@ -72,7 +72,7 @@ def regressions_from(
                 f"that of {run.name} {signature_of(run.scores, reference, nsd_tolerance_mm)}."
             )
         before = baseline.scores.of_cases(
-            set(run.scores.cases), run.counted.structures, baseline.scores.metrics
+            set(cases_of(run.scores, reference)), run.counted.structures, baseline.scores.metrics
         )
         yield from regressions(run, replace(before, people=run.scores.people), reference, margins, bootstrap)
 
@@ -82,11 +82,10 @@ def _difference(
 ) -> str | None:
     if saved.nsd_tolerance_mm != nsd_tolerance_mm:
         return f"its NSD tolerance is {saved.nsd_tolerance_mm:g} mm, not {nsd_tolerance_mm:g}"
-    if unshared := set(run.scores.cases) ^ set(saved.runs[0].scores.cases):
+    cases, before = cases_of(run.scores, reference), saved.runs[0].scores
+    if bool(run.scores.cases) != bool(before.cases):
+        return "only one of the two has label maps"
+    if unshared := set(cases) ^ set(cases_of(before, saved.reference)):
         return f"only one of the two has {first_few(sorted(unshared))}"
-    changed = [
-        case
-        for case in run.scores.cases
-        if reference.cases[case].digest != saved.reference.cases[case].digest
-    ]
+    changed = [case for case in cases if reference.cases[case].digest != saved.reference.cases[case].digest]
     return f"its reference differs for {first_few(changed)}" if changed else None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,13 @@ class Measured(NamedTuple):
     failed: Mask
     is_read: Mask  # no case behind it is missing or invalid
     person: Indices  # of each patient, numbered from 0
+    lacking: Mapping[str, float] = MappingProxyType(
+        {}
+    )  # the patients for whom the run has no value, each with the reference's
+
+    @property
+    def n_failed(self) -> int:
+        return int(self.failed.sum()) + len(self.lacking)
 
     def by_person(self, values: Floats) -> tuple[Floats, Floats]:
         """The sums of [patient, ...] per person, and how many patients each is of."""
@@ -46,47 +54,60 @@ def body_surface_m2(patient: Patient) -> float | None:
 
 def clinical_measures(scores: Scores, reference: ReferenceFacts) -> dict[str, Measured]:
     """The measures that cover at least one patient. None covers one whose reference lacks the structure."""
-    if not scores.cases:
-        return {}
-    row_of = {case: row for row, case in enumerate(scores.cases)}
-    surfaces_m2 = {case.patient: body_surface_m2(reference.patients[case.patient]) for case in scores.cases}
-    volumes_ml = np.stack([scores.column("volume_ml"), scores.column("reference_volume_ml")], -1)
-    # A ratio of volumes needs no voxel size.
-    sizes, facts = volumes_ml.copy(), [reference.cases[case] for case in scores.cases]
-    if in_voxels := [row for row, case in enumerate(facts) if case.is_stack and not case.has_spacing]:
-        sizes[in_voxels] = np.stack(voxel_counts(scores, reference)[:2], -1)[in_voxels]
-    measures = {}
+    measures, of_rows = {}, _Rows(scores, reference) if scores.cases else None
     for name, measure in reference.dataset.possible_measures.items():
-        if measure.structure not in scores.structures:
+        if of_rows and measure.structure not in scores.structures:
             continue
-        column = scores.structures.index(measure.structure)
-        volumes = (sizes if measure.is_ejection_fraction else volumes_ml)[:, column].tolist()
-        rows, values = {}, []
-        for patient, surface_m2 in surfaces_m2.items():
-            own = [row_of.get(Case(patient, phase), -1) for phase in measure.phases]
-            if -1 in own or not (divisor := surface_m2 if measure.is_per_m2 else 1.0):
-                continue
-            pair = (
-                scores.from_maps.get(name, {}).get(patient)
-                if measure.feature
-                else _from_volumes(measure, [volumes[row] for row in own])
+        pairs = scores.given.get(name, {})
+        if of_rows and (pairs or measure.feature):
+            pairs = {key: pair for key, pair in pairs.items() if of_rows.has_cases(key, measure)}
+        elif of_rows:
+            pairs = of_rows.pairs(measure)
+        lacking = {key: true for key, (value, true) in pairs.items() if math.isnan(value)}
+        if patients := [key for key in pairs if key not in lacking]:
+            predicted, true = np.array([pairs[key] for key in patients]).T.copy()
+            failed, is_read = (
+                of_rows.states(measure, patients) if of_rows else np.tile([[False], [True]], len(patients))
             )
-            if pair:
-                rows[patient] = own
-                values.append((pair[0] / divisor, pair[1] / divisor))
-        if rows:
-            behind, (predicted, true) = np.array(list(rows.values())).T, np.array(values).T.copy()
-            failed, is_read = scores.failed[behind, column].any(axis=0), scores.is_read[behind].all(axis=0)
-            measures[name] = Measured(
-                measure,
-                list(rows),
-                predicted,
-                true,
-                failed,
-                is_read,
-                people_among(list(rows), scores.people)[1],
-            )
+            person = people_among(patients, scores.people)[1]
+            measures[name] = Measured(measure, patients, predicted, true, failed, is_read, person, lacking)
     return measures
+
+
+class _Rows:
+    """The volumes in a run's rows."""
+
+    def __init__(self, scores: Scores, reference: ReferenceFacts) -> None:
+        self._scores, self._row_of = scores, {case: row for row, case in enumerate(scores.cases)}
+        self._surfaces_m2 = {key: body_surface_m2(reference.patients[key]) for key in scores.patients}
+        self._volumes_ml = np.stack([scores.column("volume_ml"), scores.column("reference_volume_ml")], -1)
+        # A ratio of volumes needs no voxel size.
+        self._sizes, facts = self._volumes_ml.copy(), [reference.cases[case] for case in scores.cases]
+        if in_voxels := [row for row, case in enumerate(facts) if case.is_stack and not case.has_spacing]:
+            self._sizes[in_voxels] = np.stack(voxel_counts(scores, reference)[:2], -1)[in_voxels]
+
+    def has_cases(self, patient: str, measure: Measure) -> bool:
+        return all(Case(patient, phase) in self._row_of for phase in measure.phases)
+
+    def pairs(self, measure: Measure) -> dict[str, tuple[float, float]]:
+        """By patient: the predicted value, and the true one."""
+        column = self._scores.structures.index(measure.structure)
+        volumes, pairs = (
+            (self._sizes if measure.is_ejection_fraction else self._volumes_ml)[:, column].tolist(),
+            {},
+        )
+        for patient, surface_m2 in self._surfaces_m2.items():
+            own = [self._row_of.get(Case(patient, phase), -1) for phase in measure.phases]
+            divisor = surface_m2 if measure.is_per_m2 else 1.0
+            if -1 not in own and divisor and (pair := _from_volumes(measure, [volumes[row] for row in own])):
+                pairs[patient] = pair[0] / divisor, pair[1] / divisor
+        return pairs
+
+    def states(self, measure: Measure, patients: Sequence[str]) -> Mask:
+        """[2, patient]: whether a structure behind the value failed, and whether all its cases were read."""
+        scores, column = self._scores, self._scores.structures.index(measure.structure)
+        behind = np.array([[self._row_of[Case(key, phase)] for key in patients] for phase in measure.phases])
+        return np.array([scores.failed[behind, column].any(axis=0), scores.is_read[behind].all(axis=0)])
 
 
 def _from_volumes(measure: Measure, pairs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
@@ -99,10 +120,11 @@ def patient_rows(
     run: str, measures: Mapping[str, Measured], patients: Mapping[str, Patient]
 ) -> Iterator[PatientRow]:
     by_patient: dict[str, list[PatientRow]] = {key: [] for key in patients}
-    for name, (measure, covered, *columns, _, _) in measures.items():
-        unit = measure.unit
-        for key, value, reference, failed in zip(
-            covered, *(column.tolist() for column in columns), strict=True
+    for name, (measure, covered, *columns, _, _, lacking) in measures.items():
+        unit, measured = measure.unit, zip(covered, *(column.tolist() for column in columns), strict=True)
+        for key, value, reference, failed in (
+            *measured,
+            *((key, math.nan, true, True) for key, true in lacking.items()),
         ):
             patient, status = patients[key], "failed" if failed else "ok"
             by_patient[key].append(
@@ -127,7 +149,7 @@ def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootst
             measure=name,
             unit=measured.measure.unit,
             n=differences.size,
-            n_failed=int(measured.failed.sum()),
+            n_failed=measured.n_failed,
             corr=_correlation(measured.predicted, measured.reference),
             bias=bias,
             std=std,
@@ -147,7 +169,7 @@ def reclassified_rows(
     run: str, measures: Mapping[str, Measured], patients: Mapping[str, Patient]
 ) -> Iterator[ReclassifiedRow]:
     """The patients whom only one of prediction and reference puts under a threshold."""
-    for name, (measure, covered, predicted, true, _, is_read, _) in measures.items():
+    for name, (measure, covered, predicted, true, _, is_read, *_) in measures.items():
         for threshold in measure.thresholds:
             for at in np.flatnonzero(
                 is_read & (_is_under(predicted, threshold) != _is_under(true, threshold))

@@ -100,12 +100,12 @@ def regressions(
 ) -> Iterator[Finding]:
     """The baseline must have the run's cases, and the structures that count."""
     scores, patients = run.counted, reference.patients
-    for row, column in np.argwhere(scores.failed & ~baseline.failed):
+    for row, column in np.argwhere(scores.failed & ~baseline.failed) if scores.cases else ():
         case, structure = scores.cases[row], scores.structures[column]
         now, before = scores.statuses[row, column], baseline.statuses[row, column]
         problem = Problem("regression", f"{structure} is now {now}; in the baseline it was {before}")
         yield problem.at(run.name, patients[case.patient].name, case.phase)
-    defaults = DEFAULT_MARGINS if reference.has_spacing else DEFAULT_MARGINS[:1]
+    defaults = DEFAULT_MARGINS[: 0 if not scores.cases else 2 if reference.has_spacing else 1]
     for quantity, margin in dict((*defaults, *margins)).items():
         seen = _regression_of_mean(quantity, margin, scores, baseline, reference, bootstrap)
         if seen:
@@ -158,4 +158,4 @@ def _per_patient(
     if measured is None:
         return None
     people = people_among(measured.patients, scores.people)[0]
-    return _PerPatient(people, *measured.by_person(measured.errors), int(measured.failed.sum()))
+    return _PerPatient(people, *measured.by_person(measured.errors), measured.n_failed)

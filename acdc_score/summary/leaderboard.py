@@ -22,7 +22,7 @@ from acdc_score.stats.paired_tests import ALPHA, least_wilcoxon_p, wilcoxon_p
 from acdc_score.summary.clinical import Measured
 from acdc_score.summary.pairs import pair_rows, pairs_to_test
 from acdc_score.summary.ranking import rank_runs
-from acdc_score.summary.signature import signature_of
+from acdc_score.summary.signature import cases_of, signature_of
 
 
 class Figures(NamedTuple):
@@ -141,6 +141,30 @@ def rank_cohort(
     return cohort, sorted(tests, key=lambda test: rules.tested_metrics.index(test.metric))
 
 
+def tabled_cohorts(
+    runs: Sequence[ScoredRun], reference: ReferenceFacts, figures: Figures, rules: Rules
+) -> Iterator[Cohort]:
+    """Of the runs that have only clinical measures, by their patients."""
+    by_patients: dict[tuple[str, ...], list[ScoredRun]] = {}
+    for run in (run for run in runs if run.scores.patients and not run.scores.cases):
+        by_patients.setdefault(tuple(run.scores.patients), []).append(run)
+    for number, (patients, members) in enumerate(by_patients.items(), 1):
+        cases, names = cases_of(members[0].scores, reference), [run.name for run in members]
+        dataset, published = reference.dataset, reference.dataset.published
+        measured = {dataset.measures[name].structure for run in names for name in figures.measures[run]}
+        is_published_set = published is not None and set(cases) == published.cases
+        yield Cohort(
+            number=number,
+            signature=signature_of(members[0].scores, reference, rules.nsd_tolerance_mm),
+            runs=names,
+            n_patients=len(patients),
+            n_cases=len(cases),
+            shows_published=is_published_set if rules.published is None else rules.published,
+            marks=_marks(names, dataset, (), figures) if len(names) > 1 else {},
+            structures=[name for name in dataset.structures if name in measured],
+        )
+
+
 def _means(dataset: Dataset, metrics: Sequence[str]) -> list[GeometricMean]:
     return [
         GeometricMean(metric, structure, phase)
@@ -202,7 +226,7 @@ def geometric_marks(metric: str, means: Mapping[str, float]) -> dict[str, Mark]:
 
 def clinical_marks(runs: Mapping[str, Measured]) -> dict[str, Mark]:
     """By absolute errors. A run with a failure behind it gets no mark: failures can cancel a bias."""
-    by_run = {run: measured for run, measured in runs.items() if not measured.failed.any()}
+    by_run = {run: measured for run, measured in runs.items() if not measured.n_failed}
     if not by_run:
         return {}
     best = min((measured.errors for measured in by_run.values()), key=lambda errors: float(errors.mean()))
@@ -210,5 +234,8 @@ def clinical_marks(runs: Mapping[str, Measured]) -> dict[str, Mark]:
         run: Mark.BEST if measured.errors.mean() == best.mean() else Mark.CLOSE
         for run, measured in by_run.items()
         if measured.errors.mean() == best.mean()
-        or wilcoxon_p(np.divide(*measured.by_person(measured.errors - best))) >= ALPHA
+        or (
+            measured.errors.shape == best.shape
+            and wilcoxon_p(np.divide(*measured.by_person(measured.errors - best))) >= ALPHA
+        )
     }

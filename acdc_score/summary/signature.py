@@ -2,11 +2,12 @@
 
 import hashlib
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.model.cases import HEART
+from acdc_score.model.cases import HEART, Case
 from acdc_score.model.outcome import ReferenceFacts
 from acdc_score.model.scores import Scores
 from acdc_score.model.volumes import Floats
@@ -50,11 +51,17 @@ def unlabelled_structures(scores: Scores, reference: ReferenceFacts) -> tuple[st
     return tuple(name for name in _absent_structures(scores, reference) if name in HEART)
 
 
+def cases_of(scores: Scores, reference: ReferenceFacts) -> Sequence[Case]:
+    """A run that has only clinical measures stands for the reference's cases of its patients."""
+    patients = set(scores.patients)
+    return scores.cases or [case for case in reference.cases if case.patient in patients]
+
+
 def signature_of(scores: Scores, reference: ReferenceFacts, nsd_tolerance_mm: float) -> str:
     """It covers which digests make up each patient, but not what the patients are called."""
     patients = sorted(
         " ".join(f"{case.phase}:{reference.cases[case].digest}" for case in cases)
-        for _, cases in itertools.groupby(sorted(scores.cases), key=lambda case: case.patient)
+        for _, cases in itertools.groupby(sorted(cases_of(scores, reference)), key=lambda case: case.patient)
     )
     digest = hashlib.sha256("\n".join(patients).encode()).hexdigest()[:12]
     without = "".join(f"-no-{name.lower()}" for name in unlabelled_structures(scores, reference))

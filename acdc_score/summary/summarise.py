@@ -50,6 +50,7 @@ def summarise(
         {run.name: run for run in runs},
         reference.patients,
         _display(runs, options),
+        tabled=summary.tabled,
         notes=[*notes, *notes_on_people(reference.patients), *idle_gates(gates), *map(_on_copies, copies)],
     )
 

@@ -15,7 +15,7 @@ from acdc_score.options.parsing import Options
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.analysis import groups_of
 from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
-from acdc_score.summary.leaderboard import Figures, Rules, cohorts_of, rank_cohort
+from acdc_score.summary.leaderboard import Figures, Rules, cohorts_of, rank_cohort, tabled_cohorts
 from acdc_score.summary.means import geometric_rows
 from acdc_score.summary.methods import methods_of, ranked_methods
 from acdc_score.summary.people import people_of
@@ -43,7 +43,7 @@ class Summary:
         A run in which no case could be read has no figure.
         """
         scores, analysis = run.scores, run.analysis
-        if run.is_withheld or not scores.is_read.any():
+        if run.is_withheld or (scores.cases and not scores.is_read.any()):
             scores = scores.only(patients=())
             analysis = analysis and RunAnalysis({}, {}, scores, None if analysis.causes is None else {})
         return replace(
@@ -113,6 +113,10 @@ class Summary:
                 )
             cohorts.append(cohort)
         return cohorts
+
+    @cached_property
+    def tabled(self) -> list[Cohort]:
+        return list(tabled_cohorts(self.runs, self.reference, self.figures, self.rules))
 
     @cached_property
     def groups(self) -> dict[str, dict[tuple[str, str], Scores]]:

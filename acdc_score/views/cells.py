@@ -54,7 +54,10 @@ def caption(title: str, outcome: Outcome, cohort: Cohort, spread_over: str = "")
 
 
 def in_cohort(outcome: Outcome, cohort: Cohort) -> str:
-    return f", cohort {cohort.number}" if len(outcome.cohorts) > 1 else ""
+    number = (
+        f", cohort {cohort.number}" if len(outcome.cohorts if cohort.has_maps else outcome.tabled) > 1 else ""
+    )
+    return number if cohort.has_maps or not outcome.cohorts else f", from volumes alone{number}"
 
 
 def mean_cell(outcome: Outcome, run: str, of: GeometricMean, cohort: Cohort) -> Cell:
@@ -86,7 +89,8 @@ def n_failed_in(outcome: Outcome, runs: Sequence[str], of: GeometricMean) -> int
 
 
 def clinical_cell(outcome: Outcome, runs: Sequence[str], measure: str, statistic: str) -> Cell:
-    rows = [outcome.agreement[run, measure] for run in runs]
+    if not (rows := [row for run in runs if (row := outcome.agreement.get((run, measure)))]):
+        return Cell("-", interval="-")
     style = (
         NumberFormat("", 3)
         if statistic in ("corr", "icc")

@@ -30,13 +30,17 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
         outcome.dataset,
     )
     published = dataset.published if cohort.shows_published else None
-    notes = ["HD is the Hausdorff distance. Bias is reference minus prediction."]
+    notes = [
+        ("HD is the Hausdorff distance. " if cohort.has_maps else "") + "Bias is reference minus prediction."
+    ]
     if len(entrants) < len(cohort.entrants):
         notes.append(f"The first {len(entrants)} of {len(cohort.entrants)} runs; leaderboard.csv has all.")
     if published:
         notes.append(published.note if outcome.display.all_published else published.short_note)
     # Among several runs the least mae is marked, so it is shown.
-    statistics = (*CHALLENGE_STATISTICS, "mae") if cohort.marks else CHALLENGE_STATISTICS
+    statistics = (
+        (*CHALLENGE_STATISTICS, "mae") if cohort.marks or not cohort.has_maps else CHALLENGE_STATISTICS
+    )
     has_clinical = bool(outcome.agreement)
     for structure in cohort.structures:
         means = [
@@ -47,9 +51,11 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
         measures = [
             name
             for name in dataset.measures_shown_for(structure)
-            if (cohort.runs[0], name) in outcome.agreement
+            if any((run, name) in outcome.agreement for run in cohort.runs)
         ]
         clinical = list(itertools.product(measures, statistics))
+        if not (means or clinical):
+            continue
         n_failed = {
             name: n_failed_in(outcome, runs, GeometricMean("dice", structure))
             for name, runs in entrants.items()
@@ -71,7 +77,7 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
         ]
         sections = [Section(rows)]
         for heading, entries in _published_sections(published, outcome.display) if published else ():
-            known = (entry for entry in entries if structure in entry.geometric)
+            known = (entry for entry in entries if structure in entry.geometric and (means or entry.clinical))
             sections.append(
                 Section(
                     [
@@ -88,7 +94,9 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
             columns,
             sections,
             notes if has_columns else notes[1:],
-            mark_rule="; ".join(filter(None, (close_rule(outcome), _RULE if has_clinical else ""))),
+            mark_rule="; ".join(
+                filter(None, (close_rule(outcome) if means else "", _RULE if has_clinical else ""))
+            ),
         )
 
 

@@ -29,8 +29,8 @@ class Figure(NamedTuple):
 def runs_in(tables: Mapping[str, Table[Any]]) -> list[str]:
     if "agreement" in tables:
         raise UsageError("These results are of pairs of readers, and have no run. Use their tables.")
-    means = tables["geometric" if "geometric" in tables else "diagnosis"]
-    return list(dict.fromkeys(run for (run,) in means.select("run").rows))
+    names = ("geometric", "clinical") if "geometric" in tables else ("diagnosis",)
+    return list(dict.fromkeys(run for name in names for (run,) in tables[name].select("run").rows))
 
 
 def flat_figures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:

@@ -56,6 +56,11 @@ def score_tables(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
             yield from group_tables(outcome, cohort, groupings, brief)
             yield from paired_tests(outcome, cohort, brief)
             yield from ranks_by_rule(outcome, cohort, brief)
+    for cohort in outcome.tabled:
+        if layout == TableKind.CHALLENGE:
+            yield from challenge_tables(outcome, cohort, brief)
+        yield clinical_table(outcome, cohort, brief)
+        yield from clinical_group_tables(outcome, cohort, groupings)
 
 
 def every_table(outcome: Outcome) -> Iterator[Exhibit]:

@@ -93,17 +93,17 @@ def test_the_table_of_mnms_as_distributed(mnms, title):
     assert results.manifest["runs"]["run"]["groupings"] == {"vendor": {"a1k2p5_sa": "A", "b9g4u2_sa": "B"}}
 
 
-def test_a_series_of_another_length_or_one_hot_is_refused(mnms):
+def test_a_series_of_another_length_is_refused_and_one_hot_is_no_series(mnms):
     save("cine/A1K2P5_sa.nii.gz", series({0: lv_first(), 5: lv_first()}, 11))
     save("cine/B9G4U2_sa.nii.gz", np.eye(4, dtype=np.uint8)[lv_first()])
-    told = " ".join(score("cine", "truth", dataset="mnms").findings.message)
-    assert "11 frames, but the reference's has 12" in told
-    assert "one-hot" in told
+    results = score("cine", "truth", dataset="mnms")
+    assert "11 frames, but the reference's has 12" in " ".join(results.findings.message)
+    assert set(results.cases.query("patient == 'B9G4U2_sa'").status) == {"missing"}
     for one_hot in (
         np.eye(4, dtype=np.uint8)[lv_first()],
         np.moveaxis(np.eye(4, dtype=np.uint8)[lv_first()], -1, 0),
     ):
-        save("truth/A1K2P5/A1K2P5_sa_gt.nii.gz", one_hot)
+        save("truth/B9G4U2/B9G4U2_sa_gt.nii.gz", one_hot)
         with pytest.raises(UnusableReferenceError, match="one-hot"):
             score("run", "truth", dataset="mnms")
 

@@ -1,5 +1,4 @@
 import itertools
-import re
 from pathlib import Path
 
 import numpy as np
@@ -246,10 +245,10 @@ def test_probabilities_that_are_all_zero_are_no_answer(cli):
     assert values("run")["patient", "accuracy", "all"] == 2 / 3
 
 
-def test_a_workbook_gets_advice_that_fits(cli):
+def test_a_damaged_workbook_is_named(cli):
     Path("book.xlsx").write_bytes(b"PK\x03\x04\xff")
     for paths in (["book.xlsx", REFERENCE], [SIDES[0], "book.xlsx"]):
-        assert re.search("workbook.* Save its sheet as CSV", cli("diagnosis", *paths).said)
+        assert "damaged, encrypted or no workbook" in cli("diagnosis", *paths).said
 
 
 def test_shares_of_patients_have_exact_intervals(cli):

@@ -27,6 +27,7 @@ def agreement_plots(outcome: Outcome, run: str) -> Iterator[Chart]:
 
 
 def _draw(title: str, rows: Sequence[PatientRow], statistics: ClinicalRow, canvas: Canvas) -> None:
+    rows = [row for row in rows if not math.isnan(row.value)]
     unit, bias, low, high = statistics.unit, statistics.bias, statistics.loa_low, statistics.loa_high
     canvas.add_title(title)
     canvas.add_note(f"{statistics.run}: n = {statistics.n}, corr {_signed(statistics.corr, 3)}")

@@ -55,8 +55,6 @@ Chapters: TypeAlias = Mapping[str, Sequence[Part]]
 
 
 def chapters_of(outcome: Outcome) -> Chapters:
-    if not outcome.cohorts:
-        return {}
     makers: dict[str, Iterator[Part]] = {
         "Scores": every_table(outcome),
         "Causes": _causes(outcome),
@@ -67,6 +65,8 @@ def chapters_of(outcome: Outcome) -> Chapters:
         "Anatomy": _anatomy(outcome),
         "Ranking": _ranking(outcome),
     }
+    if not outcome.cohorts:
+        makers = {title: makers[title] for title in ("Scores", "Clinical agreement")}
     chapters = {
         title: [captioned(outcome, part) if isinstance(part, Exhibit) else part for part in parts]
         for title, parts in makers.items()
@@ -163,7 +163,8 @@ def _agreement(outcome: Outcome) -> Iterator[Part]:
         "One point per patient. Above, the line is perfect agreement. Below (Bland-Altman), the lines are "
         "the bias and the limits of agreement, bias ± 1.96 std."
     )
-    for run, label in _labels(outcome).items():
+    tabled = {run: run for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
+    for run, label in (_labels(outcome) | tabled).items():
         if figures := list(agreement_plots(outcome, run)):
             yield Gallery(label, figures, note + _cut(outcome))
 

@@ -26,7 +26,11 @@ class Reason(NamedTuple):
 def headlines(outcome: Outcome) -> Iterator[str]:
     """About the first run of the largest cohort."""
     if not outcome.cohorts:
-        yield "No case could be scored."
+        yield (
+            "There are volumes alone, so there is no Dice and no rank."
+            if outcome.tabled
+            else "No case could be scored."
+        )
         return
     cohort = outcome.cohorts[0]
     run, place = cohort.runs[0], ""

@@ -1,0 +1,60 @@
+"""Sunnybrook's contours: a text file per image and wall, with a line "column row" per point."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from acdc_score.formats.assembly import Part
+from acdc_score.formats.bounded import ALLOWANCE_BYTES, refusing_damage
+from acdc_score.formats.nifti import header_from_grid
+from acdc_score.formats.sheets import SheetError, as_text
+from acdc_score.formats.sources import Entry
+from acdc_score.geometry.polygons import inside
+from acdc_score.model.findings import Refusal
+from acdc_score.model.text import finite_number
+from acdc_score.model.volumes import Floats, Grid, Mask, Segment, Volume, Wall
+
+WALLS = {"i": "endocardium", "o": "epicardium"}
+
+
+def read_points(entry: Entry) -> Floats:
+    with refusing_damage(), entry.open() as stream:
+        data = stream.read(ALLOWANCE_BYTES + 1)
+    if len(data) > ALLOWANCE_BYTES:
+        raise Refusal("too-large", f"{entry.path} is larger than the limit of 1 MiB for a contour")
+    advice, points = "Write a line 'column row' for each of three or more points.", []
+    try:
+        lines = as_text(data, entry.path).splitlines()
+    except SheetError:
+        lines = []
+    for number, line in enumerate(lines, 1):
+        words = line.replace(";", " ").replace(", ", " ").split()
+        point = list(map(finite_number, words[0].split(",") if len(words) == 1 else words))
+        if point and (len(point) != 2 or not all(value is not None and abs(value) < 1e5 for value in point)):
+            raise Refusal("unreadable-file", f"Line {number} of {entry.path} is no point", advice)
+        points += [point] if point else []
+    if len(points) < 3:
+        raise Refusal("unreadable-file", f"{entry.path} holds no contour", advice)
+    return np.array(points)
+
+
+def read_contours(parts: Sequence[Part]) -> Volume:
+    """Each part has its slice and its wall, and its entry has the series' grid."""
+    grid = parts[0].entry.series
+    assert isinstance(grid, Grid)
+
+    def mask_of(wall: str) -> Mask:
+        mask = np.zeros(grid.shape, np.bool_, order="F")
+        for part in (part for part in parts if part.structure == wall):
+            mask[:, :, part.slice] = inside([read_points(part.entry)], grid.shape)
+        return mask
+
+    with_wall = {part.slice for part in parts if part.structure == WALLS["o"]}
+    return Volume(
+        header_from_grid(grid),
+        np.broadcast_to(np.uint8(0), grid.shape),
+        is_placed=True,
+        segments=tuple(Segment(wall, partial(mask_of, wall)) for wall in WALLS.values()),
+        wall=Wall(tuple(at for at in range(grid.shape[2]) if at not in with_wall)),
+    )

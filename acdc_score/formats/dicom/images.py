@@ -1,0 +1,142 @@
+"""The images that labels were drawn on. Their pixels are decoded only to draw them."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from acdc_score.formats.assembly import Part
+from acdc_score.formats.bounded import require_size
+from acdc_score.formats.dicom.files import PIXELS, numbers, pixels_of, read_dataset, refusing_bad_dicom, text
+from acdc_score.formats.dicom.planes import Plane, gaps_between, measured_step, planes_of, stacked, uneven
+from acdc_score.formats.nifti import header_from_grid
+from acdc_score.formats.sources import Entry
+from acdc_score.model.findings import Refusal
+from acdc_score.model.volumes import Grid, Volume
+
+
+class Image(NamedTuple):
+    """One frame of a file."""
+
+    entry: Entry
+    frame: int
+    plane: Plane
+    patient_id: str
+    series_uid: str
+    uid: str
+    number: int | None  # InstanceNumber
+    trigger_ms: float
+
+
+class Stack(NamedTuple):
+    grid: Grid
+    slices: list[list[Image]]  # each in order of time
+
+    def shown(self, uids: Collection[str]) -> tuple[Part, ...]:
+        """One image per slice, at the moment of those that are named. None, if nothing tells the moment."""
+        named = [next((at for at, image in enumerate(own) if image.uid in uids), None) for own in self.slices]
+        moments = [at for at in named if at is not None]
+        if not moments and any(len(own) > 1 for own in self.slices):
+            return ()
+        usual = max(moments, key=moments.count, default=0)
+        chosen = (
+            own[min(usual if at is None else at, len(own) - 1)]
+            for own, at in zip(self.slices, named, strict=True)
+        )
+        return tuple(Part(image.entry._replace(series=self.grid), image.frame) for image in chosen)
+
+
+def images_in(entry: Entry) -> list[Image]:
+    """None of a file that is damaged, or that has no position, as a report has not."""
+    with suppress(Refusal), refusing_bad_dicom():
+        dataset = read_dataset(entry, PIXELS)
+        about = (text(dataset, name) for name in ("PatientID", "SeriesInstanceUID", "SOPInstanceUID"))
+        patient_id, series_uid, uid = about
+        number, trigger_ms = (
+            next(iter(numbers(dataset, name).tolist()), None) for name in ("InstanceNumber", "TriggerTime")
+        )
+        return [
+            Image(
+                entry,
+                at,
+                plane,
+                patient_id,
+                series_uid,
+                uid,
+                None if number is None else int(number),
+                trigger_ms or 0.0,
+            )
+            for at, plane in enumerate(planes_of(dataset))
+        ]
+    return []
+
+
+def stack_of(images: Sequence[Image]) -> Stack:
+    """Raises `Refusal` unless they are evenly spaced, with no slice missing."""
+    planes = [image.plane for image in images]
+    found = stacked(planes, measured_step(planes) or 1.0)
+    if found is None or found[0].shape != (*planes[0].shape, len(gaps_between(planes)) + 1):
+        raise uneven(planes, "The slices of its images")
+    slices: list[list[Image]] = [[] for _ in range(found[0].shape[2])]
+    for image, level in zip(images, found[1][:, 2].tolist(), strict=True):
+        slices[level].append(image)
+    # Each slice has trigger times of its own.
+    return Stack(
+        found[0],
+        [sorted(own, key=lambda image: (image.trigger_ms, image.number or 0, image.frame)) for own in slices],
+    )
+
+
+def possible_stacks(images: Iterable[Image]) -> Iterator[list[Image]]:
+    """Each series, and then all that are alike together: some scanners save a series per slice."""
+    alike: list[list[Image]] = []
+    for image in images:
+        if group := next((group for group in alike if group[0].plane.is_like(image.plane)), None):
+            group.append(image)
+        else:
+            alike.append([image])
+    for group in alike:
+        series: dict[str, list[Image]] = {}
+        for image in group:
+            series.setdefault(image.series_uid, []).append(image)
+        yield from series.values()
+        if len(series) > 1:
+            yield group
+
+
+def best_stack(
+    images: Iterable[Image], named: Collection[str], holds: Callable[[Grid], bool]
+) -> Stack | None:
+    """The one that holds the labels, and if there are several, has the images that they name.
+
+    None if none holds them. Raises `Refusal` if that may be for uneven slices, or if several could be meant.
+    """
+    fitting, faults = [], []
+    for group in possible_stacks(images):
+        try:
+            stack = stack_of(group)
+        except Refusal as refusal:
+            faults.append(refusal)
+            continue
+        if holds(stack.grid):
+            fitting.append((any(image.uid in named for image in group), stack))
+    if not fitting:
+        if faults:
+            raise faults[0]
+        return None
+    stacks = [stack for is_named, stack in fitting if is_named] or [stack for _, stack in fitting]
+    if any(not stacks[0].slices[0][0].plane.is_like(stack.slices[0][0].plane) for stack in stacks):
+        seen = "Several image series with different pixels hold it, and it names none of them"
+        raise Refusal("unreadable-file", seen, "Keep only the series that it was drawn on beside it.")
+    return max(stacks, key=lambda stack: len(stack.slices))
+
+
+def read_images(parts: Sequence[Part]) -> Volume:
+    """`parts` are what `Stack.shown` gives."""
+    grid = parts[0].entry.series
+    assert isinstance(grid, Grid)
+    require_size(grid.shape)
+    with refusing_bad_dicom():
+        planes = [pixels_of(read_dataset(part.entry), part.slice)[0].T for part in parts]
+        return Volume(header_from_grid(grid), np.stack(planes, -1), is_placed=True)

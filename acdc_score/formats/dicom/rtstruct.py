@@ -1,0 +1,140 @@
+"""DICOM RTSTRUCT. Contours are placed by their position, since their references to images are often stale."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from pydicom import Dataset
+
+from acdc_score.formats.bounded import OpenFile, require_size
+from acdc_score.formats.dicom.files import numbers, read_dataset, refusing_bad_dicom, text
+from acdc_score.formats.dicom.planes import LPS_TO_RAS
+from acdc_score.formats.dicom.seg import coded_meaning
+from acdc_score.formats.nifti import header_from_grid
+from acdc_score.geometry.lattice import NOISE_VOXELS, indices_of, part_of
+from acdc_score.geometry.polygons import are_traced, inside, inside_or_on, n_crossings
+from acdc_score.model.dataset import MOST_CODES
+from acdc_score.model.findings import Problem, Refusal
+from acdc_score.model.volumes import Floats, Grid, Mask, Segment, Volume
+
+MOST_CONTOURS, MOST_OUTLINE_PIXELS = 50_000, 10_000_000
+
+
+class Region(NamedTuple):
+    name: str
+    meaning: str
+    contours: list[Floats]  # each is [point, coordinate], in mm
+    images: set[str]  # that its contours refer to
+
+
+def regions_of(dataset: Dataset) -> list[Region]:
+    """With their closed contours. A region that has only points or lines is left out."""
+    names = {int(item.ROINumber): text(item, "ROIName") for item in dataset.StructureSetROISequence}
+    meanings = {
+        int(item.ReferencedROINumber): coded_meaning(item, "RTROIIdentificationCodeSequence")
+        for item in dataset.RTROIObservationsSequence
+    }
+    drawn = {
+        int(item.ReferencedROINumber): item.get("ContourSequence") or ()
+        for item in dataset.ROIContourSequence
+    }
+    if len(names) > MOST_CODES or sum(map(len, drawn.values())) > MOST_CONTOURS:
+        raise Refusal(
+            "too-large", f"It is past the limit of {MOST_CODES} regions or {MOST_CONTOURS:,} contours"
+        )
+    regions = []
+    for number, name in names.items():
+        closed = [
+            item for item in drawn.get(number, ()) if text(item, "ContourGeometricType").startswith("CLOSED")
+        ]
+        contours = [numbers(item, "ContourData").reshape(-1, 3) * LPS_TO_RAS for item in closed]
+        if not all(len(points) and np.isfinite(points).all() for points in contours):
+            raise Refusal("unreadable-file", f"A contour of {name} has no valid points", "Export it again.")
+        images = {
+            text(image, "ReferencedSOPInstanceUID")
+            for item in closed
+            for image in item.get("ContourImageSequence") or ()
+        }
+        if closed or not drawn.get(number):
+            regions.append(Region(name or f"region {number}", meanings.get(number, ""), contours, images))
+    return regions
+
+
+def read_rtstruct(file: OpenFile) -> Volume:
+    """On the reference's grid, or else on that of its own images."""
+    with refusing_bad_dicom():
+        regions = regions_of(read_dataset(file.entry))
+    grid = file.grid or file.entry.series
+    if isinstance(grid, Problem):
+        raise Refusal(*grid)
+    if grid is None:
+        seen = "Contours have no grid of their own, and no image series lies in the same folder tree"
+        raise Refusal("unreadable-file", seen, "Put the DICOM images that they were drawn on beside them.")
+    if np.isnan(indices_of(np.zeros((1, 3)), grid)).any():
+        seen = "Contours are placed by their position, and the reference has none"
+        raise Refusal("shape-mismatch", seen, "Score against files that have their headers.")
+    if not regions:
+        raise Refusal("unreadable-file", "It has no region with closed contours", "Export it again.")
+    placed = [[indices_of(points, grid) for points in region.contours] for region in regions]
+    # The grid is continued to hold them, as a cropped reference may end before they do.
+    every = np.vstack([np.zeros(3), np.array(grid.shape) - 1, *(points for own in placed for points in own)])
+    across = axis_across([points for own in placed for points in own], grid)
+    low, high = np.zeros(3), np.array(grid.shape) - 1.0
+    if file.grid:
+        low, high = (
+            np.maximum(np.rint(every.min(axis=0)), -high - 64),
+            np.minimum(np.rint(every.max(axis=0)), 2 * high + 64),
+        )
+    whole = part_of(grid, low, high)
+    require_size(whole.shape)
+    segments = tuple(
+        Segment(
+            region.name,
+            partial(_drawn, region.name, [points - low for points in own], whole, across),
+            region.meaning,
+        )
+        for region, own in zip(regions, placed, strict=True)
+    )
+    voxels = np.broadcast_to(np.uint8(0), whole.shape)
+    return Volume(header_from_grid(whole), voxels, is_placed=True, is_contours=True, segments=segments)
+
+
+def axis_across(contours: Sequence[Floats], grid: Grid) -> int:
+    """The one along which the contours are flat. Their points are indices."""
+    spreads = np.sum([np.zeros(3), *(np.ptp(points, axis=0) for points in contours)], axis=0)
+    return 2 - int(np.argmin(np.round(spreads[::-1] * grid.spacing_mm[::-1], 2)))
+
+
+def slice_of(points: Floats, across: int, n_slices: int) -> int | None:
+    """None if the contour lies in no slice."""
+    level = round(float(points[0, across]))
+    return (
+        level if np.abs(points[:, across] - level).max() <= NOISE_VOXELS and 0 <= level < n_slices else None
+    )
+
+
+def _drawn(name: str, contours: Sequence[Floats], grid: Grid, across: int) -> Mask:
+    by_slice: dict[int, list[Floats]] = {}
+    for points in contours:
+        if (level := slice_of(points, across, grid.shape[across])) is None:
+            off_mm = (
+                np.abs(points[:, across] - np.clip(round(points[0, across]), 0, grid.shape[across] - 1)).max()
+                * grid.spacing_mm[across]
+            )
+            raise Refusal(
+                "contour-off-plane", f"A contour of {name} lies {off_mm:.3g} mm off the nearest slice"
+            )
+        by_slice.setdefault(level, []).append(np.delete(points, across, axis=1))
+    mask, every = (
+        np.zeros(grid.shape, np.bool_, order="F"),
+        [points for own in by_slice.values() for points in own],
+    )
+    if every and n_crossings(every) > MOST_OUTLINE_PIXELS:
+        raise Refusal(
+            "too-large", f"The contours of {name} are longer than the limit of {MOST_OUTLINE_PIXELS:,} pixels"
+        )
+    fill, slices = inside_or_on if every and are_traced(every) else inside, np.moveaxis(mask, across, 0)
+    for level, polygons in by_slice.items():
+        slices[level] = fill(polygons, slices.shape[1:])
+    return mask

@@ -1,0 +1,36 @@
+"""How large a file's LV is, to tell ED from ES."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from acdc_score.formats.assembly import Loader, Part, Stored
+from acdc_score.formats.dicom.files import read_dataset, refusing_bad_dicom
+from acdc_score.formats.dicom.rtstruct import regions_of
+from acdc_score.formats.readers import SEG
+from acdc_score.formats.sources import Entry
+from acdc_score.geometry.polygons import area
+from acdc_score.model.cases import LV
+from acdc_score.model.dataset import Labels, usual_structure
+from acdc_score.model.findings import Refusal
+from acdc_score.model.volumes import holding
+
+
+def lv_size(labels: Labels, entry: Entry) -> float:
+    """The sum of its areas, in square mm. 0 if it has none, or cannot be read."""
+    with suppress(Refusal):
+        if entry.format == SEG:
+            volume = Loader(labels).load(Stored((Part(entry._replace(series=None)),)))
+            assert volume.header
+            assert volume.labels
+            n_voxels = np.count_nonzero(holding(volume.voxels, volume.labels.by_structure.get(LV, ())))
+            return float(n_voxels * np.prod(volume.header.grid.spacing_mm[:2]))
+        with refusing_bad_dicom():
+            regions = regions_of(read_dataset(entry))
+        cavities = (
+            region
+            for region in regions
+            if (usual_structure(region.name) or usual_structure(region.meaning)) == LV
+        )
+        return sum(area(points) for region in cavities for points in region.contours)
+    return 0.0

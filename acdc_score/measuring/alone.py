@@ -1,0 +1,57 @@
+"""A prediction that has no label map to stand beside, and so is measured with its own voxel size."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from acdc_score.measuring.loading import LoadedCase
+from acdc_score.measuring.reading import Truth, measured_grid
+from acdc_score.model.findings import Refusal
+from acdc_score.model.measures import Measure
+from acdc_score.model.outcome import ReferenceCase
+from acdc_score.options.steps import ReadingOptions
+
+
+def as_own_truth(loaded: LoadedCase, options: ReadingOptions) -> Truth | None:
+    """None if it was not read. Raises `Refusal` for a damaged voxel size."""
+    drawn, header = loaded.prediction, loaded.reading.header
+    if not (drawn and header):
+        return None
+    grid = replace(measured_grid(header, options), shape=drawn.grid.shape)
+    facts = ReferenceCase(
+        "", grid.voxel_ml, grid.n_voxels, drawn.counts, grid.has_spacing, not grid.flat_axes
+    )
+    own = drawn.with_labels(replace(drawn.labels, grid=grid))
+    return Truth(header, own, facts, labels=loaded.reading.labels, stated_spacing=bool(options.spacing))
+
+
+class Sizes(NamedTuple):
+    """All that the clinical measures need of one label map."""
+
+    facts: ReferenceCase
+    features: Mapping[str, Any]  # by measure
+
+
+def sizes_of(measures: Mapping[str, Measure], truth: Truth, phase: str | None = None) -> Sizes | None:
+    drawn = truth.segmentation
+    if not (drawn and truth.facts):
+        return None
+    wanted = {
+        name: own.feature for name, own in measures.items() if own.feature and phase in (None, *own.phases)
+    }
+    return Sizes(truth.facts, {name: drawn.derived(feature) for name, feature in wanted.items()})
+
+
+@dataclass(frozen=True)
+class SizeMeasurer:
+    """It can be sent to another process."""
+
+    reading: ReadingOptions
+    measures: Mapping[str, Measure]
+
+    def __call__(self, loaded: LoadedCase) -> Sizes | None:
+        try:
+            own = as_own_truth(loaded, self.reading)
+        except Refusal:  # which its check reports
+            return None
+        return own and sizes_of(self.measures, own, loaded.case.phase)

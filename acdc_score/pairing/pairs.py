@@ -1,0 +1,130 @@
+"""The table of --pairs, which says which prediction belongs to which file of the reference."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from acdc_score.errors import UsageError
+from acdc_score.formats.readers import INFO_FILE, volume_extension
+from acdc_score.formats.sheets import SheetRow, parse_sheet, read_text
+from acdc_score.model.cases import PHASES, SINGLE, patient_key
+from acdc_score.model.text import count_of, folded
+from acdc_score.pairing.listing import Listing, with_entries
+from acdc_score.pairing.names import Kind, Name, parse_name
+
+
+class _Pair(NamedTuple):
+    line: int
+    prediction: str
+    reference: str
+    patient: str
+    phase: str | int | None
+
+
+def list_pairs(listing: Listing, table: Path, is_run: bool) -> Listing:
+    """Only the listed files count. A prediction that is not there is a missing case."""
+    source, names = listing.source, dict[str, Name]()
+    finder, lines = _Finder(source.paths), dict[str, int]()
+    for pair in _read(table):
+        typed = pair.prediction if is_run else pair.reference
+        found = finder.find(typed)
+        if len(found) > 1 or not (found or is_run):
+            cause = f"could be {found[0]} or {found[1]}" if found else "is no file of the reference"
+            raise UsageError(
+                f"{table.name}, line {pair.line}: {typed} {cause}. Give its path inside the folder."
+            )
+        for path in found:
+            if lines.setdefault(path, pair.line) != pair.line:
+                raise UsageError(
+                    f"{table.name} lists {path} on lines {lines[path]} and {pair.line}. Keep one."
+                )
+            names[path] = Name(path, pair.patient, pair.phase, Kind.PREDICTION if is_run else Kind.TRUTH)
+    others = [
+        path
+        for path in source.paths
+        if path not in names and (volume_extension(path) or path in listing.names)
+    ]
+    kept = [
+        entry for entry in source.entries if entry.path in names or entry.path.lower().endswith(INFO_FILE)
+    ]
+    whose = "a run" if is_run else "the reference"
+    notes = (
+        (f"{table.name} leaves out {count_of(len(others), 'volume')} of {whose}, such as {others[0]}.",)
+        if others
+        else ()
+    )
+    return listing._replace(source=with_entries(source, kept), names=names, notes=notes)
+
+
+def _read(table: Path) -> list[_Pair]:
+    sheet = parse_sheet(read_text(table), table.name, lambda cells: {"prediction", "reference"} <= set(cells))
+    if sheet is None or not sheet.lines:
+        raise UsageError(f"{table.name} needs the columns prediction and reference, and a row for each case.")
+    references = [line("reference").replace("\\", "/") for line in sheet.lines]
+    pairs, lines = [], dict[tuple[str, object], int]()
+    for line, path, named in zip(sheet.lines, references, _named_by_path(references), strict=True):
+        if not path:
+            raise UsageError(f"{table.name}, line {line.number}: its reference is blank.")
+        pair = _Pair(
+            line.number,
+            line("prediction"),
+            path,
+            line("patient") or named.spelling,
+            _phase(line, named, table),
+        )
+        if (first := lines.setdefault((patient_key(pair.patient), pair.phase), pair.line)) != pair.line:
+            raise UsageError(
+                f"{table.name} gives {pair.patient} on lines {first} and {pair.line}. Each case "
+                "needs its own patient or phase."
+            )
+        pairs.append(pair)
+    return pairs
+
+
+def _phase(line: SheetRow, named: Name, table: Path) -> str | int | None:
+    typed = line("phase").upper()
+    if typed not in (*PHASES, SINGLE.upper(), ""):
+        raise UsageError(
+            f"{table.name}, line {line.number}: its phase is {line('phase')!r}, where it should be "
+            "ED, ES or blank."
+        )
+    return typed if typed in PHASES else None if typed else named.phase
+
+
+def _named_by_path(paths: Sequence[str]) -> list[Name]:
+    """By their files' names, or by their folders' where the files are all called alike."""
+    names = [parse_name(path) for path in paths]
+    if max(Counter((name.patient, name.phase) for name in names).values()) == 1:
+        return names
+    folders = [path.split("/")[:-1] for path in paths]
+    varying = [
+        depth for depth in range(1, 1 + min(map(len, folders))) if len({own[-depth] for own in folders}) > 1
+    ]
+    return [
+        name._replace(spelling="_".join(own[-depth] for depth in reversed(varying)) or name.spelling)
+        for name, own in zip(names, folders, strict=True)
+    ]
+
+
+class _Finder:
+    """A typed path may start higher or lower than the folder that was passed."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._whole: Mapping[str, str] = {folded(path): path for path in paths}
+        self._by_end: dict[str, list[str]] = {}
+        for key, path in self._whole.items():
+            for end in _ends_of(key):
+                self._by_end.setdefault(end, []).append(path)
+
+    def find(self, typed: str) -> list[str]:
+        key = folded(posixpath.normpath(typed.replace("\\", "/")))
+        whole = next((self._whole[end] for end in _ends_of(key) if end in self._whole), None)
+        return [whole] if whole else self._by_end.get(key, [])
+
+
+def _ends_of(path: str) -> list[str]:
+    """The longest first."""
+    return [path, *(path[found.end() :] for found in re.finditer("/", path))]
