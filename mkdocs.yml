@@ -19,6 +19,8 @@ nav:
   - Guides:
       - datasets.md
       - clinic.md
+      - acceptance.md
+      - measures.md
       - training.md
       - analysis.md
       - report.md

@@ -17,6 +17,7 @@ from functions import print_speedups
 from in_memory import print_times_per_case
 from leak import print_leak
 from measuring import Job, side_by_side
+from tolerances import print_tolerances
 
 DATA = Path(os.environ.get("ACDC_SCORE_DATA", ""))
 RUN, REFERENCE = DATA / "runs/unet-final-cleaned", DATA / "acdc/testing"
@@ -100,7 +101,7 @@ def options(scratch: Path) -> None:
     subprocess.run(
         [COMMAND, "index", REFERENCE, "-o", scratch / "index.json"], check=True, capture_output=True
     )
-    flags = ("--analyze", "--report", "--also=hd_mesh_mm")
+    flags = ("--measures=wall", "--analyze", "--report", "--also=hd_mesh_mm")
     report(
         {
             "plain run": score(scratch, RUN, REFERENCE),
@@ -151,6 +152,10 @@ def coverage(_: Path) -> None:
     error_rates.print_rejections_of_methods(DATA)
 
 
+def tolerances(_: Path) -> None:
+    print_tolerances(DATA)
+
+
 def diagnosis(scratch: Path) -> None:
     small, large = (inputs.diagnoses(count, 16, scratch / str(count)) for count in (706, 7060))
     report(
@@ -186,6 +191,7 @@ PARTS = {
         noise,
         cine,
         coverage,
+        tolerances,
         diagnosis,
         functions,
     )

@@ -28,7 +28,9 @@ def _copy_of_reference(loaded: LoadedCase, _other: LoadedCase | None) -> Problem
     if rivals := loaded.reading.rival_arrays:
         seen = f"The array that was read is the reference's own, and {first_few(rivals)} lies beside it"
         return Problem("unreadable-file", seen, "Save the prediction as pred.")
-    return Problem("equals-reference", "It is the reference, voxel for voxel")
+    frame = loaded.file and loaded.file.frame
+    what = "It is the reference" if frame is None else f"Its frame {frame} is the reference's"
+    return Problem("equals-reference", f"{what}, voxel for voxel")
 
 
 def _empty_structure(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:

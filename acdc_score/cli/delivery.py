@@ -25,7 +25,7 @@ def deliver(
     output_format: Format,
     exhibits: Callable[[Outcome, bool], Iterable[Exhibit]],
 ) -> NoReturn:
-    results = outcome.results
+    results = outcome.files
     where = f"Results are in {out}"
     if out is None:
         where = "Nothing was saved, as the default folder is an input: pass -o DIR"

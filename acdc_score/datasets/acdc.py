@@ -7,7 +7,7 @@ Multi-structures Segmentation and Diagnosis: Is the Problem Solved?", IEEE Trans
 
 from dataclasses import replace
 
-from acdc_score.model.cases import LV, MYO, PHASES, RV, Case
+from acdc_score.model.cases import LV, MYO, PHASES, RV, SINGLE, Case
 from acdc_score.model.dataset import Dataset, Labels, Names, Published, PublishedEntry
 
 CITATION = "Bernard et al. 2018, doi:10.1109/TMI.2018.2837502"
@@ -177,4 +177,5 @@ ACDC = Dataset(
 def dataset_with(labels: Labels, phases: tuple[str, ...], like: Dataset = ACDC) -> Dataset:
     """Published figures hold only for the structures and phases that they were measured on."""
     is_same = labels.structures == like.structures and phases == like.phases
-    return replace(like, labels=labels, phases=phases, published=like.published if is_same else None)
+    dataset = replace(like, labels=labels, phases=phases, published=like.published if is_same else None)
+    return dataset.with_volumes() if SINGLE in phases else dataset

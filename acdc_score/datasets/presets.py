@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.model.cases import LV, MYO, RV, SEQUENCES
-from acdc_score.model.dataset import Dataset, Labels, Names
+from acdc_score.model.dataset import Companion, Dataset, Labels, Names
 from acdc_score.model.measures import MEASURES, wall_between_contours_ml
 
 _LV_FIRST = Labels.of({LV: [1], MYO: [2], RV: [3]})
@@ -79,6 +79,10 @@ PRESETS = {
                 first_frame=0,
                 ed_frame=0,
                 telltale=r"(^|/)(seg|label)_sa(_E[DS])?\.",
+                companions=(
+                    Companion("2CH", r"_sa(_E[DS])?\.", "_la_2ch.", Labels.of({"LA": [1]})),
+                    Companion("4CH", r"_sa(_E[DS])?\.", "_la_4ch.", Labels.of({"LA": [1], "RA": [2]})),
+                ),
             ),
         ),
     )

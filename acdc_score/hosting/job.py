@@ -89,7 +89,7 @@ def _score(platform: Platform, folders: Folders, options: Options, shows_clinica
                 naming = Naming(options.cases.name_pattern, options.reading.dataset.names)
                 source = outputs_of_jobs(source, reference, naming, Path(scratch))
             require_label_maps({name: source}, "host")
-            plan = plan_tasks({name: source}, reference, options, pools_patients=True)
+            plan = plan_tasks({name: source}, reference, options, needs_one_view=True)
         judgement = judge(plan, folders.reference, options, shows_clinical)
     if folders.private:
         for subfolder, outcome in judgement.private.items():

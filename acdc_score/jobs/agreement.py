@@ -19,7 +19,7 @@ from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.cases import HEART, Case, case_order
 from acdc_score.model.findings import Finding, Problem, in_order, passes
 from acdc_score.model.outcome import Display, Outcome, ReferenceFacts, ResultFiles, ScoredRun, describe
-from acdc_score.model.rows import AgreementRow, ClinicalAgreementRow
+from acdc_score.model.rows import AgreementRow, ClinicalAgreementRow, ReaderCaseStart, ReaderPatientRow
 from acdc_score.model.scores import CaseScores, Scores
 from acdc_score.model.table import Row, Table, TableRecord, tables_of
 from acdc_score.options.parsing import Options
@@ -28,6 +28,8 @@ from acdc_score.pairing.arguments import RunPaths, given_paths, named_runs
 from acdc_score.pairing.planning import Plan, run_name_of
 from acdc_score.parallel import process_count, run_tasks
 from acdc_score.stats.bootstrap import NoBootstrap
+from acdc_score.summary.clinical import patient_rows
+from acdc_score.summary.means import case_rows
 from acdc_score.summary.summary import Summary
 
 KIND = "agreement"
@@ -58,6 +60,25 @@ TABLES: list[TableRecord[tuple[Summary, Mapping[str, tuple[str, str]]]]] = [
         lambda both: map(AgreementRow._make, _of_pairs(both[0].geometric, AgreementRow, both[1])),
     ),
     TableRecord(
+        "cases",
+        ReaderCaseStart,
+        "case and structure between two readers, with a column per metric",
+        lambda both: (
+            (*both[1][run], *rest) for run, *rest in case_rows(both[0].every_row, both[0].reference.patients)
+        ),
+        more_columns=lambda both: both[0].metrics,
+    ),
+    TableRecord(
+        "patients",
+        ReaderPatientRow,
+        "patient and clinical measure between two readers",
+        lambda both: (
+            ReaderPatientRow(*both[1][run], row.patient, row.measure, row.unit, row.reference, row.value)
+            for run, own in both[0].measures.items()
+            for row in patient_rows(run, own, both[0].reference.patients)
+        ),
+    ),
+    TableRecord(
         "clinical",
         ClinicalAgreementRow,
         "clinical measure between two readers",
@@ -85,7 +106,9 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
     }
     first, notes = readers.plans[0], readers.notes
     patients = {
-        key: patient for plan in reversed(readers.plans) for key, patient in plan.reference.patients.items()
+        key: replace(patient, view="")  # there is only one
+        for plan in reversed(readers.plans)
+        for key, patient in plan.reference.patients.items()
     }
     cases = {
         case: facts for part in reversed(readers.resolutions) for case, facts in part.reference_cases.items()
@@ -143,7 +166,7 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
 def _by_volumes(name: str, path: Path, reference: Path, readers: _Readers, options: Options) -> Scores:
     """Of two readers of whom one has only a table."""
     plan = pipeline.discover(
-        {name: list_source(path)}, reference, options, not is_table(reference), pools_patients=True
+        {name: list_source(path)}, reference, options, not is_table(reference), needs_one_view=True
     )
     outcome, resolution = pipeline.score(plan, options)
     readers.plans.append(plan)
@@ -160,7 +183,7 @@ def _read(given: Sequence[tuple[str, Path]], options: Options) -> _Readers:
                 {name: list_source(other) for name, other in given[at + 1 :]},
                 path,
                 options,
-                pools_patients=True,
+                needs_one_view=True,
             )
             new = _without(plan, {case for earlier in readers.resolutions for case in earlier.truths})
             resolution = pipeline.examine(new, Examiner(plan.reading, _maps_of), options.work.jobs)

@@ -1,17 +1,17 @@
 """`compare`: saved runs in one leaderboard, reading no image."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from acdc_score.errors import UsageError
-from acdc_score.model.cases import SEQUENCES, VIEWS, Case
+from acdc_score.model.cases import Case
 from acdc_score.model.codes import GATE_CODES
 from acdc_score.model.findings import Finding
 from acdc_score.model.measures import Status
 from acdc_score.model.metrics import FURTHER_METRICS, METRICS
-from acdc_score.model.outcome import Outcome, ReferenceFacts, RunAnalysis, ScoredRun
+from acdc_score.model.outcome import Outcome, ReferenceFacts, ScoredRun
 from acdc_score.model.text import first_few, natural_order
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import CaseOptions
@@ -20,7 +20,6 @@ from acdc_score.pairing.planning import (
     about_chosen,
     choose_patients,
     chosen_phases,
-    views_of,
     wanted_patients,
 )
 from acdc_score.store.comparability import shared_reference
@@ -59,7 +58,7 @@ def compare_results(folders: RunPaths, options: Options) -> Outcome:
     )
     structures = reference.dataset.structures
     baseline = prepare_gates(
-        [name for run in runs for name in (run.name, run.method) if name], structures, metrics, options
+        [name for run in runs for name in (run.name, run.method) if name], reference.dataset, metrics, options
     )
 
     chosen = _chosen_cases(runs, reference, options.cases)
@@ -70,19 +69,14 @@ def compare_results(folders: RunPaths, options: Options) -> Outcome:
     groupings, findings, notes = choose_groupings(
         {run.name: run.groupings for run in runs}, reference.patients, scored, options.analysis
     )
-    if len(views := views_of(scored.values(), VIEWS)) > 1:
-        notes.append(f"These results pool the views {', '.join(views)}. To see one alone, pass --view.")
     for run, saved_findings, _ in entrants:
         findings += about_chosen(saved_findings, patients[run.name], reference.patients, options.cases.phase)
     runs = [
         replace(
             _under_old_doubts(run, findings, options.reading.ignore),
-            scores=run.scores.of_cases(chosen[run.name], structures, metrics),
             groupings={**run.groupings, **groupings[run.name]},
-            analysis=_narrowed(run, chosen[run.name], structures, metrics)
-            if all_analysed and run.analysis
-            else None,
-        )
+            analysis=run.analysis if all_analysed else None,
+        ).narrowed(run.name, chosen[run.name], structures, metrics)
         for run in runs
     ]
     facts = replace(
@@ -156,7 +150,7 @@ def _chosen_cases(
     runs: Sequence[ScoredRun], reference: ReferenceFacts, options: CaseOptions
 ) -> dict[str, set[Case]]:
     """Never one that a run was not scored on."""
-    wanted = wanted_patients(reference.patients, (*VIEWS, *SEQUENCES), options)
+    wanted = wanted_patients(reference.patients, options)
     phases = chosen_phases(reference.dataset.phases, options)
     present = {
         run.name: {
@@ -184,23 +178,6 @@ def _chosen_cases(
         }
         for run in runs
     }
-
-
-def _narrowed(
-    run: ScoredRun, cases: Collection[Case], structures: Sequence[str], metrics: Sequence[str]
-) -> RunAnalysis:
-    assert run.analysis
-
-    def kept(by_case: Mapping[Case, Sequence[Any]]) -> dict[Case, Sequence[Any]]:
-        return {
-            case: [row._replace(run=run.name) for row in rows]
-            for case, rows in by_case.items()
-            if case in cases
-        }
-
-    interior = run.analysis.interior.of_cases(cases, structures, metrics)
-    causes = None if run.analysis.causes is None else kept(run.analysis.causes)
-    return RunAnalysis(kept(run.analysis.slices), kept(run.analysis.faults), interior, causes)
 
 
 def is_among(folder: Path, folders: RunPaths) -> bool:

@@ -28,7 +28,7 @@ def write_index(reference_path: PathLike, out: Path, options: Options) -> Index:
         reading, _ = with_labels_settled(reference, options.reading)
         phases = chosen_phases(reference.phases, options.cases)
         known = {case.patient: reference.patients[case.patient] for case in reference.cases}
-        wanted = wanted_patients(known, reference.views, options.cases)
+        wanted = wanted_patients(known, options.cases)
         reference = with_phases_settled(reference, wanted, phases, reading, None, in_series=wanted)
     # Whole files are read: only a checksum shows that a header is sound, and `score` must take them too.
     cases = [case for case in reference.cases if case.patient in wanted and case.phase in phases]

@@ -48,7 +48,7 @@ def load_corrected(folder: Path) -> tuple[ResultFiles, list[str]]:
         metrics=replace(options.metrics, nsd_tolerance=saved.nsd_tolerance_mm),
         analysis=replace(options.analysis, is_saved="breakdown" in tables),
     )
-    new = summarise(saved.runs, saved.reference, [], [], options, None, "rankings" in tables).results
+    new = summarise(saved.runs, saved.reference, [], [], options, None, "rankings" in tables).files
     kept = {
         **new.manifest["settings"],
         **manifest["settings"],

@@ -24,7 +24,7 @@ def score_runs(
     if not reference_is_stated and len(sources) > 1:
         require_marked_as_truth(existing(reference_path))
     needs_labels = not is_table(existing(reference_path))
-    plan = pipeline.discover(sources, reference_path, options, needs_labels, pools_patients=True)
+    plan = pipeline.discover(sources, reference_path, options, needs_labels)
     outcome, resolution = pipeline.score(plan, options, progress)
     if not options.analysis.draws:
         return outcome

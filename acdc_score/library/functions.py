@@ -50,8 +50,8 @@ def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results
         A folder, an archive or a file.
     **options
         The command's options with `_` for `-`, except `out` and `format`. None takes the default. A
-        repeatable one takes a list. `labels`, `submission_labels`, `min`, `max` and `margin` also take a
-        mapping. Lengths are in mm.
+        repeatable one takes a list. `labels`, `submission_labels`, `min`, `max`, `accept`, `margin` and
+        `threshold` also take a mapping. Lengths are in mm.
 
     Returns
     -------
@@ -74,7 +74,7 @@ def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results
 
 def drawn(scored: Outcome, options: Options) -> ResultFiles:
     """With the report and the figures, if they are asked for."""
-    return (run_apart(partial(with_report, options), scored) if options.analysis.draws else scored).results
+    return (run_apart(partial(with_report, options), scored) if options.analysis.draws else scored).files
 
 
 def load_results(folder: PathLike) -> Results:

@@ -22,11 +22,22 @@ from acdc_score.library.stored_truth import StoredTruth
 from acdc_score.measuring.loading import Handling, RunCase
 from acdc_score.measuring.reading import SPACING_DOUBT, Truth, prediction_of, truth_of
 from acdc_score.measuring.rows import CaseRows, Measurer
-from acdc_score.model.cases import PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
+from acdc_score.model.cases import (
+    LONG_AXIS,
+    PHASES,
+    SINGLE,
+    Case,
+    Patient,
+    case_order,
+    patient_key,
+    split_view,
+)
 from acdc_score.model.findings import Finding, Place, Problem, Refusal
+from acdc_score.model.measures import WALL
 from acdc_score.model.outcome import ReferenceFacts, ResultFiles, ScoredRun
 from acdc_score.model.table import Table
 from acdc_score.model.text import encodable
+from acdc_score.model.views import with_view_columns
 from acdc_score.model.volumes import Volume
 from acdc_score.options import checks
 from acdc_score.options.parsing import Options, parse_options
@@ -35,7 +46,7 @@ from acdc_score.pairing.planning import about_chosen
 from acdc_score.parallel import Answer
 from acdc_score.stats.bootstrap import NoBootstrap
 from acdc_score.store.saved import Saved
-from acdc_score.summary.baseline import prepare_gates, require_gated_metrics
+from acdc_score.summary.baseline import prepare_gates, require_gated_groups, require_gated_metrics
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.people import notes_on_people
 from acdc_score.summary.runs import scored_run
@@ -91,13 +102,16 @@ class Scorer:
         self._name, self._channel_axis = str(name), channel_axis
         self._stored = None if reference is None else StoredTruth(existing(reference).absolute(), parsed)
         self._options = replace(parsed, reading=self._stored.reading) if self._stored else parsed
-        self._examiner = Examiner(
-            self._options.reading,
-            Measurer(parsed.metrics, parsed.analysis.is_asked, self._options.reading.dataset.measures),
-        )
-        structures = self._options.reading.reference_labels.structures
+        if of_cycles := [group for group in parsed.metrics.measures if group != WALL]:
+            raise UsageError(f"The measures {of_cycles[0]} need whole series. Save them, and call score().")
+        reading = self._options.reading
+        # Whether the cases have phases is not known yet.
+        dataset = dataset_with(reading.reference_labels, (*PHASES, SINGLE), reading.dataset)
+        measures = dataset.measures_taken(parsed.metrics.measures)
+        self._examiner = Examiner(reading, Measurer(parsed.metrics, parsed.analysis.is_asked, measures))
+        require_gated_groups(dataset, parsed)
         self._baseline = prepare_gates(
-            [self._name], structures, parsed.metrics.for_reference(False).computed, parsed
+            [self._name], dataset, parsed.metrics.for_reference(False).computed, parsed
         )
         self.reset()
 
@@ -126,7 +140,7 @@ class Scorer:
         patient
             A name or a number.
         phase
-            "ED" or "ES". Without it each patient is one case, and there are no clinical measures.
+            "ED" or "ES". Without it each patient is one case, whose only clinical measures are its volumes.
         spacing
             The voxel size in mm, in the order of the arrays' own axes. Without it, distances are in voxels.
         channel_axis
@@ -138,14 +152,8 @@ class Scorer:
             The call has a mistake, such as unequal shapes or a case that was added before. Nothing is added.
         """
         case, known = self._case_of(patient, phase)
-        view = split_view(
-            known.name,
-            self._stored.reference.views if self._stored else self._options.reading.dataset.names.views,
-        )[1]
         chosen = self._options.cases
-        if chosen.phase not in (None, case.phase) or (
-            chosen.view and not split_view(known.name, [chosen.view.upper()])[1]
-        ):
+        if chosen.phase not in (None, case.phase) or (chosen.view or known.view).upper() != known.view:
             return
         if case in self._cases:
             raise UsageError(
@@ -156,11 +164,12 @@ class Scorer:
         axis = self._channel_axis if channel_axis is None else channel_axis
         take = self._from_disk if self._stored else self._from_arrays
         volume, truth = take(prediction, reference, spacing, axis, case, known)
+        truth = truth._replace(view=known.view)
         reading = _as_usage("prediction", prediction_of, volume, truth, self._options.reading)
         if reading.segmentation is None:
             raise _unscorable("prediction", reading.problems[0])
         assert truth.facts
-        kind = {"a phase": str(case.phase != SINGLE), "a spacing": str(truth.facts.has_spacing), "view": view}
+        kind = {"a phase": str(case.phase != SINGLE), "a spacing": str(truth.facts.has_spacing)}
         self._require_alike(kind)
         if not self._stored:  # two arrays have their axes in one order
             reading = reading._replace(order_is_open=False)
@@ -176,7 +185,7 @@ class Scorer:
             )
         self._cases[case] = added
         self._patients.setdefault(case.patient, known)
-        self._kind |= {what: value for what, value in kind.items() if value}
+        self._kind |= kind
 
     @contextmanager
     def _reference_errors(self) -> Iterator[None]:
@@ -202,7 +211,10 @@ class Scorer:
         phase = SINGLE if phase == SINGLE else checks.one_of(PHASES)("phase", phase)
         if self._stored is None:
             key = patient_key(str(patient))
-            return Case(key, phase), self._patients.get(key, Patient(encodable(str(patient).strip())))
+            name, stated = encodable(str(patient).strip()), (self._options.cases.view or "").upper()
+            view = split_view(name, (*self._options.reading.dataset.names.views, *filter(None, [stated])))[1]
+            known = Patient(name, view=view or (stated if stated in LONG_AXIS else ""))
+            return Case(key, phase), self._patients.get(key, known)
         key, reference = self._stored.key_of(str(patient)), self._stored.reference
         if Case(key, phase) not in reference.cases:
             phases = [f'phase="{known}"' for known in PHASES if Case(key, known) in reference.cases]
@@ -268,12 +280,7 @@ class Scorer:
 
     def _require_alike(self, kind: Mapping[str, str]) -> None:
         for what, value in kind.items():
-            if value and self._kind.get(what, value) != value:
-                if what == "view":
-                    raise UsageError(
-                        f"The cases have the views {self._kind[what]} and {value}, "
-                        "and views are not patients. Use a Scorer for each."
-                    )
+            if self._kind.get(what, value) != value:
                 raise UsageError(
                     f"Some cases have {what} and others none. Give it for all of them, or for none."
                 )
@@ -347,15 +354,18 @@ class Scorer:
         known = self._stored.reference.patients if self._stored else patients
         groupings, noticed, notes = choose_groupings({self._name: {}}, known, patients, options.analysis)
         findings += noticed + resolution.findings
-        run = scored_run(self._name, resolution, groupings[self._name], options)
+        run = scored_run(self._name, resolution, facts, groupings[self._name], options)
         summary = Summary([run], facts, options, NoBootstrap())
-        (counted,) = summary.runs
+        unlabelled = [
+            name for name in dataset.structures if all(name in part.unlabelled for part in summary.runs)
+        ]
         notes += [*resolution.notes, *resolution.on_ignored, *(self._stored.notes if self._stored else [])]
         notes += [
             *notes_on_people(patients),
-            *([unlabelled_note(counted.unlabelled)] if counted.unlabelled else []),
+            *([unlabelled_note(unlabelled)] if unlabelled else []),
         ]
-        means: dict[str, Table[Any]] = {"geometric": summary.geometric, "clinical": summary.clinical}
+        tables: dict[str, Table[Any]] = {"geometric": summary.geometric, "clinical": summary.clinical}
+        means = with_view_columns(tables, {part.name: part for part in summary.runs}, patients)
         return Results(partial(_summarised, run, facts, findings, options, self._baseline), notes, means)
 
     def _reexamine(

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from acdc_score.measuring.features import Features, features_of
 from acdc_score.measuring.loading import LoadedCase
 from acdc_score.measuring.reading import Truth, measured_grid
 from acdc_score.model.findings import Refusal
@@ -22,24 +23,22 @@ def as_own_truth(loaded: LoadedCase, options: ReadingOptions) -> Truth | None:
         "", grid.voxel_ml, grid.n_voxels, drawn.counts, grid.has_spacing, not grid.flat_axes
     )
     own = drawn.with_labels(replace(drawn.labels, grid=grid))
-    return Truth(header, own, facts, labels=loaded.reading.labels, stated_spacing=bool(options.spacing))
+    labels, view = loaded.reading.labels, loaded.truth.view
+    return Truth(header, own, facts, labels=labels, stated_spacing=bool(options.spacing), view=view)
 
 
 class Sizes(NamedTuple):
     """All that the clinical measures need of one label map."""
 
     facts: ReferenceCase
-    features: Mapping[str, Any]  # by measure
+    features: Features
 
 
 def sizes_of(measures: Mapping[str, Measure], truth: Truth, phase: str | None = None) -> Sizes | None:
     drawn = truth.segmentation
-    if not (drawn and truth.facts):
-        return None
-    wanted = {
-        name: own.feature for name, own in measures.items() if own.feature and phase in (None, *own.phases)
-    }
-    return Sizes(truth.facts, {name: drawn.derived(feature) for name, feature in wanted.items()})
+    return (
+        Sizes(truth.facts, features_of(drawn, measures, phase, truth.view)) if drawn and truth.facts else None
+    )
 
 
 @dataclass(frozen=True)

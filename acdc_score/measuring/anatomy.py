@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acdc_score.geometry.contours import filled
 from acdc_score.geometry.pieces import runs_of
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.cases import HEART, LV, MYO
@@ -92,12 +93,6 @@ def _grown(mask: Mask) -> Mask:
     return flat.reshape(mask.shape)
 
 
-def _filled(mask: Mask) -> Mask:
-    """With all that it encloses. The margin is the first piece of the rest."""
-    rest = runs_of(~mask.ravel(), [mask.shape[1]], touch_diagonally=False)
-    return mask | rest.painted(rest.pieces != 0, mask.size).reshape(mask.shape) if rest.pieces.any() else mask
-
-
 def faults_of(segmentation: Segmentation) -> list[tuple[int, str]]:
     """Each fault with its slice, in order of slice. A rule applies only if its structures are scored."""
     label_map = segmentation.labels
@@ -123,7 +118,7 @@ def faults_of(segmentation: Segmentation) -> list[tuple[int, str]]:
 
 def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> dict[str, Mask]:
     count = stack.count
-    in_lv, in_rv, in_myo = _filled(lv), _filled(rv), _filled(myo)
+    in_lv, in_rv, in_myo = filled(lv), filled(rv), filled(myo)
     has_myo = count(myo) > 0
     found = {
         "lv-split": stack.pieces(lv) > 1,
@@ -135,12 +130,12 @@ def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> d
         "lv-touches-background": count(lv & _grown(background)) > MOST_TOUCHING_PIXELS,
         "lv-touches-rv": count(lv & _grown(rv)) > MOST_TOUCHING_PIXELS,
         "rv-detached": (count(rv) > 0) & has_myo & (count(myo & _grown(rv)) == 0),
-        "rv-myo-gap": count(_filled(rv | myo) & background & ~in_rv & ~in_myo) > MOST_GAP_PIXELS,
+        "rv-myo-gap": count(filled(rv | myo) & background & ~in_rv & ~in_myo) > MOST_GAP_PIXELS,
     }
     # The myocardium is judged by its outer outline, which at the base closes round the LV.
     shapes = {"lv": in_lv, "rv": in_rv, "myo": in_myo | (lv & np.repeat(has_myo, stack.height)[:, None])}
     # Closing ignores a notch that a 3 x 3 square does not fit into.
-    outlined = {name: _filled(~_grown(~_grown(shape))) for name, shape in shapes.items()}
+    outlined = {name: filled(~_grown(~_grown(shape))) for name, shape in shapes.items()}
     for name, shape in outlined.items():
         found[f"{name}-concave"] = stack.is_concave(shape, MOST_CONCAVITY_MM[name])
     for name in ("lv", "myo"):

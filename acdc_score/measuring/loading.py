@@ -16,7 +16,7 @@ from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.cases import Case
 from acdc_score.model.findings import Place, Refusal
 from acdc_score.model.measures import Status
-from acdc_score.model.volumes import Grid, LabelMap, blank_map
+from acdc_score.model.volumes import Grid, LabelMap, Volume, blank_map
 from acdc_score.options.steps import ReadingOptions, Resampling
 from acdc_score.pairing.planning import PatientTask
 
@@ -97,7 +97,7 @@ def load_truths(
         if truth.may_be_cropped and truth.segmentation:
             files = (of_run.get(case) for of_run in task.predictions.values())
             truth = uncropped(truth, _grids_of(files, truth, of_runs or Loader(options.run_labels)))
-        truths[case] = truth
+        truths[case] = truth._replace(view=task.patient.view)
     return truths
 
 
@@ -126,14 +126,18 @@ def load_run(
             loaded[case] = LoadedCase(case, place, truths[case], Reading(None, []), None, file)
             continue
         try:
-            volume = loader.load(file, truths[case].grid)
-            volume = replace(volume, header=None, axes_are_known=False) if handling.drops_header else volume
-            reading = prediction_of(volume, truths[case], options)
+            reading = reading_of(loader.load(file, truths[case].grid), truths[case], handling, options)
         except Refusal as refusal:
             reading = Reading(None, [refusal.problem])
         found = handled(case, place._replace(file=file.path), truths[case], reading, handling, options)
         loaded[case] = replace(found, file=file, is_phase_guessed=run in task.guessed_phases)
     return loaded
+
+
+def reading_of(volume: Volume, truth: Truth, handling: Handling, options: ReadingOptions) -> Reading:
+    """Raises `Refusal` for what is no label map."""
+    volume = replace(volume, header=None, axes_are_known=False) if handling.drops_header else volume
+    return prediction_of(volume, truth, options)
 
 
 def handled(

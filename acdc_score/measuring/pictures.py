@@ -130,10 +130,13 @@ def pictures_for_report(
 ) -> Pictures:
     """The worst patients first, for as long as the page has room."""
     runs = outcome.ranked_runs[:MOST_PICTURED_RUNS]
+    wholes = list(dict.fromkeys(outcome.runs[run].whole for run in runs))
+    runs = [run for run in outcome.ranked_runs if outcome.runs[run].whole in wholes]
     tasks = {task.patient.name: task for task in plan.tasks}
     patients = _worst_first(outcome, runs)
     drawings = [
-        DrawingTask.of(plan, tasks[name], runs, list(tasks[name].references), handlings) for name in patients
+        DrawingTask.of(plan, tasks[name], wholes, list(tasks[name].references), handlings)
+        for name in patients
     ]
     cases: dict[tuple[str, str], CasePicture] = {}
     room_bytes = MOST_VIEWER_MB * 1_000_000

@@ -53,6 +53,7 @@ class Truth(NamedTuple):
     stated_spacing: bool = False  # --spacing gave its voxel size
     has_default_labels: bool = False  # nothing said what its values mean
     is_placed: bool = False  # by its position alone, as DICOM is
+    view: str = ""
 
     @property
     def grid(self) -> Grid | None:

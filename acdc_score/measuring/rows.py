@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from acdc_score.measuring.anatomy import faults_of
 from acdc_score.measuring.comparison import Comparison, score_case
+from acdc_score.measuring.features import Features, features_of
 from acdc_score.measuring.loading import LoadedCase
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.measuring.slices import interior_of, slice_rows
@@ -25,7 +26,8 @@ class CaseAnalysis(NamedTuple):
 class CaseRows(NamedTuple):
     scores: CaseScores
     analysis: CaseAnalysis | None
-    features: Mapping[str, tuple[Any, Any]]  # by measure: the prediction's and the reference's
+    features: Features
+    true_features: Features
 
 
 @dataclass(frozen=True)
@@ -40,23 +42,25 @@ class Measurer:
         pair = loaded.pair
         metrics = self.metrics.for_reference(pair.reference.grid.has_spacing)
         scores = score_case(pair, metrics, loaded.unread)
-        features = {
-            name: (feature(pair.prediction), pair.reference.derived(feature))
-            for name, measure in self.measures.items()
-            if (feature := measure.feature) and loaded.case.phase in measure.phases
-        }
+        features = [
+            features_of(drawn, self.measures, loaded.case.phase, loaded.truth.view)
+            for drawn in (pair.prediction, pair.reference)
+        ]
         if not self.analyses:
-            return CaseRows(scores, None, features)
+            return CaseRows(scores, None, *features)
         analyst = pair.reference.derived(_Analyst)
         drawn = loaded.prediction or pair.prediction
         return CaseRows(
-            scores, analyst.analyse(pair, drawn, loaded.unread, loaded.place[:3], metrics), features
+            scores, analyst.analyse(pair, drawn, loaded.unread, loaded.place[:3], metrics), *features
         )
 
     @property
     def cost(self) -> int:
         """Of a case, in plain cases."""
-        return 1 + (5 if self.analyses else 0) + (20 if "hd_mesh_mm" in self.metrics.computed else 0)
+        n_walls = any(measure.group for measure in self.measures.values())
+        return (
+            1 + n_walls + (5 if self.analyses else 0) + (20 if "hd_mesh_mm" in self.metrics.computed else 0)
+        )
 
 
 class _Analyst:

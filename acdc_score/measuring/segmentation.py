@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +23,10 @@ from acdc_score.model.volumes import (
     structure_of,
 )
 from acdc_score.options.steps import Piece
+
+if TYPE_CHECKING:
+    from acdc_score.measuring.long_axis import Discs
+    from acdc_score.measuring.wall import Thickness
 
 Derived = TypeVar("Derived")
 
@@ -49,10 +53,30 @@ class Segmentation:
     @cached_property
     def counts(self) -> list[int]:
         """Of voxels, per structure."""
-        return [int(np.count_nonzero(holding(self.labels.codes, codes))) for codes in self.codes]
+        return list(map(self.count_with, self.codes))
+
+    def count_with(self, codes: tuple[int, ...]) -> int:
+        return int(np.count_nonzero(holding(self.labels.codes, codes)))
 
     def count_of(self, structure: str) -> int:
         return self.counts[self.structures.index(structure)] if structure in self.structures else 0
+
+    def codes_of(self, *structures: str) -> tuple[int, ...]:
+        """Of those that it has."""
+        named = zip(self.structures, self.codes, strict=True)
+        return tuple(code for name, codes in named if name in structures for code in codes)
+
+    @cached_property
+    def thickness(self) -> "Thickness":
+        from acdc_score.measuring.wall import thickness_of  # which a plain run does without
+
+        return thickness_of(self.labels, *map(self.codes_of, (LV, MYO, RV)))
+
+    @cached_property
+    def discs(self) -> "Discs | None":
+        from acdc_score.measuring.long_axis import discs_of
+
+        return discs_of(structure_of(self.labels, *self.codes_of(LV)))
 
     @cached_property
     def parts(self) -> list[LabelMap]:

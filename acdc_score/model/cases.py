@@ -40,6 +40,8 @@ def find_patient(typed: str, known: Collection[str]) -> str:
 
 
 VIEWS = ("SA", "LA", "SAX", "LAX", "2CH", "3CH", "4CH")
+LONG_AXIS = ("4CH", "2CH", "3CH", "LA", "LAX")  # the one that shows most comes first
+BIPLANE = ("2CH", "4CH")
 SEQUENCES = ("C0", "T2", "LGE")  # of MS-CMRSeg, where they play the part of views
 
 
@@ -92,6 +94,15 @@ class Patient:
     first_frame: int | None = None  # the number of a series' first frame, where that is known
     person: str = ""  # whose scan it is, if a pattern says so
     aliases: tuple[str, ...] = ()  # what else its files call it, as DICOM's PatientID
+    view: str = ""  # each view of a subject is a patient of its own, whose name ends with it
+
+    @property
+    def subject(self) -> str:
+        return split_view(self.name, [self.view] if self.view else [])[0]
+
+
+def views_of(patients: Iterable[Patient]) -> list[str]:
+    return sorted({patient.view for patient in patients} - {""})
 
 
 def names_of(cases: Iterable[Case], patients: Mapping[str, Patient]) -> str:

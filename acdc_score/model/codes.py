@@ -82,6 +82,11 @@ CATALOGUE = {
     "requirement-failed": Code(
         ERROR, "A --min or --max is not met.", "Improve the run, or change the limit."
     ),
+    "not-accepted": Code(
+        ERROR,
+        "A tolerance of --accept is not met, or these patients cannot decide it.",
+        "acceptance.csv has each verdict.",
+    ),
     "regression": Code(
         ERROR,
         "The run is worse than the --baseline.",
@@ -203,6 +208,16 @@ CATALOGUE = {
         "The run has no value for a measure that the reference has.",
         "It is left out of the statistics, and fails every gate on that measure.",
     ),
+    "blank-frame": Code(
+        WARNING,
+        "Frames of a series lack what the other frames or the reference have.",
+        "They score Dice 0, and the measures that need the whole cycle are not given.",
+    ),
+    "jumping-frame": Code(
+        WARNING,
+        "The LV's size jumps from one frame to the next.",
+        "Look at these frames: a jump inflates the peak rates.",
+    ),
     "equals-reference": Code(
         WARNING,
         "The prediction is the reference, voxel for voxel.",
@@ -229,7 +244,7 @@ CATALOGUE = {
         "The probabilities count. To score that column, remove the p_ ones.",
     ),
 }
-GATE_CODES = ("requirement-failed", "regression")
+GATE_CODES = ("requirement-failed", "not-accepted", "regression")
 
 
 def ignorable_codes() -> list[str]:

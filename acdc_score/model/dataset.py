@@ -1,13 +1,13 @@
 """A data set as a value: its structures, phases, clinical measures and published figures."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from acdc_score.model.cases import HEART, LV, MYO, PHASES, RV, VIEWS, Case
-from acdc_score.model.measures import CHALLENGE_MEASURES, MEASURES, Measure
+from acdc_score.model.cases import HEART, LV, MYO, PHASES, RV, SINGLE, VIEWS, Case
+from acdc_score.model.measures import ATRIA, CHALLENGE_MEASURES, INFARCT, MEASURES, Measure, volume_name
 from acdc_score.model.text import folded
 
 MOST_CODES = 250  # a voxel's code is one byte
@@ -70,6 +70,15 @@ class Published(NamedTuple):
     short_note: str  # for when only the best entry and one pair of experts are shown
 
 
+class Companion(NamedTuple):
+    """A cine of another view, which lies beside each case's file and has labels of its own."""
+
+    view: str
+    pattern: str  # in the name of the case's file
+    replacement: str
+    labels: Labels
+
+
 class Names(NamedTuple):
     """How a data set's files are named, where the usual rules do not do."""
 
@@ -84,6 +93,7 @@ class Names(NamedTuple):
     has_contour_files: bool = False  # as Sunnybrook's
     is_reader: bool = False  # if so, the files are one reader's label maps, be they `_pred` or `_gt`
     telltale: str | None = None  # matches the paths of this data set alone
+    companions: tuple[Companion, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,14 +111,43 @@ class Dataset:
     def structures(self) -> tuple[str, ...]:
         return self.labels.structures
 
-    @property
+    @cached_property
     def possible_measures(self) -> dict[str, Measure]:
-        """Those whose structure and phases the data set has."""
+        """Those whose structure and phases the data set has. The atria may lie in files of their own."""
         return {
             name: measure
             for name, measure in self.measures.items()
-            if measure.structure in self.structures and set(measure.phases) <= set(self.phases)
+            if (measure.structure in self.structures or measure.group == ATRIA)
+            and set(measure.phases) <= set(self.phases)
         }
+
+    def measures_taken(self, groups: Collection[str]) -> dict[str, Measure]:
+        """The possible ones that are always taken, and those of the groups."""
+        return {name: own for name, own in self.possible_measures.items() if own.group in ("", *groups)}
+
+    def with_thresholds(self, lines: Collection[tuple[str, float]]) -> "Dataset":
+        """A measure that is named has these lines in place of its own."""
+        changed = {
+            name: own._replace(thresholds=tuple(sorted({line for of, line in lines if of == name})))
+            for name, own in self.measures.items()
+            if name in dict(lines)
+        }
+        return replace(self, measures={**self.measures, **changed}) if changed else self
+
+    def with_volumes(self) -> "Dataset":
+        """Data with no phase has the volume of each structure."""
+        volumes = {
+            volume_name(name): Measure(
+                f"{name} volume", "Volume", "ml", name, (SINGLE,), may_be_zero=not is_other_anatomy(name)
+            )
+            for name in self.structures
+        }
+        shown: dict[str, tuple[str, ...]] = {own.structure: (name,) for name, own in volumes.items()}
+        shown[MYO] = (*shown.get(MYO, ()), "infarct_share")
+        measures = {name: own for name, own in self.measures.items() if name not in volumes}
+        if not set(INFARCT) & set(self.structures):
+            measures.pop("infarct_share", None)
+        return replace(self, measures=volumes | measures, shown_measures=shown)
 
     def measures_shown_for(self, *structures: str) -> list[str]:
         possible = self.possible_measures

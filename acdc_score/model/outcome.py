@@ -1,14 +1,14 @@
 """What scoring gives: scored runs on the way in to the summaries, and tables on the way out."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acdc_score.model.cases import ALL, Case, Patient
+from acdc_score.model.cases import ALL, Case, Patient, patient_key
 from acdc_score.model.dataset import Dataset, Labels
 from acdc_score.model.measures import TableKind
 from acdc_score.model.metrics import GeometricMean
@@ -16,6 +16,7 @@ from acdc_score.model.pictures import Pictures
 from acdc_score.model.rows import CauseRow, ClinicalRow, FaultRow, GeometricRow, LeaderboardStart, SliceRow
 from acdc_score.model.scores import Scores
 from acdc_score.model.table import Row, Table
+from acdc_score.model.views import with_view_columns
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
 
@@ -55,6 +56,11 @@ class RunAnalysis:
     causes: Mapping[Case, Sequence[CauseRow]] | None  # None in saved results that have no causes.csv
 
 
+def of_view(name: str, view: str) -> str:
+    """What one view's part of a run or a method is called."""
+    return f"{name} ({view})" if view else name
+
+
 @dataclass(frozen=True)
 class ScoredRun:
     name: str
@@ -67,6 +73,44 @@ class ScoredRun:
     ignored: Sequence[str] = ()  # the codes of the doubts that --ignore overruled
     repaired: Sequence[str] = ()
     is_withheld: bool = False  # its rows were saved under a doubt, so it gets no figure
+    details: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # the rows of `DETAILS`, by table
+    biplane: Collection[str] = ()  # the patients whose measures come from two long-axis views
+    view: str = ""  # if it is one view's part of a run that has several
+
+    @property
+    def whole(self) -> str:
+        """The name of the run that it is a part of."""
+        return self.name.removesuffix(of_view("", self.view))
+
+    def narrowed(
+        self, name: str, cases: Collection[Case], structures: Sequence[str], metrics: Sequence[str]
+    ) -> "ScoredRun":
+        patients = {case.patient for case in cases}
+
+        def kept(by_case: Mapping[Case, Sequence[Any]]) -> dict[Case, Sequence[Any]]:
+            return {
+                case: [row._replace(run=name) for row in by_case[case]] for case in by_case if case in cases
+            }
+
+        def counts(row: Any) -> bool:
+            key = patient_key(row.patient)
+            return Case(key, row.phase) in cases if hasattr(row, "phase") else key in patients
+
+        if analysis := self.analysis:
+            interior = analysis.interior.of_cases(cases, structures, metrics)
+            causes = None if analysis.causes is None else kept(analysis.causes)
+            analysis = RunAnalysis(kept(analysis.slices), kept(analysis.faults), interior, causes)
+        return replace(
+            self,
+            name=name,
+            scores=self.scores.of_cases(cases, structures, metrics),
+            analysis=analysis,
+            details={
+                table: [row._replace(run=name) for row in rows if counts(row)]
+                for table, rows in self.details.items()
+            },
+            biplane=patients.intersection(self.biplane),
+        )
 
     @cached_property
     def counted(self) -> Scores:
@@ -127,6 +171,10 @@ class Cohort:
     n_flat_cases: int = 0
     n_lost_cases: Mapping[str, int] = field(default_factory=dict)  # by run: missing, invalid or blank
     methods: Mapping[str, Method] = field(default_factory=dict)  # in order of rank, if any run has one
+    view: str = ""  # if the results have several
+    is_further: bool = False  # an earlier cohort has the same view
+    n_biplane: int = 0  # the patients whose volumes come from two long-axis views
+    n_single_plane: int = 0
 
     @property
     def has_maps(self) -> bool:
@@ -186,6 +234,11 @@ class Outcome:
     def agreement(self) -> dict[Row, ClinicalRow]:
         """By run and measure."""
         return self.results.tables["clinical"].keyed("run", "measure")
+
+    @cached_property
+    def files(self) -> ResultFiles:
+        """The results as they are saved, where a view is a column and no part of a name."""
+        return replace(self.results, tables=with_view_columns(self.results.tables, self.runs, self.patients))
 
     def mean(self, run: str, metric: str, structure: str = ALL, phase: str = ALL) -> float:
         row = self.means.get((run, metric, structure, phase))

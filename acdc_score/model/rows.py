@@ -1,6 +1,6 @@
 """The rows of the results' tables. Their fields are the columns, in order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class CaseStart(NamedTuple):
@@ -69,13 +69,17 @@ class ClinicalRow(NamedTuple):
     mae_ci_low: float
     mae_ci_high: float
     icc: float
+    loa_low_ci_low: float
+    loa_low_ci_high: float
+    loa_high_ci_low: float
+    loa_high_ci_high: float
 
 
 class ReclassifiedRow(NamedTuple):
     run: str
     patient: str
     measure: str
-    threshold: int
+    threshold: float
     reference: float
     value: float
 
@@ -232,3 +236,60 @@ class LevelRow(NamedTuple):
     n: int
     n_failed: int
     dice: float
+
+
+class SegmentRow(NamedTuple):
+    run: str
+    patient: str
+    phase: str
+    segment: int
+    value: float
+    reference: float
+
+
+class FrameRow(NamedTuple):
+    run: str
+    patient: str
+    frame: int
+    structure: str
+    dice: float
+    hd_mm: float
+    volume_ml: float
+    reference_volume_ml: float
+
+
+class AcceptanceRow(NamedTuple):
+    run: str
+    measure: str
+    statistic: str
+    limit: float
+    value: float
+    ci_low: float
+    ci_high: float
+    verdict: str
+    n_needed: int | None
+
+
+class ReaderCaseStart(NamedTuple):
+    """The start of a row of agreement's cases.csv. One number per metric follows."""
+
+    a: str
+    b: str
+    patient: str
+    phase: str
+    structure: str
+    status: str
+
+
+class ReaderPatientRow(NamedTuple):
+    a: str
+    b: str
+    patient: str
+    measure: str
+    unit: str
+    value_a: float
+    value_b: float
+
+
+# The tables whose rows are measured with the voxels, each of one run and one patient.
+DETAILS: dict[str, type[tuple[Any, ...]]] = {"segments": SegmentRow, "frames": FrameRow}

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from enum import Enum
+from itertools import groupby
 
 _FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type
 
@@ -62,3 +63,12 @@ def finite_number(text: str) -> float | None:
         return None
     number = float(plain)
     return number if abs(number) < float("inf") else None
+
+
+def ranges_text(numbers: Iterable[int]) -> str:
+    """Rising whole numbers, as `3, 20 to 49`."""
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    ]
+    return first_few((f"{run[0]} to {run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs), 12)

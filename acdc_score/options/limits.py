@@ -1,16 +1,17 @@
-"""The NAME=NUMBER of --min, --max and --margin."""
+"""The NAME=NUMBER of --min, --max, --accept, --margin and --threshold."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL, HEART, PHASES, SINGLE
-from acdc_score.model.measures import MEASURES
+from acdc_score.model.measures import MEASURES, volume_name
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.text import finite_number
 from acdc_score.options.checks import texts
 
 STATISTICS = ("corr", "bias", "abs_bias", "std", "mae", "loa_low", "loa_high", "within_5", "icc")
+_EVERY_MEASURE = f"{', '.join(MEASURES)}, and with no phase STRUCTURE_volume"
 _PHASES = {phase.casefold(): phase for phase in (*PHASES, SINGLE, ALL)}
 
 
@@ -31,40 +32,63 @@ def parse_limits(flag: str, value: Any) -> tuple[Limit, ...]:
     return tuple(_parse_limit(flag, text) for text in texts(flag, value))
 
 
-def _parse_limit(flag: str, text: str) -> Limit:
+def parse_thresholds(flag: str, value: Any) -> tuple[tuple[str, float], ...]:
+    """Each measure with a line of its own."""
+    found = tuple(_name_and_number(flag, text, "rv_ef=45") for text in texts(flag, value))
+    if unknown := [name for name, _ in found if not _could_be_measure(name)]:
+        raise UsageError(f"{flag} does not know the measure {unknown[0]!r}. It takes: {_EVERY_MEASURE}.")
+    return found
+
+
+def _name_and_number(flag: str, text: str, example: str) -> tuple[str, float]:
     name, _, typed_number = text.partition("=")
-    number = finite_number(typed_number)
-    if number is None:
-        raise UsageError(f"{flag} takes NAME=NUMBER, as in dice=0.9; got {text!r}.")
+    if (number := finite_number(typed_number)) is None:
+        raise UsageError(f"{flag} takes NAME=NUMBER, as in {example}; got {text!r}.")
+    return name.strip().casefold(), number
+
+
+def _could_be_measure(name: str) -> bool:
+    """Which structures there are is known only later."""
+    return name in MEASURES or name.endswith(volume_name(""))
+
+
+def _parse_limit(flag: str, text: str) -> Limit:
+    name, number = _name_and_number(flag, text, "lv_ef.bias=3" if flag == "--accept" else "dice=0.9")
     if flag == "--margin" and number < 0:
         raise UsageError(f"A margin is 0 or more; got {text!r}.")
+    if flag == "--accept" and number <= 0:
+        raise UsageError(f"A tolerance holds on both sides of 0, so it is more than 0; got {text!r}.")
     metrics, statistics = _names_for(flag)
-    first, *rest = name.strip().casefold().split(".")
-    if first in MEASURES and len(rest) == 1 and rest[0] in statistics:
-        if rest[0] != "within_5" or MEASURES[first].is_ejection_fraction:
+    first, *rest = name.split(".")
+    if _could_be_measure(first) and len(rest) == 1 and rest[0] in statistics:
+        if rest[0] != "within_5" or (first in MEASURES and MEASURES[first].is_ejection_fraction):
             return Limit(ClinicalStatistic(first, rest[0]), number)
     elif first in metrics and all(rest):
         phase = _PHASES[rest.pop()] if rest and rest[-1] in _PHASES else ALL
         structure = ALL if rest in ([], [ALL]) else ".".join(rest).upper()
         return Limit(GeometricMean(first, structure, phase), number)
-    raise unknown_name(flag, name.strip().casefold(), HEART)
+    raise unknown_name(flag, name, HEART)
 
 
 def _names_for(flag: str) -> tuple[Sequence[str], Sequence[str]]:
     """A margin needs a mean over patients, and a direction in which it gets worse."""
     if flag == "--margin":
         return [name for name, metric in METRICS.items() if metric.better], ("mae",)
-    return list(METRICS), STATISTICS
+    return ((), ("bias", "loa", "mae")) if flag == "--accept" else (list(METRICS), STATISTICS)
 
 
 def unknown_name(flag: str, name: str, structures: Sequence[str]) -> UsageError:
     metrics, statistics = _names_for(flag)
-    return UsageError(
-        f"{flag} does not know the name {name!r}. "
-        "A name is METRIC[.STRUCTURE][.PHASE] or MEASURE.STATISTIC.\n"
-        f"METRIC: {', '.join(metrics)}\n"
-        f"STRUCTURE: {', '.join(structures).lower()}\n"
-        f"PHASE: {', '.join(PHASES).lower()}\n"
-        f"MEASURE: {', '.join(MEASURES)}\n"
-        f"STATISTIC: {', '.join(statistics).replace('within_5', 'within_5 (of lv_ef and rv_ef)')}"
-    )
+    forms = "METRIC[.STRUCTURE][.PHASE] or " if metrics else ""
+    lines = [f"{flag} does not know the name {name!r}. A name is {forms}MEASURE.STATISTIC."]
+    if metrics:
+        lines += [
+            f"METRIC: {', '.join(metrics)}",
+            f"STRUCTURE: {', '.join(structures).lower()}",
+            f"PHASE: {', '.join(PHASES).lower()}",
+        ]
+    lines += [
+        f"MEASURE: {_EVERY_MEASURE}",
+        f"STATISTIC: {', '.join(statistics).replace('within_5', 'within_5 (of an ejection fraction)')}",
+    ]
+    return UsageError("\n".join(lines))

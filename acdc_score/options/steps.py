@@ -12,12 +12,12 @@ from acdc_score.datasets.presets import PRESETS
 from acdc_score.model.cases import PHASES
 from acdc_score.model.codes import ignorable_codes
 from acdc_score.model.dataset import Dataset, Labels
-from acdc_score.model.measures import TableKind
+from acdc_score.model.measures import GROUPS, TableKind
 from acdc_score.model.metrics import DEFAULT_METRICS, FURTHER_METRICS, METRICS
 from acdc_score.model.text import Word
 from acdc_score.options import checks
 from acdc_score.options.labels import parse_dataset, parse_labels
-from acdc_score.options.limits import Limit, parse_limits
+from acdc_score.options.limits import Limit, parse_limits, parse_thresholds
 
 MOST_RESAMPLES = 100_000
 
@@ -204,6 +204,18 @@ class MetricOptions:
         checks.subset_of(METRICS),
         f"Add and show any metric, such as {', '.join(FURTHER_METRICS)}.",
     )
+    measures: tuple[str, ...] = repeatable(
+        "score Scorer",
+        "GROUP,...",
+        checks.subset_of(GROUPS),
+        "Add clinical measures: wall (thickness), cine (every frame) or atria.",
+    )
+    threshold: tuple[tuple[str, float], ...] = repeatable(
+        _RANKERS,
+        "NAME=NUMBER",
+        parse_thresholds,
+        "Count who crosses this line, as in rv_ef=45. Repeatable.",
+    )
     nsd_tolerance: float = option(
         2.3,
         "score Scorer agreement host",
@@ -239,6 +251,12 @@ class GateOptions:
     max: tuple[Limit, ...] = repeatable(
         _RANKERS, "NAME=NUMBER", parse_limits, "Fail above it, as in lv_ef.mae=4. Repeatable."
     )
+    accept: tuple[Limit, ...] = repeatable(
+        _RANKERS,
+        "NAME=NUMBER",
+        parse_limits,
+        "Fail unless the 95% interval is within ± it, as in lv_ef.bias=3 or lv_ef.loa=10. Repeatable.",
+    )
     baseline: Path | None = option(
         None, _RANKERS, "RESULTS", checks.path, "Fail if worse than this saved run."
     )
@@ -252,7 +270,7 @@ class GateOptions:
 
     @property
     def limits_by_flag(self) -> dict[str, tuple[Limit, ...]]:
-        return {"--min": self.min, "--max": self.max, "--margin": self.margin}
+        return {"--min": self.min, "--max": self.max, "--accept": self.accept, "--margin": self.margin}
 
 
 @dataclass(frozen=True)

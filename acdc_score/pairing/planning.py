@@ -13,10 +13,19 @@ from acdc_score.formats.patient_list import read_patient_list
 from acdc_score.formats.readers import volume_extension
 from acdc_score.formats.sheets import is_table
 from acdc_score.formats.sources import TAR_ENDINGS, Source, list_source
-from acdc_score.model.cases import PHASES, Case, Patient, case_order, patient_key, split_view
+from acdc_score.model.cases import (
+    LONG_AXIS,
+    PHASES,
+    Case,
+    Patient,
+    case_order,
+    patient_key,
+    split_view,
+    views_of,
+)
 from acdc_score.model.dataset import Dataset, Labels
 from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.measures import Status
+from acdc_score.model.measures import CINE, Status
 from acdc_score.model.text import first_few
 from acdc_score.model.volumes import Header
 from acdc_score.options.parsing import Options
@@ -24,8 +33,10 @@ from acdc_score.options.steps import CaseOptions, ReadingOptions
 from acdc_score.pairing.arguments import PathLike, RunPaths, existing, named_runs
 from acdc_score.pairing.names import stored_as
 from acdc_score.pairing.reference import Reference, open_reference, require_labels
-from acdc_score.pairing.settling import with_labels_settled, with_phases_settled
+from acdc_score.pairing.settling import frames_of_runs, with_labels_settled, with_phases_settled
 from acdc_score.pairing.submission import Pairer, Pairing, Submission, missing_cases
+
+REFERENCE = ""  # in place of a run's name
 
 
 @dataclass(frozen=True)
@@ -37,10 +48,17 @@ class PatientTask:
     has_labels: bool
     predictions: dict[str, dict[Case, Stored | Status]]  # by run; a status says why there is no file to read
     guessed_phases: set[str] = field(default_factory=set)  # the runs whose names do not say which is ED
+    series: dict[str, Stored] = field(default_factory=dict)  # by run, or under REFERENCE
+    frames: Mapping[str, int] = field(default_factory=dict)  # by phase and from 0, if the reference tells
 
     @property
     def keys(self) -> list[tuple[str, Case]]:
         return [(run, case) for run, files in self.predictions.items() for case in files]
+
+    def with_series(self, run: str, series: dict[str, Stored]) -> "PatientTask":
+        """These series of one run and of the reference, in place of the cases' own files."""
+        cases: dict[Case, Stored | Status] = dict.fromkeys(self.references, Status.MISSING)
+        return replace(self, references={}, predictions={run: cases}, series=series, frames={})
 
     def only(self, runs: Collection[str]) -> "PatientTask":
         return replace(
@@ -92,16 +110,28 @@ def reference_at(path: PathLike, options: Options, needs_labels: bool = False) -
 
         reference = reference_from_table(Path(path))
     else:
-        reference = open_reference(Path(path), options)
+        reference = with_views(open_reference(Path(path), options), options.cases.view)
     if needs_labels:
         require_labels(reference, Path(path))
     return reference
 
 
+def with_views(reference: Reference, stated: str | None) -> Reference:
+    """Each patient with the view that its name ends with. If none has one, --view may state a long axis."""
+    stated = (stated or "").upper()
+    known = (*reference.views, *filter(None, [stated]))
+    views = {key: split_view(patient.name, known)[1] for key, patient in reference.patients.items()}
+    if not any(views.values()):
+        if stated not in LONG_AXIS:
+            return reference
+        views = dict.fromkeys(views, stated)
+    patients = {key: replace(patient, view=views[key]) for key, patient in reference.patients.items()}
+    return replace(reference, patients=patients)
+
+
 def plan_tasks(
-    sources: Mapping[str, Source], reference: Reference, options: Options, pools_patients: bool = False
+    sources: Mapping[str, Source], reference: Reference, options: Options, needs_one_view: bool = False
 ) -> Plan:
-    """Where patients are pooled into means, they must all be of one view."""
     reading, notes = with_labels_settled(reference, options.reading)
     counted_phases = chosen_phases(reference.phases, options.cases)
     runs = {
@@ -111,22 +141,21 @@ def plan_tasks(
     }
     pairings = _paired(sources, runs, reference, options.cases)
     wanted = wanted_patients(
-        {case.patient: reference.patients[case.patient] for case in reference.cases},
-        reference.views,
-        options.cases,
+        {case.patient: reference.patients[case.patient] for case in reference.cases}, options.cases
     )
     chosen = choose_patients(
         {run: pairing.patients for run, pairing in pairings.items()}, wanted, options.cases
     )
-    for patients in chosen.values() if pools_patients else ():
-        if len(views := views_of((reference.patients[key] for key in patients), reference.views)) > 1:
+    for patients in chosen.values() if needs_one_view else ():
+        if len(views := views_of(reference.patients[key] for key in patients)) > 1:
             raise UnusableReferenceError(
-                f"The reference has the views {', '.join(views)}, and views are not patients: pooling them "
-                f"would count each patient more than once. Choose one, as in --view {views[0]}."
+                f"The reference has the views {', '.join(views)}, and this command takes one at a time. "
+                f"Choose it, as in --view {views[0]}."
             )
     counted = set().union(*chosen.values())
     phases = reference.phases if any(pairing.guessed for pairing in pairings.values()) else counted_phases
     in_series = {case.patient for pairing in pairings.values() for case in pairing.in_series}
+    in_series |= counted if CINE in options.metrics.measures else set()
     settled = with_phases_settled(reference, counted, phases, reading, options.work.jobs, in_series)
     if settled is not reference:
         reference, pairings = settled, _paired(sources, runs, settled, options.cases)
@@ -143,9 +172,12 @@ def plan_tasks(
             notes += pairing.notes
             continue
         expected = [case for case in cases if case.patient in chosen[run]]
+        own_frames = _frames_by_own_lv(runs[run], pairing, chosen[run], reference, reading, options.work.jobs)
         for case in expected:
-            file = _file_of(case, runs[run], pairing, reference, phases)
+            file = _file_of(case, runs[run], pairing, reference, phases, own_frames)
             tasks[case.patient].predictions.setdefault(run, {})[case] = file
+            if name := pairing.series.get(case.patient):
+                tasks[case.patient].series[run] = stored_as([name], runs[run].entries, runs[run].array)
             if case.patient in pairing.guessed:
                 tasks[case.patient].guessed_phases.add(run)
         expected = [case for case in expected if case.phase in counted_phases]
@@ -162,8 +194,10 @@ def plan_tasks(
         notes += [
             *runs[run].notes,
             *pairing.notes,
-            *_on_files(run, pairing, reference, reading.reference_labels),
+            *_on_files(run, pairing, reading.reference_labels),
         ]
+    if CINE not in options.metrics.measures:
+        notes += _on_frames(tasks.values())
     return Plan(
         list(tasks.values()),
         pairings,
@@ -180,18 +214,19 @@ def own_reference(sources: Iterable[Source], options: Options) -> Reference:
     """What to expect when there is no reference: every phase of every patient that any run has."""
     patients: dict[str, Patient] = {}
     cases: dict[Case, None] = {}
+    views: dict[str, None] = {}
     for source in sources:
         if holds_a_table(source):
             own = reference_at(source.entries[0].on_disk, options)
         else:
             own = Submission(source, options, Reference({}, {})).as_own_reference()
         patients, cases = own.patients | patients, cases | dict.fromkeys(own.cases)
+        views |= dict.fromkeys(own.views)
     ordered = sorted(cases, key=case_order)
-    return Reference(
-        {case.patient: patients[case.patient] for case in ordered},
-        dict.fromkeys(ordered),
-        views=options.reading.dataset.names.views,
+    reference = Reference(
+        {case.patient: patients[case.patient] for case in ordered}, dict.fromkeys(ordered), views=tuple(views)
     )
+    return with_views(reference, options.cases.view)
 
 
 def holds_a_table(source: Source) -> bool:
@@ -223,8 +258,12 @@ def tasks_for(reference: Reference, cases: Iterable[Case]) -> dict[str, PatientT
     """By patient, and as yet without predictions."""
     tasks: dict[str, PatientTask] = {}
     for case in cases:
-        task = PatientTask(reference.patients[case.patient], {}, reference.has_labels, {})
-        tasks.setdefault(case.patient, task).references[case] = reference.cases[case]
+        if (key := case.patient) not in tasks:
+            patient, first = reference.patients[key], reference.first_frame_of(key)
+            series = {REFERENCE: reference.series[key]} if key in reference.series else {}
+            frames = {phase: number - first for phase, number in patient.frames.items()}
+            tasks[key] = PatientTask(patient, {}, reference.has_labels, {}, series=series, frames=frames)
+        tasks[key].references[case] = reference.cases[case]
     return tasks
 
 
@@ -254,8 +293,30 @@ def _paired(
     return pairings
 
 
+def _frames_by_own_lv(
+    submission: Submission,
+    pairing: Pairing,
+    chosen: Collection[str],
+    reference: Reference,
+    reading: ReadingOptions,
+    jobs: int | None,
+) -> dict[str, Mapping[str, int] | Problem]:
+    """By patient: ED and ES of each series that has no label map to stand beside, or why it has none."""
+    series = {
+        case.patient: stored_as(pairing.files[case], submission.entries, submission.array)
+        for case in sorted(pairing.in_series & pairing.files.keys())
+        if case.patient in chosen and not (reference.has_labels or reference.patients[case.patient].frames)
+    }
+    return dict(zip(series, frames_of_runs(list(series.values()), reading, jobs), strict=True))
+
+
 def _file_of(
-    case: Case, submission: Submission, pairing: Pairing, reference: Reference, phases: Sequence[str]
+    case: Case,
+    submission: Submission,
+    pairing: Pairing,
+    reference: Reference,
+    phases: Sequence[str],
+    own_frames: Mapping[str, Mapping[str, int] | Problem],
 ) -> Stored | Status:
     if case not in pairing.files:
         return Status.INVALID if case in pairing.duplicated else Status.MISSING
@@ -265,7 +326,9 @@ def _file_of(
     if frame := reference.in_series(stored, case, phases):
         series = reference.series.get(case.patient)
         return frame._replace(n_frames=series.n_frames if series else None)
-    problem = Problem(
+    if isinstance(found := own_frames.get(case.patient), Mapping):
+        return stored._replace(frame=found[case.phase], frames=tuple(found[phase] for phase in phases))
+    problem = found or Problem(
         "shape-mismatch",
         f"It is a cine series, but no reference says which frame is {case.phase}",
         "Save the ED and the ES frame as a file each, or give the reference an Info.cfg.",
@@ -276,16 +339,26 @@ def _file_of(
     return Status.INVALID
 
 
-def _on_files(run: str, pairing: Pairing, reference: Reference, labels: Labels) -> Iterator[str]:
+def _on_files(run: str, pairing: Pairing, labels: Labels) -> Iterator[str]:
     named = {name.structure for names in pairing.files.values() for name in names if name.structure}
     if others := sorted(name for name in named if not is_scored(name, labels)):
         yield f"These files of {run} match no structure, and are not scored: {first_few(others, 10)}."
-    for case in sorted(pairing.in_series)[:1]:
-        if case.patient not in reference.series and reference.patients[case.patient].frames:
-            yield (
-                "Series are read at the reference's frames, "
-                f"counted from {reference.first_frame_of(case.patient)}."
-            )
+
+
+def _on_frames(tasks: Iterable[PatientTask]) -> list[str]:
+    """Which frames of a series count, by the example of the first."""
+    for task in (task for task in tasks if task.series):
+        sides: list[Mapping[Case, object]] = [*task.predictions.values(), task.references]
+        frames = {
+            case.phase: f"{case.phase} is frame {file.frame}"
+            for files in sides
+            for case, file in files.items()
+            if isinstance(file, Stored) and file.frame is not None
+        }
+        example = f"in {task.patient.name}, {' and '.join(frames.values())}, counted from 0"
+        which = example if frames else "the files of those frames count"
+        return [f"Of a series only ED and ES are read: {which}. With --measures cine, every frame is."]
+    return []
 
 
 def chosen_phases(phases: tuple[str, ...], options: CaseOptions) -> tuple[str, ...]:
@@ -296,20 +369,17 @@ def chosen_phases(phases: tuple[str, ...], options: CaseOptions) -> tuple[str, .
     return (options.phase,) if options.phase else phases
 
 
-def views_of(patients: Iterable[Patient], views: Collection[str]) -> list[str]:
-    return sorted({split_view(patient.name, views)[1] for patient in patients} - {""})
-
-
-def wanted_patients(
-    patients: Mapping[str, Patient], views: Collection[str], options: CaseOptions
-) -> set[str]:
+def wanted_patients(patients: Mapping[str, Patient], options: CaseOptions) -> set[str]:
     """Those that --patients and --view leave."""
     wanted = read_patient_list(options.patients, patients) if options.patients else set(patients)
     if options.view is None:
         return wanted
-    in_view = {key for key in wanted if split_view(patients[key].name, [options.view.upper()])[1]}
+    view = options.view.upper()
+    in_view = {
+        key for key in wanted if view == patients[key].view or split_view(patients[key].name, [view])[1]
+    }
     if not in_view:
-        present = ", ".join(views_of((patients[key] for key in wanted), views)) or "none"
+        present = ", ".join(views_of(patients[key] for key in wanted)) or "none"
         raise UsageError(f"No chosen patient has the view {options.view}. Their views are: {present}.")
     return in_view
 

@@ -1,7 +1,7 @@
 """What only the reference's voxels can say: which frames are ED and ES, and whether its labels are binary."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from acdc_score.formats.assembly import Loader, Stored, frames_of_series, labels
 from acdc_score.formats.readers import open_series
 from acdc_score.model.cases import ED, ES, HEART, LV, PHASES, Case
 from acdc_score.model.dataset import Labels, usual_structure
-from acdc_score.model.findings import Refusal, unusable_if_refused
+from acdc_score.model.findings import Problem, Refusal, unusable_if_refused
 from acdc_score.model.volumes import holding, occupied_box
 from acdc_score.options.parsing import require_same_structures
 from acdc_score.options.steps import ReadingOptions
@@ -49,9 +49,8 @@ def with_phases_settled(
     if not needed:
         return reference
     unknown = [key for key in needed if len(reference.patients[key].frames) < len(PHASES)]
-    work = partial(_frames_by_lv, labels, options.dataset.names.ed_frame)
     found = run_tasks(
-        work,
+        partial(_true_frames, options),
         [reference.series[key] for key in unknown],
         process_count(jobs, _CASES_PER_SERIES * len(unknown)),
     )
@@ -77,20 +76,39 @@ def _lv_voxels(voxels: NDArray[Any], labels: Labels) -> int:
 
 
 def _frames_by_lv(labels: Labels, ed_frame: int | None, stored: Stored) -> tuple[dict[str, int], int]:
-    """The frames of ED and ES, from 0, and the number of all frames."""
-    with unusable_if_refused(stored.path):
-        with open_series(stored.entry, stored.array) as series:
-            sizes = [_lv_voxels(frame.voxels, labels) for frame in frames_of_series(series, labels)]
-        labelled = [at for at, size in enumerate(sizes) if size]
-        if len(labelled) < 2:
-            raise Refusal(
-                "shape-mismatch",
-                f"{len(labelled)} of its {len(sizes)} frames have an LV under {labels}, "
-                "so ED and ES cannot be found by its size",
-                "Check --labels, or name the frames in an Info.cfg.",
-            )
+    """The frames of ED and ES, from 0, and the number of all frames. Raises `Refusal`."""
+    with open_series(stored.entry, stored.array) as series:
+        sizes = [_lv_voxels(frame.voxels, labels) for frame in frames_of_series(series, labels)]
+    labelled = [at for at, size in enumerate(sizes) if size]
+    if len(labelled) < 2:
+        raise Refusal(
+            "shape-mismatch",
+            f"{len(labelled)} of its {len(sizes)} frames have an LV under {labels}, "
+            "so ED and ES cannot be found by its size",
+            "Check --labels, or name the frames in an Info.cfg.",
+        )
     ed = max(labelled, key=sizes.__getitem__) if ed_frame is None else ed_frame
     return {ED: ed, ES: min((at for at in labelled if at != ed), key=sizes.__getitem__)}, len(sizes)
+
+
+def _true_frames(options: ReadingOptions, stored: Stored) -> tuple[dict[str, int], int]:
+    with unusable_if_refused(stored.path):
+        return _frames_by_lv(options.reference_labels, options.dataset.names.ed_frame, stored)
+
+
+def _own_frames(options: ReadingOptions, stored: Stored) -> dict[str, int] | Problem:
+    try:
+        return _frames_by_lv(options.run_labels, options.dataset.names.ed_frame, stored)[0]
+    except Refusal as refusal:
+        return refusal.problem
+
+
+def frames_of_runs(
+    series: Sequence[Stored], options: ReadingOptions, jobs: int | None
+) -> list[dict[str, int] | Problem]:
+    """ED and ES of each series by its own LV, or why they cannot be found."""
+    processes = process_count(jobs, _CASES_PER_SERIES * len(series))
+    return run_tasks(partial(_own_frames, options), series, processes) if series else []
 
 
 def _lv_grows(reference: Reference, patient: str, labels: Labels) -> bool:

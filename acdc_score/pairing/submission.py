@@ -96,7 +96,8 @@ class Submission:
         patients = {key: Patient(files[0].spelling) for key, files in names_by_patient(names).items()}
         phases = PHASES if self.phased or not names or self.is_series(names[0]) else (SINGLE,)
         cases = sorted((Case(key, phase) for key in patients for phase in phases), key=case_order)
-        return Reference(patients, dict.fromkeys(cases), views=self.naming.preset.views)
+        views = (*(name.view for name in names if name.view), *self.naming.preset.views)
+        return Reference(patients, dict.fromkeys(cases), views=tuple(dict.fromkeys(views)))
 
 
 def _is_excluded(path: str, globs: Sequence[str]) -> bool:
@@ -110,6 +111,7 @@ class Pairing:
     run: str
     files: dict[Case, list[Name]] = field(default_factory=dict)
     in_series: set[Case] = field(default_factory=set)  # those whose file holds every frame
+    series: dict[str, Name] = field(default_factory=dict)  # by patient, also beside files of ED and ES
     duplicated: set[Case] = field(default_factory=set)
     patients: set[str] = field(default_factory=set)  # those of the reference that the run has a file for
     values: Values | None = None  # of a table of volumes, which has no files
@@ -302,6 +304,8 @@ class Pairer:
                 problem = Problem("unexpected-case", _why_unexpected(files[0], None))
                 pairing.findings += [problem.at(pairing.run, name.spelling, file=name.path) for name in files]
                 continue
+            if has_frames and len(files) == 1:
+                pairing.series[key] = files[0]
             # A file that cannot be read is taken for a series, so that its fault is told.
             if has_frames or (has_frames is None and cases and unanswered == cases):
                 pairing.in_series.update(unanswered)

@@ -67,7 +67,12 @@ def _merged(first: Patient, second: Patient) -> Patient | None:
         if one and other and one != other:
             return None
         facts[name] = one or other
-    return Patient(max(first.name, second.name), person=first.person or second.person, **facts)
+    return Patient(
+        max(first.name, second.name),
+        person=first.person or second.person,
+        view=first.view or second.view,
+        **facts,
+    )
 
 
 def _not_comparable(first: Saved, second: Saved, cause: str) -> ResultsError:

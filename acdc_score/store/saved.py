@@ -16,9 +16,10 @@ from acdc_score.model.findings import Finding, findings_in
 from acdc_score.model.measures import Status
 from acdc_score.model.metrics import METRICS
 from acdc_score.model.outcome import ReferenceCase, ReferenceFacts, RunAnalysis, ScoredRun, describe
-from acdc_score.model.rows import CauseRow, FaultRow, PatientRow, SliceRow
+from acdc_score.model.rows import DETAILS, CauseRow, FaultRow, PatientRow, SliceRow
 from acdc_score.model.scores import CaseScores, Scores
 from acdc_score.model.table import RowType, Table
+from acdc_score.model.views import without_view_column
 from acdc_score.options.parsing import Options
 from acdc_score.store.results import open_results
 from acdc_score.store.upgrade import upgraded
@@ -43,6 +44,7 @@ class _StoredPatient(msgspec.Struct):
     height_cm: _Size | None
     weight_kg: _Size | None
     person: str
+    view: str
     cases: dict[str, _StoredCase]
 
 
@@ -52,6 +54,7 @@ class _StoredRun(msgspec.Struct):
     method: str | None
     ignored: list[str]
     repaired: list[str]
+    biplane: list[str]
 
 
 class _StoredSettings(msgspec.Struct):
@@ -91,6 +94,7 @@ def describe_scores(runs: Sequence[ScoredRun], reference: ReferenceFacts, option
                 "method": run.method,
                 "ignored": run.ignored,
                 "repaired": run.repaired,
+                "biplane": sorted(run.biplane),
             }
             for run in runs
         },
@@ -100,6 +104,7 @@ def describe_scores(runs: Sequence[ScoredRun], reference: ReferenceFacts, option
                 "height_cm": patient.height_cm,
                 "weight_kg": patient.weight_kg,
                 "person": patient.person,
+                "view": patient.view,
                 "cases": cases[key],
             }
             for key, patient in reference.patients.items()
@@ -123,6 +128,7 @@ def _settings(options: Options) -> dict[str, Any]:
         "ignore": options.reading.ignore,
         "intervals": "bootstrap-t",
         "metrics": options.metrics.metrics,
+        "threshold": [f"{name}={number!r}" for name, number in options.metrics.threshold],
         **{
             flag.removeprefix("--"): [f"{quantity}={number!r}" for quantity, number in limits]
             for flag, limits in gates.limits_by_flag.items()
@@ -137,6 +143,7 @@ def open_saved(folder: Path, with_analysis: bool = True) -> Saved:
             "cases",
             "patients",
             "findings",
+            *DETAILS,
             *(("slices", "anatomy", "interior", "causes") if with_analysis else ()),
         ),
     )
@@ -165,6 +172,7 @@ def _saved(folder: Path, stored: _StoredScores, tables: Mapping[str, Table[Any]]
     reference = _reference_facts(stored)
     # Results may lack the metrics that were added after they were saved.
     metrics = tuple(name for name in METRICS if name in _ALWAYS_SAVED or name in tables["cases"].columns)
+    tables = {name: without_view_column(table, reference.patients.values()) for name, table in tables.items()}
     by_run = {name: table.grouped("run") for name, table in tables.items()}
     if unlisted := {run for (run,) in by_run["cases"]} - stored.runs.keys():
         raise KeyError(min(unlisted))
@@ -200,6 +208,12 @@ def _saved(folder: Path, stored: _StoredScores, tables: Mapping[str, Table[Any]]
                 method=run.method,
                 ignored=run.ignored,
                 repaired=run.repaired,
+                details={
+                    table: rows_of(table, name).typed(kind).rows
+                    for table, kind in DETAILS.items()
+                    if table in tables
+                },
+                biplane=run.biplane,
             )
         )
     return Saved(folder, stored.settings.nsd_tolerance_mm, reference, runs, findings_in(tables["findings"]))
@@ -210,7 +224,13 @@ def _reference_facts(stored: _StoredScores) -> ReferenceFacts:
     for name, patient in stored.reference.items():
         key = patient_key(name)
         patients[key] = Patient(
-            name, {}, patient.group, patient.height_cm, patient.weight_kg, person=patient.person
+            name,
+            {},
+            patient.group,
+            patient.height_cm,
+            patient.weight_kg,
+            person=patient.person,
+            view=patient.view,
         )
         for phase in (phase for phase in stored.phases if phase in patient.cases):
             case = patient.cases[phase]

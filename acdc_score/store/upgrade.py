@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from acdc_score.datasets.acdc import ACDC
+from acdc_score.model.cases import SEQUENCES, VIEWS, split_view
 from acdc_score.model.codes import CATALOGUE, ERROR
 from acdc_score.model.findings import Finding, findings_in
 from acdc_score.model.measures import Status
@@ -48,12 +49,13 @@ def _with_every_key(manifest: Mapping[str, Any]) -> dict[str, Any]:
     return {"structures": ACDC.structures, "phases": ACDC.phases, **manifest} | {
         "format": RESULTS_FORMAT,
         "runs": {
-            name: {"method": None, "ignored": [], "repaired": []} | run
+            name: {"method": None, "ignored": [], "repaired": [], "biplane": []} | run
             for name, run in manifest["runs"].items()
         },
         "reference": {
             name: patient
-            | {"person": "", "cases": {phase: case(old) for phase, old in patient["cases"].items()}}
+            | {"person": "", "view": split_view(name, (*VIEWS, *SEQUENCES))[1]}
+            | {"cases": {phase: case(old) for phase, old in patient["cases"].items()}}
             for name, patient in manifest["reference"].items()
         },
     }

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.model.cases import Case, Patient
-from acdc_score.model.measures import Measure
+from acdc_score.model.measures import ATRIA, Measure
 from acdc_score.model.outcome import ReferenceFacts
 from acdc_score.model.rows import ClinicalRow, PatientRow, ReclassifiedRow
 from acdc_score.model.scores import Scores, people_among, totals_by
 from acdc_score.model.volumes import Floats, Indices, Mask
+from acdc_score.stats.agreement_limits import Z, limit_intervals
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.signature import voxel_counts
 
@@ -35,6 +36,10 @@ class Measured(NamedTuple):
     def n_failed(self) -> int:
         return int(self.failed.sum()) + len(self.lacking)
 
+    @property
+    def n_people(self) -> int:
+        return int(self.person.max()) + 1
+
     def by_person(self, values: Floats) -> tuple[Floats, Floats]:
         """The sums of [patient, ...] per person, and how many patients each is of."""
         counts = np.bincount(self.person).astype(np.float64)
@@ -56,10 +61,11 @@ def clinical_measures(scores: Scores, reference: ReferenceFacts) -> dict[str, Me
     """The measures that cover at least one patient. None covers one whose reference lacks the structure."""
     measures, of_rows = {}, _Rows(scores, reference) if scores.cases else None
     for name, measure in reference.dataset.possible_measures.items():
-        if of_rows and measure.structure not in scores.structures:
-            continue
+        is_scored = bool(of_rows) and measure.structure in scores.structures
         pairs = scores.given.get(name, {})
-        if of_rows and (pairs or measure.feature):
+        if of_rows and not (is_scored or measure.group == ATRIA):
+            continue
+        if of_rows and (pairs or not measure.is_from_volumes):
             pairs = {key: pair for key, pair in pairs.items() if of_rows.has_cases(key, measure)}
         elif of_rows:
             pairs = of_rows.pairs(measure)
@@ -67,7 +73,9 @@ def clinical_measures(scores: Scores, reference: ReferenceFacts) -> dict[str, Me
         if patients := [key for key in pairs if key not in lacking]:
             predicted, true = np.array([pairs[key] for key in patients]).T.copy()
             failed, is_read = (
-                of_rows.states(measure, patients) if of_rows else np.tile([[False], [True]], len(patients))
+                of_rows.states(measure, patients)
+                if of_rows and is_scored
+                else np.tile([[False], [True]], len(patients))
             )
             person = people_among(patients, scores.people)[1]
             measures[name] = Measured(measure, patients, predicted, true, failed, is_read, person, lacking)
@@ -107,13 +115,17 @@ class _Rows:
         """[2, patient]: whether a structure behind the value failed, and whether all its cases were read."""
         scores, column = self._scores, self._scores.structures.index(measure.structure)
         behind = np.array([[self._row_of[Case(key, phase)] for key in patients] for phase in measure.phases])
-        return np.array([scores.failed[behind, column].any(axis=0), scores.is_read[behind].all(axis=0)])
+        is_read = scores.is_read[behind].all(axis=0)
+        return np.array(
+            [~is_read if measure.may_be_zero else scores.failed[behind, column].any(axis=0), is_read]
+        )
 
 
 def _from_volumes(measure: Measure, pairs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
     """`pairs` holds the predicted and the true volume of each phase."""
     predicted, true = zip(*pairs, strict=True)
-    return (measure.formula(*predicted), measure.formula(*true)) if all(size > 0 for size in true) else None
+    is_there = all(size > 0 or (size == 0 and measure.may_be_zero) for size in true)
+    return (measure.formula(*predicted), measure.formula(*true)) if is_there else None
 
 
 def patient_rows(
@@ -144,6 +156,7 @@ def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootst
             ends.tolist()
             for ends in bootstrap.mean_interval(*measured.by_person(np.c_[differences, measured.errors]))
         )
+        lower, upper = limit_intervals(differences, measured.person, bootstrap)
         yield ClinicalRow(
             run=run,
             measure=name,
@@ -154,14 +167,18 @@ def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootst
             bias=bias,
             std=std,
             mae=float(measured.errors.mean()),
-            loa_low=bias - 1.96 * std,
-            loa_high=bias + 1.96 * std,
+            loa_low=bias - Z * std,
+            loa_high=bias + Z * std,
             within_5=within_5,
             bias_ci_low=lows[0],
             bias_ci_high=highs[0],
             mae_ci_low=lows[1],
             mae_ci_high=highs[1],
             icc=absolute_agreement(np.c_[measured.reference, measured.predicted]),
+            loa_low_ci_low=lower[0],
+            loa_low_ci_high=lower[1],
+            loa_high_ci_low=upper[0],
+            loa_high_ci_high=upper[1],
         )
 
 

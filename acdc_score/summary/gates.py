@@ -17,14 +17,18 @@ from acdc_score.options.steps import GateOptions
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.clinical import clinical_measures
 from acdc_score.summary.leaderboard import Figures
+from acdc_score.summary.summary import Summary
 
 DEFAULT_MARGINS = (Limit(GeometricMean("dice"), 0.005), Limit(GeometricMean("hd_mm"), 1.0))
 _PATIENTS_NAMED = 3
 
 
-def failed_requirements(run: str, figures: Figures, options: GateOptions) -> Iterator[Finding]:
+def failed_requirements(summary: Summary) -> Iterator[Finding]:
+    options, figures = summary.options.gates, summary.figures
     for flag, limits, sign in (("--min", options.min, 1), ("--max", options.max, -1)):
-        for quantity, limit in limits:
+        for quantity, limit, run in (
+            (*gate, run.name) for gate in limits for run in summary.judged_by(gate.quantity)
+        ):
             value, n_failed = _value_of(quantity, run, figures)
             if math.isnan(value):
                 seen = f"{quantity} is undefined for these patients, so it cannot meet {flag} {limit:.10g}"

@@ -12,7 +12,7 @@ from acdc_score.model.cases import ALL, Case, case_order
 from acdc_score.model.dataset import Dataset
 from acdc_score.model.measures import CHALLENGE_STATISTICS
 from acdc_score.model.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
-from acdc_score.model.outcome import Cohort, Mark, ReferenceFacts, ScoredRun
+from acdc_score.model.outcome import Cohort, Mark, ReferenceFacts, ScoredRun, of_view
 from acdc_score.model.rows import ClinicalRow, GeometricRow, LeaderboardStart, PairRow
 from acdc_score.model.table import Row
 from acdc_score.options.parsing import Options
@@ -112,12 +112,17 @@ def rank_cohort(
         )
         for run in ranked
     }
-    pairs = pairs_to_test(ranked, rules.statistics.against)
+    against = rules.statistics.against
+    pairs = pairs_to_test(ranked, against and of_view(against, runs[0].view))
     n_patients = len({case.patient for case in cases})
     n_people = len(runs[0].scores.person_of[0])
     least_adjusted_p = min(1.0, least_wilcoxon_p(n_people) * len(pairs))
     is_published_set = published is not None and set(cases) == published.cases
     facts = [reference.cases[case] for case in cases]
+    flat = {case.patient for case, known in zip(cases, facts, strict=True) if not known.is_stack}
+    in_planes = flat & {
+        key for name in ("lv_edv", "lv_esv", "lv_ef") for key in runs[0].scores.given.get(name, ())
+    }
     cohort = Cohort(
         number=number,
         signature=signature,
@@ -135,6 +140,9 @@ def rank_cohort(
         phases=runs[0].scores.phases,
         n_flat_cases=sum(case.has_spacing and not case.has_volumes for case in facts),
         n_cases_without_spacing=sum(not case.has_spacing for case in facts),
+        view=runs[0].view,
+        n_biplane=len(in_planes & set(runs[0].biplane)),
+        n_single_plane=len(in_planes - set(runs[0].biplane)),
         n_lost_cases={run: scores[run].n_lost_cases for run in ranked},
     )
     tests = pair_rows(scores, pairs, rules.tested_metrics, bootstrap)

@@ -10,7 +10,7 @@ import numpy as np
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL
 from acdc_score.model.metrics import GeometricMean
-from acdc_score.model.outcome import Cohort, Method, ScoredRun
+from acdc_score.model.outcome import Cohort, Method, ScoredRun, of_view
 from acdc_score.model.rows import MethodPairRow, MethodRow
 from acdc_score.model.scores import Scores, on_equal_terms
 from acdc_score.model.volumes import Floats
@@ -78,7 +78,7 @@ def method_pair_rows(
 ) -> Iterator[MethodPairRow]:
     from acdc_score.stats.seeds import between_methods  # it imports SciPy, which a plain run does without
 
-    metrics, against = rules.tested_metrics, rules.statistics.against
+    metrics, against = rules.tested_metrics, of_view(rules.statistics.against or "", cohort.view)
     rival = next((name for name, method in cohort.methods.items() if against in (name, *method.runs)), None)
     pairs = pairs_to_test(list(cohort.methods), rival)
     scores = [list(_on_equal_terms({name: methods[name] for name in pair}).values()) for pair in pairs]

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from acdc_score.model.cases import ALL
-from acdc_score.model.metrics import METRICS
+from acdc_score.model.metrics import LOWER, METRICS
 from acdc_score.model.rows import PairRow
 from acdc_score.model.scores import Scores, on_equal_terms
 from acdc_score.model.volumes import Floats
 from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
 from acdc_score.stats.paired_tests import holm, wilcoxon_p
+from acdc_score.summary.clinical import Measured
 
+ERROR = "_error"  # ends the metric of a clinical measure
 MOST_RUNS_FOR_ALL_PAIRS = 10
 
 
@@ -43,23 +45,52 @@ def pair_rows(
             for pair, each, ends, p, p_holm in zip(
                 pairs, of_pairs, intervals, p_values, holm(p_values), strict=True
             ):
-                gains = METRICS[metric].better * each
-                yield PairRow(
-                    metric,
-                    structure,
-                    *pair,
-                    n=each.size,
-                    difference=float(each.mean()) if each.size else math.nan,
-                    ci_low=float(ends[0, column]),
-                    ci_high=float(ends[1, column]),
-                    p=p,
-                    p_holm=p_holm,
-                    median_difference=float(percentile_of_sorted(np.sort(each), 50))
-                    if each.size
-                    else math.nan,
-                    n_a_better=int((gains > 0).sum()),
-                    n_b_better=int((gains < 0).sum()),
+                yield _row(
+                    (metric, structure, *pair), each, ends[:, column], p, p_holm, METRICS[metric].better
                 )
+
+
+def error_rows(
+    rival: str, runs: Mapping[str, Mapping[str, Measured]], bootstrap: Bootstrap
+) -> Iterator[PairRow]:
+    """The absolute error of each clinical measure: the rival's against each other run's, on shared patients."""
+    for name, theirs in runs[rival].items():
+        differences = {
+            run: found
+            for run, own in runs.items()
+            if run != rival and name in own and (found := _error_differences(theirs, own[name])).size
+        }
+        p_values = list(map(wilcoxon_p, differences.values()))
+        for (run, each), p, p_holm in zip(differences.items(), p_values, holm(p_values), strict=True):
+            ends = np.array(bootstrap.mean_interval(each[:, None]))[:, 0]
+            yield _row((f"{name}{ERROR}", theirs.measure.structure, rival, run), each, ends, p, p_holm, LOWER)
+
+
+def _error_differences(first: Measured, second: Measured) -> Floats:
+    """Per person."""
+    others = dict(zip(second.patients, second.errors, strict=True))
+    shared = [at for at, key in enumerate(first.patients) if key in others]
+    differences = first.errors[shared] - [others[first.patients[at]] for at in shared]
+    people = np.unique(first.person[shared], return_inverse=True)[1]
+    return np.asarray(np.bincount(people, differences) / np.bincount(people))
+
+
+def _row(
+    names: tuple[str, str, str, str], differences: Floats, ends: Floats, p: float, p_holm: float, better: int
+) -> PairRow:
+    gains, n = better * differences, differences.size
+    return PairRow(
+        *names,
+        n=n,
+        difference=float(differences.mean()) if n else math.nan,
+        ci_low=float(ends[0]),
+        ci_high=float(ends[1]),
+        p=p,
+        p_holm=p_holm,
+        median_difference=float(percentile_of_sorted(np.sort(differences), 50)) if n else math.nan,
+        n_a_better=int((gains > 0).sum()),
+        n_b_better=int((gains < 0).sum()),
+    )
 
 
 def _differences(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from acdc_score.model.cases import SEQUENCES, VIEWS, Patient, patient_key, split_view
 from acdc_score.model.text import count_of, first_few
@@ -59,6 +60,10 @@ def _by_name(names: set[str]) -> dict[str, str]:
 
 
 def notes_on_people(patients: Mapping[str, Patient]) -> Iterator[str]:
+    """The views of one subject need no note."""
+    patients = {
+        patient_key(patient.subject): replace(patient, name=patient.subject) for patient in patients.values()
+    }
     if people := people_of(patients):
         first = next(iter(people.values()))
         example = first_few((patients[key].name for key in people if people[key] == first), 3)

@@ -10,6 +10,7 @@ from acdc_score.model.text import first_few, folded
 from acdc_score.options.parsing import Options
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.store.saved import Saved, describe_scores
+from acdc_score.summary.acceptance import findings_on
 from acdc_score.summary.baseline import regressions_from
 from acdc_score.summary.gates import failed_requirements, idle_gates
 from acdc_score.summary.people import notes_on_people
@@ -29,30 +30,39 @@ def summarise(
 ) -> Outcome:
     bootstrap, gates = Bootstrap(options.statistics.resamples, options.statistics.seed), options.gates
     summary = Summary(runs, reference, options, bootstrap, compares_rules)
-    tables, runs = tables_of(TABLES, summary), summary.runs
+    manifest = describe_scores(runs, reference, options)
+    tables, runs, reference = tables_of(TABLES, summary), summary.runs, summary.reference
 
-    failed = [finding for run in runs for finding in failed_requirements(run.name, summary.figures, gates)]
+    failed = list(failed_requirements(summary))
+    for row in summary.acceptance:
+        failed += findings_on(row, summary.figures.clinical.get((row.run, row.measure)))
     if baseline:
-        failed += regressions_from(
-            baseline, runs, reference, options.metrics.nsd_tolerance, gates.margin, bootstrap
-        )
-    found = in_order([*findings, *failed], options.reading.ignore)
+        failed += regressions_from(baseline, summary)
+    parts = {run.name: run for run in runs}
+    found = in_order(
+        [*findings, *(_of_whole(each, parts[each.run]) for each in failed)], options.reading.ignore
+    )
     tables["findings"] = Table.of(Finding, found)
     ok = passes(found, gates.strict)
     kept = baseline.folder.absolute() if baseline and not ok else None
     copies = likely_copies(runs) if len(runs) > 1 else ()
     return Outcome(
-        ResultFiles(describe_scores(runs, reference, options), tables, failed_baseline=kept),
+        ResultFiles(manifest, tables, failed_baseline=kept),
         ok,
         summary.cohorts,
         reference.dataset,
         summary.rules.ranked_metrics,
-        {run.name: run for run in runs},
+        parts,
         reference.patients,
         _display(runs, options),
         tabled=summary.tabled,
         notes=[*notes, *notes_on_people(reference.patients), *idle_gates(gates), *map(_on_copies, copies)],
     )
+
+
+def _of_whole(finding: Finding, run: ScoredRun) -> Finding:
+    where = f"In the view {run.view}, " if run.view and not finding.patient else ""
+    return finding._replace(run=run.whole, message=where + finding.message)
 
 
 def _on_copies(runs: Sequence[str]) -> str:

@@ -7,19 +7,39 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from acdc_score.model.outcome import Cohort, ReferenceFacts, RunAnalysis, ScoredRun
-from acdc_score.model.rows import ClinicalRow, GeometricRow, PairRow
+from acdc_score.model.cases import Case, views_of
+from acdc_score.model.metrics import GeometricMean
+from acdc_score.model.outcome import Cohort, ReferenceFacts, RunAnalysis, ScoredRun, of_view
+from acdc_score.model.rows import AcceptanceRow, ClinicalRow, GeometricRow, PairRow
 from acdc_score.model.scores import Scores
 from acdc_score.model.table import Table
+from acdc_score.options.limits import ClinicalStatistic
 from acdc_score.options.parsing import Options
 from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.summary.acceptance import acceptance_row
 from acdc_score.summary.analysis import groups_of
 from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
 from acdc_score.summary.leaderboard import Figures, Rules, cohorts_of, rank_cohort, tabled_cohorts
 from acdc_score.summary.means import geometric_rows
 from acdc_score.summary.methods import methods_of, ranked_methods
+from acdc_score.summary.pairs import error_rows
 from acdc_score.summary.people import people_of
-from acdc_score.summary.signature import unlabelled_structures
+from acdc_score.summary.signature import cases_of, unlabelled_structures
+
+
+def by_view(runs: Sequence[ScoredRun], reference: ReferenceFacts) -> Sequence[ScoredRun]:
+    """If there are several views, each view's part of each run. A run without any case stays as it is."""
+    if len(views_of(reference.patients.values())) < 2:
+        return runs
+    parts = []
+    for run in runs:
+        cases: dict[str, set[Case]] = {}
+        for case in cases_of(run.scores, reference):
+            cases.setdefault(reference.patients[case.patient].view, set()).add(case)
+        for view, own in sorted(cases.items()) or [("", set())]:
+            part = run.narrowed(of_view(run.name, view), own, run.scores.structures, run.scores.metrics)
+            parts.append(replace(part, view=view, method=run.method and of_view(run.method, view)))
+    return parts
 
 
 class Summary:
@@ -31,7 +51,9 @@ class Summary:
         bootstrap: Bootstrap,
         compares_rules: bool = False,
     ) -> None:
+        reference = replace(reference, dataset=reference.dataset.with_thresholds(options.metrics.threshold))
         self.reference, self.options, self.bootstrap = reference, options, bootstrap
+        runs = by_view(runs, reference)
         self.compares_rules = compares_rules or options.analysis.is_asked
         self.people, self.metrics = people_of(reference.patients), runs[0].scores.metrics
         self.every_row = {run.name: run.scores for run in runs}
@@ -48,6 +70,7 @@ class Summary:
             analysis = analysis and RunAnalysis({}, {}, scores, None if analysis.causes is None else {})
         return replace(
             run,
+            details=run.details if scores.patients else {},
             scores=replace(scores, people=self.people),
             analysis=analysis and replace(analysis, interior=replace(analysis.interior, people=self.people)),
             unlabelled=unlabelled_structures(scores, self.reference),
@@ -99,12 +122,46 @@ class Summary:
 
     @cached_property
     def pairs(self) -> list[PairRow]:
-        return [row for _, rows in self._ranked for row in rows]
+        rows = [row for _, rows in self._ranked for row in rows]
+        for rival in (run for run in self.runs if run.whole == self.options.statistics.against):
+            alike = {run.name: self.measures[run.name] for run in self.runs if run.view == rival.view}
+            rows += error_rows(rival.name, alike, self.bootstrap)
+        return rows
+
+    def judged_by(self, quantity: GeometricMean | ClinicalStatistic) -> list[ScoredRun]:
+        """The runs that a gate applies to.
+
+        Of a run's views those are the ones that have the quantity, if any.
+        """
+
+        def has_it(run: ScoredRun) -> bool:
+            if isinstance(quantity, GeometricMean):
+                return (run.name, *quantity) in self.figures.geometric
+            return quantity.measure in self.measures[run.name]
+
+        wholes: dict[str, list[ScoredRun]] = {}
+        for run in self.runs:
+            wholes.setdefault(run.whole, []).append(run)
+        return [run for parts in wholes.values() for run in list(filter(has_it, parts)) or parts[:1]]
+
+    @cached_property
+    def acceptance(self) -> list[AcceptanceRow]:
+        rows, order = [], [run.name for run in self.runs]
+        for quantity, limit in self.options.gates.accept:
+            assert isinstance(quantity, ClinicalStatistic)
+            for run in (run.name for run in self.judged_by(quantity)):
+                measured = self.measures[run].get(quantity.measure)
+                agreement = self.figures.clinical.get((run, quantity.measure))
+                rows.append(
+                    acceptance_row(run, quantity, limit, agreement, measured.n_people if measured else 0)
+                )
+        return sorted(rows, key=lambda row: order.index(row.run))
 
     @cached_property
     def cohorts(self) -> list[Cohort]:
-        cohorts, rules = [], self.rules
+        cohorts, rules = list[Cohort](), self.rules
         for cohort, _ in self._ranked:
+            cohort = replace(cohort, is_further=any(earlier.view == cohort.view for earlier in cohorts))
             if present := {
                 name: runs for name, runs in self.methods.items() if runs[0].name in cohort.standings
             }:

@@ -37,6 +37,13 @@ def _of_measures(make: Callable[..., Iterator[Row]]) -> Callable[[Summary], Iter
     )
 
 
+def _of_details(name: str, row_is: str) -> TableRecord[Summary]:
+    def found(summary: Summary) -> Iterator[Row]:
+        return (row for run in summary.runs for row in run.details.get(name, ()))
+
+    return TableRecord(name, rows.DETAILS[name], row_is, found, None)
+
+
 def _is_analysed(summary: Summary) -> bool:
     return summary.options.analysis.is_asked
 
@@ -66,13 +73,18 @@ TABLES: list[TableRecord[Summary]] = [
     TableRecord(
         "reclassified",
         rows.ReclassifiedRow,
-        "patient whose LV EF is under 35, 40 or 50% in only one of prediction and reference, "
+        "patient whom only one of prediction and reference puts under a threshold, "
         "unless a case is missing or invalid",
         _of_measures(reclassified_rows),
         lambda summary: any(
             measure.thresholds for measure in summary.reference.dataset.possible_measures.values()
         ),
     ),
+    TableRecord(
+        "acceptance", rows.AcceptanceRow, "tolerance of `--accept`", lambda summary: summary.acceptance, None
+    ),
+    _of_details("segments", "case and AHA segment, in mm, with `--measures wall`"),
+    _of_details("frames", "frame, counted from 0, and structure, with `--measures cine`"),
     TableRecord(
         "detection",
         rows.DetectionRow,
@@ -90,7 +102,11 @@ TABLES: list[TableRecord[Summary]] = [
         more_columns=lambda summary: list(leaderboard_columns(summary.reference.dataset, summary.rules)),
     ),
     TableRecord(
-        "pairs", rows.PairRow, "paired test, with two runs or more", lambda summary: summary.pairs, None
+        "pairs",
+        rows.PairRow,
+        "paired test, with two runs or more; with `--against`, also of each measure's absolute error",
+        lambda summary: summary.pairs,
+        None,
     ),
     TableRecord(
         "methods",

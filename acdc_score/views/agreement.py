@@ -7,6 +7,7 @@ from acdc_score.model.dataset import Dataset
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalAgreementRow
 from acdc_score.views.cells import NumberFormat, with_provisos
+from acdc_score.views.clinical import bias_in_words
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
 
 
@@ -44,7 +45,8 @@ def _tables(outcome: Outcome) -> Iterator[Exhibit]:
         )
         for (a, b), table in tables["clinical"].grouped("a", "b").items()
     ]
-    if sections:
+    if sections and measures:
+        first = outcome.dataset.measures[measures[0]]
         columns = [
             Column("Measure", is_name=True),
             Column("n"),
@@ -59,6 +61,11 @@ def _tables(outcome: Outcome) -> Iterator[Exhibit]:
             columns,
             sections,
             ["Bias is a minus b, and the limits are bias ± 1.96 std."],
+            sentences=[
+                f"Beside {row.a}, {row.b}'s {first.title} {bias_in_words(row.bias, first)}."
+                for row in tables["clinical"].rows
+                if row.measure == measures[0]
+            ],
         )
 
 

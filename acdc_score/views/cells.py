@@ -54,6 +54,8 @@ def caption(title: str, outcome: Outcome, cohort: Cohort, spread_over: str = "")
 
 
 def in_cohort(outcome: Outcome, cohort: Cohort) -> str:
+    if cohort.view:
+        return f", view {cohort.view}" + (f", cohort {cohort.number}" if cohort.is_further else "")
     number = (
         f", cohort {cohort.number}" if len(outcome.cohorts if cohort.has_maps else outcome.tabled) > 1 else ""
     )

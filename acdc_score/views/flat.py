@@ -9,6 +9,7 @@ from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL, SINGLE
 from acdc_score.model.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.model.table import Table
+from acdc_score.model.views import VIEW
 from acdc_score.views.cells import decimals_of
 from acdc_score.views.exhibits import Column, Exhibit, Section, number, texts
 
@@ -34,8 +35,13 @@ def runs_in(tables: Mapping[str, Table[Any]]) -> list[str]:
 
 
 def flat_figures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
+    """With several views, each key starts with its own."""
     figures = _of_segmentations(tables, run) if "geometric" in tables else _of_diagnoses(tables, run)
     return (figure for figure in figures if math.isfinite(figure.value))
+
+
+def _key(row: Mapping[str, Any], name: str) -> str:
+    return re.sub(r"\W", "_", f"{row[VIEW].lower()}_{name}" if row.get(VIEW) else name)
 
 
 def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
@@ -45,7 +51,7 @@ def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Fi
         mean = GeometricMean(row["metric"], row["structure"], row["phase"])
         if METRICS[mean.metric].better and mean.phase != SINGLE:
             yield Figure(
-                re.sub(r"\W", "_", mean.column),
+                _key(row, mean.column),
                 float(row["mean"]),
                 decimals_of(mean.metric),
                 _MEANS,
@@ -53,12 +59,12 @@ def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Fi
                 METRICS[mean.metric].heading,
             )
         if mean == GeometricMean("dice"):
-            yield Figure("n_failed", float(row["n_failed"]), 0, _MEANS, ALL, "Failed")
+            yield Figure(_key(row, "n_failed"), float(row["n_failed"]), 0, _MEANS, ALL, "Failed")
     for row in (row for row in tables["clinical"].records() if row["run"] == run):
         for name in (name for name in _STATISTICS if name in row):
             decimals = 1 if name in ("bias", "std", "mae") else 3
             yield Figure(
-                f"{row['measure']}_{name}",
+                _key(row, f"{row['measure']}_{name}"),
                 float(row[name]),
                 decimals,
                 _CLINICAL,
@@ -81,11 +87,12 @@ def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:
         yield _shown("diagnosis", tables["diagnosis"], lambda row: row["class"] == ALL)
     else:
         shown = ("dice", "hd_mm", "hd95_mm", "hd95_voxels")
+        run = ("run", VIEW) if VIEW in tables["geometric"].columns else ("run",)
         yield _shown(
             "leaderboard",
-            tables["leaderboard"].select("run", "rank", "n_cases", "n_failed", "dice", "hd_mm", "signature"),
+            tables["leaderboard"].select(*run, "rank", "n_cases", "n_failed", "dice", "hd_mm", "signature"),
         )
-        means = tables["geometric"].select("run", "structure", "phase", "metric", "mean", "ci_low", "ci_high")
+        means = tables["geometric"].select(*run, "structure", "phase", "metric", "mean", "ci_low", "ci_high")
         yield _shown(
             "geometric",
             means,
@@ -94,7 +101,7 @@ def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:
         if tables["clinical"].rows:
             yield _shown(
                 "clinical",
-                tables["clinical"].select("run", "measure", "unit", "n", "corr", "bias", "std", "mae"),
+                tables["clinical"].select(*run, "measure", "unit", "n", "corr", "bias", "std", "mae"),
             )
     if tables["findings"].rows:
         yield _shown(

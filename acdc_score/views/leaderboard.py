@@ -138,7 +138,7 @@ def unlabelled_note(structures: Sequence[str]) -> str:
 
 def caveats(cohort: Cohort) -> Iterator[str]:
     """What a reader must know before quoting any of the cohort's numbers."""
-    if cohort.number > 1:
+    if cohort.is_further:
         yield "Cohorts have different patients, so their numbers are not comparable."
     if cohort.unlabelled:
         yield unlabelled_note(cohort.unlabelled)
@@ -147,11 +147,15 @@ def caveats(cohort: Cohort) -> Iterator[str]:
             f"{cohort.n_cases_without_spacing} of {count_of(cohort.n_cases, 'case')}: no voxel size, so "
             "distances are in voxels, and there is nothing in mm or ml. Pass --spacing X,Y,Z to get those."
         )
+    counts = {"biplane rule, from 2CH and 4CH,": cohort.n_biplane, "single-plane rule": cohort.n_single_plane}
+    rules = [f"{rule} in {count_of(n, 'patient')}" for rule, n in counts.items() if n]
     if cohort.n_flat_cases:
         yield (
             f"{cohort.n_flat_cases} of {count_of(cohort.n_cases, 'case')}: one slice, so distances are "
-            "between 2D contours, and there is no volume and no clinical measure."
+            f"between 2D contours{'' if rules else ', and one slice has no volume'}."
         )
+    if rules:
+        yield f"The LV's volumes are by Simpson's {' and '.join(rules)}."
 
 
 def _on_the_order(outcome: Outcome, cohort: Cohort) -> Iterator[str]:

@@ -1,7 +1,6 @@
-"""The table that papers print, the clinician's table, and the figures of each group of patients."""
+"""The table that papers print, and the figures of each group of patients."""
 
 import itertools
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,22 +9,14 @@ from acdc_score.model.cases import ALL
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Mark, Outcome
 from acdc_score.model.rows import BreakdownRow
-from acdc_score.model.text import count_of, first_few
+from acdc_score.model.text import count_of
 from acdc_score.summary.leaderboard import geometric_marks
 from acdc_score.summary.methods import mean_and_std
-from acdc_score.views.cells import NumberFormat, caption, clinical_cell, mean_cells, name_column
+from acdc_score.views.cells import NumberFormat, caption, mean_cells, name_column
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, texts
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, caveats, unknown_seeds, without_failures
 
 FOLD = "fold"
-_CLINICAL_COLUMNS = {
-    "bias": Column("Bias"),
-    "loa_low": Column("low", "Limits"),
-    "loa_high": Column("high", "Limits"),
-    "mae": Column("MAE"),
-    "icc": Column("ICC"),
-    "within_5": Column("5 (%)", "Within"),
-}
 
 
 def _means_and_columns(
@@ -122,94 +113,3 @@ def group_tables(
             yield Exhibit(
                 title, [Column(grouping, is_name=True), Column("Patients"), *columns], sections, notes
             )
-
-
-def clinical_table(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
-    sections, sentences = [], []
-    for name, runs in list(cohort.entrants.items())[: MOST_BRIEF_ROWS if brief else None]:
-        rows = [
-            [
-                *texts(f"{measure.title} ({measure.unit})", outcome.agreement[runs[0], key].n),
-                *(
-                    clinical_cell(outcome, runs, key, statistic)._replace(shares_symbol=statistic != "bias")
-                    for statistic in _CLINICAL_COLUMNS
-                ),
-            ]
-            for key, measure in outcome.dataset.possible_measures.items()
-            if (runs[0], key) in outcome.agreement
-        ]
-        sections += [Section(rows, name)] if rows else []
-        sentences += [
-            sentence for run in runs for sentence in reclassified(outcome, run, 10 if brief else 1000)
-        ]
-    title = caption(f"Clinical agreement on {count_of(cohort.n_patients, 'patient')}", outcome, cohort)
-    if not sections:
-        return Exhibit(
-            title,
-            [],
-            [],
-            list(caveats(cohort)),
-            sentences=[
-                "There is no clinical measure: each needs the volume of an LV, RV or myocardium at ED or ES."
-            ],
-        )
-    note = (
-        "Bias is reference minus prediction, and the limits of agreement are bias ± 1.96 std. "
-        "ICC is ICC(2,1), "
-        "for absolute agreement. Within 5: the share of patients whose EF is off by under 5 points."
-    )
-    columns = [Column("Measure", is_name=True), Column("n"), *_CLINICAL_COLUMNS.values()]
-    return Exhibit(title, columns, sections, [note, *caveats(cohort)], cohort.signature, sentences=sentences)
-
-
-def reclassified(outcome: Outcome, run: str, most_patients: int) -> Iterator[str]:
-    table = outcome.results.tables.get("reclassified")
-    for name, measure in outcome.dataset.possible_measures.items():
-        if table and measure.thresholds and (run, name) in outcome.agreement:
-            crossings = [
-                f"{row.patient} at {row.threshold}{measure.unit} ({row.reference:.1f} read as "
-                f"{row.value:.1f})"
-                for row in table.rows
-                if (row.run, row.measure) == (run, name)
-            ]
-            lines = ", ".join(map(str, measure.thresholds)) + measure.unit
-            yield (
-                f"{run} puts the {measure.title} on the other side of a line for "
-                f"{first_few(crossings, most_patients)}."
-                if crossings
-                else f"{run} puts no {measure.title} on the other side of {lines}."
-            )
-
-
-def clinical_group_tables(outcome: Outcome, cohort: Cohort, groupings: Sequence[str]) -> Iterator[Exhibit]:
-    measures = [
-        name
-        for name in outcome.dataset.measures_shown_for(*cohort.structures)
-        if (cohort.runs[0], name) in outcome.agreement
-    ]
-    for grouping in groupings if measures else ():
-        biases = {
-            (row.run, row.level, row.measure): row.bias
-            for row in outcome.results.tables["clinical_breakdown"].rows
-            if row.by == grouping
-        }
-        sections = []
-        for name, runs in cohort.entrants.items():
-            rows = [
-                texts(
-                    level,
-                    *(
-                        NumberFormat("", 1).spread([biases.get((run, level, key), math.nan) for run in runs])
-                        for key in measures
-                    ),
-                )
-                for level in dict.fromkeys(level for run, level, _ in biases if run == runs[0])
-            ]
-            sections += [Section(rows, name if len(cohort.entrants) > 1 else "")] if rows else []
-        known = (outcome.dataset.measures[name] for name in measures)
-        columns = [
-            Column(grouping, is_name=True),
-            *(Column(f"{measure.short_title} ({measure.unit})", measure.structure) for measure in known),
-        ]
-        if sections:
-            yield Exhibit(caption(f"Bias by {grouping}", outcome, cohort), columns, sections)

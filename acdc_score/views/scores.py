@@ -10,6 +10,7 @@ from acdc_score.views.analysis import faulty_patients, poor_slices
 from acdc_score.views.causes import cause_exhibits, hint_lines
 from acdc_score.views.cells import with_provisos
 from acdc_score.views.challenge import challenge_tables
+from acdc_score.views.clinical import against_reader, clinical_table, clinical_tables, tolerances
 from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import (
     MOST_BRIEF_ROWS,
@@ -21,7 +22,7 @@ from acdc_score.views.leaderboard import (
     ranks_by_rule,
     rule_of,
 )
-from acdc_score.views.paper import FOLD, clinical_group_tables, clinical_table, group_tables, paper_table
+from acdc_score.views.paper import FOLD, group_tables, paper_table
 
 _KEPT = {"heart": "largest piece of the heart kept", "structure": "largest piece of each structure kept"}
 
@@ -35,7 +36,7 @@ def score_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         yield Exhibit("", [], [], sentences=lines)
 
 
-def score_tables(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
+def score_tables(outcome: Outcome, brief: bool, has_clinical: bool = True) -> Iterator[Exhibit]:
     layout, groupings = outcome.display.layout, outcome.display.groupings
     for cohort in outcome.cohorts:
         if layout == TableKind.PAPER:
@@ -45,35 +46,33 @@ def score_tables(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
                 outcome, cohort, [name for name in groupings if name != FOLD or cohort.methods], brief
             )
         elif layout == TableKind.CLINICAL:
-            yield clinical_table(outcome, cohort, brief)
-            yield from clinical_group_tables(outcome, cohort, groupings)
+            yield from clinical_tables(outcome, cohort, brief)
             yield from further_metrics(outcome, cohort)
         else:
             yield leaderboard(outcome, cohort, brief)
             yield from challenge_tables(outcome, cohort, brief)
             yield from detections(outcome, cohort)
             yield from further_metrics(outcome, cohort)
+            if has_clinical and (further := clinical_table(outcome, cohort, brief, only_groups=True)).columns:
+                yield further
             yield from group_tables(outcome, cohort, groupings, brief)
             yield from paired_tests(outcome, cohort, brief)
             yield from ranks_by_rule(outcome, cohort, brief)
     for cohort in outcome.tabled:
         if layout == TableKind.CHALLENGE:
             yield from challenge_tables(outcome, cohort, brief)
-        yield clinical_table(outcome, cohort, brief)
-        yield from clinical_group_tables(outcome, cohort, groupings)
+        yield from clinical_tables(outcome, cohort, brief) if has_clinical else ()
+    if has_clinical:
+        yield from against_reader(outcome, brief) if layout != TableKind.PAPER else ()
+        yield from tolerances(outcome, list(outcome.runs))
 
 
 def every_table(outcome: Outcome) -> Iterator[Exhibit]:
-    """For the report: the challenge's tables, the clinical ones, and the paper's if it was asked for."""
+    """For the report's first chapter: the challenge's tables, and the paper's if it was asked for."""
     if outcome.display.layout == TableKind.PAPER:
         yield from (paper_table(outcome, cohort) for cohort in outcome.cohorts)
-    yield from score_tables(
-        replace(outcome, display=outcome.display._replace(layout=TableKind.CHALLENGE)), False
-    )
-    for cohort in outcome.cohorts:
-        if (clinical := clinical_table(outcome, cohort, False)).columns:
-            yield clinical
-            yield from clinical_group_tables(outcome, cohort, outcome.display.groupings)
+    as_challenge = replace(outcome, display=outcome.display._replace(layout=TableKind.CHALLENGE))
+    yield from score_tables(as_challenge, brief=False, has_clinical=False)
 
 
 def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:

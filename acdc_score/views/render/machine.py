@@ -14,8 +14,8 @@ _COMPAT_WIDTHS = (14, 7, 9, 10, 7, 9, 10, 8, 10, 11)
 
 
 def outcome_json(outcome: Outcome) -> str:
-    signature = outcome.cohorts[0].signature if outcome.cohorts else None
-    tables = {name: _records(table) for name, table in outcome.results.tables.items()}
+    signature = next((cohort.signature for cohort in (*outcome.cohorts, *outcome.tabled)), None)
+    tables = {name: _records(table) for name, table in outcome.files.tables.items()}
     return json.dumps({"format": JSON_FORMAT, "ok": outcome.ok, "signature": signature, "tables": tables})
 
 

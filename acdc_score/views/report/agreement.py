@@ -4,57 +4,66 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from acdc_score.model.measures import Status
+from acdc_score.model.measures import Measure, Status
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalRow, PatientRow
+from acdc_score.views.clinical import bias_in_words
 from acdc_score.views.exhibits import number
 from acdc_score.views.report.canvas import Canvas
 from acdc_score.views.report.charts import FAILED, INK, SERIES, Chart, Link
 
-_PLOT_PT = 125
+_PLOT_PT, _LONE_PLOT_PT = 125, 118
 
 
-def agreement_plots(outcome: Outcome, run: str) -> Iterator[Chart]:
+def agreement_plots(
+    outcome: Outcome, run: str, measures: Sequence[str], has_scatter: bool = True
+) -> Iterator[Chart]:
     by_measure = outcome.results.tables["patients"].grouped("run", "measure")
-    for measure in outcome.dataset.measures_shown_for(*outcome.cohort_of(run).structures):
-        if (run, measure) in by_measure:
-            title = outcome.dataset.measures[measure].title
-            yield Chart(
-                f"agreement {measure} {run}",
-                f"{title}: prediction against reference, and Bland-Altman plot",
-                partial(_draw, title, by_measure[run, measure].rows, outcome.agreement[run, measure]),
-            )
+    for name in (name for name in measures if (run, name) in outcome.agreement):
+        measure = outcome.dataset.measures[name]
+        yield Chart(
+            f"{'agreement' if has_scatter else 'acceptance'} {name} {run}",
+            f"{measure.title}: "
+            f"{'prediction against reference, and ' if has_scatter else ''}Bland-Altman plot",
+            partial(_draw, measure, by_measure[run, name].rows, outcome.agreement[run, name], has_scatter),
+        )
 
 
-def _draw(title: str, rows: Sequence[PatientRow], statistics: ClinicalRow, canvas: Canvas) -> None:
-    rows = [row for row in rows if not math.isnan(row.value)]
+def _draw(
+    measure: Measure, rows: Sequence[PatientRow], statistics: ClinicalRow, has_scatter: bool, canvas: Canvas
+) -> None:
     unit, bias, low, high = statistics.unit, statistics.bias, statistics.loa_low, statistics.loa_high
-    canvas.add_title(title)
-    canvas.add_note(f"{statistics.run}: n = {statistics.n}, corr {_signed(statistics.corr, 3)}")
-    if statistics.n_failed:
+    points = {
+        series: [
+            (row.reference, row.value, Link(row.patient))
+            for row in rows
+            if (row.status == Status.OK) == is_ok and not math.isnan(row.value)
+        ]
+        for series, is_ok in ((SERIES[0], True), (FAILED, False))
+    }
+    canvas.add_title(measure.title)
+    canvas.add_note(f"{statistics.run}: n = {statistics.n}, correlation {_signed(statistics.corr, 3)}")
+    if points[FAILED]:
         canvas.add_key([("with a failed structure", FAILED)])
-    scatter = canvas.add_plot(f"Reference ({unit})", f"Prediction ({unit})", _PLOT_PT)
-    values = [value for row in rows for value in (row.value, row.reference)]
-    scatter.plot(*[[min(values), max(values)]] * 2, color=INK)
+    if has_scatter:
+        scatter = canvas.add_plot(f"Reference ({unit})", f"Prediction ({unit})", _PLOT_PT)
+        values = [value for own in points.values() for point in own for value in point[:2]]
+        scatter.plot(*[[min(values), max(values)]] * 2, color=INK)
+        for series, own in points.items():
+            canvas.add_points(scatter, own, series)
 
-    canvas.add_note(
-        f"Bias {_signed(bias, 1)}"
-        + ("" if math.isnan(low) else f", limits {_signed(low, 1)} to {_signed(high, 1)}")
+    limits = "" if math.isnan(low) else f"; limits {_signed(low, 1)} to {_signed(high, 1)}"
+    canvas.add_note(f"It {bias_in_words(bias, measure)}{limits}")
+    y_title = f"Reference − prediction ({unit})"
+    differences = canvas.add_plot(
+        f"Mean of both ({unit})", y_title, _PLOT_PT if has_scatter else _LONE_PLOT_PT
     )
-    differences = canvas.add_plot(f"Mean of both ({unit})", f"Reference − prediction ({unit})", _PLOT_PT)
     for level, dashes in ((low, "--"), (bias, "-"), (high, "--")):
         if not math.isnan(level):
             differences.axhline(level, color=INK, linestyle=dashes)
-
-    for series, is_ok in ((SERIES[0], True), (FAILED, False)):
-        points = [
-            (row.reference, row.value, Link(row.patient))
-            for row in rows
-            if (row.status == Status.OK) == is_ok
-        ]
-        canvas.add_points(scatter, points, series)
+    for series, own in points.items():
         canvas.add_points(
-            differences, [((true + drawn) / 2, true - drawn, link) for true, drawn, link in points], series
+            differences, [((true + drawn) / 2, true - drawn, link) for true, drawn, link in own], series
         )
 
 

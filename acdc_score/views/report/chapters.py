@@ -1,7 +1,7 @@
 """What the report holds, chapter by chapter."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from acdc_score.model.cases import HEART, SINGLE
 from acdc_score.model.outcome import Outcome
@@ -9,18 +9,22 @@ from acdc_score.model.pictures import MOST_PICTURED_RUNS
 from acdc_score.views.analysis import POOR_DICE, faulty_patients, levels_of_averaging, poor_slices
 from acdc_score.views.causes import cause_exhibits
 from acdc_score.views.cells import in_cohort
+from acdc_score.views.clinical import against_reader, clinical_tables, main_measures
 from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
+from acdc_score.views.report.acceptance import AcceptanceNote, acceptance_notes
 from acdc_score.views.report.agreement import agreement_plots
 from acdc_score.views.report.charts import Chart, Link
 from acdc_score.views.report.failures import base_to_apex, faults_by_kind, rank_stability
 from acdc_score.views.report.files import give_file_names
+from acdc_score.views.report.further import MOST_CURVES, bullseyes, volume_curves
 from acdc_score.views.report.patients import Patients
 from acdc_score.views.report.slices import HOW_TO_READ, one_slice
 from acdc_score.views.report.spreads import by_level, by_phase
 from acdc_score.views.report.verdict import Reason, reasons, weaknesses
 from acdc_score.views.scores import captioned, every_table, post_processing
 
+NOTES = "Acceptance"  # no chapter: these open the page
 _MOST_LEVELS = 12
 _MOST_GROUPINGS = 4
 
@@ -50,12 +54,13 @@ class Register(NamedTuple):
     patients: Patients
 
 
-Part: TypeAlias = Exhibit | Gallery | Explanation | Register
+Part: TypeAlias = Exhibit | Gallery | Explanation | Register | AcceptanceNote
 Chapters: TypeAlias = Mapping[str, Sequence[Part]]
 
 
 def chapters_of(outcome: Outcome) -> Chapters:
     makers: dict[str, Iterator[Part]] = {
+        NOTES: acceptance_notes(outcome),
         "Scores": every_table(outcome),
         "Causes": _causes(outcome),
         "Patients": _patients(outcome),
@@ -66,7 +71,7 @@ def chapters_of(outcome: Outcome) -> Chapters:
         "Ranking": _ranking(outcome),
     }
     if not outcome.cohorts:
-        makers = {title: makers[title] for title in ("Scores", "Clinical agreement")}
+        makers = {title: makers[title] for title in (NOTES, "Scores", "Clinical agreement")}
     chapters = {
         title: [captioned(outcome, part) if isinstance(part, Exhibit) else part for part in parts]
         for title, parts in makers.items()
@@ -80,7 +85,7 @@ def chapters_of(outcome: Outcome) -> Chapters:
 
 def figures_in(chapters: Chapters) -> Iterator[Chart]:
     for part in (part for parts in chapters.values() for part in parts):
-        if isinstance(part, Gallery):
+        if isinstance(part, Gallery | AcceptanceNote):
             yield from part.figures
         elif isinstance(part, Explanation):
             yield from part.figures.values()
@@ -88,7 +93,11 @@ def figures_in(chapters: Chapters) -> Iterator[Chart]:
 
 def _labels(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> dict[str, str]:
     """The leading runs, each with its cohort if there are several."""
-    labels = {run: run + in_cohort(outcome, cohort) for cohort in outcome.cohorts for run in cohort.runs}
+    labels = {
+        run: run + ("" if cohort.view and not cohort.is_further else in_cohort(outcome, cohort))
+        for cohort in outcome.cohorts
+        for run in cohort.runs
+    }
     return dict(list(labels.items())[:most])
 
 
@@ -120,7 +129,7 @@ def _slice_figure(outcome: Outcome, run: str, link: Link) -> Chart | None:
     shown = next((shown for shown in picture.slices if shown.number == link.slice), None) if picture else None
     if not (picture and shown):
         return None
-    drawn = next(drawn for drawn in picture.runs if drawn.run == run)
+    drawn = next(drawn for drawn in picture.runs if drawn.run == outcome.runs[run].whole)
     return one_slice(f"cause {link.patient} {link.phase} slice {link.slice}", picture, drawn, shown)
 
 
@@ -159,14 +168,28 @@ def _spread(outcome: Outcome) -> Iterator[Part]:
 
 
 def _agreement(outcome: Outcome) -> Iterator[Part]:
+    tabled = {run: run for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
+    labels = _labels(outcome) | tabled
+    for cohort in (*outcome.cohorts, *outcome.tabled):
+        table, *others = clinical_tables(outcome, cohort, brief=False)
+        yield from (table, *others) if table.columns else ()
+    yield from against_reader(outcome, brief=False)
     note = (
         "One point per patient. Above, the line is perfect agreement. Below (Bland-Altman), the lines are "
         "the bias and the limits of agreement, bias ± 1.96 std."
     )
-    tabled = {run: run for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
-    for run, label in (_labels(outcome) | tabled).items():
-        if figures := list(agreement_plots(outcome, run)):
-            yield Gallery(label, figures, note + _cut(outcome))
+    for run, label in labels.items():
+        if figures := list(agreement_plots(outcome, run, main_measures(outcome, run))):
+            yield Gallery(f"Plots of {label}", figures, note + _cut(outcome))
+        yield from further_galleries(run, label, outcome.runs[run].details)
+
+
+def further_galleries(run: str, label: str, details: Mapping[str, Sequence[Any]]) -> Iterator[Gallery]:
+    if figures := list(bullseyes(run, details.get("segments", ()))):
+        yield Gallery(f"The wall of {label}", figures, "Means over the patients. segments.csv has each.")
+    if figures := list(volume_curves(run, details.get("frames", ()))):
+        note = f"The worst curves, {MOST_CURVES} at most. frames.csv has all."
+        yield Gallery(f"Volume curves of {label}", figures, note)
 
 
 def _slices(outcome: Outcome) -> Iterator[Part]:

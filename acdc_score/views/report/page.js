@@ -33,7 +33,7 @@ const shownRows = (table) => all("tr[data-line]:not([hidden])", table);
 const asSpreadsheet = (table, rows) => [table.dataset.head, ...rows.map((row) => row.dataset.line), ""].join("\n");
 
 async function copyTable(button) {
-  const table = button.closest("details").querySelector("table");
+  const table = button.closest(".part").querySelector("table");
   const text = button.dataset.copies === "latex" ? table.dataset.latex : asSpreadsheet(table, shownRows(table));
   const status = button.parentElement.querySelector("output");
   try {
@@ -55,7 +55,7 @@ function copySelectedRows(event) {
   const isSelected = (node) => selection.containsNode(node, true);
   const tables = all("table[data-head]").filter(isSelected);
   if (tables.length !== 1 || all("th, td", tables[0]).filter(isSelected).length < 2) return;
-  if (!tables[0].closest("details").contains(selection.getRangeAt(0).commonAncestorContainer)) return;
+  if (!tables[0].closest(".part").contains(selection.getRangeAt(0).commonAncestorContainer)) return;
   event.clipboardData.setData("text/plain", asSpreadsheet(tables[0], shownRows(tables[0]).filter(isSelected)));
   event.preventDefault();
 }
@@ -116,11 +116,18 @@ function letSortAndFilter(register) {
   });
 }
 
+function printAlone(note) {
+  note.classList.add("alone");
+  addEventListener("afterprint", () => note.classList.remove("alone"), { once: true });
+  print();
+}
+
 document.documentElement.classList.add("scripted");
 foldDetails();
 all(".register").forEach(letSortAndFilter);
 for (const button of all("[data-copies]")) button.onclick = () => copyTable(button);
 for (const button of all("[data-saves]")) button.onclick = () => saveFigure(button);
+for (const button of all("[data-prints]")) button.onclick = () => printAlone(button.closest("section"));
 document.addEventListener("copy", copySelectedRows);
 addEventListener("scroll", markChapterInView, { passive: true });
 markChapterInView();

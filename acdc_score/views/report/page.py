@@ -14,7 +14,7 @@ from acdc_score.model.outcome import Outcome
 from acdc_score.views.exhibits import printable
 from acdc_score.views.findings import tally
 from acdc_score.views.render.latex import to_latex
-from acdc_score.views.report.chapters import Chapters, Explanation, Register
+from acdc_score.views.report.chapters import NOTES, Chapters, Explanation, Register
 from acdc_score.views.report.charts import Chart, Link
 from acdc_score.views.report.files import plain_svg
 from acdc_score.views.report.findings import by_code
@@ -70,7 +70,8 @@ def render(outcome: Outcome, chapters: Chapters, as_svg: Mapping[str, tuple[byte
         headlines=list(headlines(outcome)),
         explanation=next((part for part in parts if isinstance(part, Explanation)), None),
         findings=by_code(findings),
-        chapters=chapters,
+        notes=chapters.get(NOTES, ()),
+        chapters={title: parts for title, parts in chapters.items() if title != NOTES},
         post_processing=post_processing(outcome),
         patient_numbers=numbers,
         Link=Link,

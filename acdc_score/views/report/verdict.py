@@ -68,7 +68,9 @@ def _reason(outcome: Outcome, run: str, cause: Cause) -> Reason:
     """A cause that names no slice is seen best where the run is farthest from the reference."""
     number_of_slice = cause.slice
     if picture := outcome.pictures.cases.get((cause.patient, cause.phase)):
-        ends = [end for drawn in picture.runs if drawn.run == run for end in drawn.farthest]
+        ends = [
+            end for drawn in picture.runs if drawn.run == outcome.runs[run].whole for end in drawn.farthest
+        ]
         if len(picture.slices) == 1:
             number_of_slice = picture.slices[0].number
         elif number_of_slice is None and ends:

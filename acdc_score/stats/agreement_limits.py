@@ -1,0 +1,70 @@
+"""95% intervals of Bland and Altman's limits of agreement, mean ± 1.96 std.
+
+Normal theory alone is far too narrow where a few patients have large errors, and the bootstrap alone is too
+narrow for few patients. So each end is the outer one of the two.
+"""
+
+import math
+
+import numpy as np
+
+from acdc_score.model.scores import totals_by
+from acdc_score.model.volumes import Floats, Indices
+from acdc_score.stats.bootstrap import Bootstrap
+
+Z = 1.96
+LEAST_PEOPLE = 6  # the range of fewer misses even their median more than one time in twenty
+_LEAST_VARIANCE = 0.01  # of the sample's own
+_SIGNS = np.array([[-1.0], [1.0]])
+
+
+def limit_intervals(differences: Floats, person: Indices, bootstrap: Bootstrap) -> list[list[float]]:
+    """The two ends for the lower limit, and those for the upper.
+
+    `person` numbers whose each difference is.
+    """
+    n_people = int(person.max()) + 1
+    if n_people < LEAST_PEOPLE or not bootstrap.resamples:
+        return [[math.nan] * 2] * 2
+    mean, std = float(differences.mean()), float(differences.std(ddof=1))
+    if std <= 1e-12 * abs(mean):
+        return [[mean] * 2] * 2
+    # From here on, all is in standard deviations from the mean.
+    by_theory = _by_normal_theory(n_people)
+    by_bootstrap = _by_bootstrap((differences - mean) / std, person, n_people, bootstrap)
+    ends = np.c_[np.fmin(by_theory[:, 0], by_bootstrap[:, 0]), np.fmax(by_theory[:, 1], by_bootstrap[:, 1])]
+    return list((mean + std * ends).tolist())
+
+
+def _by_normal_theory(n: int) -> Floats:
+    """[limit, end], by Zou's method (doi:10.1177/0962280211402548) with Wilson and Hilferty's chi-square."""
+    spread = 2 / (9 * (n - 1))
+    outward, inward = (
+        math.hypot(Z / math.sqrt(n), Z * ((1 - spread + z * math.sqrt(spread)) ** -1.5 - 1)) for z in (-Z, Z)
+    )
+    return np.array([[-Z - outward, -Z + inward], [Z - inward, Z + outward]])
+
+
+def _by_bootstrap(values: Floats, person: Indices, n_people: int, bootstrap: Bootstrap) -> Floats:
+    """[limit, end], studentised."""
+    sums = totals_by(person, n_people, values[:, None] ** np.arange(5))
+    limits, errors = _limits(sums.sum(axis=0)[:, None])
+    resampled, resampled_errors = _limits(bootstrap.totals(sums).T)
+    t_values = np.sort((resampled - limits) / resampled_errors, axis=1)
+    outermost = math.floor(0.025 * (bootstrap.resamples - 1))
+    return np.asarray(limits - t_values[:, [-1 - outermost, outermost]] * errors)
+
+
+def _limits(power_sums: Floats) -> tuple[Floats, Floats]:
+    """[limit, sample], and their standard errors for any distribution, from the sums of the powers 0 to 4."""
+    n = power_sums[0]
+    mean, second, third, fourth = power_sums[1:] / n
+    square = mean * mean
+    variance = np.maximum(second - square, 1e-12)
+    third_moment = third - mean * (3 * second - 2 * square)
+    fourth_moment = fourth - 4 * mean * third + square * (6 * second - 3 * square)
+    std = np.sqrt(variance)
+    spread = variance + _SIGNS * (Z * third_moment / std) + Z * Z / 4 * (fourth_moment / variance - variance)
+    # A resample that lost its outliers would otherwise give a t without bound.
+    errors = np.sqrt(np.maximum(spread, variance + _LEAST_VARIANCE) / n)
+    return mean + _SIGNS * (Z * std * np.sqrt(n / (n - 1))), errors
