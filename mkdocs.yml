@@ -21,6 +21,8 @@ nav:
       - clinic.md
       - acceptance.md
       - measures.md
+      - review.md
+      - probabilities.md
       - training.md
       - analysis.md
       - report.md

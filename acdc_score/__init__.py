@@ -10,7 +10,7 @@ from acdc_score.errors import AcdcScoreError, ResultsError, UnusableReferenceErr
 from acdc_score.version import VERSION
 
 if TYPE_CHECKING:
-    from acdc_score.library.functions import load_results, save_labels, score
+    from acdc_score.library.functions import load_results, measure, save_labels, score
     from acdc_score.library.results import Results
     from acdc_score.library.scorer import Scorer
 else:
@@ -26,7 +26,7 @@ else:
 
 
 _MODULES = {
-    **dict.fromkeys(("load_results", "save_labels", "score"), "functions"),
+    **dict.fromkeys(("load_results", "measure", "save_labels", "score"), "functions"),
     "Results": "results",
     "Scorer": "scorer",
 }
@@ -39,6 +39,7 @@ __all__ = [
     "UnusableReferenceError",
     "UsageError",
     "load_results",
+    "measure",
     "save_labels",
     "score",
 ]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
+from acdc_score.checks.content import PROBABILITIES
 from acdc_score.checks.evidence import Examination, ExaminedCase, Examiner, Product
 from acdc_score.checks.records import Check
 from acdc_score.checks.reference import keeping_sizes
@@ -35,6 +36,7 @@ from acdc_score.summary.summarise import summarise
 
 if TYPE_CHECKING:
     from acdc_score.measuring.cycles import Cycle
+    from acdc_score.measuring.rivals import Agreement
 
 _COST_OF_A_SERIES, _COST_OF_A_CYCLE = 9, 25  # in plain cases
 
@@ -115,6 +117,17 @@ def follow_cycles(
     return cycles
 
 
+def compare_rivals(plan: Plan, resolution: Resolution[Any], jobs: int | None) -> "Agreement":
+    """The Dice between runs, if there are several."""
+    from acdc_score.measuring.rivals import RivalMeasurer  # which a plain run does without
+
+    work = _with_handlings([task for task in plan.tasks if len(task.predictions) > 1], resolution.handlings)
+    found = (
+        run_tasks(RivalMeasurer(plan.reading), work, process_count(jobs, plan.n_predictions)) if work else []
+    )
+    return {key: dice for part in found for key, dice in part.items()}
+
+
 def score(
     plan: Plan, options: Options, progress: Progress | None = None, checks: Sequence[Check[Any]] = CHECKS
 ) -> tuple[Outcome, Resolution[CaseRows]]:
@@ -133,13 +146,17 @@ def score(
     resolution = examine(plan, examiner, options.work.jobs, progress, cost)
 
     cycles = follow_cycles(plan, resolution, options, progress)
+    is_reviewed = options.analysis.is_asked and plan.reference.has_labels
+    agreement = compare_rivals(plan, resolution, options.work.jobs) if is_reviewed else {}
 
     facts = reference_facts(plan, resolution, patients)
     options = replace(options, reading=plan.reading, metrics=options.metrics.for_reference(facts.has_spacing))
     require_gated_metrics(options.metrics.computed, options.gates)
-    runs, on_values = scored_runs(plan, resolution, cycles, facts, groupings, options)
+    runs, on_values = scored_runs(plan, resolution, cycles, agreement, facts, groupings, options)
     findings += on_values
-    notes += notes_on_groups(options.metrics.measures, runs, plan.dataset)
+    notes += notes_on_groups(
+        options.metrics.measures, [(run.scores.given, run.details) for run in runs], plan.dataset
+    )
     outcome = summarise(
         runs, facts, findings + resolution.findings, resolution.notes + notes, options, baseline
     )
@@ -152,6 +169,7 @@ def _examiner(plan: Plan, options: Options, checks: Sequence[Check[Any]]) -> tup
     if not plan.reference.has_labels:
         return Examiner(reading, SizeMeasurer(reading, measures), (*checks, own_size(reading))), 1
     measurer = Measurer(options.metrics, options.analysis.is_asked, measures)
+    checks = [*checks, PROBABILITIES] if reading.seeks_probabilities else checks
     has_tables = any(pairing.values is not None for pairing in plan.pairings.values())
     of_reference = [*REFERENCE_CHECKS, *([keeping_sizes(measures)] if has_tables else [])]
     return Examiner(reading, measurer, checks, of_reference), measurer.cost

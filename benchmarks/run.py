@@ -17,6 +17,7 @@ from functions import print_speedups
 from in_memory import print_times_per_case
 from leak import print_leak
 from measuring import Job, side_by_side
+from review import print_false_alarms, print_review
 from tolerances import print_tolerances
 
 DATA = Path(os.environ.get("ACDC_SCORE_DATA", ""))
@@ -156,6 +157,21 @@ def tolerances(_: Path) -> None:
     print_tolerances(DATA)
 
 
+def review(_: Path) -> None:
+    print_review(DATA)
+    print_false_alarms(DATA)
+
+
+def cohort(scratch: Path) -> None:
+    maps = inputs.more_patients(DATA / "runs/unet-final", 50, scratch / "maps")
+    report(
+        {
+            "plain run": score(scratch, RUN, REFERENCE),
+            "measure, 5,000 maps": score(scratch / "m", "measure", maps, repeats=1),
+        }
+    )
+
+
 def diagnosis(scratch: Path) -> None:
     small, large = (inputs.diagnoses(count, 16, scratch / str(count)) for count in (706, 7060))
     report(
@@ -192,6 +208,8 @@ PARTS = {
         cine,
         coverage,
         tolerances,
+        review,
+        cohort,
         diagnosis,
         functions,
     )

@@ -17,6 +17,7 @@ from acdc_score.metrics import binary
 from acdc_score.model.codes import CATALOGUE, ERROR, WARNING
 from acdc_score.model.findings import Finding
 from acdc_score.model.table import column_types
+from acdc_score.summary.cohort import TABLES as MEASURE_TABLES
 from acdc_score.summary.tables import TABLES
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
@@ -84,6 +85,7 @@ def columns() -> Iterator[str]:
     )
     kinds: dict[str, Sequence[Any]] = {
         "score and compare": TABLES,
+        "measure": MEASURE_TABLES,
         "diagnosis": DIAGNOSIS_TABLES,
         "agreement": AGREEMENT_TABLES,
     }

@@ -3,10 +3,16 @@
 from collections.abc import Iterator, Mapping
 
 from acdc_score.checks.records import Check, Doubt
+from acdc_score.formats.channels import BESIDE, FRACTIONS, LOGITS, ONE_HOT
 from acdc_score.measuring.loading import LoadedCase
 from acdc_score.model.cases import HEART, Case
 from acdc_score.model.findings import Problem
 from acdc_score.model.text import first_few
+
+_ON_CHANNELS = {
+    FRACTIONS: "These are fractional segments, so a voxel is inside from one half",
+    BESIDE: "The probabilities are those that lie beside the label maps",
+}
 
 
 def each_on_its_own(problems: Mapping[Case, Problem]) -> Iterator[Doubt]:
@@ -48,16 +54,31 @@ def _empty_structure(loaded: LoadedCase, _other: LoadedCase | None) -> Problem |
 
 
 def _channels(loaded: LoadedCase, _other: LoadedCase | None) -> str | None:
-    return loaded.reading.channels.kind if loaded.reading.channels else None
+    return loaded.reading.channels or None
 
 
 def _on_channels(kinds: Mapping[Case, str]) -> Iterator[Doubt]:
-    return (
-        Doubt((case,), None, change=f"These are {kind}, so their argmax was taken")
-        for case, kind in kinds.items()
+    for case, kind in kinds.items():
+        yield Doubt(
+            (case,), None, change=_ON_CHANNELS.get(kind, f"These are {kind}, so their argmax was taken")
+        )
+
+
+def lack_of_probabilities(loaded: LoadedCase, _other: LoadedCase | None = None) -> Problem | None:
+    if loaded.prediction is None or loaded.probabilities:
+        return None
+    if (kind := loaded.reading.channels) == LOGITS:
+        seen = "It holds logits that were never normalised, and not probabilities"
+        return Problem("no-probabilities", seen, "Apply the softmax, so that the channels add up to 1.")
+    if kind in ("", ONE_HOT):
+        return Problem("no-probabilities", "It is a label map, and no probabilities that fit it came with it")
+    seen = "Its probabilities lie on another grid, or give none for one of the structures"
+    return Problem(
+        "no-probabilities", seen, "Save them on the reference's grid, with a channel for each label."
     )
 
 
+PROBABILITIES = Check("probabilities", lack_of_probabilities, each_on_its_own)
 CHANNELS = Check("channels", _channels, _on_channels)
 UNNAMED_STRUCTURE = Check("unnamed structure", _unnamed_structure, each_on_its_own)
 COPY_OF_REFERENCE = Check("copy of the reference", _copy_of_reference, each_on_its_own)

@@ -6,8 +6,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
 from acdc_score.checks.records import Check, ReferenceCheck
-from acdc_score.formats.assembly import Loader, Stored
-from acdc_score.measuring.loading import Handling, LoadedCase, RunCase, load_run, load_truths
+from acdc_score.formats.assembly import Stored
+from acdc_score.measuring.loading import Handling, LoadedCase, RunCase, load_run, load_truths, loader_of_runs
 from acdc_score.measuring.reading import Truth
 from acdc_score.model.cases import Case
 from acdc_score.model.findings import Place, Problem
@@ -52,7 +52,7 @@ class Examiner(Generic[Product]):
 
     def __call__(self, work: tuple[PatientTask, Mapping[RunCase, Handling]]) -> Examination[Product]:
         task, handlings = work
-        loader = Loader(self.reading.run_labels)
+        loader = loader_of_runs(self.reading)
         truths, found = load_truths(task, self.reading, loader), Examination[Product]()
         for case, source in task.references.items():
             place = Place(

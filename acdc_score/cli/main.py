@@ -7,7 +7,7 @@ import typer
 
 from acdc_score.cli.flags import NotingRepeats, with_options
 from acdc_score.cli.hosting import Discreet, host
-from acdc_score.cli.scoring import agreement, compare, compat, diagnosis, score
+from acdc_score.cli.scoring import agreement, compare, compat, diagnosis, measure, score
 from acdc_score.cli.showing import show
 from acdc_score.cli.submitting import check, index, pack
 from acdc_score.errors import AcdcScoreError
@@ -17,6 +17,7 @@ from acdc_score.version import VERSION
 COMMANDS: dict[str, dict[Any, str]] = {
     "Score and look": {
         score: "submission/ reference/ --min dice=0.9",
+        measure: "submission/ --report",
         show: "submission/ reference/ --case patient120 -o patient120.png",
         diagnosis: "predictions.csv reference/",
     },

@@ -1,4 +1,4 @@
-"""The commands that give tables: score, compare, diagnosis, compat and agreement."""
+"""The commands that give tables: score, measure, compare, diagnosis, compat and agreement."""
 
 import sys
 from pathlib import Path
@@ -10,6 +10,7 @@ from acdc_score.options.parsing import Options
 from acdc_score.parallel import needed_afterwards
 
 _DEFAULT_DIAGNOSIS, _DEFAULT_AGREEMENT = Path("acdc-diagnosis"), Path("acdc-agreement")
+_DEFAULT_MEASURES = Path("acdc-measures")
 _RESULTS_FOLDER = flags.output("DIR", f"Results folder. Default: {flags.DEFAULT_RESULTS}.")
 
 
@@ -46,6 +47,37 @@ def score(
         out,
         output_format,
         score_exhibits,
+    )
+
+
+def measure(
+    options: Options,
+    paths: Annotated[
+        list[str], flags.paths("RUN...", "Folders, archives, files or tables. NAME=PATH names a run.")
+    ],
+    out: Annotated[
+        Path, flags.output("DIR", f"Results folder. Default: {_DEFAULT_MEASURES}.")
+    ] = _DEFAULT_MEASURES,
+    output_format: flags.OutputFormat = flags.Format.TABLE,
+) -> None:
+    """Measure runs that have no reference, and list the patients to review."""
+    from acdc_score.cli.delivery import deliver
+    from acdc_score.cli.streams import progress_bar
+    from acdc_score.jobs.measure import measure_runs
+    from acdc_score.pairing.arguments import expanded
+    from acdc_score.store.results import require_writable
+    from acdc_score.summary.drift import KIND
+    from acdc_score.views.measured import measured_exhibits
+    from acdc_score.views.report import with_report
+
+    require_writable(out, KIND)
+    with progress_bar() as progress:
+        outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, progress)
+    deliver(
+        with_report(options, outcome) if options.analysis.draws else outcome,
+        out,
+        output_format,
+        measured_exhibits,
     )
 
 

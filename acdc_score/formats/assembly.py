@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.channels import with_argmax
+from acdc_score.formats.channels import with_argmax, with_probabilities_beside
 from acdc_score.formats.dicom_kinds import IMAGE
 from acdc_score.formats.named import by_segments, is_scored, joined
 from acdc_score.formats.readers import open_series, read_volume, volume_extension
@@ -51,8 +51,8 @@ class Stored(NamedTuple):
 class Loader:
     """It keeps the needed frames of the last series, and the last few DICOM files."""
 
-    def __init__(self, labels: Labels) -> None:
-        self._labels = labels
+    def __init__(self, labels: Labels, seeks_probabilities: bool = False) -> None:
+        self._labels, self._seeks_probabilities = labels, seeks_probabilities
         self._series: Entry | None = None
         self._frames: dict[int, Volume] = {}
         self._placed: dict[Stored, Volume] = {}
@@ -86,7 +86,12 @@ class Loader:
         is_plain_nrrd = volume_extension(stored.path) == ".nrrd" and volume.voxels.shape[3:] == (1,)
         if is_plain_nrrd and not any(is_scored(segment.name, self._labels) for segment in volume.segments):
             return replace(volume, voxels=volume.voxels[..., 0], segments=())  # a label map, read by value
-        return by_segments(volume, self._labels) if volume.segments else with_argmax(volume, self._labels)
+        if volume.segments:
+            return by_segments(volume, self._labels)
+        volume = with_argmax(volume, self._labels)
+        if self._seeks_probabilities and not volume.channels:
+            return with_probabilities_beside(volume, first.entry, self._labels)
+        return volume
 
     def _needed_frames(self, stored: Stored) -> dict[int, Volume]:
         with open_series(stored.entry, stored.array) as series:

@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from acdc_score.formats.channels import FRACTIONS
 from acdc_score.model.cases import LV, MYO
 from acdc_score.model.dataset import (
     Labels,
@@ -17,7 +18,7 @@ from acdc_score.model.dataset import (
 )
 from acdc_score.model.findings import Problem, Refusal
 from acdc_score.model.text import first_few
-from acdc_score.model.volumes import Mask, Segment, Volume, Wall, combined
+from acdc_score.model.volumes import Channels, Mask, Segment, Volume, Wall, combined
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:
@@ -51,7 +52,20 @@ def by_segments(volume: Volume, labels: Labels) -> Volume:
         raise Refusal("unknown-label", seen, advice)
     masks = [(segment.name, segment.mask()) for segment in known]
     named = joined(volume, masks, [segment.name for segment in segments], labels)
-    return replace(named, segments=(), unmatched_names=others)
+    return replace(named, segments=(), unmatched_names=others, channels=_fractions(known, named, labels))
+
+
+def _fractions(segments: Sequence[Segment], named: Volume, labels: Labels) -> Channels | None:
+    """A channel per structure. None says how likely a voxel is to lie between two contours."""
+    shares = {at: segment.shares() for at, segment in enumerate(segments) if segment.shares}
+    if not shares or named.wall or not named.labels:
+        return None
+    blank = np.zeros(named.voxels.shape, np.float32)
+    values = [
+        sum((shares[at] for at in shares if name in structures_named(segments[at].name, labels)), blank)
+        for name in labels.structures
+    ]
+    return Channels(FRACTIONS, values, named.labels.values)
 
 
 def _by_name_or_meaning(segments: Sequence[Segment], labels: Labels) -> list[Segment]:

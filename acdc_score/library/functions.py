@@ -72,6 +72,36 @@ def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results
     return Results(drawn(scored, parsed), scored.notes)
 
 
+@with_keywords("measure")
+def measure(runs: RunPaths, **options: Any) -> Results:
+    """Measure runs that have no reference and order their patients for review, as the command does.
+
+    Parameters
+    ----------
+    runs
+        A path, a list of paths, or a mapping from names to paths.
+    **options
+        The command's options, as for `score`.
+
+    Returns
+    -------
+    Results
+        With `patients`, `measures` and `review`. A bad file raises nothing: it is a row of `findings`.
+
+    Raises
+    ------
+    UsageError
+        An argument cannot be used.
+    ResultsError
+        The baseline is damaged, or is no result of `measure`.
+    """
+    from acdc_score.jobs.measure import measure_runs
+
+    parsed = parse_options("measure", **options)
+    measured = measure_runs(runs, parsed)
+    return Results(drawn(measured, parsed), measured.notes)
+
+
 def drawn(scored: Outcome, options: Options) -> ResultFiles:
     """With the report and the figures, if they are asked for."""
     return (run_apart(partial(with_report, options), scored) if options.analysis.draws else scored).files

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Results:
     """The tables of a results folder, as DataFrames. Changing one does not change what `save` writes.
 
-    `score`, `load_results` and `Scorer.results` make it. In a notebook it shows as its main tables.
+    `score`, `measure`, `load_results` and `Scorer.results` make it. A notebook shows its main tables.
 
     Attributes
     ----------
@@ -109,6 +109,16 @@ class Results:
         return self._table("leaderboard")
 
     @property
+    def measures(self) -> "pd.DataFrame":
+        """Of `measure`: a row per patient, with a column per clinical measure."""
+        return self._table("measures")
+
+    @property
+    def review(self) -> "pd.DataFrame":
+        """A row per patient, the most doubtful first, with the reasons."""
+        return self._table("review")
+
+    @property
     def findings(self) -> "pd.DataFrame":
         """Every error and warning."""
         return self._table("findings")
@@ -125,20 +135,22 @@ class Results:
             findings_in(self._stored.tables["findings"]), self._stored.manifest["settings"]["strict"]
         )
 
-    def save(self, folder: PathLike = "acdc-results") -> None:
+    def save(self, folder: PathLike | None = None) -> None:
         """Write the same bytes as the command would.
 
         Parameters
         ----------
         folder
-            Earlier results in it are replaced whole, and its other files are left alone.
+            Earlier results in it are replaced whole, and its other files are left alone. By default it is
+            the command's: `acdc-results`, or `acdc-measures`.
 
         Raises
         ------
         ResultsError
             The folder cannot be written. What it held is then unchanged.
         """
-        save_results(self._stored, Path(folder))
+        usual = "acdc-measures" if self._stored.manifest["kind"] == "measure" else "acdc-results"
+        save_results(self._stored, Path(usual if folder is None else folder))
 
     def _repr_html_(self) -> str:
         return html_tables(notebook_exhibits(self._stored.tables))

@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.checks.content import lack_of_probabilities
 from acdc_score.checks.evidence import Examination, ExaminedCase, Examiner
 from acdc_score.checks.resolving import overruled_in_reference, resolve
 from acdc_score.datasets.acdc import dataset_with
 from acdc_score.errors import UnusableReferenceError, UsageError
+from acdc_score.formats.channels import LOGITS, as_channels
 from acdc_score.library.added_case import AddedCase
 from acdc_score.library.arrays import argmax_over, as_array, in_file_order, one_case
 from acdc_score.library.functions import drawn, with_keywords
 from acdc_score.library.results import Results
 from acdc_score.library.stored_truth import StoredTruth
-from acdc_score.measuring.loading import Handling, RunCase
+from acdc_score.measuring.loading import Handling, LoadedCase, RunCase
 from acdc_score.measuring.reading import SPACING_DOUBT, Truth, prediction_of, truth_of
 from acdc_score.measuring.rows import CaseRows, Measurer
 from acdc_score.model.cases import (
@@ -34,11 +36,11 @@ from acdc_score.model.cases import (
 )
 from acdc_score.model.findings import Finding, Place, Problem, Refusal
 from acdc_score.model.measures import WALL
-from acdc_score.model.outcome import ReferenceFacts, ResultFiles, ScoredRun
+from acdc_score.model.outcome import ReferenceFacts, ResultFiles, ScoredRun, parts_of
 from acdc_score.model.table import Table
 from acdc_score.model.text import encodable
 from acdc_score.model.views import with_view_columns
-from acdc_score.model.volumes import Volume
+from acdc_score.model.volumes import Channels, Volume
 from acdc_score.options import checks
 from acdc_score.options.parsing import Options, parse_options
 from acdc_score.pairing.arguments import PathLike, existing
@@ -58,6 +60,7 @@ _ADVICE = {
     "non-integer-labels": "For logits or probabilities, pass channel_axis or take the argmax yourself.",
     "unknown-label": 'Name its values, as in Scorer(labels="lv=1,myo=2,rv=3,background=4"). '
     "Logits need channel_axis.",
+    "no-probabilities": "Pass the softmax on the reference's grid, with channel_axis.",
     "shape-mismatch": "Give it the reference's shape, or pass resample= to the Scorer.",
 }
 _ON_SPACING = (
@@ -163,11 +166,15 @@ class Scorer:
             )
         axis = self._channel_axis if channel_axis is None else channel_axis
         take = self._from_disk if self._stored else self._from_arrays
-        volume, truth = take(prediction, reference, spacing, axis, case, known)
+        volume, truth = take(self._volume_of(prediction, axis), reference, spacing, axis, case)
         truth = truth._replace(view=known.view)
         reading = _as_usage("prediction", prediction_of, volume, truth, self._options.reading)
         if reading.segmentation is None:
             raise _unscorable("prediction", reading.problems[0])
+        if self._options.reading.seeks_probabilities and (
+            lack := lack_of_probabilities(LoadedCase(case, Place(""), truth, reading, reading.segmentation))
+        ):
+            raise _unscorable("prediction", lack)
         assert truth.facts
         kind = {"a phase": str(case.phase != SINGLE), "a spacing": str(truth.facts.has_spacing)}
         self._require_alike(kind)
@@ -221,33 +228,34 @@ class Scorer:
             raise UsageError(f"For {patient}, the reference needs {' or '.join(phases) or 'no phase'}.")
         return Case(key, phase), reference.patients[key]
 
-    def _labels_of(self, prediction: Any, axis: int | None) -> NDArray[Any]:
-        array = as_array(prediction, "prediction")
-        return (
-            array
-            if axis is None
-            else argmax_over(array, axis, self._options.reading.run_labels, "prediction")
-        )
+    def _volume_of(self, prediction: Any, axis: int | None) -> Volume:
+        array, reading = as_array(prediction, "prediction"), self._options.reading
+        if axis is None:
+            return Volume(None, array)
+        labels, channels = argmax_over(array, axis, reading.run_labels, "prediction"), None
+        if reading.seeks_probabilities:
+            channels = as_channels(np.moveaxis(array, axis, 0), reading.run_labels) or Channels(
+                LOGITS, (), ()
+            )
+        return Volume(None, labels, channels=channels)
 
     def _from_disk(
-        self, prediction: Any, reference: Any, spacing: Any, axis: int | None, case: Case, _patient: Patient
+        self, prediction: Volume, reference: Any, spacing: Any, _axis: int | None, case: Case
     ) -> tuple[Volume, Truth]:
         assert self._stored
         if reference is not None or spacing is not None:
             raise UsageError(
                 "This Scorer takes the reference and the spacing from disk, so add() takes neither."
             )
-        return Volume(None, one_case(self._labels_of(prediction, axis), "prediction")), self._stored.truth_of(
-            case
-        )
+        return _changed(prediction, partial(one_case, role="prediction")), self._stored.truth_of(case)
 
     def _from_arrays(
-        self, prediction: Any, reference: Any, spacing: Any, axis: int | None, case: Case, patient: Patient
+        self, prediction: Volume, reference: Any, spacing: Any, axis: int | None, _case: Case
     ) -> tuple[Volume, Truth]:
         reading = self._options.reading
         if reference is None:
             raise UsageError("add() needs the reference too, unless the Scorer was made with reference=PATH.")
-        drawn, true = self._labels_of(prediction, axis), as_array(reference, "reference")
+        drawn, true = prediction.voxels, as_array(reference, "reference")
         if axis is not None and true.ndim > drawn.ndim and true.shape[axis] > 1:
             true = argmax_over(true, axis, reading.reference_labels, "reference")
         elif axis is not None and true.ndim > drawn.ndim:
@@ -276,7 +284,8 @@ class Scorer:
         truth = _as_usage(
             "reference", truth_of, volume, replace(reading, spacing=None) if reading.spacing else reading
         )
-        return Volume(None, arrange(drawn), axes_are_known=True), truth
+        arranged = _changed(prediction, lambda array: arrange(one_case(array, "prediction")))
+        return replace(arranged, axes_are_known=True), truth
 
     def _require_alike(self, kind: Mapping[str, str]) -> None:
         for what, value in kind.items():
@@ -365,7 +374,7 @@ class Scorer:
             *([unlabelled_note(unlabelled)] if unlabelled else []),
         ]
         tables: dict[str, Table[Any]] = {"geometric": summary.geometric, "clinical": summary.clinical}
-        means = with_view_columns(tables, {part.name: part for part in summary.runs}, patients)
+        means = with_view_columns(tables, parts_of(summary.runs), patients)
         return Results(partial(_summarised, run, facts, findings, options, self._baseline), notes, means)
 
     def _reexamine(
@@ -389,6 +398,10 @@ class Scorer:
                 advice = 'Add it, or score one phase alone, as in Scorer(phase="ED").'
                 findings.append(Problem("missing-case", "This case was not added", advice).at(*place))
         return findings
+
+
+def _changed(volume: Volume, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Volume:
+    return Volume(None, change(volume.voxels), channels=volume.channels and volume.channels.each(change))
 
 
 def _summarised(

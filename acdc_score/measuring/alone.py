@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from acdc_score.measuring.anatomy import faults_of
 from acdc_score.measuring.features import Features, features_of
 from acdc_score.measuring.loading import LoadedCase
 from acdc_score.measuring.reading import Truth, measured_grid
 from acdc_score.model.findings import Refusal
 from acdc_score.model.measures import Measure
 from acdc_score.model.outcome import ReferenceCase
-from acdc_score.options.steps import ReadingOptions
+from acdc_score.options.steps import Piece, ReadingOptions
+
+if TYPE_CHECKING:
+    from acdc_score.measuring.signs import CaseSigns
 
 
 def as_own_truth(loaded: LoadedCase, options: ReadingOptions) -> Truth | None:
@@ -54,3 +58,26 @@ class SizeMeasurer:
         except Refusal:  # which its check reports
             return None
         return own and sizes_of(self.measures, own, loaded.case.phase)
+
+
+class Inspected(NamedTuple):
+    sizes: Sizes | None
+    signs: "CaseSigns | None"
+
+
+@dataclass(frozen=True)
+class Inspector:
+    """Measures a case, and looks for signs that it is wrong. It can be sent to another process."""
+
+    measurer: SizeMeasurer
+
+    def __call__(self, loaded: LoadedCase) -> Inspected:
+        from acdc_score.measuring.signs import signs_of  # which a plain run does without
+
+        sizes = self.measurer(loaded)
+        if not (
+            sizes and (own := as_own_truth(loaded, self.measurer.reading)) and (drawn := own.segmentation)
+        ):
+            return Inspected(None, None)
+        kept = drawn.largest_kept(Piece.HEART)
+        return Inspected(sizes, signs_of(drawn, kept, faults_of(drawn), own.view, loaded.probabilities))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from acdc_score.geometry.overlap import Overlap, shared_counts
 from acdc_score.geometry.surface import Distances, surface_distances
@@ -14,6 +15,9 @@ from acdc_score.model.scores import CaseScores
 from acdc_score.model.volumes import Grid
 from acdc_score.options.steps import MetricOptions
 
+if TYPE_CHECKING:
+    from acdc_score.measuring.probabilities import Calibration, Probabilities
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -21,6 +25,22 @@ class Comparison:
 
     prediction: Segmentation
     reference: Segmentation
+    probabilities: "Probabilities | None" = None
+
+    @cached_property
+    def calibrations(self) -> "list[Calibration]":
+        """Per structure, over the voxels that the reference knows. None without probabilities."""
+        if self.probabilities is None:
+            return []
+        from acdc_score.measuring.probabilities import Calibration  # which a plain run does without
+
+        reference = self.reference
+        whole = tuple(slice(0, size) for size in reference.grid.shape)
+        counts = reference.ignored.whole().ravel("F") == 0 if reference.ignored else slice(None)
+        return [
+            Calibration.of(self.probabilities.at(at).ravel("F")[counts], mask.ravel("F")[counts])
+            for at, mask in enumerate(reference.masks(whole))
+        ]
 
     @property
     def is_plain(self) -> bool:
@@ -75,6 +95,10 @@ class StructurePair:
     @property
     def in_voxels(self) -> Distances:
         return self._comparison.in_voxels[self._at]
+
+    @property
+    def calibration(self) -> "Calibration | None":
+        return self._comparison.calibrations[self._at] if self._comparison.probabilities else None
 
     def mesh_hausdorff_mm(self) -> float:
         if self.grid.flat_axes:

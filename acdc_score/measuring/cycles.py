@@ -20,7 +20,7 @@ from acdc_score.measuring.loading import Handling, LoadedCase, RunCase
 from acdc_score.measuring.long_axis import Atrium, atrium_of, direction_of_heart
 from acdc_score.measuring.reading import Truth
 from acdc_score.measuring.segmentation import Segmentation
-from acdc_score.model.cases import ED, ES, LONG_AXIS, LV, PHASES
+from acdc_score.model.cases import ES, LONG_AXIS, LV, PHASES
 from acdc_score.model.dataset import Companion, squeezed
 from acdc_score.model.findings import Finding, Problem, Refusal
 from acdc_score.model.measures import ATRIA, CINE
@@ -212,7 +212,8 @@ def _from_curve(track: _Track, film: Film) -> dict[str, float]:
         return {}
     volumes_ml = np.array([track.sizes.get(number, 0) for number in range(film.n_frames)]) * track.voxel_ml
     step_s = curves.time_step_s(track.header, film.n_frames)
-    ed, es = film.phases.get(ED, volumes_ml.argmax()), film.phases.get(ES, volumes_ml.argmin())
+    ed = int(volumes_ml.argmax()) if film.ed_frame is None else film.ed_frame
+    es = film.phases.get(ES, int(volumes_ml.argmin()))
     if max(ed, es) >= film.n_frames:
         return {}
     output = curves.cardiac_output_l_per_min(volumes_ml[ed], volumes_ml[es], step_s * film.n_frames)

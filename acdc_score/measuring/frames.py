@@ -17,7 +17,7 @@ from acdc_score.measuring.loading import (
     reading_of,
 )
 from acdc_score.measuring.reading import Reading, Truth, truth_of
-from acdc_score.model.cases import PHASES
+from acdc_score.model.cases import ED, PHASES
 from acdc_score.model.findings import Place, Problem, Refusal, unusable_if_refused
 from acdc_score.model.measures import Status
 from acdc_score.model.volumes import Volume
@@ -43,6 +43,7 @@ class Film:
             if isinstance(file, Stored) and file.frame is not None
         }
         self.phases: Mapping[str, int] = task.frames or own  # the frames of ED and ES, if they are known
+        self.ed_frame = self.phases.get(ED, options.dataset.names.ed_frame)
         self.n_frames: int | None = None
         self.problems: list[Problem] = []
         series = task.series.get(run)

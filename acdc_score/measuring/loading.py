@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from acdc_score.model.measures import Status
 from acdc_score.model.volumes import Grid, LabelMap, Volume, blank_map
 from acdc_score.options.steps import ReadingOptions, Resampling
 from acdc_score.pairing.planning import PatientTask
+
+if TYPE_CHECKING:
+    from acdc_score.measuring.probabilities import Probabilities
 
 RunCase: TypeAlias = tuple[str, Case]
 
@@ -72,7 +75,20 @@ class LoadedCase:
         """Only for a reference with labels. A case that was not read is blank."""
         reference = self.truth.segmentation
         assert reference
-        return self.beside_truth(self.prediction or reference.with_labels(blank_map(reference.grid)))
+        pair = self.beside_truth(self.prediction or reference.with_labels(blank_map(reference.grid)))
+        return replace(pair, probabilities=self.probabilities) if self.probabilities else pair
+
+    @cached_property
+    def probabilities(self) -> "Probabilities | None":
+        """After its handling. Those that would have to be resampled are given up."""
+        found, handling = self.reading.probabilities, self.handling
+        if not (found and self.prediction) or handling.by_position:
+            return None
+        transform, codes = handling.correction or Correction()
+        if codes and not self.prediction.is_plain:
+            return None
+        found = found._replace(terms=[found.terms[code - 1] for code in codes] or found.terms)
+        return found.each(AxisTransform(handling.axes, ()).apply).each(transform.apply)
 
     @cached_property
     def dice(self) -> float:
@@ -85,6 +101,10 @@ class LoadedCase:
     def dice_of(self, prediction: Segmentation) -> float:
         """The mean Dice that another prediction would score."""
         return mean_dice(self.beside_truth(prediction).overlaps)
+
+
+def loader_of_runs(options: ReadingOptions) -> Loader:
+    return Loader(options.run_labels, options.seeks_probabilities)
 
 
 def load_truths(
@@ -117,7 +137,7 @@ def load_run(
     loader: Loader | None = None,
 ) -> dict[Case, LoadedCase]:
     """A file that cannot be read raises nothing: its reading has the problem."""
-    loaded, files, loader = {}, task.predictions[run], loader or Loader(options.run_labels)
+    loaded, files, loader = {}, task.predictions[run], loader or loader_of_runs(options)
     for case in files:
         handling = handlings.get((run, case), AS_IT_LIES)
         file = files[case.other_phase if handling.takes_other_phase else case]

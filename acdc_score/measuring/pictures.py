@@ -5,6 +5,7 @@ import itertools
 import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,13 +14,14 @@ from numpy.typing import NDArray
 
 from acdc_score.geometry.overlap import Overlap
 from acdc_score.geometry.surface import farthest_voxel
+from acdc_score.measuring.alone import as_own_truth
 from acdc_score.measuring.comparison import Comparison
-from acdc_score.measuring.loading import Handling, RunCase, load_run, load_truths
+from acdc_score.measuring.loading import Handling, LoadedCase, RunCase, load_run, load_truths
 from acdc_score.measuring.reading import read_image
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.measuring.slices import part_of_heart, positions
 from acdc_score.model.cases import Case
-from acdc_score.model.measures import Status
+from acdc_score.model.findings import Refusal
 from acdc_score.model.metrics import METRICS
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.pictures import (
@@ -33,8 +35,8 @@ from acdc_score.model.pictures import (
     RunPicture,
     SlicePicture,
 )
-from acdc_score.model.volumes import Box, Grid, LabelMap, box_round, occupied_box
-from acdc_score.options.steps import ReadingOptions
+from acdc_score.model.volumes import Box, Grid, Header, LabelMap, box_round, cropped_map, occupied_box
+from acdc_score.options.steps import Piece, ReadingOptions
 from acdc_score.pairing.planning import PatientTask, Plan
 from acdc_score.parallel import process_count, run_tasks
 
@@ -44,6 +46,7 @@ _BRIGHTEST_GREY = 215  # short of white, so that a white outline shows on blood
 _PATIENTS_AT_A_TIME = 64
 _COST_IN_PLAIN_CASES = 3
 _CAPTION_BYTES = 60
+_UNCERTAINTY_LEVELS = 7
 
 
 class DrawingTask(NamedTuple):
@@ -83,26 +86,43 @@ class SliceRenderer:
         runs = {run: load_run(run, task, truths, self.reading, handlings) for run in task.predictions}
         pictures = []
         for case, image in images.items():
-            reference = truths[case].segmentation
-            assert reference
-            predictions = {run: loaded[case].pair.prediction for run, loaded in runs.items()}
-            unread = {run: loaded[case].unread for run, loaded in runs.items()}
-            mri = None if image is None else read_image(image, reference.grid)
-            pictures.append(self.picture(task.patient.name, case.phase, reference, predictions, unread, mri))
+            loaded = {run: own[case] for run, own in runs.items()}
+            if (reference := truths[case].segmentation) is None:
+                loaded = self._on_one_grid(loaded)
+            if loaded:
+                grid = next(iter(loaded.values())).pair.reference.grid
+                mri = None if image is None else read_image(image, grid)
+                pictures.append(
+                    self.picture(task.patient.name, case.phase, loaded, mri, reference is not None)
+                )
         return pictures
+
+    def _on_one_grid(self, loaded: Mapping[str, LoadedCase]) -> dict[str, LoadedCase]:
+        """Without a reference, the first map that was read gives the grid and the crop."""
+        with suppress(Refusal):
+            if first := next(
+                filter(None, (as_own_truth(own, self.reading) for own in loaded.values())), None
+            ):
+                shape = first.grid and first.grid.shape
+                return {
+                    run: replace(own, truth=first)
+                    for run, own in loaded.items()
+                    if not own.prediction or own.prediction.grid.shape == shape
+                }
+        return {}
 
     def picture(
         self,
         patient: str,
         phase: str,
-        reference: Segmentation,
-        predictions: Mapping[str, Segmentation],
-        unread: Mapping[str, Status | None],
+        loaded: Mapping[str, LoadedCase],
         mri: NDArray[Any] | None,
+        has_reference: bool,
     ) -> CasePicture:
+        reference = next(iter(loaded.values())).pair.reference
         axes = _axes_to_draw(reference.grid)
-        reference = _turned(reference, axes)
-        predictions = {run: _turned(prediction, axes) for run, prediction in predictions.items()}
+        reference = _turned(reference if has_reference else reference.largest_kept(Piece.HEART), axes)
+        predictions = {run: _turned(own.pair.prediction, axes) for run, own in loaded.items()}
         grid = reference.grid
         pixel_size = _voxel_size(grid)[:2]
         heart = _crop_round([reference.labels.box] if reference.labels.codes.size else [], grid)
@@ -117,26 +137,48 @@ class SliceRenderer:
         runs = []
         for run, prediction in predictions.items():
             pair = Comparison(prediction, reference)
-            dice, farthest = _slice_dice(pair), list(_farthest(pair))
-            runs.append(RunPicture(run, _layer(prediction), unread[run], dice, farthest, crops[run]))
-        structures, layer = reference.structures, _layer(reference)
+            dice, farthest = (_slice_dice(pair), list(_farthest(pair))) if has_reference else ({}, [])
+            doubt = _uncertainty(loaded[run], axes)
+            runs.append(
+                RunPicture(run, _layer(prediction), loaded[run].unread, dice, farthest, crops[run], doubt)
+            )
+        layer = _layer(reference) if has_reference else None
         return CasePicture(
-            patient, phase, structures, pixel_size, grid.has_spacing, heart, slices, layer, runs
+            patient, phase, reference.structures, pixel_size, grid.has_spacing, heart, slices, layer, runs
         )
+
+
+def _uncertainty(loaded: LoadedCase, axes: tuple[int, ...]) -> Layer | None:
+    if loaded.probabilities is None:
+        return None
+    # Few levels keep the page small.
+    levels = (
+        (loaded.probabilities.entropy_bits() * _UNCERTAINTY_LEVELS + 0.25).astype(np.uint8).transpose(axes)
+    )
+    found = cropped_map(levels * np.uint8(255 // _UNCERTAINTY_LEVELS), Header.of_array(levels.shape).grid)
+    return Layer(found.corner, found.codes.shape, zlib.compress(found.codes.tobytes("F"), 4), ())
 
 
 def pictures_for_report(
     outcome: Outcome, plan: Plan, handlings: Mapping[RunCase, Handling], jobs: int | None
 ) -> Pictures:
-    """The worst patients first, for as long as the page has room."""
-    runs = outcome.ranked_runs[:MOST_PICTURED_RUNS]
-    wholes = list(dict.fromkeys(outcome.runs[run].whole for run in runs))
+    """The worst patients first."""
+    wholes = list(dict.fromkeys(outcome.runs[run].whole for run in outcome.ranked_runs[:MOST_PICTURED_RUNS]))
     runs = [run for run in outcome.ranked_runs if outcome.runs[run].whole in wholes]
+    return pictures_of(_worst_first(outcome, runs), wholes, plan, handlings, jobs)
+
+
+def pictures_of(
+    patients: Sequence[str],
+    runs: Sequence[str],
+    plan: Plan,
+    handlings: Mapping[RunCase, Handling],
+    jobs: int | None,
+) -> Pictures:
+    """In this order, for as long as the page has room."""
     tasks = {task.patient.name: task for task in plan.tasks}
-    patients = _worst_first(outcome, runs)
     drawings = [
-        DrawingTask.of(plan, tasks[name], wholes, list(tasks[name].references), handlings)
-        for name in patients
+        DrawingTask.of(plan, tasks[name], runs, list(tasks[name].references), handlings) for name in patients
     ]
     cases: dict[tuple[str, str], CasePicture] = {}
     room_bytes = MOST_VIEWER_MB * 1_000_000
@@ -176,7 +218,12 @@ def _worst_first(outcome: Outcome, runs: Sequence[str]) -> list[str]:
 
 
 def _bytes_in_page(picture: CasePicture) -> int:
-    layers = [picture.reference, *(run.layer for run in picture.runs)]
+    layers = list(
+        filter(
+            None,
+            [picture.reference, *(layer for run in picture.runs for layer in (run.layer, run.uncertainty))],
+        )
+    )
     packed = sum(len(layer.deflated) for layer in layers)
     packed += sum(len(shown.image or b"") for shown in picture.slices)
     return packed * 4 // 3 + len(layers) * len(picture.slices) * _CAPTION_BYTES  # as base64

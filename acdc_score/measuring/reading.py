@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +28,11 @@ from acdc_score.model.dataset import Labels
 from acdc_score.model.findings import Problem, Refusal, unusable_if_refused
 from acdc_score.model.outcome import ReferenceCase
 from acdc_score.model.text import count_of, first_few, size_text
-from acdc_score.model.volumes import Channels, Grid, Header, LabelMap, Volume, Wall
+from acdc_score.model.volumes import Grid, Header, LabelMap, Volume, Wall
 from acdc_score.options.steps import ReadingOptions, Resampling
+
+if TYPE_CHECKING:
+    from acdc_score.measuring.probabilities import Probabilities
 
 # Beyond these a voxel size is a damaged header, and squared distances could overflow.
 _LEAST_VOXEL_MM, _MOST_VOXEL_MM = 1e-6, 1e6
@@ -70,7 +73,8 @@ class Reading(NamedTuple):
     order_is_open: bool = False  # no header says which axis is which
     is_transposed: bool = False  # it is refused, but its axes would fit in another order
     rival_arrays: tuple[str, ...] = ()
-    channels: Channels | None = None  # whose argmax it is
+    channels: str = ""  # the kind of those that came with it
+    probabilities: "Probabilities | None" = None  # if they were sought, and it was not resampled
     header: Header | None = None  # its own
 
 
@@ -240,9 +244,31 @@ def prediction_of(volume: Volume, truth: Truth, options: ReadingOptions) -> Read
         mode,
         order_is_open=is_bare,
         rival_arrays=volume.rival_arrays,
-        channels=volume.channels,
+        channels=volume.channels.kind if volume.channels else "",
+        probabilities=_probabilities(volume, truth, options)
+        if options.seeks_probabilities and not mode
+        else None,
         header=volume.header or Header.of_array(saved.shape, volume.spacing_mm),
     )
+
+
+def _probabilities(volume: Volume, truth: Truth, options: ReadingOptions) -> "Probabilities | None":
+    """Each channel goes the way that the labels went."""
+    from acdc_score.measuring.probabilities import Probabilities  # which a plain run does without
+
+    def arranged(channel: NDArray[Any]) -> NDArray[Any]:
+        own, expected = volume.header, truth.grid
+        if (
+            own
+            and expected
+            and (volume.is_placed or truth.is_placed)
+            and (found := placement(own.grid, expected))
+        ):
+            return found.on(expected.shape, channel)
+        return _lined_up(replace(volume, voxels=channel), truth)[0]
+
+    found = Probabilities.of(volume.channels, labels_in(volume, options.run_labels))
+    return found and found.each(arranged)
 
 
 def _placed(

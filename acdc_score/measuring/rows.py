@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from acdc_score.measuring.anatomy import faults_of
 from acdc_score.measuring.comparison import Comparison, score_case
@@ -10,10 +10,13 @@ from acdc_score.measuring.features import Features, features_of
 from acdc_score.measuring.loading import LoadedCase
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.measuring.slices import interior_of, slice_rows
-from acdc_score.model.measures import Measure, Status
-from acdc_score.model.rows import CauseRow, FaultRow, SliceRow
+from acdc_score.model.measures import Measure
+from acdc_score.model.rows import CauseRow, FaultRow, ReliabilityRow, SliceRow
 from acdc_score.model.scores import CaseScores
 from acdc_score.options.steps import MetricOptions, Piece
+
+if TYPE_CHECKING:
+    from acdc_score.measuring.signs import CaseSigns
 
 
 class CaseAnalysis(NamedTuple):
@@ -21,6 +24,7 @@ class CaseAnalysis(NamedTuple):
     causes: list[CauseRow]
     faults: list[FaultRow]
     interior: CaseScores | None
+    signs: "CaseSigns | None"
 
 
 class CaseRows(NamedTuple):
@@ -28,6 +32,7 @@ class CaseRows(NamedTuple):
     analysis: CaseAnalysis | None
     features: Features
     true_features: Features
+    reliability: list[ReliabilityRow]
 
 
 @dataclass(frozen=True)
@@ -46,21 +51,26 @@ class Measurer:
             features_of(drawn, self.measures, loaded.case.phase, loaded.truth.view)
             for drawn in (pair.prediction, pair.reference)
         ]
-        if not self.analyses:
-            return CaseRows(scores, None, *features)
-        analyst = pair.reference.derived(_Analyst)
-        drawn = loaded.prediction or pair.prediction
-        return CaseRows(
-            scores, analyst.analyse(pair, drawn, loaded.unread, loaded.place[:3], metrics), *features
-        )
+        analysis = pair.reference.derived(_Analyst).analyse(loaded, metrics) if self.analyses else None
+        reliability = [
+            ReliabilityRow(*loaded.place[:3], name, at, int(n), expected / n, n_true / n)
+            for name, bins in zip(pair.reference.structures, pair.calibrations, strict=False)
+            for at, (n, expected, n_true) in enumerate(
+                zip(*(each.tolist() for each in bins[:3]), strict=True)
+            )
+            if n
+        ]
+        return CaseRows(scores, analysis, features[0], features[1], reliability)
 
     @property
     def cost(self) -> int:
         """Of a case, in plain cases."""
-        n_walls = any(measure.group for measure in self.measures.values())
-        return (
-            1 + n_walls + (5 if self.analyses else 0) + (20 if "hd_mesh_mm" in self.metrics.computed else 0)
+        has_walls = any(measure.group for measure in self.measures.values())
+        has_meshes, has_probabilities = (
+            "hd_mesh_mm" in self.metrics.computed,
+            bool(self.metrics.of_probabilities),
         )
+        return 1 + has_walls + 5 * self.analyses + 20 * has_meshes + 8 * has_probabilities
 
 
 class _Analyst:
@@ -70,15 +80,10 @@ class _Analyst:
         self._faults = set(faults_of(reference))
         self._interior = interior_of(reference, reference.labels)
 
-    def analyse(
-        self,
-        pair: Comparison,
-        drawn: Segmentation,
-        unread: Status | None,
-        place: tuple[str, str, str],
-        metrics: MetricOptions,
-    ) -> CaseAnalysis:
-        """`drawn` is the prediction before ignored voxels were blanked, which could cut it into pieces."""
+    def analyse(self, loaded: LoadedCase, metrics: MetricOptions) -> CaseAnalysis:
+        pair, unread, place = loaded.pair, loaded.unread, loaded.place[:3]
+        # Before ignored voxels were blanked, which could cut it into pieces.
+        drawn = loaded.prediction or pair.prediction
         reference, interior = pair.reference, None
         if self._interior and (inner := interior_of(pair.prediction, reference.labels)):
             interior = score_case(Comparison(inner, self._interior), metrics, unread)
@@ -88,5 +93,9 @@ class _Analyst:
         if unread:
             worst_mm = reference.grid.measured.diagonal_mm
             causes = [row._replace(hd_without_strays_mm=worst_mm) for row in causes]
-        faults = [FaultRow(*place, *fault, fault in self._faults) for fault in faults_of(pair.prediction)]
-        return CaseAnalysis(slices, causes, faults, interior)
+        found = faults_of(pair.prediction)
+        faults = [FaultRow(*place, *fault, fault in self._faults) for fault in found]
+        from acdc_score.measuring.signs import signs_of  # which a plain run does without
+
+        signs = None if unread else signs_of(drawn, kept, found, loaded.truth.view, loaded.probabilities)
+        return CaseAnalysis(slices, causes, faults, interior, signs)

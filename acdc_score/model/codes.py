@@ -58,6 +58,11 @@ CATALOGUE = {
         "The file holds a value that is no label, or a class that the reference lacks.",
         "Relabel the file, or name its values with --submission-labels.",
     ),
+    "no-probabilities": Code(
+        ERROR,
+        "A metric of calibration was asked for, and the file holds labels or logits.",
+        "Save the softmax with a channel per class, or leave out ece, ace, brier and nll.",
+    ),
     "uneven-slices": Code(
         ERROR,
         "The slices of a DICOM file or series are not evenly spaced, or not parallel.",
@@ -86,6 +91,11 @@ CATALOGUE = {
         ERROR,
         "A tolerance of --accept is not met, or these patients cannot decide it.",
         "acceptance.csv has each verdict.",
+    ),
+    "drift": Code(
+        ERROR,
+        "In measure, a measure or a fault's rate has moved from the --baseline.",
+        "drift.csv has each change. If it is wanted, save a new baseline.",
     ),
     "regression": Code(
         ERROR,
@@ -244,7 +254,7 @@ CATALOGUE = {
         "The probabilities count. To score that column, remove the p_ ones.",
     ),
 }
-GATE_CODES = ("requirement-failed", "not-accepted", "regression")
+GATE_CODES = ("requirement-failed", "not-accepted", "regression", "drift")
 
 
 def ignorable_codes() -> list[str]:

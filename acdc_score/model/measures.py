@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from acdc_score.model.cases import ED, ES, LV, MYO, RV, SINGLE
@@ -41,6 +40,14 @@ def infarct_percent(drawn: "Segmentation") -> float:
     infarct, muscle = (drawn.codes_of(*names) for names in (INFARCT, (MYO, *INFARCT)))
     n_infarct, n_muscle = (drawn.count_with(codes) for codes in (infarct, muscle))
     return 100 * n_infarct / n_muscle if infarct and n_muscle else math.nan
+
+
+def mean_wall_mm(drawn: "Segmentation") -> float:
+    return drawn.thickness.mean_mm
+
+
+def thickest_wall_mm(drawn: "Segmentation") -> float:
+    return drawn.thickness.max_mm
 
 
 def thickening_percent(ed_mm: float, es_mm: float) -> float:
@@ -119,10 +126,8 @@ def _of_atrium(name: str) -> dict[str, Measure]:
     return {f"{name.lower()}_{ending}": own._replace(group=ATRIA) for ending, own in measures.items()}
 
 
-def _of_wall(title: str, unit: str, phases: tuple[str, ...], figure: str, **more: Any) -> Measure:
-    return Measure(
-        title, title, unit, MYO, phases, feature=attrgetter(f"thickness.{figure}"), group=WALL, **more
-    )
+def _of_wall(title: str, unit: str, phases: tuple[str, ...], **more: Any) -> Measure:
+    return Measure(title, title, unit, MYO, phases, group=WALL, **more)
 
 
 def _of_cycle(title: str, unit: str) -> Measure:
@@ -143,9 +148,11 @@ MEASURES = {
     "rv_edv_bsa": Measure("RV ED volume index", "ED volume", "ml/m2", RV, (ED,), is_per_m2=True),
     "myo_mass_bsa": Measure("Myocardial mass index", "ED mass", "g/m2", MYO, (ED,), mass_g, is_per_m2=True),
     "infarct_share": Measure("Infarct's share", "Infarct", "%", MYO, (SINGLE,), feature=infarct_percent),
-    "wall_mean": _of_wall("Mean wall thickness", "mm", (ED,), "mean_mm"),
-    "wall_max": _of_wall("Thickest wall", "mm", (ED,), "max_mm", thresholds=(15,)),
-    "wall_thickening": _of_wall("Wall thickening", "%", (ED, ES), "mean_mm", formula=thickening_percent),
+    "wall_mean": _of_wall("Mean wall thickness", "mm", (ED,), feature=mean_wall_mm),
+    "wall_max": _of_wall("Thickest wall", "mm", (ED,), feature=thickest_wall_mm, thresholds=(15,)),
+    "wall_thickening": _of_wall(
+        "Wall thickening", "%", (ED, ES), feature=mean_wall_mm, formula=thickening_percent
+    ),
     "lv_per": _of_cycle("LV peak ejection", "ml/s"),
     "lv_pfr_early": _of_cycle("LV peak early filling", "ml/s"),
     "lv_pfr_late": _of_cycle("LV peak late filling", "ml/s"),

@@ -1,5 +1,6 @@
 """The geometric metrics. Each is one record, which cannot leave out what a failure scores."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 Measurement: TypeAlias = "Callable[[StructurePair], float]"
 HIGHER, LOWER, NEITHER = +1, -1, 0
+LEAST_PROBABILITY = 1e-7  # so that one voxel cannot make a log-likelihood infinite
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Metric:
     needs_spacing: bool = False
     computes_one_empty: bool = False  # if so, `worst` is only for a prediction that cannot be read
     close_within: float | None = None  # of the best run, to be marked as close to it
+    needs_probabilities: bool = False
 
     @property
     def heading(self) -> str:
@@ -57,6 +60,13 @@ def _overlap(title: str, compute: Measurement, close: float | None = None) -> Me
 
 def _volume(title: str, compute: Measurement) -> Metric:
     return Metric(title, "ml", NEITHER, compute, worst=compute, best=0, is_default=True)
+
+
+def _of_probabilities(title: str, name: str, worst: float = 1) -> Metric:
+    def compute(pair: "StructurePair") -> float:
+        return getattr(pair.calibration, name, math.nan)
+
+    return Metric(title, "", LOWER, compute, worst, best=0, computes_one_empty=True, needs_probabilities=True)
 
 
 # The allowances of Dice and HD are the ACDC paper's own.
@@ -97,6 +107,10 @@ METRICS = {
     "hd95_voxels": _in_voxels("HD95", lambda pair: pair.in_voxels.pooled.percentile(95)),
     "asd_voxels": _in_voxels("ASD", lambda pair: pair.in_voxels.from_prediction.mean),
     "hd_mesh_mm": _in_mm("Mesh HD", lambda pair: pair.mesh_hausdorff_mm()),
+    "ece": _of_probabilities("Expected calibration error", "ece"),
+    "ace": _of_probabilities("Average calibration error", "ace"),
+    "brier": _of_probabilities("Brier score", "brier"),
+    "nll": _of_probabilities("Negative log-likelihood", "nll", worst=-math.log(LEAST_PROBABILITY)),
 }
 DEFAULT_METRICS = tuple(name for name, metric in METRICS.items() if metric.is_default)
 FURTHER_METRICS = tuple(name for name in METRICS if name not in DEFAULT_METRICS)

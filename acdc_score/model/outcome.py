@@ -1,7 +1,7 @@
 """What scoring gives: scored runs on the way in to the summaries, and tables on the way out."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -16,7 +16,7 @@ from acdc_score.model.pictures import Pictures
 from acdc_score.model.rows import CauseRow, ClinicalRow, FaultRow, GeometricRow, LeaderboardStart, SliceRow
 from acdc_score.model.scores import Scores
 from acdc_score.model.table import Row, Table
-from acdc_score.model.views import with_view_columns
+from acdc_score.model.views import Part, with_view_columns
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
 
@@ -100,15 +100,17 @@ class ScoredRun:
             interior = analysis.interior.of_cases(cases, structures, metrics)
             causes = None if analysis.causes is None else kept(analysis.causes)
             analysis = RunAnalysis(kept(analysis.slices), kept(analysis.faults), interior, causes)
+        details = {
+            table: [row._replace(run=name) for row in rows if counts(row)]
+            for table, rows in self.details.items()
+        }
+        details["review"] = [row._replace(rank=at) for at, row in enumerate(details.get("review", ()), 1)]
         return replace(
             self,
             name=name,
             scores=self.scores.of_cases(cases, structures, metrics),
             analysis=analysis,
-            details={
-                table: [row._replace(run=name) for row in rows if counts(row)]
-                for table, rows in self.details.items()
-            },
+            details=details,
             biplane=patients.intersection(self.biplane),
         )
 
@@ -124,6 +126,15 @@ class ScoredRun:
             name: {key: levels[key] for key in scored if levels.get(key)}
             for name, levels in groupings.items()
         }
+
+
+def parts_of(runs: Iterable[ScoredRun]) -> dict[str, Part]:
+    """Of the runs and of their methods."""
+    return {
+        name: Part(name.removesuffix(of_view("", run.view)), run.view, run.biplane)
+        for run in runs
+        for name in filter(None, (run.method, run.name))
+    }
 
 
 class Mark(Enum):
@@ -145,6 +156,7 @@ class Display(NamedTuple):
     also: Sequence[str] = ()
     groupings: Sequence[str] = ()
     analysis: bool = False
+    review: bool = False
 
 
 @dataclass(frozen=True)
@@ -238,7 +250,11 @@ class Outcome:
     @cached_property
     def files(self) -> ResultFiles:
         """The results as they are saved, where a view is a column and no part of a name."""
-        return replace(self.results, tables=with_view_columns(self.results.tables, self.runs, self.patients))
+        return replace(self.results, tables=with_view_columns(self.results.tables, self.parts, self.patients))
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        return parts_of(self.runs.values())
 
     def mean(self, run: str, metric: str, structure: str = ALL, phase: str = ALL) -> float:
         row = self.means.get((run, metric, structure, phase))

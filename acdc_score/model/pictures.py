@@ -59,6 +59,7 @@ class RunPicture(NamedTuple):
     dice: Mapping[int, Mapping[str, float]]  # by slice, then by each structure that either map has in it
     farthest: Sequence[Farthest]
     crops: Mapping[int, Crop]  # by slice: what would do for this run alone
+    uncertainty: Layer | None = None  # its codes run from 0 to 255, which is one bit of entropy
 
 
 class SlicePicture(NamedTuple):
@@ -76,7 +77,7 @@ class CasePicture(NamedTuple):
     has_spacing: bool
     heart: Crop
     slices: Sequence[SlicePicture]  # from base to apex
-    reference: Layer
+    reference: Layer | None
     runs: Sequence[RunPicture]
 
     @property

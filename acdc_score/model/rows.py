@@ -291,5 +291,69 @@ class ReaderPatientRow(NamedTuple):
     value_b: float
 
 
+class ReviewRow(NamedTuple):
+    run: str
+    rank: int
+    patient: str
+    risk: float
+    reasons: str
+
+
+class ReviewQualityRow(NamedTuple):
+    run: str
+    error: str
+    n: int
+    spearman: float
+    aurc: float
+    aurc_chance: float
+    aurc_best: float
+
+
+class ReliabilityRow(NamedTuple):
+    run: str
+    patient: str
+    phase: str
+    structure: str
+    bin: int
+    n_voxels: int
+    probability: float
+    share_true: float
+
+
+class MeasuresStart(NamedTuple):
+    """The start of a row of measures.csv. One number per measure follows."""
+
+    run: str
+    patient: str
+    group: str
+
+
+class SignRow(NamedTuple):
+    run: str
+    patient: str
+    sign: str
+    risk: float
+
+
+class DriftRow(NamedTuple):
+    run: str
+    measure: str
+    unit: str
+    paired: bool
+    n_baseline: int
+    n: int
+    baseline: float
+    value: float
+    change: float
+    ci_low: float
+    ci_high: float
+    moved: bool
+
+
 # The tables whose rows are measured with the voxels, each of one run and one patient.
-DETAILS: dict[str, type[tuple[Any, ...]]] = {"segments": SegmentRow, "frames": FrameRow}
+DETAILS: dict[str, type[tuple[Any, ...]]] = {
+    "segments": SegmentRow,
+    "frames": FrameRow,
+    "review": ReviewRow,
+    "reliability": ReliabilityRow,
+}

@@ -114,6 +114,7 @@ class Segment(NamedTuple):
     name: str
     mask: Callable[[], Mask]  # made only if it is scored
     meaning: str = ""  # of its code, in DICOM
+    shares: Callable[[], NDArray[np.float32]] | None = None  # from 0 to 1, if it is fractional
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Volume:
     unnamed_structure: Problem | None = None  # it lacks a structure, which one of those may be
     rival_arrays: tuple[str, ...] = ()  # others in its file that could be the prediction
     wall: "Wall | None" = None  # if the myocardium lies between two contours
-    channels: "Channels | None" = None  # whose argmax the voxels are
+    channels: "Channels | None" = None  # that the voxels were made from
 
 
 class Wall(NamedTuple):
@@ -148,9 +149,12 @@ class Wall(NamedTuple):
 class Channels(NamedTuple):
     """A network's output before the argmax."""
 
-    kind: str  # "probabilities", "one-hot maps" or "logits"
-    values: NDArray[Any]  # [channel, ...]
+    kind: str  # one of those in formats/channels.py
+    values: Sequence[NDArray[Any]]  # per channel, lying as the voxels do
     labels: tuple[tuple[int, ...], ...]  # the label values that each channel stands for
+
+    def each(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "Channels":
+        return self._replace(values=list(map(change, self.values)))
 
 
 class Series(NamedTuple):

@@ -1,7 +1,7 @@
 """From keywords to `Options`. The command and the library both come through here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError, require_extra
@@ -81,6 +81,10 @@ def parse_options(taker: str, /, **given: Any) -> Options:
             values[option.step][name] = option.declaration.check(option.flag, value)
     options = Options(**{step: kind(**values[step]) for step, kind in _STEPS.items()})
     _refuse_contradictions(options)
+    if names := options.metrics.of_probabilities:
+        if taker == "agreement":
+            raise UsageError(f"{names[0]} judges probabilities against a reference. Use score.")
+        options = replace(options, reading=replace(options.reading, seeks_probabilities=True))
     if options.analysis.draws:
         require_extra(
             "--report" if options.analysis.report else "--figures", "report", "jinja2", "matplotlib"

@@ -22,7 +22,7 @@ from acdc_score.options.limits import Limit, parse_limits, parse_thresholds
 MOST_RESAMPLES = 100_000
 
 # Who takes an option. `score` is also the library's function.
-_READERS = "score check pack compat show agreement host"
+_READERS = "score measure check pack compat show agreement host"
 _RANKERS = "score compare Scorer"
 _OF_REFERENCE = f"{_READERS} index Scorer"
 
@@ -89,7 +89,7 @@ class CaseOptions:
     """Choose the cases"""
 
     subset: bool = switch(
-        "score check pack compat show compare diagnosis", "Take only the patients that a run has."
+        "score measure check pack compat show compare diagnosis", "Take only the patients that a run has."
     )
     common: bool = switch("score compare diagnosis", "Take only the patients that every run has.")
     patients: Path | None = option(
@@ -160,13 +160,14 @@ class ReadingOptions:
 
     keep_largest: Piece | None = option(
         None,
-        "score pack show Scorer host",
+        "score measure pack show Scorer host",
         "WHAT",
         checks.one_of(Piece),
         "Keep the largest piece of the heart, or of each structure.",
     )
     repair: bool = switch(
-        "score pack compat show agreement Scorer", "Undo the flips and swaps that are found, and list them."
+        "score measure pack compat show agreement Scorer",
+        "Undo the flips and swaps that are found, and list them.",
     )
     ignore: tuple[str, ...] = repeatable(
         f"{_READERS} compare diagnosis index Scorer",
@@ -174,6 +175,8 @@ class ReadingOptions:
         lambda flag, value: checks.subset_of(ignorable_codes())(flag, value),
         "Drop a warning, or take a doubtful input as it lies. Repeatable.",
     )
+
+    seeks_probabilities: bool = False  # no option: it follows from the command and its metrics
 
     @property
     def reference_labels(self) -> Labels:
@@ -205,7 +208,7 @@ class MetricOptions:
         f"Add and show any metric, such as {', '.join(FURTHER_METRICS)}.",
     )
     measures: tuple[str, ...] = repeatable(
-        "score Scorer",
+        "score measure Scorer",
         "GROUP,...",
         checks.subset_of(GROUPS),
         "Add clinical measures: wall (thickness), cine (every frame) or atria.",
@@ -233,6 +236,10 @@ class MetricOptions:
     def further(self) -> tuple[str, ...]:
         return tuple(name for name in FURTHER_METRICS if name in (*self.metrics, *self.also))
 
+    @property
+    def of_probabilities(self) -> list[str]:
+        return [name for name in self.further if METRICS[name].needs_probabilities]
+
     def for_reference(self, has_spacing: bool) -> "MetricOptions":
         """Without a voxel size, distances are in voxels too."""
         return self if has_spacing else self.adding("hd95_voxels")
@@ -258,7 +265,11 @@ class GateOptions:
         "Fail unless the 95% interval is within ± it, as in lv_ef.bias=3 or lv_ef.loa=10. Repeatable.",
     )
     baseline: Path | None = option(
-        None, _RANKERS, "RESULTS", checks.path, "Fail if worse than this saved run."
+        None,
+        f"{_RANKERS} measure",
+        "RESULTS",
+        checks.path,
+        "Fail if worse than this saved run; in measure, if unlike it.",
     )
     margin: tuple[Limit, ...] = repeatable(
         _RANKERS,
@@ -288,7 +299,12 @@ class StatisticOptions:
         None, f"{_RANKERS} diagnosis", "RUN", checks.text, "Test only the pairs with this run."
     )
     seed: int = option(
-        0, f"{_RANKERS} diagnosis", "N", checks.whole_number(0), "The bootstrap's seed. Default: 0.", int
+        0,
+        f"{_RANKERS} measure diagnosis",
+        "N",
+        checks.whole_number(0),
+        "The bootstrap's seed. Default: 0.",
+        int,
     )
     resamples: int = option(
         2000,
@@ -305,10 +321,10 @@ class AnalysisOptions:
     """Find the causes"""
 
     analyze: bool = switch(_RANKERS, "Add Dice per slice, anatomical faults and groups.")
-    report: bool = switch(_RANKERS, "Add report.html. Implies --analyze.")
+    report: bool = switch(f"{_RANKERS} measure", "Add report.html. Implies --analyze.")
     figures: str | None = option(
         None,
-        _RANKERS,
+        f"{_RANKERS} measure",
         "FORMAT",
         checks.one_of(("pdf", "svg", "png")),
         "Save the report's figures as pdf, svg or png.",

@@ -164,6 +164,7 @@ def plan_tasks(
     cases = [case for case in reference.cases if case.patient in counted and case.phase in phases]
     tasks = tasks_for(reference, cases)
 
+    images: dict[Case, Stored | None] = dict(reference.images)
     findings = about_chosen(reference.findings, counted, reference.patients, options.cases.phase)
     for run, pairing in pairings.items():
         if run not in runs:
@@ -176,6 +177,8 @@ def plan_tasks(
         for case in expected:
             file = _file_of(case, runs[run], pairing, reference, phases, own_frames)
             tasks[case.patient].predictions.setdefault(run, {})[case] = file
+            if options.analysis.draws and not reference.has_labels and case in pairing.files:
+                images[case] = images.get(case) or runs[run].image_of(pairing.files[case][0])
             if name := pairing.series.get(case.patient):
                 tasks[case.patient].series[run] = stored_as([name], runs[run].entries, runs[run].array)
             if case.patient in pairing.guessed:
@@ -203,7 +206,7 @@ def plan_tasks(
         pairings,
         findings,
         [*reference.notes, *dict.fromkeys(notes)],
-        reference,
+        replace(reference, images={case: image for case, image in images.items() if image}),
         reading,
         sources,
         counted_phases,
@@ -220,7 +223,8 @@ def own_reference(sources: Iterable[Source], options: Options) -> Reference:
             own = reference_at(source.entries[0].on_disk, options)
         else:
             own = Submission(source, options, Reference({}, {})).as_own_reference()
-        patients, cases = own.patients | patients, cases | dict.fromkeys(own.cases)
+        described = {key: patient for key, patient in own.patients.items() if patient.frames}
+        patients, cases = own.patients | patients | described, cases | dict.fromkeys(own.cases)
         views |= dict.fromkeys(own.views)
     ordered = sorted(cases, key=case_order)
     reference = Reference(

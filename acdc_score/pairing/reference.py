@@ -87,15 +87,21 @@ class Reference:
         return stored._replace(frame=numbers[case.phase] - first, frames=needed)
 
 
-def _lay_out(source: Source, naming: Naming, options: Options) -> tuple[Layout, list[str], str | None]:
-    """Also the paths that the pattern does not match, and the name of the labels' array."""
-    for file, problem in source.problems:
-        raise UnusableReferenceError(f"The reference's {file} cannot be used. {problem.seen}.")
-    infos, entries = {}, source.by_path()
+def read_infos(source: Source) -> dict[str, Patient]:
+    """Each Info.cfg by its folder, after which its patient is named."""
+    infos = {}
     for entry in source.entries:
         folder, name = posixpath.split(entry.path)
         if name.lower() == INFO_FILE:
             infos[folder] = read_info(entry, posixpath.basename(folder) or source.folder_name)
+    return infos
+
+
+def _lay_out(source: Source, naming: Naming, options: Options) -> tuple[Layout, list[str], str | None]:
+    """Also the paths that the pattern does not match, and the name of the labels' array."""
+    for file, problem in source.problems:
+        raise UnusableReferenceError(f"The reference's {file} cannot be used. {problem.seen}.")
+    infos, entries = read_infos(source), source.by_path()
     names, unmatched = parse_names(source.paths, naming)
     if source.is_one_file and source.paths and (names or volume_extension(source.paths[0])):
         (only,) = names or [parse_name(source.paths[0])]

@@ -46,7 +46,7 @@ def lay_out_reference(
     names: Sequence[Name], infos: Mapping[str, Patient], is_series: Callable[[Name], bool]
 ) -> Layout:
     """`infos` holds each folder's Info.cfg, named after the folder."""
-    layout = Layout(described=_infos_by_patient(infos, names))
+    layout = Layout(described=infos_by_patient(infos, names))
     phased = [name for name in names if name.phase is not None]
     others = [name for name in names if name.phase is None]
     has_truth = any(name.kind == Kind.TRUTH for name in phased)
@@ -133,7 +133,7 @@ def _add_phases(layout: Layout, names: Sequence[Name], has_truth: bool, has_seri
         _refuse_contradiction(key, label_maps.get(key, []), layout)
 
 
-def _infos_by_patient(infos: Mapping[str, Patient], names: Sequence[Name]) -> dict[str, Patient]:
+def infos_by_patient(infos: Mapping[str, Patient], names: Sequence[Name]) -> dict[str, Patient]:
     residents: dict[str, set[str]] = {}
     with_phases = {name.folder for name in names if name.phase is not None}
     for name in names:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from posixpath import dirname
 
-from acdc_score.formats.assembly import is_series
+from acdc_score.formats.assembly import Stored, is_series
 from acdc_score.formats.readers import choose_array, is_first_choice, volume_extension
 from acdc_score.formats.sources import Source
 from acdc_score.model.cases import ED, ES, PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
@@ -32,8 +32,10 @@ from acdc_score.pairing.names import (
     parse_name,
     parse_names,
     stem_of,
+    stored_as,
 )
-from acdc_score.pairing.reference import Reference
+from acdc_score.pairing.reference import Reference, read_infos
+from acdc_score.pairing.reference_layout import infos_by_patient
 from acdc_score.pairing.unread import why_none_is_read
 
 # A submission is read at the first of these that it has at all, so a lost `_pred` never falls back on `_gt`.
@@ -91,13 +93,34 @@ class Submission:
         return self._is_series[name.path]
 
     def as_own_reference(self) -> Reference:
-        """What to expect when there is no reference: every phase of every patient present."""
+        """What to expect when there is no reference: every phase of every patient present.
+
+        An Info.cfg and images that lie in the run count as they would in a reference.
+        """
         names = self.phased or first_kind_present(self.without_phase, _STANDINGS)
-        patients = {key: Patient(files[0].spelling) for key, files in names_by_patient(names).items()}
+        described = infos_by_patient(read_infos(self.source), names)
+        patients = {
+            key: replace(described.get(key, Patient("")), name=files[0].spelling, person=files[0].person)
+            for key, files in names_by_patient(names).items()
+        }
         phases = PHASES if self.phased or not names or self.is_series(names[0]) else (SINGLE,)
         cases = sorted((Case(key, phase) for key in patients for phase in phases), key=case_order)
         views = (*(name.view for name in names if name.view), *self.naming.preset.views)
         return Reference(patients, dict.fromkeys(cases), views=tuple(dict.fromkeys(views)))
+
+    def image_of(self, name: Name) -> Stored | None:
+        """The image that lies with one of its label maps."""
+        image = self._images.get((name.patient, name.phase))
+        return self._listing.images.get(name.path) or (
+            stored_as([image], self.entries, None) if image else None
+        )
+
+    @cached_property
+    def _images(self) -> dict[tuple[str, str | int | None], Name]:
+        names, _ = parse_names(self.paths, self.naming)
+        has_suffixes = any(name.kind not in (Kind.BARE, Kind.IMAGE) for name in names)
+        kinds = (Kind.IMAGE, Kind.BARE) if has_suffixes else (Kind.IMAGE,)
+        return {(name.patient, name.phase): name for name in names if name.kind in kinds and name.is_whole}
 
 
 def _is_excluded(path: str, globs: Sequence[str]) -> bool:

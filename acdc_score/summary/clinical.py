@@ -163,7 +163,7 @@ def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootst
             unit=measured.measure.unit,
             n=differences.size,
             n_failed=measured.n_failed,
-            corr=_correlation(measured.predicted, measured.reference),
+            corr=correlation(measured.predicted, measured.reference),
             bias=bias,
             std=std,
             mae=float(measured.errors.mean()),
@@ -213,7 +213,7 @@ def absolute_agreement(ratings: Floats) -> float:
     return float((between_subjects - error) / whole) if whole else math.nan
 
 
-def _correlation(first: Floats, second: Floats) -> float:
+def correlation(first: Floats, second: Floats) -> float:
     # Values that differ by rounding alone have no variance: their correlation would be noise.
     if any(np.ptp(values) <= 1e-12 * np.abs(values).max() for values in (first, second)):
         return math.nan

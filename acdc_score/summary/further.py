@@ -1,15 +1,14 @@
 """The groups of --measures, from what was measured of each patient to values, rows and notes."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.measuring.features import THICKNESS, Features
 from acdc_score.model.cases import BIPLANE, LONG_AXIS, Case, Patient
 from acdc_score.model.dataset import Dataset
 from acdc_score.model.measures import ATRIA, CINE, WALL, Values, ejection_fraction
-from acdc_score.model.outcome import ScoredRun
 from acdc_score.model.rows import SegmentRow
 from acdc_score.pairing.names import is_acdc_patient
 from acdc_score.summary.values import planes_of
@@ -80,13 +79,17 @@ def _of_atria(atria: Mapping[tuple[str, str], "AtriumFrames"]) -> dict[str, floa
     return values
 
 
-def notes_on_groups(groups: Sequence[str], runs: Sequence[ScoredRun], dataset: Dataset) -> Iterator[str]:
-    """Why something that was asked for is not there."""
-    given = {dataset.measures[name].group for run in runs for name in run.scores.given}
+def notes_on_groups(
+    groups: Sequence[str],
+    runs: Sequence[tuple[Collection[str], Mapping[str, Sequence[Any]]]],
+    dataset: Dataset,
+) -> Iterator[str]:
+    """Why something that was asked for is not there. Each run is its measures, and its `details`."""
+    given = {dataset.measures[name].group for names, _ in runs for name in names}
     for group in groups:
         if group not in given:
             yield f"--measures {group} gives no measure here. It needs {_NEEDS[group]}."
-    if WALL in given and not any(run.details.get("segments") for run in runs):
+    if WALL in given and not any(details.get("segments") for _, details in runs):
         yield (
             "There are no AHA segments. They need three slices, an RV, and a header that tells the anterior "
             "wall from the inferior."

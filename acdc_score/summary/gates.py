@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.metrics import METRICS, GeometricMean
+from acdc_score.model.metrics import HIGHER, METRICS, GeometricMean
 from acdc_score.model.outcome import ReferenceFacts, ScoredRun
 from acdc_score.model.scores import Scores, on_equal_terms, people_among
 from acdc_score.model.text import count_of
@@ -50,7 +50,7 @@ def failed_requirements(summary: Summary) -> Iterator[Finding]:
 def _if_in_percent(quantity: GeometricMean | ClinicalStatistic, number: float) -> str:
     """Advice for a number that suits a share only as a percentage."""
     is_share = (
-        not METRICS[quantity.metric].unit
+        METRICS[quantity.metric].better == HIGHER
         if isinstance(quantity, GeometricMean)
         else quantity.statistic in ("corr", "within_5", "icc")
     )

@@ -36,6 +36,7 @@ from acdc_score.summary.values import (
 
 if TYPE_CHECKING:
     from acdc_score.measuring.cycles import Cycle
+    from acdc_score.measuring.rivals import Agreement
 
 
 def reference_facts(
@@ -58,6 +59,7 @@ def scored_runs(
     plan: Plan,
     resolution: Resolution[Any],
     cycles: Mapping[str, Mapping[str, "Cycle"]],
+    agreement: "Agreement",
     reference: ReferenceFacts,
     groupings: Mapping[str, Groupings],
     options: Options,
@@ -79,7 +81,9 @@ def scored_runs(
         }
         if pairing.values is None and plan.reference.values is None:
             method = plan.sources[run].method
-            runs.append(scored_run(run, resolution, reference, groupings[run], options, method, own_cycles))
+            runs.append(
+                scored_run(run, resolution, reference, groupings[run], options, method, own_cycles, agreement)
+            )
             findings += missing_values(run, runs[-1].scores.given, reference.patients, told)
             continue
         of_truths = {case: truth.evidence.get(SIZES) for case, truth in resolution.truths.items()}
@@ -111,6 +115,7 @@ def scored_run(
     options: Options,
     method: str | None = None,
     cycles: Mapping[str, "Cycle"] = MappingProxyType({}),
+    agreement: "Agreement | None" = None,
 ) -> ScoredRun:
     dataset, patients, metrics = reference.dataset, reference.patients, options.metrics.computed
     rows = resolution.products_of(run)
@@ -133,11 +138,19 @@ def scored_run(
         )
     scores = Scores.of({case: found.scores for case, found in rows.items()}, dataset.structures, metrics)
     given = _paired(own, true, scores.phases, dataset, patients) if true else {}
+    review = []
+    if analysed:
+        from acdc_score.summary.review import reasons_of_maps, review_rows  # which a plain run does without
+
+        signs = {case: found.signs for case, found in analysed.items()}
+        review = review_rows(
+            run, reasons_of_maps(run, signs, dataset.structures, patients, agreement or {}), patients
+        )
     planes = planes_of(scores.patients, patients)
     return ScoredRun(
         run,
         replace(scores, given=given),
-        _how_it_was_read(options.reading, options.cases),
+        how_it_was_read(options.reading, options.cases),
         groupings,
         analysis if options.analysis.is_asked else None,
         method=method,
@@ -145,13 +158,15 @@ def scored_run(
         repaired=sorted(resolution.repaired.get(run, ())),
         details={
             "segments": list(segment_rows(run, features, true_features, dataset, patients)),
+            "review": review,
+            "reliability": [row for found in rows.values() for row in found.reliability],
             "frames": [row for cycle in cycles.values() for row in cycle.rows],
         },
         biplane={key for own in given.values() for key in own if len(planes.get(key, ())) > 1},
     )
 
 
-def _how_it_was_read(reading: ReadingOptions, cases: CaseOptions) -> dict[str, Any]:
+def how_it_was_read(reading: ReadingOptions, cases: CaseOptions) -> dict[str, Any]:
     return {
         "dataset": reading.dataset.name,
         "labels": str(reading.reference_labels),

@@ -75,5 +75,11 @@ def _display(runs: Sequence[ScoredRun], options: Options) -> Display:
     groupings = list(dict.fromkeys(map(folded, analysis.by) if analysis.by else of_metadata))
     shows_analysis = analysis.analyze or tables.table == TableKind.CHALLENGE
     return Display(
-        tables.table, tables.percent, bool(tables.published), options.metrics.also, groupings, shows_analysis
+        tables.table,
+        tables.percent,
+        bool(tables.published),
+        options.metrics.also,
+        groupings,
+        shows_analysis,
+        analysis.analyze,
     )

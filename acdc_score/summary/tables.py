@@ -16,6 +16,7 @@ from acdc_score.summary.leaderboard import leaderboard_columns, leaderboard_rows
 from acdc_score.summary.means import case_rows, detection_rows
 from acdc_score.summary.methods import method_pair_rows, method_rows
 from acdc_score.summary.ranking import ranking_rows
+from acdc_score.summary.review_quality import quality_rows
 from acdc_score.summary.summary import Summary
 
 
@@ -85,6 +86,19 @@ TABLES: list[TableRecord[Summary]] = [
     ),
     _of_details("segments", "case and AHA segment, in mm, with `--measures wall`"),
     _of_details("frames", "frame, counted from 0, and structure, with `--measures cine`"),
+    _of_details(
+        "reliability", "case, structure and bin of probability from 0 to 19, with a metric of calibration"
+    ),
+    _of_details("review", "patient, the most doubtful without the reference first, with `--analyze`"),
+    TableRecord(
+        "review_quality",
+        rows.ReviewQualityRow,
+        "kind of error that the order of `review.csv` should find",
+        lambda summary: (
+            row for run in summary.runs for row in quality_rows(run, summary.measures[run.name])
+        ),
+        None,
+    ),
     TableRecord(
         "detection",
         rows.DetectionRow,

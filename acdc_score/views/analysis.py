@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 
 from acdc_score.model.cases import ALL
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import SliceRow
 from acdc_score.model.table import Table
+from acdc_score.summary.review_quality import DICE_LOSS, EF_ERROR
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
 
 POOR_DICE = 0.70
@@ -86,6 +88,36 @@ def faulty_patients(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
         "A failed structure shows no fault."
     )
     return Exhibit("Patients with an anatomical fault", columns, [Section(rows)], [meaning, *notes])
+
+
+def review_quality(outcome: Outcome, most_runs: int | None = None) -> Iterator[Exhibit]:
+    """Only if --analyze itself was typed."""
+    table, (runs, notes) = outcome.results.tables.get("review_quality"), _leading(outcome, most_runs)
+    if not (table and outcome.display.review):
+        return
+    titles = {DICE_LOSS: ("1 - Dice", 3), EF_ERROR: ("LV EF error (points)", 2)}
+    sections = [
+        Section(
+            [
+                texts(
+                    titles[row.error][0],
+                    number(row.spearman, 2),
+                    *(number(area, titles[row.error][1]) for area in row[4:]),
+                )
+                for row in table.rows
+                if row.run == run
+            ],
+            run,
+        )
+        for run in runs
+    ]
+    columns = [Column("Error", is_name=True), Column("Spearman")]
+    columns += [Column(title, "Area under risk-coverage") for title in ("this order", "chance", "best")]
+    note = (
+        "That is how well acdc-score measure would order these patients with no reference. A lower "
+        "area is better."
+    )
+    yield Exhibit("Would review find the errors?", columns, sections, [note, *notes])
 
 
 def levels_of_averaging(outcome: Outcome) -> Exhibit:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from acdc_score.model.findings import taken_as_it_lies
-from acdc_score.model.metrics import METRICS, GeometricMean
+from acdc_score.model.metrics import HIGHER, METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Display, Outcome
 from acdc_score.model.text import first_few
 from acdc_score.summary.leaderboard import geometric_marks
@@ -22,7 +22,7 @@ class NumberFormat(NamedTuple):
 
     @classmethod
     def of(cls, metric: str, display: Display) -> "NumberFormat":
-        if display.percent and not METRICS[metric].unit:
+        if display.percent and METRICS[metric].better == HIGHER:
             return cls(f"{METRICS[metric].title} (%)", 1, 100)
         return cls(METRICS[metric].heading, decimals_of(metric))
 
@@ -40,7 +40,7 @@ class NumberFormat(NamedTuple):
 
 
 def decimals_of(metric: str) -> int:
-    return 1 if METRICS[metric].unit else 3
+    return 1 if METRICS[metric].unit else 5 if METRICS[metric].needs_probabilities else 3
 
 
 def name_column(cohort: Cohort) -> Column:

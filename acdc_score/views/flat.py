@@ -10,7 +10,7 @@ from acdc_score.model.cases import ALL, SINGLE
 from acdc_score.model.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.model.table import Table
 from acdc_score.model.views import VIEW
-from acdc_score.views.cells import decimals_of
+from acdc_score.views.cells import decimals_of, mean_of
 from acdc_score.views.exhibits import Column, Exhibit, Section, number, texts
 
 _STATISTICS = ("corr", "bias", "std", "mae", "icc", "within_5")
@@ -30,13 +30,24 @@ class Figure(NamedTuple):
 def runs_in(tables: Mapping[str, Table[Any]]) -> list[str]:
     if "agreement" in tables:
         raise UsageError("These results are of pairs of readers, and have no run. Use their tables.")
-    names = ("geometric", "clinical") if "geometric" in tables else ("diagnosis",)
+    names = (
+        ("geometric", "clinical")
+        if "geometric" in tables
+        else ("measures" if "measures" in tables else "diagnosis",)
+    )
     return list(dict.fromkeys(run for name in names for (run,) in tables[name].select("run").rows))
 
 
 def flat_figures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
     """With several views, each key starts with its own."""
-    figures = _of_segmentations(tables, run) if "geometric" in tables else _of_diagnoses(tables, run)
+    of_kind = (
+        _of_segmentations
+        if "geometric" in tables
+        else _of_measures
+        if "measures" in tables
+        else _of_diagnoses
+    )
+    figures = of_kind(tables, run)
     return (figure for figure in figures if math.isfinite(figure.value))
 
 
@@ -73,6 +84,13 @@ def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Fi
             )
 
 
+def _of_measures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
+    values: dict[str, list[float]] = {}
+    for row in (row for row in tables["patients"].records() if row["run"] == run):
+        values.setdefault(_key(row, f"{row['measure']}_mean"), []).append(row["value"])
+    return (Figure(key, mean_of(own), 1, _MEANS, key, "mean") for key, own in values.items())
+
+
 def _of_diagnoses(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
     for row in tables["diagnosis"].records():
         if (row["run"], row["class"]) == (run, ALL) and row["metric"] != "majority_accuracy":
@@ -83,6 +101,8 @@ def _of_diagnoses(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure
 def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:
     if "agreement" in tables:
         yield _shown("agreement", tables["agreement"], lambda row: row["metric"] in CHALLENGE_METRICS)
+    elif "measures" in tables:
+        yield from (_shown(name, tables[name]) for name in ("review", "measures"))
     elif "diagnosis" in tables:
         yield _shown("diagnosis", tables["diagnosis"], lambda row: row["class"] == ALL)
     else:

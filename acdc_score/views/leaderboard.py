@@ -147,15 +147,19 @@ def caveats(cohort: Cohort) -> Iterator[str]:
             f"{cohort.n_cases_without_spacing} of {count_of(cohort.n_cases, 'case')}: no voxel size, so "
             "distances are in voxels, and there is nothing in mm or ml. Pass --spacing X,Y,Z to get those."
         )
-    counts = {"biplane rule, from 2CH and 4CH,": cohort.n_biplane, "single-plane rule": cohort.n_single_plane}
-    rules = [f"{rule} in {count_of(n, 'patient')}" for rule, n in counts.items() if n]
+    rules = simpson_note(cohort.n_biplane, cohort.n_single_plane)
     if cohort.n_flat_cases:
         yield (
             f"{cohort.n_flat_cases} of {count_of(cohort.n_cases, 'case')}: one slice, so distances are "
             f"between 2D contours{'' if rules else ', and one slice has no volume'}."
         )
-    if rules:
-        yield f"The LV's volumes are by Simpson's {' and '.join(rules)}."
+    yield from rules
+
+
+def simpson_note(n_biplane: int, n_single_plane: int) -> list[str]:
+    counts = {"biplane rule, from 2CH and 4CH,": n_biplane, "single-plane rule": n_single_plane}
+    rules = [f"{rule} in {count_of(n, 'patient')}" for rule, n in counts.items() if n]
+    return [f"The LV's volumes are by Simpson's {' and '.join(rules)}."] if rules else []
 
 
 def _on_the_order(outcome: Outcome, cohort: Cohort) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from acdc_score.model.measures import TableKind
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.text import first_few
-from acdc_score.views.analysis import faulty_patients, poor_slices
+from acdc_score.views.analysis import faulty_patients, poor_slices, review_quality
 from acdc_score.views.causes import cause_exhibits, hint_lines
 from acdc_score.views.cells import with_provisos
 from acdc_score.views.challenge import challenge_tables
@@ -95,6 +95,7 @@ def _analysis(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         most_runs = MOST_BRIEF_ROWS if brief else None
         yield poor_slices(outcome, most_runs)
         yield faulty_patients(outcome, most_runs)
+        yield from review_quality(outcome, most_runs)
     if "causes" in outcome.results.tables:
         yield from cause_exhibits(outcome)
 

@@ -139,7 +139,12 @@ def mnms2():
 
 def test_views_are_not_patients(cli, mnms2):
     ended = cli("run", "truth", "--dataset", "mnms2")
-    assert (ended.status, "views LA, SA" in ended.said) == (2, True)
+    assert (ended.status, set(table("cases")["view"]), list(table("leaderboard").n_cases)) == (
+        0,
+        {"LA", "SA"},
+        [4, 4],
+    )
+    assert "views LA, SA" in cli("agreement", "truth", "run", "--dataset", "mnms2").said
     assert "--dataset mnms2" in cli("run", "truth").said
     results = score("run", "truth", dataset="mnms2", view="la", strict=True)
     assert (results.ok, set(results.cases.patient)) == (True, {"001_LA", "002_LA"})
@@ -175,7 +180,7 @@ def test_camus(ending):
             sitk.WriteImage(image, name + ending, useCompression=view == "2CH")
     for view in ("2CH", "4CH"):
         results = score("run", "truth", dataset="camus", view=view, strict=True, analyze=True)
-        assert (results.ok, results.patients.empty) == (True, True)
+        assert (results.ok, "lv_edv" in set(results.patients.measure)) == (True, ending != ".png")
         assert_as_medpy(
             results, moved(plane), plane, CAMUS, None if ending == ".png" else (0.3, 0.15), phase="ED"
         )
@@ -194,7 +199,11 @@ def test_emidec(cli):
         save(f"run/{name}.nii.gz", moved(labels))
     assert "--dataset emidec" in cli("run", "truth").said
     results = score("run", "truth", dataset="emidec", strict=True, analyze=True)
-    assert (codes(results), set(results.cases.phase), results.clinical.empty) == (set(), {"single"}, True)
+    assert (codes(results), set(results.cases.phase), "lv_ef" in set(results.clinical.measure)) == (
+        set(),
+        {"single"},
+        False,
+    )
     assert_as_medpy(results, moved(ill), ill, EMIDEC, patient="Case_P001")
     assert_as_medpy(results, moved(healthy), healthy, EMIDEC, patient="Case_N006")
     assert results.tables["anatomy"].empty
@@ -216,7 +225,7 @@ def test_mscmrseg(cli):
         save(f"truth/patient1_{sequence}.nii.gz", labels + 7)
     save("run/patient1_LGE.nii.gz", moved(labels))
     assert "--dataset mscmrseg" in cli("run", "truth").said
-    assert "views C0, LGE" in cli("run", "truth", "--dataset", "mscmrseg").said
+    assert "patient1_C0" in cli("run", "truth", "--dataset", "mscmrseg").said
     results = score("run", "truth", dataset="mscmrseg", view="LGE")
     assert_as_medpy(results, moved(labels), labels, {"LV": 500, "RV": 600, "MYO": 200})
 
@@ -448,8 +457,7 @@ def test_patterns_with_the_patient_in_a_folder_and_a_view():
         "reference_pattern": r"(?P<patient>\w+)/(?P<view>\w+)/labels-(?P<phase>ED)",
         "name_pattern": r"(?P<view>\w+)-(?P<patient>\w+)-(?P<phase>ED)",
     }
-    with pytest.raises(UnusableReferenceError, match="views LONG, SHORT"):
-        score("run", "truth", **patterns)
+    assert set(score("run", "truth", **patterns).cases["view"]) == {"LONG", "SHORT"}
     results = score("run", "truth", view="short", strict=True, **patterns)
     assert (results.ok, set(results.cases.patient)) == (True, {"anna_short", "bert_short"})
 

@@ -93,6 +93,15 @@ def test_either_side_scores_as_nifti_does(expected, writer):
         same_scores(acdc_score.score(run, "dicom"), expected)
 
 
+def test_a_fractional_seg_has_a_calibration():
+    shares = np.where(DRAWN[..., None] == [1, 2, 3], 204 / 255, 0)
+    write(seg(shares, images(), "FRACTIONAL"), "run/p1_ED.dcm")
+    write(seg(TRUTH, images()), "dicom/p1_ED")
+    write_all(images(), "dicom/images")
+    brier = acdc_score.score("run", "dicom", also="brier").cases.brier[0]
+    assert brier == pytest.approx(((shares[..., 2] - (TRUTH == 3)) ** 2).mean())
+
+
 def test_a_cropped_flipped_and_descending_grid_is_placed_by_position(expected):
     part = DRAWN[3:25, 2:20, 1:6][::-1, :, ::-1]
     corner = ORIGIN + OBLIQUE @ (np.array([24, 2, 5]) * SPACING)

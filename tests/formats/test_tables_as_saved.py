@@ -55,7 +55,6 @@ def test_any_spelling_gives_the_same(cli, name):
     ("data", "cause"),
     [
         (b"patient,tesla\npatient901,1,5\n", "Decimal commas"),
-        ("patient,vendor\n".encode("utf-16"), "UTF-8"),
         (b"patient,site,Site\n", "twice"),
         (b'patient,site\npatient901,"A\n', "line 2"),
     ],

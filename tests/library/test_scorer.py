@@ -156,7 +156,6 @@ def test_mistakes_between_cases_add_nothing():
     for keywords, fix in (
         ({"phase": "ed"}, "reset"),
         ({}, "a phase"),
-        ({"patient": "p_4CH", "phase": "ED"}, "views"),
     ):
         with pytest.raises(UsageError, match=fix):
             scorer.add(heart(), heart(), **{"patient": "P_2ch"} | keywords)

@@ -107,7 +107,9 @@ def test_views_are_compared_gated_and_reported(cli, two_views):
     for name in ("cases", "patients", "clinical", "slices"):
         assert table(name).equals(table(name, "first"))
     assert cli("run", "truth", *common, "--baseline", "first", "--margin", "lv_ef.mae=1").status == 0
-    assert cli("a=run", "b=truth", "truth", *common, "--against", "b", "--min", "dice=0.9999").status == 1
+    assert (
+        cli("a=run", "b=truth", "-r", "truth", *common, "--against", "b", "--min", "dice=0.9999").status == 1
+    )
     assert set(table("pairs").query("metric == 'dice'")["view"]) == {"2CH", "4CH"}
     assert set(table("findings").query("severity == 'error'").run) == {"a"}
 

@@ -222,7 +222,7 @@ def test_reclassified_patients_and_the_clinical_table(cli):
         ["a", 50],
         ["b", 50],
     ]
-    assert "a at 50% (50.0 read as 49.0)" in shown.said
+    assert "a LV ejection fraction (%) 50 50.0 49.0" in shown.said
     # The mean squares of patients, readers and error are 22.17, 204.17 and 127.17: ICC = -105 / 200.67.
     assert "LV ejection fraction (%) 3 11.7 -19.6 42.9 11.7 -0.523 67" in shown.said
     assert (shown.status, "lv_ef.icc is" in shown.said) == (1, True)
@@ -231,7 +231,11 @@ def test_reclassified_patients_and_the_clinical_table(cli):
 def test_clinical_figures_of_the_real_network(data):
     results = score(data / "runs/unet-final-cleaned", data / "acdc/testing", by="group")
     assert list(results.clinical.set_index("measure").icc[["lv_ef", "rv_ef"]].round(3)) == [0.983, 0.824]
-    assert list(results.tables["reclassified"].patient) == ["patient120", "patient115", "patient134"]
+    assert list(results.tables["reclassified"].query("measure == 'lv_ef'").patient) == [
+        "patient120",
+        "patient115",
+        "patient134",
+    ]
     biases = results.tables["clinical_breakdown"].query("measure == 'lv_ef'").set_index("level").bias
     assert list(biases[["HCM", "DCM"]].round(1)) == [3.3, -1.1]
 

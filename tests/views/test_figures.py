@@ -54,7 +54,7 @@ def test_agreement_plots_put_each_patient_at_its_values(cli, plots):
     assert scatter.collections[0].get_offsets().tolist() == [[100, 90], [200, 200], [150, 130]]
     assert differences.collections[0].get_offsets().tolist() == [[95, 10], [200, 0], [140, 20]]
     assert [line.get_ydata()[0] for line in differences.lines] == pytest.approx([10 - 19.6, 10, 10 + 19.6])
-    assert "Bias 10.0, limits −9.6 to 29.6" in words(figure("agreement-lv_edv-run"))
+    assert "It reads 10.0 ml lower; limits −9.6 to 29.6" in words(figure("agreement-lv_edv-run"))
 
 
 def test_a_box_holds_the_middle_half(cli, plots):

@@ -222,6 +222,7 @@ def test_a_table_pastes_with_one_number_in_each_cell(visit, three_runs):
 
 def test_figures_save(visit, three_runs):
     page = visit(three_runs)
+    part(page, "Plots of")
     for kind in ("SVG", "PNG"):
         with page.expect_download() as download:
             page.locator("figure[id^=agreement-lv_ef]").first.get_by_role(

@@ -1,7 +1,7 @@
 """DICOM SEG: binary, fractional or a label map. Frames are placed by their position, never by their order."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -57,15 +57,19 @@ def read_seg(file: OpenFile) -> Volume:
             placed._replace(corner=tuple(np.subtract(placed.corner, low))),
         )
         require_size(grid.shape)
-        segments = [each._replace(mask=partial(_moved, each, placed, grid.shape)) for each in segments]
+        move = partial(_moved, placed, grid.shape)
+        segments = [
+            each._replace(mask=partial(move, each.mask), shares=each.shares and partial(move, each.shares))
+            for each in segments
+        ]
     voxels = np.broadcast_to(np.uint8(0), grid.shape)
     return Volume(
         header_from_grid(grid), voxels, may_be_cropped=True, is_placed=True, segments=tuple(segments)
     )
 
 
-def _moved(segment: Segment, placed: Any, shape: tuple[int, ...]) -> Mask:
-    return np.asarray(placed.on(shape, segment.mask()))
+def _moved(placed: Any, shape: tuple[int, ...], voxels: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    return np.asarray(placed.on(shape, voxels()))
 
 
 def referenced_images(dataset: Dataset) -> set[str]:
@@ -113,16 +117,22 @@ def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Gri
     if len(np.unique(np.c_[owners, starts], axis=0)) < len(frames):
         seen = "It has several frames of one segment in one slice, as a cine would"
         raise Refusal("shape-mismatch", seen, "Export one file for ED and one for ES.")
-    least = math.ceil(int(dataset.MaximumFractionalValue) / 2) if kind == "FRACTIONAL" else 1
+    certain = int(dataset.MaximumFractionalValue) if kind == "FRACTIONAL" else 1
 
-    def mask_of(number: int) -> Mask:
-        mask = np.zeros(grid.shape, np.bool_, order="F")
+    def values_of(number: int) -> NDArray[np.uint8]:
+        values = np.zeros(grid.shape, np.uint8, order="F")
         for at in range(len(frames)) if kind == "LABELMAP" else np.flatnonzero(owners == number):
             (x, y, z), frame = starts[at], frames[at].T
-            mask[x : x + frame.shape[0], y : y + frame.shape[1], z] |= (
-                frame == number if kind == "LABELMAP" else frame >= least
+            values[x : x + frame.shape[0], y : y + frame.shape[1], z] = (
+                frame == number if kind == "LABELMAP" else frame
             )
-        return mask
+        return values
+
+    def mask_of(number: int) -> Mask:
+        return values_of(number) >= max(1, math.ceil(certain / 2))
+
+    def shares_of(number: int) -> NDArray[np.float32]:
+        return np.asarray(values_of(number) / np.float32(certain), np.float32)
 
     numbers = {int(item.SegmentNumber): item for item in dataset.SegmentSequence}
     if kind != "LABELMAP" and not set(owners.tolist()) <= numbers.keys():
@@ -140,7 +150,9 @@ def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Gri
                 number in (0, dataset.get("PixelPaddingValue")) and "background" in f"{name}{meaning}".lower()
             )
         ):
-            yield Segment(name, partial(mask_of, number), meaning)
+            yield Segment(
+                name, partial(mask_of, number), meaning, partial(shares_of, number) if certain > 1 else None
+            )
 
 
 def _owner(frame: Dataset, shared: Dataset) -> int:

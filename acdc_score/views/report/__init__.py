@@ -10,12 +10,21 @@ FIGURE_FORMATS = ("png", "pdf", "svg")
 
 def with_report(options: Options, outcome: Outcome) -> Outcome:
     # A plain run needs none of these, and Jinja2 and matplotlib are optional.
-    from acdc_score.views.report.chapters import chapters_of, figures_in
-    from acdc_score.views.report.files import plain_svg, render_all
+    from acdc_score.views.measured import MeasuredOutcome
+    from acdc_score.views.report import verdict
+    from acdc_score.views.report.chapters import chapters_of
+    from acdc_score.views.report.files import give_file_names, plain_svg, render_all
+    from acdc_score.views.report.measured import measured_chapters, measured_headlines
     from acdc_score.views.report.page import render
+    from acdc_score.views.report.parts import figures_in
 
-    chapters, ending, jobs = chapters_of(outcome), options.analysis.figures, options.work.jobs
-    charts = list(figures_in(chapters))
+    if isinstance(outcome, MeasuredOutcome):
+        chapters, headlines = measured_chapters(outcome), list(measured_headlines(outcome))
+    else:
+        chapters, headlines = chapters_of(outcome), list(verdict.headlines(outcome))
+    chapters = {title: parts for title, parts in chapters.items() if parts}
+    charts, ending, jobs = list(figures_in(chapters)), options.analysis.figures, options.work.jobs
+    give_file_names(charts)
     as_svg = render_all(charts, "svg", jobs) if options.analysis.report or ending == "svg" else {}
     if ending == "svg":
         files = {chart.name: plain_svg(chart, as_svg[chart.name][0]).encode() for chart in charts}
@@ -23,7 +32,7 @@ def with_report(options: Options, outcome: Outcome) -> Outcome:
         files = {name: data for name, (data, _) in render_all(charts, ending, jobs).items()} if ending else {}
     results = replace(
         outcome.results,
-        report_html=render(outcome, chapters, as_svg) if options.analysis.report else None,
+        report_html=render(outcome, headlines, chapters, as_svg) if options.analysis.report else None,
         figures={f"{name}.{ending}": data for name, data in files.items()},
     )
     return replace(outcome, results=results)

@@ -1,31 +1,19 @@
 """The acceptance note, which opens the report and prints on two pages."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.pictures import MOST_PICTURED_RUNS
 from acdc_score.model.text import count_of, first_few
 from acdc_score.summary.acceptance import MET, NOT_MET
 from acdc_score.views.clinical import category_changes, rows_of, tolerances
-from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import caveats
 from acdc_score.views.report.agreement import agreement_plots
-from acdc_score.views.report.charts import Chart
+from acdc_score.views.report.parts import AcceptanceNote
 from acdc_score.views.scores import captioned
 
 _MOST_PLOTS, _MOST_PATIENTS = 6, 12
-
-
-class AcceptanceNote(NamedTuple):
-    title: str
-    verdict: str
-    is_met: bool
-    tested: Sequence[str]
-    tolerances: Exhibit
-    figures: Sequence[Chart]
-    categories: Sequence[Exhibit]
 
 
 def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:

@@ -1,61 +1,36 @@
 """What the report holds, chapter by chapter."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
 
 from acdc_score.model.cases import HEART, SINGLE
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.pictures import MOST_PICTURED_RUNS
-from acdc_score.views.analysis import POOR_DICE, faulty_patients, levels_of_averaging, poor_slices
+from acdc_score.views.analysis import (
+    POOR_DICE,
+    faulty_patients,
+    levels_of_averaging,
+    poor_slices,
+    review_quality,
+)
 from acdc_score.views.causes import cause_exhibits
 from acdc_score.views.cells import in_cohort
 from acdc_score.views.clinical import against_reader, clinical_tables, main_measures
 from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
-from acdc_score.views.report.acceptance import AcceptanceNote, acceptance_notes
+from acdc_score.views.report.acceptance import acceptance_notes
 from acdc_score.views.report.agreement import agreement_plots
 from acdc_score.views.report.charts import Chart, Link
 from acdc_score.views.report.failures import base_to_apex, faults_by_kind, rank_stability
-from acdc_score.views.report.files import give_file_names
-from acdc_score.views.report.further import MOST_CURVES, bullseyes, volume_curves
+from acdc_score.views.report.further import further_galleries, reliability_diagrams
+from acdc_score.views.report.parts import NOTES, Chapters, Explanation, Gallery, Part, Register, figures_in
 from acdc_score.views.report.patients import Patients
 from acdc_score.views.report.slices import HOW_TO_READ, one_slice
 from acdc_score.views.report.spreads import by_level, by_phase
-from acdc_score.views.report.verdict import Reason, reasons, weaknesses
+from acdc_score.views.report.verdict import reasons, weaknesses
 from acdc_score.views.scores import captioned, every_table, post_processing
 
-NOTES = "Acceptance"  # no chapter: these open the page
 _MOST_LEVELS = 12
 _MOST_GROUPINGS = 4
-
-
-class Gallery(NamedTuple):
-    title: str
-    figures: Sequence[Chart]
-    note: str = ""
-
-
-class Explanation(NamedTuple):
-    """Why one run scores as it does."""
-
-    title: str
-    costs: Sequence[Reason]
-    worst_patients: Sequence[Reason]
-    weaknesses: Sequence[str]
-    figures: Mapping[Reason, Chart]
-    note: str
-
-
-class Register(NamedTuple):
-    """The table of patients, which sorts and filters."""
-
-    title: str
-    exhibit: Exhibit
-    patients: Patients
-
-
-Part: TypeAlias = Exhibit | Gallery | Explanation | Register | AcceptanceNote
-Chapters: TypeAlias = Mapping[str, Sequence[Part]]
 
 
 def chapters_of(outcome: Outcome) -> Chapters:
@@ -66,6 +41,7 @@ def chapters_of(outcome: Outcome) -> Chapters:
         "Patients": _patients(outcome),
         "Spread": _spread(outcome),
         "Clinical agreement": _agreement(outcome),
+        "Calibration": _calibration(outcome),
         "Base to apex": _slices(outcome),
         "Anatomy": _anatomy(outcome),
         "Ranking": _ranking(outcome),
@@ -76,19 +52,10 @@ def chapters_of(outcome: Outcome) -> Chapters:
         title: [captioned(outcome, part) if isinstance(part, Exhibit) else part for part in parts]
         for title, parts in makers.items()
     }
-    give_file_names(figures_in(chapters))
     if words := post_processing(outcome):
         for chart in figures_in(chapters):
             chart.notes.append(f"Post-processing: {words}.")
-    return {title: parts for title, parts in chapters.items() if parts}
-
-
-def figures_in(chapters: Chapters) -> Iterator[Chart]:
-    for part in (part for parts in chapters.values() for part in parts):
-        if isinstance(part, Gallery | AcceptanceNote):
-            yield from part.figures
-        elif isinstance(part, Explanation):
-            yield from part.figures.values()
+    return chapters
 
 
 def _labels(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> dict[str, str]:
@@ -120,6 +87,7 @@ def _causes(outcome: Outcome) -> Iterator[Part]:
         )
         if costs or worst_patients or explanation.weaknesses:
             yield explanation
+    yield from review_quality(outcome)
     if "causes" in outcome.results.tables:
         yield from (exhibit for exhibit in cause_exhibits(outcome) if exhibit.columns)
 
@@ -184,12 +152,16 @@ def _agreement(outcome: Outcome) -> Iterator[Part]:
         yield from further_galleries(run, label, outcome.runs[run].details)
 
 
-def further_galleries(run: str, label: str, details: Mapping[str, Sequence[Any]]) -> Iterator[Gallery]:
-    if figures := list(bullseyes(run, details.get("segments", ()))):
-        yield Gallery(f"The wall of {label}", figures, "Means over the patients. segments.csv has each.")
-    if figures := list(volume_curves(run, details.get("frames", ()))):
-        note = f"The worst curves, {MOST_CURVES} at most. frames.csv has all."
-        yield Gallery(f"Volume curves of {label}", figures, note)
+def _calibration(outcome: Outcome) -> Iterator[Part]:
+    rows = {
+        label: outcome.runs[run].details.get("reliability", ()) for run, label in _labels(outcome).items()
+    }
+    if figures := list(reliability_diagrams(rows)):
+        note = (
+            "On the dashed line, a probability is as often right as it says. Each point is a bin of "
+            "all voxels."
+        )
+        yield Gallery("Reliability", figures, note + _cut(outcome))
 
 
 def _slices(outcome: Outcome) -> Iterator[Part]:

@@ -1,19 +1,22 @@
-"""The figures of --measures: bullseyes of the wall's thickness, and volume curves."""
+"""The figures that only some options bring: bullseyes, volume curves and reliability diagrams."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.patches import Wedge
 
 from acdc_score.model.cases import ED, LV, RV
-from acdc_score.model.rows import FrameRow, SegmentRow
+from acdc_score.model.rows import FrameRow, ReliabilityRow, SegmentRow
+from acdc_score.model.volumes import Floats
 from acdc_score.views.cells import mean_of
 from acdc_score.views.exhibits import number
 from acdc_score.views.report.canvas import Canvas
 from acdc_score.views.report.charts import GREY, INK, SERIES, WHITE, Chart
+from acdc_score.views.report.parts import Gallery
 
 MOST_CURVES = 6
 _RINGS = (range(1, 7), range(7, 13), range(13, 17))  # from the outside in
@@ -93,3 +96,34 @@ def _draw_curves(patient: str, run: str, curves: Mapping[str, Sequence[FrameRow]
         )
         axes.plot(frames, [row.volume_ml for row in curve], color=colour, marker=marker, markersize=2.6)
     axes.set_ylim(bottom=0)
+
+
+def further_galleries(run: str, label: str, details: Mapping[str, Sequence[Any]]) -> Iterator[Gallery]:
+    if figures := list(bullseyes(run, details.get("segments", ()))):
+        yield Gallery(f"The wall of {label}", figures, "Means over the patients. segments.csv has each.")
+    if figures := list(volume_curves(run, details.get("frames", ()))):
+        note = f"The worst curves, {MOST_CURVES} at most. frames.csv has all."
+        yield Gallery(f"Volume curves of {label}", figures, note)
+
+
+def reliability_diagrams(runs: Mapping[str, Sequence[ReliabilityRow]]) -> Iterator[Chart]:
+    """One per structure, with the voxels of all cases pooled in each bin."""
+    sums: dict[str, dict[str, dict[int, Floats]]] = {}
+    for run, row in ((run, row) for run, rows in runs.items() for row in rows):
+        bins = sums.setdefault(row.structure, {}).setdefault(run, {})
+        bins[row.bin] = bins.get(row.bin, 0) + row.n_voxels * np.array([1, row.probability, row.share_true])
+    for structure, by_run in sums.items():
+        curves = {
+            run: np.array([bins[at][1:] / bins[at][0] for at in sorted(bins)]) for run, bins in by_run.items()
+        }
+        description = f"How often the {structure} is there, by its predicted probability"
+        yield Chart(f"reliability {structure}", description, partial(_draw_reliability, structure, curves))
+
+
+def _draw_reliability(structure: str, curves: Mapping[str, Floats], canvas: Canvas) -> None:
+    canvas.add_title(structure)
+    canvas.add_key(list(zip(curves, SERIES, strict=False)))
+    axes = canvas.add_plot("Predicted probability", "Share of voxels that have it", 150)
+    axes.plot([0, 1], [0, 1], color=INK, linestyle="--")
+    for points, (colour, marker) in zip(curves.values(), SERIES, strict=False):
+        axes.plot(*points.T, color=colour, marker=marker, linewidth=1.1, markersize=3.4)

@@ -14,18 +14,22 @@ from acdc_score.model.outcome import Outcome
 from acdc_score.views.exhibits import printable
 from acdc_score.views.findings import tally
 from acdc_score.views.render.latex import to_latex
-from acdc_score.views.report.chapters import NOTES, Chapters, Explanation, Register
 from acdc_score.views.report.charts import Chart, Link
 from acdc_score.views.report.files import plain_svg
 from acdc_score.views.report.findings import by_code
+from acdc_score.views.report.parts import NOTES, Chapters, Explanation, Register
 from acdc_score.views.report.spreadsheet import pasted
-from acdc_score.views.report.verdict import headlines
 from acdc_score.views.scores import post_processing
 
 _SCRIPTS = ("page.js", "viewer.js")
 
 
-def render(outcome: Outcome, chapters: Chapters, as_svg: Mapping[str, tuple[bytes, Sequence[Link]]]) -> str:
+def render(
+    outcome: Outcome,
+    headlines: Sequence[str],
+    chapters: Chapters,
+    as_svg: Mapping[str, tuple[bytes, Sequence[Link]]],
+) -> str:
     """`as_svg` holds each chart, with the links of its points."""
     parts = [part for parts in chapters.values() for part in parts]
     patients = next((part.patients for part in parts if isinstance(part, Register)), None)
@@ -67,7 +71,10 @@ def render(outcome: Outcome, chapters: Chapters, as_svg: Mapping[str, tuple[byte
     return environment.get_template("page.html").render(
         ok=outcome.ok,
         tally=tally(findings, outcome.ok),
-        headlines=list(headlines(outcome)),
+        title="Segmentation scores"
+        if outcome.results.manifest["kind"] == "score"
+        else "Segmentations to review",
+        headlines=headlines,
         explanation=next((part for part in parts if isinstance(part, Explanation)), None),
         findings=by_code(findings),
         notes=chapters.get(NOTES, ()),

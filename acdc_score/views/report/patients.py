@@ -1,6 +1,5 @@
 """The table of all patients, and what the page's viewer holds of each."""
 
-import base64
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,13 +10,14 @@ from acdc_score.model.cases import SINGLE, patient_key
 from acdc_score.model.measures import FAILURES, Status
 from acdc_score.model.metrics import METRICS
 from acdc_score.model.outcome import Outcome
-from acdc_score.model.pictures import MOST_PICTURED_RUNS, MOST_VIEWER_MB, CasePicture, Crop, Layer
+from acdc_score.model.pictures import MOST_PICTURED_RUNS, MOST_VIEWER_MB
 from acdc_score.model.rows import PatientRow
 from acdc_score.model.text import count_of
 from acdc_score.views.cells import decimals_of, mean_of
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, printable, texts
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, title_of
 from acdc_score.views.report import slices
+from acdc_score.views.report.viewer import picture_data
 from acdc_score.views.scores import post_processing
 
 _MOST_ROWS, _MOST_GROUPINGS = 2000, 4
@@ -112,9 +112,7 @@ class Patients:
                 {
                     "phase": "" if phase == SINGLE else phase,
                     "scores": self._scores(records),
-                    "picture": _picture(picture)
-                    if (picture := outcome.pictures.cases.get((patient, phase)))
-                    else None,
+                    "picture": picture_data(outcome.pictures.cases.get((patient, phase))),
                 }
                 for phase, records in by_phase.items()
             ]
@@ -131,6 +129,7 @@ class Patients:
             "note": printable(" ".join(notes)),
             "noSlices": no_slices,
             "ground": slices.GROUND,
+            "hasShow": True,
         }
 
     def _scores(self, records: Sequence[_Record]) -> list[list[str]]:
@@ -163,56 +162,3 @@ class Patients:
 
 def _mean(records: Sequence[_Record], metric: str) -> float:
     return mean_of(record[metric] for record in records)
-
-
-def _picture(picture: CasePicture) -> dict[str, Any]:
-    return {
-        "structures": [
-            [printable(name), slices.structure_colour(at)] for at, name in enumerate(picture.structures)
-        ],
-        "pixel": picture.pixel_size,
-        "heart": _crop(picture, picture.heart),
-        "layers": [
-            _layer("Reference", picture.reference) | {"marks": []},
-            *(
-                _layer(run.run, run.layer)
-                | {
-                    "marks": [
-                        [picture.structures.index(end.structure), end.x, end.y, end.slice]
-                        for end in run.farthest
-                    ]
-                }
-                for run in picture.runs
-            ),
-        ],
-        "slices": [
-            {
-                "number": shown.number,
-                "title": slices.slice_title(picture, shown),
-                "crop": _crop(picture, shown.crop),
-                "image": _data_uri(shown.image) if shown.image else None,
-                "captions": [
-                    "\n".join(map(printable, slices.captions(picture, run, shown))) for run in picture.runs
-                ],
-            }
-            for shown in picture.slices
-        ],
-    }
-
-
-def _data_uri(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
-
-
-def _crop(picture: CasePicture, crop: Crop) -> list[float | None]:
-    return [*crop, slices.scale_bar_mm(picture, crop)]
-
-
-def _layer(name: str, layer: Layer) -> dict[str, Any]:
-    return {
-        "name": printable(name),
-        "corner": layer.corner,
-        "shape": layer.shape,
-        "codes": layer.codes,
-        "deflated": base64.b64encode(layer.deflated).decode(),
-    }

@@ -175,9 +175,9 @@ def _add_slice(
     return bottom_pt
 
 
-def _outlines(layer: Layer, slice_number: int) -> dict[int, Path]:
+def _outlines(layer: Layer | None, slice_number: int) -> dict[int, Path]:
     """By the place of each structure in the slice. A pixel's centre is at its index."""
-    if not 0 <= slice_number - layer.corner[2] < layer.shape[2]:
+    if layer is None or not 0 <= slice_number - layer.corner[2] < layer.shape[2]:
         return {}
     # A blank margin closes the outlines at the box's edge.
     plane = np.pad(layer.voxels()[:, :, slice_number - layer.corner[2]], 1).T

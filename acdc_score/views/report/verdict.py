@@ -1,7 +1,6 @@
 """What the page says first: who leads, with what, and why it is no better."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from acdc_score.model.cases import ALL, HEART, SINGLE
 from acdc_score.model.metrics import METRICS, GeometricMean
@@ -12,15 +11,9 @@ from acdc_score.views.cells import NumberFormat, mean_cell
 from acdc_score.views.exhibits import p_value
 from acdc_score.views.leaderboard import caveats
 from acdc_score.views.report.charts import Link
+from acdc_score.views.report.parts import Reason
 from acdc_score.views.report.weakest import weakest_groups, weakest_part
 from acdc_score.views.scores import post_processing
-
-
-class Reason(NamedTuple):
-    """A sentence, and the slice that shows it."""
-
-    text: str
-    link: Link
 
 
 def headlines(outcome: Outcome) -> Iterator[str]:

@@ -21,7 +21,8 @@ const note = (...children) => element("p", { className: "note" }, ...children);
 async function inflated(layer) {
   const bytes = Uint8Array.from(atob(layer.deflated), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return { ...layer, voxels: new Uint8Array(await new Response(stream).arrayBuffer()) };
+  const uncertainty = layer.uncertainty && (await inflated(layer.uncertainty));
+  return { ...layer, uncertainty, voxels: new Uint8Array(await new Response(stream).arrayBuffer()) };
 }
 
 async function decoded(source) {
@@ -91,6 +92,19 @@ class Panel {
     this.pen.resetTransform();
   }
 
+  // The brighter the magenta, the less certain.
+  addUncertainty({ voxels, corner: [left, top, first], shape: [width, height, depth] }, sliceNumber) {
+    const z = sliceNumber - first;
+    if (z < 0 || z >= depth) return;
+    const pixels = new ImageData(width, height);
+    const plane = voxels.subarray(z * width * height, (z + 1) * width * height);
+    plane.forEach((level, at) => pixels.data.set([255, 0, 255, level], 4 * at));
+    const image = element("canvas", { width, height });
+    image.getContext("2d").putImageData(pixels, 0, 0);
+    this.pen.imageSmoothingEnabled = false;
+    this.addImage(image, [left, top, width, height]);
+  }
+
   addStructures(shapes, trueShapes) {
     // The first come last: the ventricles share their outlines with the myocardium.
     for (const [at, { area, edge }] of [...shapes.entries()].reverse()) {
@@ -116,19 +130,20 @@ class Panel {
 }
 
 function sliceOf(picture, layers, slice, image) {
-  const trueShapes = shapesOf(layers[0], slice.number);
+  const trueShapes = layers[0].isReference ? shapesOf(layers[0], slice.number) : [];
   const panels = layers.map((layer, at) => {
     const panel = new Panel(picture, viewerPart("zoom").checked ? picture.heart : slice.crop);
     if (image) panel.addImage(image, slice.crop);
-    if (at === 0) {
-      panel.addStructures(trueShapes, []);
-      panel.addScaleBar();
+    if (layer.uncertainty && viewerPart("uncertainty").checked) {
+      panel.addUncertainty(layer.uncertainty, slice.number);
+      panel.addStructures([], trueShapes);
     } else {
-      panel.addStructures(shapesOf(layer, slice.number), trueShapes);
+      panel.addStructures(shapesOf(layer, slice.number), layer.isReference ? [] : trueShapes);
     }
+    if (at === 0) panel.addScaleBar();
     for (const [structure, x, y, z] of layer.marks) if (z === slice.number) panel.addMark(structure, x, y);
     panel.canvas.ariaLabel = `${layer.name} ${slice.title}`;
-    const caption = element("div", {}, slice.captions[at - 1] ?? "");
+    const caption = element("div", {}, slice.captions[at]);
     return element("div", { className: "panel" }, element("div", {}, layer.name), panel.canvas, caption);
   });
   const className = slice.number === viewed.slice ? "slice wanted" : "slice";
@@ -144,10 +159,12 @@ async function slicesOf(picture) {
   grid.style.setProperty("--panels", layers.length);
   grid.append(...picture.slices.map((slice, at) => sliceOf(picture, layers, slice, images[at])));
   const warning = viewerPart("zoom").checked ? " With “Heart only”, strays may lie outside the crop." : "";
-  return [note(data.note + warning), grid];
+  const key = viewerPart("uncertainty").checked ? " Magenta is entropy: the brighter, the nearer to even odds." : "";
+  return [note(data.note + warning + key), grid];
 }
 
 function howToShow(name) {
+  if (!data.hasShow) return [note(data.noSlices)];
   const quoted = /^[\w.-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
   const command = `acdc-score show SUBMISSION... REFERENCE --case ${quoted} -o slices.png`;
   return [note(`${data.noSlices} To draw these: `, element("code", {}, command))];
@@ -168,6 +185,7 @@ function fillBar(patient, shown) {
   const keyEntry = ([name, colour]) => element("span", {}, element("b", { style: `color: ${colour}` }, "■"), name);
   viewerPart("key").replaceChildren(...(shown.picture?.structures ?? []).map(keyEntry));
   for (const name of ["zoom", "large"]) viewerPart(name).parentElement.hidden = !shown.picture;
+  viewerPart("uncertainty").parentElement.hidden = !shown.picture?.layers.some((layer) => layer.uncertainty);
   for (const [name, step] of [["previous", -1], ["next", 1]]) {
     viewerPart(name).disabled = neighbour(step) === undefined;
     viewerPart(name).onclick = () => view({ patient: neighbour(step), phase: shown.phase });
@@ -183,7 +201,7 @@ async function view(place) {
   const clinical = patient.clinical.length ? [fold("Clinical measures", false, patient.clinical)] : [];
   const body = viewerPart("body");
   fillBar(patient, shown);
-  body.replaceChildren(fold(`Scores ${shown.phase}`, true, shown.scores), ...clinical, ...slices);
+  body.replaceChildren(fold(data.scoresTitle ?? `Scores ${shown.phase}`, true, shown.scores), ...clinical, ...slices);
   setViewing(true);
   if (!viewer.contains(document.activeElement)) viewer.focus();
   const wanted = body.querySelector(".wanted");
@@ -209,4 +227,4 @@ document.addEventListener("click", (event) => {
 });
 addEventListener("keydown", (event) => event.key === "Escape" && !viewer.hidden && setViewing(false));
 viewerPart("close").onclick = () => setViewing(false);
-for (const name of ["zoom", "large"]) viewerPart(name).onchange = () => view({ ...viewed });
+for (const name of ["zoom", "large", "uncertainty"]) viewerPart(name).onchange = () => view({ ...viewed });

@@ -1,0 +1,36 @@
+"""One run of a results folder, named as if it were a file in it: `results/epoch20`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from acdc_score.errors import UsageError
+from acdc_score.model.text import first_few
+from acdc_score.store.manifest import MANIFEST
+
+
+class Pick(NamedTuple):
+    folder: Path
+    name: str  # empty for the whole folder
+
+    def among(self, runs: Sequence[str]) -> str:
+        """Raises `UsageError` unless that is one run."""
+        if self.name in runs or (not self.name and len(runs) == 1):
+            return self.name or runs[0]
+        lack = f"has no run {self.name}" if self.name else "holds several runs"
+        raise UsageError(
+            f"{self.folder} {lack}. Pick one of {first_few(runs, 20)}, as in "
+            f"{self.folder / next(iter(runs), 'RUN')}."
+        )
+
+
+def picked_run(path: Path) -> Pick:
+    """A run's name may hold slashes, and may also follow the folder after a colon."""
+    if not os.path.lexists(path):
+        head, _, tail = str(path).rpartition(":")
+        splits = [(folder, path.relative_to(folder).as_posix()) for folder in path.parents]
+        for folder, name in [*([(Path(head), tail)] if head else []), *splits]:
+            if (folder / MANIFEST).is_file():
+                return Pick(folder, name)
+    return Pick(path, "")
