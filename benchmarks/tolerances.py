@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 import acdc_score
+from acdc_score.model.gates import ClinicalStatistic
 from acdc_score.model.measures import MEASURES
-from acdc_score.options.limits import ClinicalStatistic
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.acceptance import MET, acceptance_row
 from acdc_score.summary.clinical import Measured, agreement_rows

@@ -215,3 +215,19 @@ def outlines_of(path):
     return [
         np.array(re.findall(r"[-\d.]+", part), float).reshape(-1, 2) for part in path.get("d").split("M")[1:]
     ]
+
+
+def compiled(tables):
+    """What pdfLaTeX complains of, in one column and in two."""
+    complaints = []
+    for columns in ("onecolumn", "twocolumn"):
+        body = "\\clearpage\n".join(tables)
+        Path("paper.tex").write_text(
+            f"\\documentclass[{columns}]{{article}}\\begin{{document}}\n{body}\\end{{document}}", "utf-8"
+        )
+        done = subprocess.run(
+            ["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, text=True, errors="replace"
+        )
+        assert done.returncode == 0, done.stdout[-2000:]
+        complaints += re.findall(r"Overfull.*|.*too large.*", done.stdout)
+    return complaints

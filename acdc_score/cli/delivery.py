@@ -14,9 +14,10 @@ from acdc_score.model.outcome import Outcome
 from acdc_score.store.manifest import FIGURES
 from acdc_score.store.results import REPORT, save_results, would_replace_baseline
 from acdc_score.views.exhibits import Exhibit
-from acdc_score.views.findings import finding_lines, tally
+from acdc_score.views.findings import finding_lines, on_old_findings, tally
+from acdc_score.views.gates import verdict_exhibits
 from acdc_score.views.render.console import exhibit_lines
-from acdc_score.views.scores import public_exhibits
+from acdc_score.views.scores import asides
 
 
 def deliver(
@@ -34,12 +35,21 @@ def deliver(
     else:
         save_results(results, out)
     if output_format == Format.TABLE:
-        write_lines(sys.stdout, exhibit_lines(exhibits(outcome, True), width()))
+        write_lines(
+            sys.stdout, exhibit_lines([*verdict_exhibits(outcome, True), *exhibits(outcome, True)], width())
+        )
     else:
         write(sys.stdout, _document(outcome, output_format, exhibits(outcome, False)))
     findings = findings_in(results.tables["findings"])
-    show_findings(sys.stderr, findings, len(results.manifest["runs"]) > 1, " in findings.csv")
-    show_notes(outcome.notes)
+    new = [found for found in findings if found not in outcome.old_findings]
+    show_findings(sys.stderr, new, len(results.manifest["runs"]) > 1, " in findings.csv")
+    show_notes(
+        [
+            *on_old_findings([found for found in findings if found in outcome.old_findings]),
+            *outcome.notes,
+            *asides(outcome),
+        ]
+    )
     report = f"\nReport: {out / REPORT}" if out and results.report_html else ""
     report += f"\nFigures: {out / FIGURES}" if out and results.figures else ""
     conclude(
@@ -50,14 +60,19 @@ def deliver(
 
 
 def _document(outcome: Outcome, output_format: Format, exhibits: Iterable[Exhibit]) -> str:
+    from acdc_score.views.public import public_exhibits
     from acdc_score.views.render import html, latex, machine, markdown  # a plain run needs none of them
 
     if output_format == Format.JSON:
         return machine.outcome_json(outcome) + "\n"
+    if output_format == Format.FLAT:
+        return machine.flat_json(outcome) + "\n"
+    if output_format == Format.MARKDOWN:
+        return markdown.to_markdown([*verdict_exhibits(outcome, False, tells_errors=True), *exhibits])
     if output_format == Format.HTML:
         is_score = outcome.results.manifest["kind"] == "score"
         return html.to_html(public_exhibits(outcome) if is_score else exhibits)
-    return markdown.to_markdown(exhibits) if output_format == Format.MARKDOWN else latex.to_latex(exhibits)
+    return latex.to_latex(exhibits)
 
 
 def show_findings(

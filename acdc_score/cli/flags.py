@@ -21,6 +21,7 @@ DEFAULT_RESULTS = Path("acdc-results")
 class Format(Word):
     TABLE = "table"
     JSON = "json"
+    FLAT = "flat"
     MARKDOWN = "markdown"
     LATEX = "latex"
     HTML = "html"
@@ -44,7 +45,8 @@ def output(metavar: str, text: str) -> Any:
 
 
 OutputFormat = Annotated[
-    Format, flag("Print the tables", "--format", "FORMAT", "table (default), json, markdown, latex or html.")
+    Format,
+    flag("Print the tables", "--format", "FORMAT", "table (default), json, flat, markdown, latex or html."),
 ]
 VerdictFormat = Annotated[CheckFormat, flag("Options", "--format", "FORMAT", "table (default) or json.")]
 Reference = Annotated[

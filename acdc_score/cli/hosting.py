@@ -87,7 +87,7 @@ def host(
         raise typer.Exit(2) from None
     write_lines(
         sys.stdout,
-        exhibit_lines((exhibit for exhibit in public_exhibits_of(judgement) if exhibit.columns), width()),
+        exhibit_lines(public_exhibits_of(judgement), width()),
     )
     # On grand-challenge any text on standard error earns a warning.
     show_findings(sys.stdout if judgement.ok else sys.stderr, judgement.findings)

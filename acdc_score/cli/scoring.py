@@ -84,7 +84,8 @@ def measure(
 def compare(
     options: Options,
     paths: Annotated[
-        list[str], flags.paths("RESULTS...", "Results folders. NAME=PATH names a single saved run.")
+        list[str],
+        flags.paths("RESULTS...", "Results folders. FOLDER/RUN picks one run, and NAME=PATH names one."),
     ],
     out: Annotated[Path | None, _RESULTS_FOLDER] = None,
     output_format: flags.OutputFormat = flags.Format.TABLE,
@@ -98,16 +99,13 @@ def compare(
     from acdc_score.views.scores import score_exhibits
 
     folder: Path | None = out or flags.DEFAULT_RESULTS
-    if folder and is_among(folder, paths):
-        if out or options.analysis.draws:
-            raise UsageError(
-                f"{folder} is one of the results to compare, so it is not overwritten. "
-                "Choose another with -o."
-            )
+    if folder and not out and is_among(folder, paths):
+        if options.analysis.draws:
+            raise UsageError(f"{folder} is one of the results to compare, so say where to save with -o.")
         folder = None
     if folder:
         require_writable(folder, KIND)
-    outcome = compare_results(paths, options)
+    outcome = compare_results(paths, options, folder)
     deliver(
         with_report(options, outcome) if options.analysis.draws else outcome,
         folder,
@@ -181,5 +179,7 @@ def agreement(
     from acdc_score.store.results import require_writable
     from acdc_score.views.agreement import agreement_exhibits
 
+    if output_format == flags.Format.FLAT:
+        raise UsageError("--format flat is per run, and agreement has pairs of readers. Use --format json.")
     require_writable(out, KIND)
     deliver(measure_agreement(paths, options), out, output_format, agreement_exhibits)

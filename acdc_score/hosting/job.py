@@ -16,7 +16,7 @@ from acdc_score.hosting.judging import Judgement, judge
 from acdc_score.hosting.platforms import Platform
 from acdc_score.model.codes import ERROR
 from acdc_score.model.findings import Finding
-from acdc_score.model.text import count_of, encodable
+from acdc_score.model.text import count_of, encodable, first_few
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import Given, existing
 from acdc_score.pairing.names import Naming
@@ -25,11 +25,12 @@ from acdc_score.pairing.reference import suggesting_a_dataset
 from acdc_score.store.outputs import write_file
 from acdc_score.store.results import save_results
 from acdc_score.views.exhibits import Column, Exhibit, Section, number, texts
-from acdc_score.views.findings import grouped
+from acdc_score.views.findings import by_cause, grouped, how_many
 from acdc_score.views.flat import Figure
 from acdc_score.views.render.html import to_html
 
 CAUSE_FILE = "error.txt"
+_MOST_PLACES = 10
 _CONSEQUENCES = ("no-cases", "missing-case")  # most often of another error, which is then told first
 
 
@@ -98,7 +99,7 @@ def _score(platform: Platform, folders: Folders, options: Options, shows_clinica
     if platform.page_file:
         write_file(
             folders.out / platform.page_file,
-            to_html(public_exhibits_of(judgement), "Your submission").encode(),
+            to_html(_page_of(judgement), "Your submission").encode(),
         )
     if judgement.ok:
         most = platform.most_key_letters
@@ -114,36 +115,50 @@ def _score(platform: Platform, folders: Folders, options: Options, shows_clinica
 
 def what_to_fix(findings: list[Finding]) -> str:
     """One line, which may be all that a participant sees."""
-    first, *others = sorted(
+    first, *_ = sorted(
         grouped(findings, names_runs=False), key=lambda group: (group.severity, group.code in _CONSEQUENCES)
     )
-    more = (
-        len(findings) - 1
-        if first.severity != ERROR
-        else sum(group.total for group in (first, *others) if group.severity == ERROR) - 1
-    )
+    counted = [found for found in findings if found.severity == ERROR or first.severity != ERROR]
+    more = len(counted) - len(by_cause([found for found in findings if found.code == first.code])[0])
     rest = f" ({count_of(more, 'more problem')} to fix.)" if more else ""
     return f"No scores: {first.code}: {first.examples[0]} {first.advice}".rstrip() + rest
 
 
 def public_exhibits_of(judgement: Judgement) -> Iterator[Exhibit]:
+    """All but the findings."""
     if judgement.ok:
-        for title in dict.fromkeys(figure.table for figure in judgement.figures):
-            yield _table(title, [figure for figure in judgement.figures if figure.table == title])
-    else:
+        yield Exhibit("What counts, and what to mend", [], [], sentences=judgement.sentences)
+    for title in dict.fromkeys(figure.table for figure in judgement.figures):
+        yield _table(title, [figure for figure in judgement.figures if figure.table == title])
+
+
+def _page_of(judgement: Judgement) -> Iterator[Exhibit]:
+    yield from public_exhibits_of(judgement)
+    if not judgement.ok:
         yield Exhibit("No scores", [], [], sentences=["A submission is scored only when it has no error."])
-    by_code: dict[str, list[str]] = {}
+    by_code: dict[str, list[Finding]] = {}
     for finding in judgement.findings:
-        place = finding.file or f"{finding.patient} {finding.phase}".strip()
-        by_code.setdefault(f"{finding.severity} {finding.code}", []).append(
-            f"{place}: {finding.message}" if place else finding.message
-        )
-    yield from (Exhibit(title, [], [], sentences=messages) for title, messages in by_code.items())
+        by_code.setdefault(f"{finding.severity} {finding.code}", []).append(finding)
+    for title, findings in by_code.items():
+        yield Exhibit(title, [], [], sentences=list(map(_line, by_cause(findings))))
+
+
+def _line(alike: list[Finding]) -> str:
+    """A participant has no findings.csv, so it names many of the places."""
+    places = first_few(
+        (found.file or f"{found.patient} {found.phase}".strip() for found in alike), _MOST_PLACES
+    )
+    if alike[1:]:
+        return f"{how_many(alike, False)}: {places}. The first: {alike[0].message}"
+    return f"{places}: {alike[0].message}" if places else alike[0].message
 
 
 def _table(title: str, figures: list[Figure]) -> Exhibit:
     """A row per mean or measure, and a column per metric or statistic."""
-    cells = {(figure.row, figure.column): number(figure.value, figure.decimals) for figure in figures}
+    cells = {
+        (each.row, each.column): number(each.value * each.scale, each.decimals if each.scale == 1 else 0)
+        for each in figures
+    }
     rows, columns = (list(dict.fromkeys(place[at] for place in cells)) for at in (0, 1))
     body = [texts(row, *(cells.get((row, column), "-") for column in columns)) for row in rows]
     return Exhibit(title, [Column("", is_name=True), *map(Column, columns)], [Section(body)])

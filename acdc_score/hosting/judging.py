@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acdc_score import pipeline
@@ -12,11 +12,14 @@ from acdc_score.diagnosis.job import diagnose_sources
 from acdc_score.hosting import attempts
 from acdc_score.model.cases import ALL, HEART
 from acdc_score.model.findings import Finding, Problem, findings_in, in_order, passes
+from acdc_score.model.metrics import METRICS
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalRow, GeometricRow
 from acdc_score.model.table import Table
 from acdc_score.options.parsing import Options
+from acdc_score.options.steps import Piece
 from acdc_score.pairing.planning import Plan
+from acdc_score.views.causes import stray_hint
 from acdc_score.views.flat import Figure, flat_figures
 
 # These rest on the reference's labels. So they are told of the run as a whole, with no case and no figure.
@@ -37,7 +40,8 @@ _ON_DIAGNOSES = {
     "unexpected-case": "It names a patient that this challenge does not have",
     "prediction-ignored": "A prediction is not the most probable class, which is what counts",
 }
-_LEAST_ROWS = 5
+_IF_REFUSED = {"missing-case": "Add its prediction.", "empty-structure": "Check the model and label values."}
+_LEAST_ROWS, _NOTABLE_MM = 5, 1
 
 
 @dataclass
@@ -46,6 +50,7 @@ class Judgement:
     figures: list[Figure] = field(default_factory=list)  # public; none unless the submission is accepted
     private: dict[str, Outcome] = field(default_factory=dict)  # by subfolder
     ok: bool = False
+    sentences: list[str] = field(default_factory=list)  # public: what is ranked, and what to mend
 
 
 def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bool) -> Judgement:
@@ -65,7 +70,38 @@ def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bo
         judgement.figures = [
             figure._replace(value=round(figure.value, figure.decimals) + 0.0) for figure in figures
         ]
+        judgement.sentences = list(
+            _feedback(scored, plan, options, {each.key: each.value for each in figures})
+        )
+    else:
+        judgement.findings = list(map(_without_a_score, judgement.findings))
     return judgement
+
+
+def _without_a_score(finding: Finding) -> Finding:
+    """The usual advice tells what a case scores, or names an option that is the organiser's."""
+    advice = _IF_REFUSED.get(finding.code)
+    return finding._replace(message=f"{finding.message.partition('. ')[0]}. {advice}") if advice else finding
+
+
+def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str, float]) -> Iterator[str]:
+    """Each figure in it is public already, or is what the submission would get without its strays."""
+    titles = " and ".join(METRICS[name].heading for name in scored.ranked_metrics)
+    yield f"Submissions are ranked on {titles}, over all structures and cases."
+    if "hd_mm" in public and any(stray_hint(scored)) and not plan.reading.keep_largest:
+        (run,), reading = plan.sources, replace(plan.reading, keep_largest=Piece.HEART)
+        cleaned_mm = pipeline.score(replace(plan, reading=reading), options)[0].mean(run, "hd_mm")
+        if public["hd_mm"] - cleaned_mm >= _NOTABLE_MM:
+            yield (
+                f"Stray voxels raise your HD from {cleaned_mm:.1f} to {public['hd_mm']:.1f} mm; keep "
+                "the largest piece."
+            )
+    dice = {
+        name: public[key] for name in plan.dataset.structures if (key := f"dice_{name.lower()}") in public
+    }
+    if len({round(value, 3) for value in dice.values()}) > 1:
+        weakest = min(dice, key=dice.__getitem__)
+        yield f"Your weakest structure is the {weakest}, with Dice {dice[weakest]:.3f}."
 
 
 def _public(finding: Finding, plan: Plan, cures: Mapping[str, Counter[str]]) -> Finding | None:

@@ -1,5 +1,6 @@
 """`compare`: saved runs in one leaderboard, reading no image."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from acdc_score.model.outcome import Outcome, ReferenceFacts, ScoredRun
 from acdc_score.model.text import first_few, natural_order
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import CaseOptions
-from acdc_score.pairing.arguments import Given, RunPaths, distinct_names, given_paths
+from acdc_score.pairing.arguments import Given, PathLike, RunPaths, distinct_names, given_paths
 from acdc_score.pairing.planning import (
     about_chosen,
     choose_patients,
@@ -23,6 +24,7 @@ from acdc_score.pairing.planning import (
     wanted_patients,
 )
 from acdc_score.store.comparability import shared_reference
+from acdc_score.store.picking import Pick, picked_run
 from acdc_score.store.saved import Saved, open_saved
 from acdc_score.store.upgrade import SCORED_IN_DOUBT
 from acdc_score.summary.baseline import prepare_gates
@@ -37,9 +39,12 @@ class _Entrant(NamedTuple):
     results: Saved
 
 
-def compare_results(folders: RunPaths, options: Options) -> Outcome:
-    given = given_paths(folders)
-    saved = [open_saved(folder.path) for folder in given]
+def compare_results(folders: RunPaths, options: Options, out: Path | None = None) -> Outcome:
+    """`out` is where the results will be saved. If that is one of the folders, nothing of it may be lost."""
+    given = given_paths(folders, is_there=_is_there)
+    picks = [picked_run(folder.path) for folder in given]
+    given = [folder._replace(path=pick.folder) for folder, pick in zip(given, picks, strict=True)]
+    saved = opened = list(map(_opened, picks))
     entrants = _without_dropped(_entrants(given, saved), options.cases.drop)
     saved = [results for results in saved if any(entrant.results is results for entrant in entrants)]
     reference = shared_reference(saved)
@@ -84,7 +89,51 @@ def compare_results(folders: RunPaths, options: Options) -> Outcome:
         patients=scored,
         cases={case: known for case, known in reference.cases.items() if case in cases},
     )
-    return summarise(runs, facts, findings, notes, options, baseline, compares_rules=True)
+    for results in (results for results in opened if out and _is_same(results.folder, out)):
+        _require_kept(
+            results, [run for run, entrant in zip(runs, entrants, strict=True) if entrant.results is results]
+        )
+    outcome = summarise(runs, facts, findings, notes, options, baseline, is_comparison=True)
+    old = {
+        found
+        for entrant in entrants
+        for found in entrant.findings
+        if not found.message.endswith(SCORED_IN_DOUBT)
+    }
+    return replace(outcome, old_findings=old)
+
+
+def _is_there(path: PathLike) -> bool:
+    return os.path.lexists(path) or bool(picked_run(Path(path)).name)
+
+
+def _opened(pick: Pick) -> Saved:
+    saved = open_saved(pick.folder)
+    if not pick.name:
+        return saved
+    name = pick.among([run.name for run in saved.runs])
+    return replace(saved, runs=[run for run in saved.runs if run.name == name], is_whole=len(saved.runs) == 1)
+
+
+def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
+    """`runs` are what has become of the folder's own."""
+    by_name = {run.name: run for run in runs}
+    losses = [] if results.is_whole else ["its other runs"]
+    for old in results.runs:
+        if (new := by_name.get(old.name)) is None:
+            losses.append(f"the run {old.name}, or its name. Name a run that you add, as NAME=PATH")
+        elif (new.scores.cases, new.scores.patients) != (old.scores.cases, old.scores.patients):
+            losses.append(f"cases of {old.name}")
+        elif lacking := [name for name in old.scores.metrics if name not in new.scores.metrics]:
+            losses.append(f"{lacking[0]}, which not all runs have")
+        elif old.analysis and old.scores.cases and not new.analysis:
+            losses.append("its analysis. Score the run that you add with --analyze")
+    if losses:
+        raise UsageError(
+            f"{results.folder} is one of the results to compare, and would lose {losses[0]}. It is "
+            "not overwritten: "
+            "choose another folder with -o."
+        )
 
 
 def _under_old_doubts(run: ScoredRun, findings: Sequence[Finding], ignore: Collection[str]) -> ScoredRun:
@@ -180,6 +229,9 @@ def _chosen_cases(
     }
 
 
+def _is_same(results: Path, folder: Path) -> bool:
+    return folder.exists() and folder.samefile(results if results.is_dir() else results.parent)
+
+
 def is_among(folder: Path, folders: RunPaths) -> bool:
-    inputs = (given.path if given.path.is_dir() else given.path.parent for given in given_paths(folders))
-    return folder.exists() and any(map(folder.samefile, inputs))
+    return any(_is_same(picked_run(given.path).folder, folder) for given in given_paths(folders, _is_there))

@@ -82,7 +82,7 @@ def measure_runs(paths: RunPaths, options: Options, progress: Progress | None = 
     files = ResultFiles(
         describe(KIND, settings) | {"runs": described},
         tables_of(TABLES, measured) | {"findings": Table.of(Finding, found)},
-        failed_baseline=earlier.folder.absolute() if earlier and not ok else None,
+        kept_baseline=earlier.folder.absolute() if earlier and not (ok and earlier.is_whole) else None,
     )
     outcome = MeasuredOutcome(files, ok, [], dataset, patients=patients, notes=notes, measured=measured)
     if not options.analysis.draws:

@@ -162,8 +162,9 @@ def _uncertainty(loaded: LoadedCase, axes: tuple[int, ...]) -> Layer | None:
 def pictures_for_report(
     outcome: Outcome, plan: Plan, handlings: Mapping[RunCase, Handling], jobs: int | None
 ) -> Pictures:
-    """The worst patients first."""
-    wholes = list(dict.fromkeys(outcome.runs[run].whole for run in outcome.ranked_runs[:MOST_PICTURED_RUNS]))
+    """The worst patients first. A method is drawn by its best run."""
+    firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values()]
+    wholes = list(dict.fromkeys(outcome.runs[run].whole for run in firsts[:MOST_PICTURED_RUNS]))
     runs = [run for run in outcome.ranked_runs if outcome.runs[run].whole in wholes]
     return pictures_of(_worst_first(outcome, runs), wholes, plan, handlings, jobs)
 

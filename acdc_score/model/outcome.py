@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from acdc_score.model.cases import ALL, Case, Patient, patient_key
 from acdc_score.model.dataset import Dataset, Labels
+from acdc_score.model.findings import Finding
+from acdc_score.model.gates import Change, Gate
 from acdc_score.model.measures import TableKind
 from acdc_score.model.metrics import GeometricMean
 from acdc_score.model.pictures import Pictures
@@ -145,6 +147,7 @@ class Mark(Enum):
 class Method(NamedTuple):
     runs: Sequence[str]
     rank: int
+    rank_shares: Sequence[float] = ()  # of the resamples that give rank 1, 2 and so on
 
 
 class Display(NamedTuple):
@@ -157,6 +160,7 @@ class Display(NamedTuple):
     groupings: Sequence[str] = ()
     analysis: bool = False
     review: bool = False
+    is_compact: bool = False  # so that the console's tables take about a screen
 
 
 @dataclass(frozen=True)
@@ -209,7 +213,7 @@ class ResultFiles:
     tables: Mapping[str, Table[Any]]
     report_html: str | None = None
     figures: Mapping[str, bytes] = field(default_factory=dict)  # by file name
-    failed_baseline: Path | None = None  # a folder that these results may not replace
+    kept_baseline: Path | None = None  # a folder that these results may not replace
 
 
 def describe(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -236,6 +240,10 @@ class Outcome:
     pictures: Pictures = field(default_factory=Pictures)
     tabled: Sequence[Cohort] = ()  # those without label maps on both sides, which are not ranked
     notes: Sequence[str] = ()  # on how the input was taken; unlike findings, they fail nothing
+    gates: Sequence[Gate] = ()
+    changes: Sequence[Change] = ()
+    baseline: str | None = None  # the name of its run
+    old_findings: Collection[Finding] = ()  # that were printed when their runs were scored
 
     @cached_property
     def means(self) -> dict[Row, GeometricRow]:

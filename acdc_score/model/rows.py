@@ -291,6 +291,42 @@ class ReaderPatientRow(NamedTuple):
     value_b: float
 
 
+class GateRow(NamedTuple):
+    run: str
+    gate: str
+    name: str
+    value: float
+    limit: float
+    passed: bool
+
+
+class MeanChangeRow(NamedTuple):
+    run: str
+    name: str
+    baseline: float
+    value: float
+    change: float
+    ci_low: float
+    ci_high: float
+
+
+class ChangeRow(NamedTuple):
+    run: str
+    patient: str
+    phase: str
+    structure: str
+    metric: str
+    baseline: float
+    value: float
+    change: float
+
+
+class MethodRankingRow(NamedTuple):
+    method: str
+    rule: str
+    rank: int
+
+
 class ReviewRow(NamedTuple):
     run: str
     rank: int

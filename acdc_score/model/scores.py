@@ -93,9 +93,13 @@ class Scores:
         people, places = self.person_of
         return totals_by(places, len(people), per_case)
 
+    def by_patient(self) -> "Scores":
+        """With each scan as a person of its own."""
+        return replace(self, people={})
+
     def patient_means(self, metric: str, structure: str = ALL) -> dict[str, float]:
         """By key. A patient whose rows are all absent has none."""
-        rows = replace(self, people={}).only(metrics=[metric]).select(structure)
+        rows = self.by_patient().only(metrics=[metric]).select(structure)
         return dict(zip(rows.people, rows.person_means[:, 0].tolist(), strict=True)) if rows else {}
 
     def with_perfect(self, rows: Mask) -> "Scores":

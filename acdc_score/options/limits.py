@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL, HEART, PHASES, SINGLE
+from acdc_score.model.gates import ClinicalStatistic, Mean, Quantity, WorstPatient
 from acdc_score.model.measures import MEASURES, volume_name
 from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.text import finite_number
@@ -15,16 +16,8 @@ _EVERY_MEASURE = f"{', '.join(MEASURES)}, and with no phase STRUCTURE_volume"
 _PHASES = {phase.casefold(): phase for phase in (*PHASES, SINGLE, ALL)}
 
 
-class ClinicalStatistic(NamedTuple):
-    measure: str
-    statistic: str
-
-    def __str__(self) -> str:
-        return ".".join(self)
-
-
 class Limit(NamedTuple):
-    quantity: GeometricMean | ClinicalStatistic
+    quantity: Quantity
     number: float
 
 
@@ -58,15 +51,24 @@ def _parse_limit(flag: str, text: str) -> Limit:
         raise UsageError(f"A margin is 0 or more; got {text!r}.")
     if flag == "--accept" and number <= 0:
         raise UsageError(f"A tolerance holds on both sides of 0, so it is more than 0; got {text!r}.")
+    if flag == "--margin" and name.startswith("patient."):
+        name = name.removeprefix("patient.")
+        return Limit(
+            WorstPatient(_mean_named(flag, f"{name}.mae" if _could_be_measure(name) else name)), number
+        )
+    return Limit(_mean_named(flag, name), number)
+
+
+def _mean_named(flag: str, name: str) -> Mean:
     metrics, statistics = _names_for(flag)
     first, *rest = name.split(".")
     if _could_be_measure(first) and len(rest) == 1 and rest[0] in statistics:
         if rest[0] != "within_5" or (first in MEASURES and MEASURES[first].is_ejection_fraction):
-            return Limit(ClinicalStatistic(first, rest[0]), number)
+            return ClinicalStatistic(first, rest[0])
     elif first in metrics and all(rest):
         phase = _PHASES[rest.pop()] if rest and rest[-1] in _PHASES else ALL
         structure = ALL if rest in ([], [ALL]) else ".".join(rest).upper()
-        return Limit(GeometricMean(first, structure, phase), number)
+        return GeometricMean(first, structure, phase)
     raise unknown_name(flag, name, HEART)
 
 
@@ -81,6 +83,8 @@ def unknown_name(flag: str, name: str, structures: Sequence[str]) -> UsageError:
     metrics, statistics = _names_for(flag)
     forms = "METRIC[.STRUCTURE][.PHASE] or " if metrics else ""
     lines = [f"{flag} does not know the name {name!r}. A name is {forms}MEASURE.STATISTIC."]
+    if flag == "--margin":
+        lines += ["For the worst patient, it is patient.METRIC or patient.MEASURE."]
     if metrics:
         lines += [
             f"METRIC: {', '.join(metrics)}",

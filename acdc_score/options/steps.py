@@ -275,7 +275,8 @@ class GateOptions:
         _RANKERS,
         "NAME=NUMBER",
         parse_limits,
-        "How much worse than the baseline is too much. Default: dice=0.005, hd_mm=1.",
+        "How much worse than the baseline is too much. Default: dice=0.005, hd_mm=1, "
+        "patient.dice=0.1, patient.lv_ef=10.",
     )
     strict: bool = switch(f"{_READERS} compare diagnosis Scorer", "Fail on a warning too.")
 
@@ -369,8 +370,8 @@ class ClassOptions:
 class TableOptions:
     """Print the tables"""
 
-    table: TableKind = option(
-        TableKind.CHALLENGE,
+    table: TableKind | None = option(
+        None,
         _RANKERS,
         "KIND",
         checks.one_of(TableKind),

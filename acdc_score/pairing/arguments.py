@@ -14,6 +14,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 RunPaths: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
 
 
+_IsThere = Callable[[PathLike], bool]
+
+
 class Given(NamedTuple):
     name: str | None
     path: Path
@@ -34,19 +37,24 @@ def existing(path: PathLike) -> Path:
     return Path(path)
 
 
-def given_paths(paths: RunPaths) -> list[Given]:
+def given_paths(paths: RunPaths, is_there: _IsThere = os.path.lexists) -> list[Given]:
+    """`is_there` may know of paths that the file system does not."""
     if isinstance(paths, Mapping):
-        given = [run for name, value in paths.items() for run in _named(str(name), value)]
+        given = [run for name, value in paths.items() for run in _named(str(name), value, is_there)]
     else:
         listed = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-        given = [run for argument in listed for run in _parsed(argument)]
+        given = [run for argument in listed for run in _parsed(argument, is_there)]
     if not given:
         raise UsageError("No run was given.")
     counts = Counter(run.name or run.method for run in given)
     return [Given(None, run.path, run.name) if run.name and counts[run.name] > 1 else run for run in given]
 
 
-def _parsed(argument: PathLike) -> list[Given]:
+def _found(path: PathLike, is_there: _IsThere) -> Path:
+    return Path(path) if is_there(path) and not os.path.lexists(path) else existing(path)
+
+
+def _parsed(argument: PathLike, is_there: _IsThere) -> list[Given]:
     if not isinstance(argument, str):
         return [Given(None, existing(argument))]
     paths = expanded(argument)
@@ -54,25 +62,25 @@ def _parsed(argument: PathLike) -> list[Given]:
         # Both the name and the path may hold a `=`.
         places = [at for at, character in enumerate(argument) if character == "=" and at]
         for at in sorted(places, key=lambda at: not os.path.lexists(argument[at + 1 :])):
-            if os.path.lexists(expanded(argument[at + 1 :])[0]):
-                return _named(argument[:at], argument[at + 1 :])
-    return [Given(None, existing(path)) for path in paths]
+            if is_there(expanded(argument[at + 1 :])[0]):
+                return _named(argument[:at], argument[at + 1 :], is_there)
+    return [Given(None, _found(path, is_there)) for path in paths]
 
 
-def _named(name: str, value: PathLike | Iterable[PathLike]) -> list[Given]:
+def _named(name: str, value: PathLike | Iterable[PathLike], is_there: _IsThere) -> list[Given]:
     """One path is a run of that name. A pattern or a list gives the runs of a method."""
     if not name.strip():
         raise UsageError(f"The name of the run {value} is blank.")
     if isinstance(value, str | os.PathLike):
         matches = expanded(os.fspath(value))
         if matches == [os.fspath(value)]:
-            return [Given(encodable(name), existing(value))]
+            return [Given(encodable(name), _found(value, is_there))]
     elif not (
         isinstance(value, Iterable)
         and (matches := [found for path in value for found in expanded(os.fspath(path))])
     ):
         raise UsageError(f"{name} needs a path or a list of paths, not {value!r}.")
-    return [Given(None, existing(path), encodable(name)) for path in matches]
+    return [Given(None, _found(path, is_there), encodable(name)) for path in matches]
 
 
 def named_runs(paths: RunPaths, stem_of: Callable[[str], str]) -> dict[str, Given]:

@@ -22,10 +22,12 @@ _MOST_LOOKS = 200
 
 
 def would_replace_baseline(results: ResultFiles, folder: Path) -> bool:
-    """A failed run that took its baseline's place would pass when it is tried again."""
-    if results.failed_baseline is None:
+    """A failed run that took its baseline's place would pass when it is tried again. Nor may one run
+    take the place of many.
+    """
+    if results.kept_baseline is None:
         return False
-    return os.path.realpath(_folder_of(results.failed_baseline)) == os.path.realpath(folder)
+    return os.path.realpath(_folder_of(results.kept_baseline)) == os.path.realpath(folder)
 
 
 def _folder_of(path: Path) -> Path:
@@ -35,7 +37,8 @@ def _folder_of(path: Path) -> Path:
 def save_results(results: ResultFiles, folder: Path) -> None:
     if would_replace_baseline(results, folder):
         raise ResultsError(
-            f"The run failed, so it may not replace its baseline {folder}. Choose another folder."
+            f"The run failed or its baseline is one of several, so it may not replace {folder}. "
+            "Choose another folder."
         )
     files, listing = {}, {}
     for name, table in results.tables.items():

@@ -76,6 +76,7 @@ class Saved:
     reference: ReferenceFacts
     runs: list[ScoredRun]
     findings: list[Finding]
+    is_whole: bool = True  # false if it is one run, picked out of several
 
 
 def describe_scores(runs: Sequence[ScoredRun], reference: ReferenceFacts, options: Options) -> dict[str, Any]:

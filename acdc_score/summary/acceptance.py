@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from acdc_score.model.findings import Finding, Problem
+from acdc_score.model.gates import ClinicalStatistic
 from acdc_score.model.rows import AcceptanceRow, ClinicalRow
-from acdc_score.options.limits import ClinicalStatistic
 from acdc_score.stats.agreement_limits import LEAST_PEOPLE
 
 MET, NOT_MET, UNDECIDED = "met", "not-met", "undecided"

@@ -6,20 +6,20 @@ from dataclasses import replace
 from acdc_score.errors import ResultsError, UsageError
 from acdc_score.model.cases import ALL
 from acdc_score.model.dataset import Dataset
-from acdc_score.model.findings import Finding
+from acdc_score.model.gates import ClinicalStatistic, mean_behind
 from acdc_score.model.measures import MEASURES, volume_name
 from acdc_score.model.metrics import GeometricMean
 from acdc_score.model.outcome import ReferenceFacts, ScoredRun
 from acdc_score.model.scores import Scores
 from acdc_score.model.text import first_few
-from acdc_score.options.limits import ClinicalStatistic, Limit, unknown_name
+from acdc_score.options.limits import Limit, unknown_name
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import GateOptions
 from acdc_score.pairing.arguments import require_rival
+from acdc_score.store.picking import picked_run
 from acdc_score.store.saved import Saved, open_saved
-from acdc_score.summary.gates import regressions
+from acdc_score.summary.by_view import by_view
 from acdc_score.summary.signature import cases_of, signature_of
-from acdc_score.summary.summary import Summary, by_view
 
 
 def prepare_gates(
@@ -29,7 +29,7 @@ def prepare_gates(
     gates, structures = options.gates, dataset.structures
     require_gated_metrics(metrics, gates)
     for flag, limits in gates.limits_by_flag.items():
-        for quantity, _ in limits:
+        for quantity in (mean_behind(limit.quantity) for limit in limits):
             if isinstance(quantity, GeometricMean) and quantity.structure not in (ALL, *structures):
                 raise unknown_name(flag, str(quantity), structures)
     volumes = list(map(volume_name, structures))
@@ -39,12 +39,12 @@ def prepare_gates(
     require_rival(runs, options.statistics.against)
     if gates.baseline is None:
         return None
-    saved = open_saved(gates.baseline, with_analysis=False)
-    if len(saved.runs) != 1:
-        names = first_few(run.name for run in saved.runs)
-        raise UsageError(
-            f"A baseline is one saved run, but {saved.folder} holds {names}. Score one of them alone."
-        )
+    pick = picked_run(gates.baseline)
+    saved = open_saved(pick.folder, with_analysis=False)
+    name = pick.among([run.name for run in saved.runs])
+    saved = replace(
+        saved, runs=[run for run in saved.runs if run.name == name], is_whole=len(saved.runs) == 1
+    )
     _require_metrics(gates.margin, saved.runs[0].scores.metrics, "the baseline lacks")
     return saved
 
@@ -52,7 +52,8 @@ def prepare_gates(
 def _named_measures(options: Options) -> Iterator[tuple[str, str]]:
     """Each with its flag."""
     for flag, limits in options.gates.limits_by_flag.items():
-        yield from ((flag, of.measure) for of, _ in limits if isinstance(of, ClinicalStatistic))
+        means = (mean_behind(limit.quantity) for limit in limits)
+        yield from ((flag, mean.measure) for mean in means if isinstance(mean, ClinicalStatistic))
     yield from (("--threshold", name) for name, _ in options.metrics.threshold)
 
 
@@ -70,36 +71,27 @@ def require_gated_metrics(metrics: Sequence[str], gates: GateOptions) -> None:
 
 
 def _require_metrics(limits: Sequence[Limit], metrics: Sequence[str], whose: str) -> None:
-    for quantity, _ in limits:
+    for quantity in (mean_behind(limit.quantity) for limit in limits):
         if isinstance(quantity, GeometricMean) and quantity.metric not in metrics:
             raise UsageError(
                 f"A gate needs {quantity.metric}, which {whose}. Score with --also {quantity.metric}."
             )
 
 
-def regressions_from(saved: Saved, summary: Summary) -> Iterator[Finding]:
-    reference, tolerance_mm = summary.reference, summary.options.metrics.nsd_tolerance
-    (whole,) = saved.runs
+def rows_of_baseline(
+    saved: Saved, run: ScoredRun, reference: ReferenceFacts, nsd_tolerance_mm: float
+) -> Scores:
+    """Those that match the run's. Raises `ResultsError` if the two are not comparable."""
     parts = {part.view: part for part in by_view(saved.runs, saved.reference)}
-    for run in (run for run in summary.runs if run.scores.patients):
-        baseline = parts.get(run.view, whole).scores
-        if difference := _difference(saved, baseline, run, reference, tolerance_mm):
-            raise ResultsError(
-                f"The baseline {saved.folder} is not comparable: {difference}. "
-                f"Its signature is {signature_of(baseline, saved.reference, saved.nsd_tolerance_mm)}, "
-                f"that of {run.name} {signature_of(run.scores, reference, tolerance_mm)}."
-            )
-        before = baseline.of_cases(
-            set(cases_of(run.scores, reference)), run.counted.structures, baseline.metrics
+    baseline = parts.get(run.view, saved.runs[0]).scores
+    if difference := _difference(saved, baseline, run, reference, nsd_tolerance_mm):
+        raise ResultsError(
+            f"The baseline {saved.folder} is not comparable: {difference}. "
+            f"Its signature is {signature_of(baseline, saved.reference, saved.nsd_tolerance_mm)}, "
+            f"that of {run.name} {signature_of(run.scores, reference, nsd_tolerance_mm)}."
         )
-        margins = [
-            limit
-            for limit in summary.options.gates.margin
-            if any(run is each for each in summary.judged_by(limit.quantity))
-        ]
-        yield from regressions(
-            run, replace(before, people=run.scores.people), reference, margins, summary.bootstrap
-        )
+    before = baseline.of_cases(set(cases_of(run.scores, reference)), run.counted.structures, baseline.metrics)
+    return replace(before, people=run.scores.people)
 
 
 def _difference(

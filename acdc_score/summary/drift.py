@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.errors import ResultsError, UsageError
+from acdc_score.errors import ResultsError
 from acdc_score.measuring.signs import FAULTS, LOST_SLICE, STRAYS
 from acdc_score.model.cases import Patient, patient_key, views_of
 from acdc_score.model.dataset import Dataset
@@ -42,6 +42,7 @@ class Earlier(NamedTuple):
     folder: Path
     values: Values
     patients: Mapping[str, Patient]
+    is_whole: bool  # false if it is one run, picked out of several
 
 
 def rate_name(kind: str) -> str:
@@ -66,8 +67,8 @@ def open_earlier(path: Path) -> Earlier:
         raise ResultsError(
             f"{folder} holds {kind} results. The baseline of measure is an earlier result of measure."
         )
+    name = wanted.among(names := list(results.manifest.get("runs", ())))
     try:
-        name = wanted.among(list(results.manifest["runs"]))
         run = results.manifest["runs"][name]
         patients = {patient_key(each): Patient(each, view=view) for each, view in run["patients"].items()}
         everyone = [
@@ -82,10 +83,10 @@ def open_earlier(path: Path) -> Earlier:
         kinds: dict[str, list[str]] = {key: [] for key in patients}
         for sign in (sign for sign in tables["signs"].typed(SignRow).rows if sign.run == name):
             kinds[patient_key(sign.patient)].append(sign.sign)
-        return Earlier(folder, _with_rates(values, kinds if run["has_maps"] else None), patients)
+        return Earlier(
+            folder, _with_rates(values, kinds if run["has_maps"] else None), patients, len(names) == 1
+        )
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        if isinstance(error, UsageError):
-            raise
         raise ResultsError(
             f"The manifest.json of {folder} does not fit its tables ({error!r}). Measure it again."
         ) from None

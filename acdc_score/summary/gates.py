@@ -1,4 +1,4 @@
-"""Gates: limits that a run must meet, and regressions against a baseline."""
+"""Gates: limits that a run must meet, and margins by which it may fall behind a baseline."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,47 +7,63 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.metrics import HIGHER, METRICS, GeometricMean
-from acdc_score.model.outcome import ReferenceFacts, ScoredRun
-from acdc_score.model.scores import Scores, on_equal_terms, people_among
-from acdc_score.model.text import count_of
-from acdc_score.model.volumes import Floats
-from acdc_score.options.limits import ClinicalStatistic, Limit
+from acdc_score.model.gates import (
+    MARGIN,
+    MAX,
+    MIN,
+    NEW_FAILURES,
+    Change,
+    ClinicalStatistic,
+    Gate,
+    Mean,
+    Quantity,
+    WorstPatient,
+    mean_behind,
+)
+from acdc_score.model.metrics import HIGHER, LOWER, METRICS, GeometricMean
+from acdc_score.model.outcome import ReferenceFacts
+from acdc_score.model.text import count_of, first_few
+from acdc_score.options.limits import Limit
 from acdc_score.options.steps import GateOptions
-from acdc_score.stats.bootstrap import Bootstrap
-from acdc_score.summary.clinical import clinical_measures
+from acdc_score.summary.changes import RunAndBaseline
 from acdc_score.summary.leaderboard import Figures
-from acdc_score.summary.summary import Summary
 
-DEFAULT_MARGINS = (Limit(GeometricMean("dice"), 0.005), Limit(GeometricMean("hd_mm"), 1.0))
+DEFAULT_MARGINS = (
+    Limit(GeometricMean("dice"), 0.005),
+    Limit(GeometricMean("hd_mm"), 1.0),
+    Limit(WorstPatient(GeometricMean("dice")), 0.1),
+    Limit(WorstPatient(ClinicalStatistic("lv_ef", "mae")), 10.0),
+)
 _PATIENTS_NAMED = 3
 
 
-def failed_requirements(summary: Summary) -> Iterator[Finding]:
-    options, figures = summary.options.gates, summary.figures
-    for flag, limits, sign in (("--min", options.min, 1), ("--max", options.max, -1)):
-        for quantity, limit, run in (
-            (*gate, run.name) for gate in limits for run in summary.judged_by(gate.quantity)
-        ):
-            value, n_failed = _value_of(quantity, run, figures)
-            if math.isnan(value):
-                seen = f"{quantity} is undefined for these patients, so it cannot meet {flag} {limit:.10g}"
-            elif sign * value < sign * limit:
-                seen = (
-                    f"{quantity} is {_apart(value, limit)}, "
-                    f"{'below' if sign > 0 else 'above'} {flag} {limit:.10g}"
-                )
-            elif n_failed:
-                seen = (
-                    f"{quantity} is {value:.4g}, but {_behind(n_failed)}, "
-                    f"so it cannot meet {flag} {limit:.10g}"
-                )
-            else:
-                continue
-            yield Problem("requirement-failed", seen, _if_in_percent(quantity, limit)).at(run)
+class Judged(NamedTuple):
+    gate: Gate
+    findings: Sequence[Finding]
 
 
-def _if_in_percent(quantity: GeometricMean | ClinicalStatistic, number: float) -> str:
+def _judged(
+    run: str, kind: str, quantity: Quantity | str, value: float, limit: float, *findings: Finding
+) -> Judged:
+    return Judged(Gate(run, kind, quantity, value, limit, not findings), findings)
+
+
+def requirement(run: str, kind: str, quantity: Mean, limit: float, figures: Figures) -> Judged:
+    """`kind` is MIN or MAX."""
+    (value, n_failed), stated = _value_of(quantity, run, figures), f"--{kind} {limit:.10g}"
+    if math.isnan(value):
+        seen = f"{quantity} is undefined for these patients, so it cannot meet {stated}"
+    elif value < limit if kind == MIN else value > limit:
+        seen = f"{quantity} is {_apart(value, limit)}, {'above' if kind == MAX else 'below'} {stated}"
+    elif n_failed:
+        seen = f"{quantity} is {value:.4g}, but {_behind(n_failed)}, so it cannot meet {stated}"
+    else:
+        return _judged(run, kind, quantity, value, limit)
+    finding = Problem("requirement-failed", seen, _if_in_percent(quantity, limit)).at(run)
+    return _judged(run, kind, quantity, value, limit, finding)
+
+
+def _if_in_percent(quantity: Mean, number: float) -> str:
     """Advice for a number that suits a share only as a percentage."""
     is_share = (
         METRICS[quantity.metric].better == HIGHER
@@ -65,7 +81,7 @@ def idle_gates(options: GateOptions) -> list[str]:
         f"{flag} {quantity}={number:g} cannot fail. {advice}"
         for flag, limits in (("--max", options.max), ("--margin", options.margin))
         for quantity, number in limits
-        if (advice := _if_in_percent(quantity, number))
+        if (advice := _if_in_percent(mean_behind(quantity), number))
     ]
 
 
@@ -73,7 +89,7 @@ def _behind(n_failed: int) -> str:
     return f"a structure failed in {count_of(n_failed, 'patient')} and failures can cancel a bias"
 
 
-def _value_of(quantity: GeometricMean | ClinicalStatistic, run: str, figures: Figures) -> tuple[float, int]:
+def _value_of(quantity: Mean, run: str, figures: Figures) -> tuple[float, int]:
     """The value, and the number of failures that could flatter it."""
     if isinstance(quantity, GeometricMean):
         return figures.mean(run, quantity), 0
@@ -88,78 +104,93 @@ def _apart(value: float, limit: float) -> str:
     return next((text for text in texts if (float(text) - limit) * (value - limit) > 0), repr(value))
 
 
-class _PerPatient(NamedTuple):
-    patients: list[str]
-    sums: Floats
-    counts: Floats
-    n_failed: int  # that could flatter the mean
+def direction_of(mean: Mean) -> int:
+    """HIGHER or LOWER, whichever is better."""
+    return METRICS[mean.metric].better if isinstance(mean, GeometricMean) else LOWER
 
 
 def regressions(
-    run: ScoredRun,
-    baseline: Scores,
-    reference: ReferenceFacts,
-    margins: Sequence[Limit],
-    bootstrap: Bootstrap,
-) -> Iterator[Finding]:
-    """The baseline must have the run's cases, and the structures that count."""
-    scores, patients = run.counted, reference.patients
-    for row, column in np.argwhere(scores.failed & ~baseline.failed) if scores.cases else ():
-        case, structure = scores.cases[row], scores.structures[column]
-        now, before = scores.statuses[row, column], baseline.statuses[row, column]
-        problem = Problem("regression", f"{structure} is now {now}; in the baseline it was {before}")
-        yield problem.at(run.name, patients[case.patient].name, case.phase)
-    defaults = DEFAULT_MARGINS[: 0 if not scores.cases else 2 if reference.has_spacing else 1]
+    both: RunAndBaseline, margins: Sequence[Limit], reference: ReferenceFacts
+) -> Iterator[Judged]:
+    """A default margin holds only where there is what it names."""
+    now, before, findings = both.now, both.before, []
+    for row, column in np.argwhere(now.failed & ~before.failed) if now.cases else ():
+        case, structure = now.cases[row], now.structures[column]
+        seen = (
+            f"{structure} is now {now.statuses[row, column]}; in the baseline it was "
+            f"{before.statuses[row, column]}"
+        )
+        findings.append(
+            Problem("regression", seen).at(both.name, reference.patients[case.patient].name, case.phase)
+        )
+    if now.cases:
+        yield _judged(both.name, MARGIN, NEW_FAILURES, len(findings), 0, *findings)
+    defaults = (limit for limit in DEFAULT_MARGINS if both.change_in(mean_behind(limit.quantity)))
     for quantity, margin in dict((*defaults, *margins)).items():
-        seen = _regression_of_mean(quantity, margin, scores, baseline, reference, bootstrap)
-        if seen:
-            yield Problem("regression", seen).at(run.name)
+        change, worse_by = both.change_in(mean_behind(quantity)), math.nan
+        if change is None:
+            seen = (
+                f"{quantity} is undefined for these patients, so its margin of {margin:g} cannot be checked"
+            )
+        elif isinstance(quantity, WorstPatient):
+            worse_by, seen = _of_worst_patient(both, quantity, change, margin, reference)
+        else:
+            worse_by, seen = _of_mean(change, margin)
+        yield _judged(
+            both.name,
+            MARGIN,
+            quantity,
+            worse_by,
+            margin,
+            *([Problem("regression", seen).at(both.name)] if seen else []),
+        )
 
 
-def _regression_of_mean(
-    quantity: GeometricMean | ClinicalStatistic,
-    margin: float,
-    scores: Scores,
-    baseline: Scores,
-    reference: ReferenceFacts,
-    bootstrap: Bootstrap,
-) -> str | None:
-    now, before = (_per_patient(quantity, run, reference) for run in on_equal_terms([scores, baseline]))
-    patients = reference.patients
-    if now is None or before is None:
-        return f"{quantity} is undefined for these patients, so its margin of {margin:g} cannot be checked"
-    if now.n_failed:
-        return f"{quantity} cannot be held to its margin of {margin:g}: {_behind(now.n_failed)}"
-    better = METRICS[quantity.metric].better if isinstance(quantity, GeometricMean) else -1
-    changes = now.sums - before.sums
-    change = changes.sum() / now.counts.sum()
-    if -better * change <= margin:
-        return None
-    (low,), (high,) = bootstrap.mean_interval(changes[:, None], now.counts)
-    interval = "" if math.isnan(low) else f" (95% interval {low:+.3g} to {high:+.3g})"
-    per_patient = changes / now.counts
-    worst = [at for at in np.argsort(better * per_patient, kind="stable") if better * per_patient[at] < 0]
-    names = [patients[key].name if key in patients else key for key in now.patients]
-    losers = (f"{names[at]} ({per_patient[at]:+.3g})" for at in worst[:_PATIENTS_NAMED])
-    old, new = before.sums.sum() / before.counts.sum(), now.sums.sum() / now.counts.sum()
-    return (
-        f"{quantity} went from {old:.4g} to {new:.4g}, a change of {change:+.3g}{interval}, "
-        f"past the margin of {margin:g}. Lost most: {', '.join(losers)}"
+def losers(change: Change) -> list[tuple[str, float]]:
+    """The patients who got worse, the worst first, each with its change."""
+    better = direction_of(change.quantity)
+    return sorted(
+        (each for each in change.by_patient.items() if better * each[1] < 0),
+        key=lambda each: better * each[1],
     )
 
 
-def _per_patient(
-    quantity: GeometricMean | ClinicalStatistic, scores: Scores, reference: ReferenceFacts
-) -> _PerPatient | None:
-    if isinstance(quantity, GeometricMean):
-        rows = scores.only(metrics=[quantity.metric]).select(quantity.structure, quantity.phase)
+def _listed(patients: Sequence[tuple[str, float]], most: int) -> str:
+    return first_few((f"{name} ({change:+.3g})" for name, change in patients), most)
+
+
+def _of_mean(change: Change, margin: float) -> tuple[float, str]:
+    """By how much it is worse, and what to say if that fails."""
+    worse_by = -direction_of(change.quantity) * change.change
+    if change.n_failed:
         return (
-            _PerPatient(rows.people, rows.sums[:, 0], rows.counts, 0)
-            if rows and rows.people and np.isfinite(rows.sums).all()
-            else None
+            worse_by,
+            f"{change.quantity} cannot be held to its margin of {margin:g}: {_behind(change.n_failed)}",
         )
-    measured = clinical_measures(scores, reference).get(quantity.measure)
-    if measured is None:
-        return None
-    people = people_among(measured.patients, scores.people)[0]
-    return _PerPatient(people, *measured.by_person(measured.errors), measured.n_failed)
+    interval = (
+        "" if math.isnan(change.ci_low) else f" (95% interval {change.ci_low:+.3g} to {change.ci_high:+.3g})"
+    )
+    seen = (
+        f"{change.quantity} went from {change.baseline:.4g} to {change.value:.4g}, a change of "
+        f"{change.change:+.3g}{interval}, past the margin of {margin:g}. "
+        f"Lost most: {_listed(losers(change)[:_PATIENTS_NAMED], _PATIENTS_NAMED)}"
+    )
+    return worse_by, seen if worse_by > margin else ""
+
+
+def _of_worst_patient(
+    both: RunAndBaseline, quantity: WorstPatient, change: Change, margin: float, reference: ReferenceFacts
+) -> tuple[float, str]:
+    lost = losers(change)
+    worse_by, past = abs(lost[0][1]) if lost else 0.0, [each for each in lost if abs(each[1]) > margin]
+    if isinstance(quantity.of, ClinicalStatistic):
+        before, now = both.measures[quantity.of.measure]
+        if gone := [reference.patients[key].name for key in now.lacking if key not in before.lacking]:
+            return (
+                math.nan,
+                f"{quantity} cannot be held to its margin: there is no value now for {first_few(gone)}",
+            )
+    seen = (
+        f"{quantity} is past its margin of {margin:g} in {count_of(len(past), 'patient')}: {_listed(past, 5)}"
+    )
+    return worse_by, seen if past else ""

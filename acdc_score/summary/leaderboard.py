@@ -10,7 +10,7 @@ import numpy as np
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL, Case, case_order
 from acdc_score.model.dataset import Dataset
-from acdc_score.model.measures import CHALLENGE_STATISTICS
+from acdc_score.model.measures import CHALLENGE_STATISTICS, TableKind
 from acdc_score.model.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Mark, ReferenceFacts, ScoredRun, of_view
 from acdc_score.model.rows import ClinicalRow, GeometricRow, LeaderboardStart, PairRow
@@ -62,6 +62,10 @@ class Rules(NamedTuple):
                 "or choose hd95_voxels."
             )
         ranked, tested = chosen or ranked, chosen or tested
+        if options.tables.table == TableKind.PAPER:  # which marks every column that it shows
+            tested = tuple(
+                dict.fromkeys((*tested, *(name for name in options.metrics.also if METRICS[name].better)))
+            )
         return cls(
             ranked, tested, options.statistics, options.metrics.nsd_tolerance, options.tables.published
         )

@@ -11,14 +11,15 @@ from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL
 from acdc_score.model.metrics import GeometricMean
 from acdc_score.model.outcome import Cohort, Method, ScoredRun, of_view
-from acdc_score.model.rows import MethodPairRow, MethodRow
+from acdc_score.model.rows import MethodPairRow, MethodRankingRow, MethodRow
 from acdc_score.model.scores import Scores, on_equal_terms
 from acdc_score.model.volumes import Floats
 from acdc_score.options.steps import Ranking
+from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import holm
 from acdc_score.summary.leaderboard import Figures, Rules
 from acdc_score.summary.pairs import pairs_to_test
-from acdc_score.summary.ranking import ranks_of
+from acdc_score.summary.ranking import rank_runs, ranks_of
 
 
 def methods_of(runs: Sequence[ScoredRun]) -> dict[str, list[ScoredRun]]:
@@ -40,22 +41,34 @@ def methods_of(runs: Sequence[ScoredRun]) -> dict[str, list[ScoredRun]]:
     return methods
 
 
-def ranked_methods(
-    methods: Mapping[str, Sequence[ScoredRun]], metrics: Sequence[str], ranking: Ranking
-) -> dict[str, Method]:
-    """Ranked as runs are, on each case's mean over the runs. A method loses what its worst run lost."""
-    scores = _on_equal_terms(methods)
-    averaged = [
+def _averaged(methods: Mapping[str, Sequence[ScoredRun]]) -> list[Scores]:
+    """Each case's mean over a method's runs. A method loses what its worst run lost."""
+    return [
         replace(
             max(runs, key=lambda run: run.n_lost_cases), values=np.mean([run.values for run in runs], axis=0)
         )
-        for runs in scores.values()
+        for runs in _on_equal_terms(methods).values()
     ]
-    ranks = dict(zip(methods, ranks_of(averaged, metrics, ranking), strict=True))
+
+
+def ranked_methods(
+    methods: Mapping[str, Sequence[ScoredRun]], metrics: Sequence[str], ranking: Ranking, bootstrap: Bootstrap
+) -> dict[str, Method]:
+    """Ranked as runs are."""
+    standings = dict(zip(methods, rank_runs(_averaged(methods), metrics, ranking, bootstrap), strict=True))
     return {
-        name: Method([run.name for run in methods[name]], ranks[name])
-        for name in sorted(methods, key=ranks.__getitem__)
+        name: Method([run.name for run in methods[name]], standings[name].rank, standings[name].rank_shares)
+        for name in sorted(methods, key=lambda name: standings[name].rank)
     }
+
+
+def method_ranking_rows(
+    cohort: Cohort, methods: Mapping[str, Sequence[ScoredRun]], rules: Rules
+) -> Iterator[MethodRankingRow]:
+    averaged = _averaged({name: methods[name] for name in cohort.methods})
+    for rule in Ranking:
+        ranks = ranks_of(averaged, rules.ranked_metrics, rule)
+        yield from map(MethodRankingRow, cohort.methods, itertools.repeat(rule.value), ranks)
 
 
 def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
@@ -66,7 +79,7 @@ def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
 
 
 def method_rows(cohort: Cohort, metrics: Sequence[str], figures: Figures) -> Iterator[MethodRow]:
-    for (name, (runs, _)), structure, metric in itertools.product(
+    for (name, (runs, *_)), structure, metric in itertools.product(
         cohort.methods.items(), (*cohort.structures, ALL), metrics
     ):
         means = [figures.mean(run, GeometricMean(metric, structure)) for run in runs]

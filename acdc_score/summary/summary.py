@@ -7,39 +7,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from acdc_score.model.cases import Case, views_of
-from acdc_score.model.metrics import GeometricMean
-from acdc_score.model.outcome import Cohort, ReferenceFacts, RunAnalysis, ScoredRun, of_view
+from acdc_score.model.cases import ALL
+from acdc_score.model.gates import MAX, MIN, Change, ClinicalStatistic, Mean, mean_behind
+from acdc_score.model.metrics import METRICS, GeometricMean
+from acdc_score.model.outcome import Cohort, ReferenceFacts, RunAnalysis, ScoredRun
 from acdc_score.model.rows import AcceptanceRow, ClinicalRow, GeometricRow, PairRow
 from acdc_score.model.scores import Scores
 from acdc_score.model.table import Table
-from acdc_score.options.limits import ClinicalStatistic
 from acdc_score.options.parsing import Options
 from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.store.saved import Saved
 from acdc_score.summary.acceptance import acceptance_row
 from acdc_score.summary.analysis import groups_of
+from acdc_score.summary.baseline import rows_of_baseline
+from acdc_score.summary.by_view import by_view
+from acdc_score.summary.changes import RunAndBaseline
 from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
+from acdc_score.summary.gates import Judged, regressions, requirement
 from acdc_score.summary.leaderboard import Figures, Rules, cohorts_of, rank_cohort, tabled_cohorts
 from acdc_score.summary.means import geometric_rows
 from acdc_score.summary.methods import methods_of, ranked_methods
 from acdc_score.summary.pairs import error_rows
 from acdc_score.summary.people import people_of
-from acdc_score.summary.signature import cases_of, unlabelled_structures
-
-
-def by_view(runs: Sequence[ScoredRun], reference: ReferenceFacts) -> Sequence[ScoredRun]:
-    """If there are several views, each view's part of each run. A run without any case stays as it is."""
-    if len(views_of(reference.patients.values())) < 2:
-        return runs
-    parts = []
-    for run in runs:
-        cases: dict[str, set[Case]] = {}
-        for case in cases_of(run.scores, reference):
-            cases.setdefault(reference.patients[case.patient].view, set()).add(case)
-        for view, own in sorted(cases.items()) or [("", set())]:
-            part = run.narrowed(of_view(run.name, view), own, run.scores.structures, run.scores.metrics)
-            parts.append(replace(part, view=view, method=run.method and of_view(run.method, view)))
-    return parts
+from acdc_score.summary.signature import unlabelled_structures
 
 
 class Summary:
@@ -50,7 +40,9 @@ class Summary:
         options: Options,
         bootstrap: Bootstrap,
         compares_rules: bool = False,
+        baseline: Saved | None = None,
     ) -> None:
+        self._baseline = baseline
         reference = replace(reference, dataset=reference.dataset.with_thresholds(options.metrics.threshold))
         self.reference, self.options, self.bootstrap = reference, options, bootstrap
         runs = by_view(runs, reference)
@@ -128,7 +120,7 @@ class Summary:
             rows += error_rows(rival.name, alike, self.bootstrap)
         return rows
 
-    def judged_by(self, quantity: GeometricMean | ClinicalStatistic) -> list[ScoredRun]:
+    def judged_by(self, quantity: Mean) -> list[ScoredRun]:
         """The runs that a gate applies to.
 
         Of a run's views those are the ones that have the quantity, if any.
@@ -143,6 +135,58 @@ class Summary:
         for run in self.runs:
             wholes.setdefault(run.whole, []).append(run)
         return [run for parts in wholes.values() for run in list(filter(has_it, parts)) or parts[:1]]
+
+    @cached_property
+    def beside_baseline(self) -> list[RunAndBaseline]:
+        tolerance_mm = self.options.metrics.nsd_tolerance
+        return [
+            RunAndBaseline(
+                run,
+                rows_of_baseline(self._baseline, run, self.reference, tolerance_mm),
+                self.reference,
+                self.bootstrap,
+            )
+            for run in self.runs
+            if self._baseline and run.scores.patients
+        ]
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """From the baseline, in each mean that is shown."""
+        dataset, found = self.reference.dataset, []
+        for both in self.beside_baseline:
+            structures = (ALL, *both.now.structures) if len(both.now.structures) > 1 else (ALL,)
+            metrics = dict.fromkeys(("dice", *self.rules.ranked_metrics, *self.options.metrics.also))
+            asked = [name for name, measure in dataset.possible_measures.items() if measure.group]
+            means: list[Mean] = [
+                GeometricMean(name, part) for name in metrics if METRICS[name].better for part in structures
+            ]
+            means += [
+                ClinicalStatistic(name, "mae")
+                for name in (*dataset.measures_shown_for(*dataset.structures), *asked)
+            ]
+            found += list(filter(None, map(both.change_in, means)))
+        return found
+
+    @cached_property
+    def gates(self) -> list[Judged]:
+        """All but those of --accept."""
+        options = self.options.gates
+        judged = [
+            requirement(run.name, kind, mean_behind(quantity), limit, self.figures)
+            for kind, limits in ((MIN, options.min), (MAX, options.max))
+            for quantity, limit in limits
+            for run in self.judged_by(mean_behind(quantity))
+        ]
+        names = {
+            limit: {run.name for run in self.judged_by(mean_behind(limit.quantity))}
+            for limit in options.margin
+        }
+        for both in self.beside_baseline:
+            judged += regressions(
+                both, [limit for limit in names if both.name in names[limit]], self.reference
+            )
+        return judged
 
     @cached_property
     def acceptance(self) -> list[AcceptanceRow]:
@@ -163,10 +207,15 @@ class Summary:
         for cohort, _ in self._ranked:
             cohort = replace(cohort, is_further=any(earlier.view == cohort.view for earlier in cohorts))
             if present := {
-                name: runs for name, runs in self.methods.items() if runs[0].name in cohort.standings
+                name: sorted(runs, key=lambda run: cohort.runs.index(run.name))
+                for name, runs in self.methods.items()
+                if runs[0].name in cohort.standings
             }:
                 cohort = replace(
-                    cohort, methods=ranked_methods(present, rules.ranked_metrics, rules.statistics.ranking)
+                    cohort,
+                    methods=ranked_methods(
+                        present, rules.ranked_metrics, rules.statistics.ranking, self.bootstrap
+                    ),
                 )
             cohorts.append(cohort)
         return cohorts

@@ -14,7 +14,7 @@ from acdc_score.summary.analysis import breakdown_rows, clinical_breakdown_rows,
 from acdc_score.summary.clinical import patient_rows, reclassified_rows
 from acdc_score.summary.leaderboard import leaderboard_columns, leaderboard_rows
 from acdc_score.summary.means import case_rows, detection_rows
-from acdc_score.summary.methods import method_pair_rows, method_rows
+from acdc_score.summary.methods import method_pair_rows, method_ranking_rows, method_rows
 from acdc_score.summary.ranking import ranking_rows
 from acdc_score.summary.review_quality import quality_rows
 from acdc_score.summary.summary import Summary
@@ -84,6 +84,35 @@ TABLES: list[TableRecord[Summary]] = [
     TableRecord(
         "acceptance", rows.AcceptanceRow, "tolerance of `--accept`", lambda summary: summary.acceptance, None
     ),
+    TableRecord(
+        "gates",
+        rows.GateRow,
+        "gate of `--min`, `--max` or `--baseline`. A margin's value is by how much the run is worse",
+        lambda summary: (
+            rows.GateRow(gate.run, gate.kind, str(gate.quantity), gate.value, gate.limit, gate.passed)
+            for gate, _ in summary.gates
+        ),
+        None,
+    ),
+    TableRecord(
+        "changes",
+        rows.ChangeRow,
+        "value of a case or a patient, with `--baseline`. A clinical measure has the phase `all`",
+        lambda summary: (row for both in summary.beside_baseline for row in both.rows()),
+        None,
+    ),
+    TableRecord(
+        "mean_changes",
+        rows.MeanChangeRow,
+        "mean that is shown, with `--baseline`",
+        lambda summary: (
+            rows.MeanChangeRow(
+                own.run, str(own.quantity), own.baseline, own.value, own.change, own.ci_low, own.ci_high
+            )
+            for own in summary.changes
+        ),
+        None,
+    ),
     _of_details("segments", "case and AHA segment, in mm, with `--measures wall`"),
     _of_details("frames", "frame, counted from 0, and structure, with `--measures cine`"),
     _of_details(
@@ -150,6 +179,17 @@ TABLES: list[TableRecord[Summary]] = [
             row for runs in summary.members for row in ranking_rows(runs, summary.rules.ranked_metrics)
         ),
         lambda summary: summary.compares_rules,
+    ),
+    TableRecord(
+        "method_rankings",
+        rows.MethodRankingRow,
+        "method and rule of ranking, likewise",
+        lambda summary: (
+            row
+            for cohort in summary.cohorts
+            for row in method_ranking_rows(cohort, summary.methods, summary.rules)
+        ),
+        lambda summary: summary.compares_rules and bool(summary.methods),
     ),
     TableRecord(
         "breakdown",

@@ -15,7 +15,7 @@ from acdc_score.model.rows import CauseRow, SliceRow
 from acdc_score.model.scores import Scores, patient_starts
 from acdc_score.model.text import count_of, first_few
 from acdc_score.stats.bootstrap import percentile_of_sorted
-from acdc_score.views.cells import mean_of
+from acdc_score.views.cells import mean_of, stand_in
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, texts
 
 _PARTS = ("base", "middle", "apex")
@@ -41,17 +41,25 @@ def hint_lines(outcome: Outcome) -> Iterator[str]:
 
     At most three, each for one line of a terminal. Several runs get only the first.
     """
-    runs = {run: scores for run in outcome.ranked_runs if (scores := outcome.runs[run].counted).structures}
-    n_strays = {run: count for run, scores in runs.items() if (count := _n_cases_far_above_hd95(scores))}
-    if n_strays:
-        where = first_few(n_strays, 3) if len(runs) > 1 else count_of(sum(n_strays.values()), "case")
-        remedy = "--analyze" if any(map(outcome.kept_largest, n_strays)) else "--analyze, --keep-largest"
-        yield f"HD is far above HD95 in {where}: stray voxels? Try {remedy}"
+    yield from stray_hint(outcome)
+    runs = _with_structures(outcome)
     for scores in runs.values() if len(runs) == 1 else ():
         yield from _shared_volume_error(scores)
         if worst := [f"{outcome.patients[key].name} {dice:.2f}" for key, dice in _outlying(scores)]:
             lines = (f"Worst Dice: {', '.join(worst[:count])}. See: acdc-score show" for count in (3, 2, 1))
             yield min(lines, key=lambda line: max(len(line), _LINE_LETTERS))
+
+
+def _with_structures(outcome: Outcome) -> dict[str, Scores]:
+    return {run: scores for run in outcome.ranked_runs if (scores := outcome.runs[run].counted).structures}
+
+
+def stray_hint(outcome: Outcome) -> Iterator[str]:
+    runs = _with_structures(outcome)
+    if n_strays := {run: count for run, scores in runs.items() if (count := _n_cases_far_above_hd95(scores))}:
+        where = first_few(n_strays, 3) if len(runs) > 1 else count_of(sum(n_strays.values()), "case")
+        remedy = "--analyze" if any(map(outcome.kept_largest, n_strays)) else "--analyze, --keep-largest"
+        yield f"HD is far above HD95 in {where}: stray voxels? Try {remedy}"
 
 
 def _n_cases_far_above_hd95(scores: Scores) -> int:
@@ -160,7 +168,7 @@ class Explainer:
             return None
         worst = max(self.rows_of(structure), key=lambda row: error_ml * getattr(row, f"error_{part}_ml"))
         return Cause(
-            f"The largest volume error is at the {structure}'s {part}: {_too(error_ml)} per case.",
+            f"On average, the {structure}'s {part} errs most: it is {_too(error_ml)} per case.",
             worst.patient,
             worst.phase,
             self._worst_slice(worst, part),
@@ -246,7 +254,8 @@ def cause_exhibits(outcome: Outcome, most_runs: int | None = _MOST_DETAILED_RUNS
         *(Column(title, "Slices") for title in ("missed", "added")),
     ]
     note = "Errors are means of reference minus prediction. causes.csv has every case."
-    for run in [run for run in outcome.ranked_runs if outcome.cohort_of(run).structures][:most_runs]:
+    firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values() if cohort.structures]
+    for run in firsts[:most_runs]:
         explainer, has_spacing = Explainer(outcome, run), not outcome.cohort_of(run).n_cases_without_spacing
         rows = [
             _cause_cells(explainer, name, outcome.mean(run, "hd_mm", name)) for name in explainer.structures
@@ -258,7 +267,7 @@ def cause_exhibits(outcome: Outcome, most_runs: int | None = _MOST_DETAILED_RUNS
         ]
         kept = [list(itertools.compress(row, has_numbers)) for row in rows]
         yield Exhibit(
-            f"What costs {run} most",
+            f"What costs {stand_in(outcome, run)} most",
             list(itertools.compress(columns, has_numbers)),
             [Section(kept)],
             [note],
@@ -266,7 +275,7 @@ def cause_exhibits(outcome: Outcome, most_runs: int | None = _MOST_DETAILED_RUNS
         )
         if worst := [cause.text for cause in explainer.worst_patients()]:
             see = "To see one, run acdc-score show with the same paths and --case NAME -o FILE.png."
-            yield Exhibit(f"The worst patients of {run}", [], [], [see], sentences=worst)
+            yield Exhibit(f"The worst patients of {stand_in(outcome, run)}", [], [], [see], sentences=worst)
 
 
 def _cause_cells(explainer: Explainer, structure: str, hd_mm: float) -> Sequence[Cell]:

@@ -39,12 +39,32 @@ class NumberFormat(NamedTuple):
         return self.plus_minus(*mean_and_std(values))
 
 
+# Of a clinical measure. Those with one decimal are in the measure's own unit.
+STATISTICS = {
+    "corr": NumberFormat("correlation", 3),
+    "bias": NumberFormat("bias", 1),
+    "abs_bias": NumberFormat("size of bias", 1),
+    "std": NumberFormat("std", 1),
+    "mae": NumberFormat("MAE", 1),
+    "loa_low": NumberFormat("lower limit", 1),
+    "loa_high": NumberFormat("upper limit", 1),
+    "icc": NumberFormat("ICC", 3),
+    "within_5": NumberFormat("within 5 points (%)", 0, 100),
+}
+
+
 def decimals_of(metric: str) -> int:
     return 1 if METRICS[metric].unit else 5 if METRICS[metric].needs_probabilities else 3
 
 
 def name_column(cohort: Cohort) -> Column:
     return Column("Method" if cohort.methods else "Run", is_name=True)
+
+
+def stand_in(outcome: Outcome, run: str) -> str:
+    """What to call a run where it alone is shown for its method."""
+    name, runs = next(entrant for entrant in outcome.cohort_of(run).entrants.items() if run in entrant[1])
+    return f"{name}'s best run" if runs[1:] else name
 
 
 def caption(title: str, outcome: Outcome, cohort: Cohort, spread_over: str = "") -> str:
@@ -93,13 +113,7 @@ def n_failed_in(outcome: Outcome, runs: Sequence[str], of: GeometricMean) -> int
 def clinical_cell(outcome: Outcome, runs: Sequence[str], measure: str, statistic: str) -> Cell:
     if not (rows := [row for run in runs if (row := outcome.agreement.get((run, measure)))]):
         return Cell("-", interval="-")
-    style = (
-        NumberFormat("", 3)
-        if statistic in ("corr", "icc")
-        else NumberFormat("", 0, 100)
-        if statistic == "within_5"
-        else NumberFormat("", 1)
-    )
+    style = STATISTICS[statistic]
     low, high = (
         getattr(rows[0], statistic + end, math.nan) if len(rows) == 1 else math.nan
         for end in ("_ci_low", "_ci_high")

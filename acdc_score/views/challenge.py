@@ -76,7 +76,7 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
             for name, runs in entrants.items()
         ]
         sections = [Section(rows)]
-        for heading, entries in _published_sections(published, outcome.display) if published else ():
+        for heading, entries in _published_sections(published, outcome.display, brief) if published else ():
             known = (entry for entry in entries if structure in entry.geometric and (means or entry.clinical))
             sections.append(
                 Section(
@@ -115,11 +115,18 @@ def _clinical_cells(
         )
 
 
-def _published_sections(published: Published, display: Display) -> list[tuple[str, Sequence[PublishedEntry]]]:
+def _published_sections(
+    published: Published, display: Display, brief: bool
+) -> list[tuple[str, Sequence[PublishedEntry]]]:
     if display.all_published:
         return [(published.heading, published.entries), ("Agreement between experts", published.observers)]
-    best = [entry._replace(name=f"{entry.name} (best)") for entry in published.entries[:1]]
-    return [("", best + [entry._replace(name=f"Experts {entry.name}") for entry in published.observers[:1]])]
+    best = [entry._replace(name=f"{entry.name} (2017)") for entry in published.entries[:1]]
+    return [
+        (
+            "" if brief else "Published, and not ranked",
+            best + [entry._replace(name=f"Experts {entry.name}") for entry in published.observers[:1]],
+        )
+    ]
 
 
 def _published_cells(

@@ -20,7 +20,7 @@ _COLUMNS = {
     "loa_high": Column("high", "Limits"),
     "mae": Column("MAE"),
     "icc": Column("ICC"),
-    "within_5": Column("5 (%)", "Within"),
+    "within_5": Column("points (%)", "Within 5"),
 }
 _STATISTICS = {"bias": "bias", "loa": "limits of agreement", "mae": "mean absolute error"}
 _MOST_BRIEF_PATIENTS = 10
@@ -79,11 +79,9 @@ def clinical_table(outcome: Outcome, cohort: Cohort, brief: bool, only_groups: b
         lack = "There is no clinical measure: each needs a volume, or an LV in a long-axis view."
         return Exhibit(title, [], [], list(caveats(cohort)), sentences=[lack])
     note = (
-        "Bias is reference minus prediction, and the limits of agreement are bias ± 1.96 std. MAE is "
-        "the mean "
-        "absolute error, and ICC is ICC(2,1), for absolute agreement. Within 5: the share of "
-        "patients whose EF "
-        "is off by under 5 points."
+        "Bias is reference minus prediction, and the limits of agreement are bias ± 1.96 std. "
+        "MAE is the mean absolute error, and ICC is ICC(2,1), for absolute agreement. "
+        "The last column is the share of patients whose EF is off by under 5 points."
     )
     columns = [Column("Measure", is_name=True), Column("n"), *_COLUMNS.values()]
     return Exhibit(title, columns, sections, [note, *caveats(cohort)], cohort.signature, sentences=sentences)
@@ -140,7 +138,7 @@ def clinical_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[E
     yield clinical_table(outcome, cohort, brief)
     runs = cohort.runs[: MOST_BRIEF_ROWS if brief else None]
     yield from category_changes(outcome, runs, _MOST_BRIEF_PATIENTS if brief else None)
-    yield from _bias_by_group(outcome, cohort)
+    yield from bias_by_group(outcome, cohort)
 
 
 def tolerances(outcome: Outcome, runs: Sequence[str]) -> Iterator[Exhibit]:
@@ -217,7 +215,7 @@ def _on_errors(test: PairRow, measure: Measure) -> str:
     return f"{text} The 95% interval allows from {excess(test.ci_high)} to {excess(test.ci_low)}, {verdict}."
 
 
-def _bias_by_group(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
+def bias_by_group(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
     measures = {name: outcome.dataset.measures[name] for name in main_measures(outcome, cohort.runs[0])}
     for grouping in outcome.display.groupings if measures else ():
         biases = {

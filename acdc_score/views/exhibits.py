@@ -39,6 +39,8 @@ class Exhibit(NamedTuple):
     mark_rule: str = ""  # what makes a value close to the best
     sentences: Sequence[str] = ()  # what it says in words. An exhibit without columns has only these
     provisos: Sequence[str] = ()  # unlike a note, repeated under every table, as each may be copied alone
+    is_open: bool = False  # in the report, even if it is not its chapter's first
+    is_one_piece: bool = False  # in LaTeX, even if its columns must go on below
 
     @property
     def cells(self) -> list[Cell]:

@@ -1,4 +1,4 @@
-"""Findings for people: grouped by code, with a few examples of each and the advice said once."""
+"""Findings for people: grouped by code, with a line for each cause and the advice said once."""
 
 import itertools
 import re
@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from acdc_score.model.codes import ERROR, GATE_CODES
 from acdc_score.model.findings import Finding
-from acdc_score.model.text import count_of
+from acdc_score.model.text import count_of, first_few
 from acdc_score.views.render.console import Line, Span, wrapped
 
-_LEAST_EXAMPLES, _MOST_EXAMPLES, _MOST_GATE_EXAMPLES = 3, 6, 20
+_MANY = 3
+_MOST_LINES, _MOST_GATE_LINES = 6, 20
 
 
 class Group(NamedTuple):
@@ -18,7 +19,27 @@ class Group(NamedTuple):
     code: str
     total: int
     examples: list[str]
+    n_untold: int  # of the findings, those that no line stands for
     advice: str  # that all examples share
+
+
+def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Of one code. Those that many files or cases share stand together, and any other alone."""
+    alike: dict[object, list[Finding]] = {}
+    for at, finding in enumerate(findings):
+        said = finding.message.replace(finding.file or "\0", "").replace(finding.patient or "\0", "")
+        cause = re.sub(r"[0-9.,]+|E[DS]\b", "", said), bool(finding.run)
+        alike.setdefault(cause if finding.patient or finding.file else at, []).append(finding)
+    return [
+        part for own in alike.values() for part in ([own] if len(own) >= _MANY else [[each] for each in own])
+    ]
+
+
+def how_many(alike: Sequence[Finding], names_runs: bool) -> str:
+    """As in "100 files of unet"."""
+    runs = list(dict.fromkeys(finding.run or "the reference" for finding in alike))
+    whose = f" of {first_few(runs, 3)}" if names_runs or not alike[0].run else ""
+    return count_of(len(alike), "file" if alike[0].file else "case") + whose
 
 
 def grouped(findings: Sequence[Finding], names_runs: bool) -> list[Group]:
@@ -28,13 +49,15 @@ def grouped(findings: Sequence[Finding], names_runs: bool) -> list[Group]:
         by_code.setdefault((finding.severity, finding.code), []).append(finding)
     groups = []
     for (severity, code), of_code in sorted(by_code.items()):
-        examples = of_code[:_MOST_GATE_EXAMPLES] if code in GATE_CODES else _varied(of_code)
-        advice = _shared_sentences([finding.message for finding in examples])
+        causes = by_cause(of_code)[: _MOST_GATE_LINES if code in GATE_CODES else _MOST_LINES]
+        advice = _shared_sentences([alike[0].message for alike in causes])
         told = [
-            _place(finding, names_runs) + finding.message.removesuffix(advice).rstrip()
-            for finding in examples
+            (f"{how_many(alike, names_runs)}, such as " if alike[1:] else "")
+            + _place(alike[0], names_runs, len(alike) == 1)
+            + alike[0].message.removesuffix(advice).rstrip()
+            for alike in causes
         ]
-        groups.append(Group(severity, code, len(of_code), told, advice))
+        groups.append(Group(severity, code, len(of_code), told, len(of_code) - sum(map(len, causes)), advice))
     return groups
 
 
@@ -47,23 +70,14 @@ def _shared_sentences(messages: Sequence[str]) -> str:
     return ". ".join(reversed(shared))
 
 
-def _varied(findings: Sequence[Finding]) -> list[Finding]:
-    """One of each cause and run before a second of any."""
-    firsts: dict[tuple[str, str], Finding] = {}
-    for finding in findings:
-        firsts.setdefault((finding.run, re.sub(r"[0-9.]+|E[DS]", "", finding.message)), finding)
-    varied = list(firsts.values())[:_MOST_EXAMPLES]
-    return list(dict.fromkeys([*varied, *findings[:_LEAST_EXAMPLES]]))[: max(len(varied), _LEAST_EXAMPLES)]
-
-
-def _place(finding: Finding, names_runs: bool) -> str:
+def _place(finding: Finding, names_runs: bool, says_whose: bool) -> str:
     where = f"{finding.patient} {finding.phase}".strip()
     if finding.file:
         where = "" if finding.message.startswith(finding.file) else finding.file
     run = finding.run if names_runs else ""
     if finding.patient and not finding.run:
         run = "reference"
-    return "".join(f"{part}: " for part in (run, where) if part)
+    return "".join(f"{part}: " for part in (run * says_whose, where) if part)
 
 
 def finding_lines(
@@ -74,10 +88,8 @@ def finding_lines(
         yield [Span(f"{group.severity} {group.code}", f"bold {colour}"), Span(f" ({group.total:,})")]
         for example in group.examples:
             yield from wrapped(example, width, "  ", hanging="  ")
-        if group.total > len(group.examples):
-            yield from wrapped(
-                f"... and {group.total - len(group.examples):,} more{where_all_are}.", width, "  ", "dim"
-            )
+        if group.n_untold:
+            yield from wrapped(f"... and {group.n_untold:,} more{where_all_are}.", width, "  ", "dim")
         if group.advice:
             yield from wrapped(f"-> {group.advice}", width, "  ", "cyan", hanging="   ")
         yield []
@@ -93,3 +105,11 @@ def tally(findings: Sequence[Finding], ok: bool) -> str:
     return (" and ".join(counts) or "no findings") + (
         "" if ok or n_errors else ", which --strict does not allow"
     )
+
+
+def on_old_findings(findings: Sequence[Finding]) -> Iterator[str]:
+    """One line for those that were saved with the runs. It names the runs that have errors."""
+    if findings:
+        failed = dict.fromkeys(found.run or "the reference" for found in findings if found.severity == ERROR)
+        whose = f" Errors are in {first_few(failed, 3)}." if failed else ""
+        yield f"findings.csv keeps {tally(findings, True)} of the saved runs.{whose}"

@@ -7,12 +7,20 @@ from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError
 from acdc_score.model.cases import ALL, SINGLE
+from acdc_score.model.measures import MEASURES
 from acdc_score.model.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.model.table import Table
 from acdc_score.model.views import VIEW
-from acdc_score.views.cells import decimals_of, mean_of
+from acdc_score.views.cells import STATISTICS, decimals_of, mean_of
 from acdc_score.views.exhibits import Column, Exhibit, Section, number, texts
 
+FLAT_TABLES = (
+    "geometric",
+    "clinical",
+    "diagnosis",
+    "measures",
+    "patients",
+)  # all that flat figures come from
 _STATISTICS = ("corr", "bias", "std", "mae", "icc", "within_5")
 _MEANS, _CLINICAL = "Means over all patients", "Clinical agreement; bias is reference minus prediction"
 _MOST_NOTEBOOK_ROWS = 30
@@ -25,6 +33,7 @@ class Figure(NamedTuple):
     table: str  # these three say where a page shows it
     row: str
     column: str
+    scale: float = 1  # by which a page multiplies it
 
 
 def runs_in(tables: Mapping[str, Table[Any]]) -> list[str]:
@@ -73,14 +82,17 @@ def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Fi
             yield Figure(_key(row, "n_failed"), float(row["n_failed"]), 0, _MEANS, ALL, "Failed")
     for row in (row for row in tables["clinical"].records() if row["run"] == run):
         for name in (name for name in _STATISTICS if name in row):
-            decimals = 1 if name in ("bias", "std", "mae") else 3
+            decimals, style = 1 if name in ("bias", "std", "mae") else 3, STATISTICS[name]
+            known = MEASURES.get(row["measure"])
+            title = known.title if known else row["measure"].replace("_", " ")
             yield Figure(
                 _key(row, f"{row['measure']}_{name}"),
                 float(row[name]),
                 decimals,
                 _CLINICAL,
-                f"{row['measure']} ({row['unit']})",
-                name,
+                f"{title} ({row['unit']})",
+                style.heading,
+                style.scale,
             )
 
 
@@ -95,7 +107,14 @@ def _of_diagnoses(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure
     for row in tables["diagnosis"].records():
         if (row["run"], row["class"]) == (run, ALL) and row["metric"] != "majority_accuracy":
             key = row["metric"] if row["level"] == "patient" else f"{row['metric']}_unit"
-            yield Figure(key, float(row["value"]), 3, "Diagnosis", f"per {row['level']}", row["metric"])
+            yield Figure(
+                key,
+                float(row["value"]),
+                3,
+                "Diagnosis",
+                f"per {row['level']}",
+                row["metric"].replace("_", " "),
+            )
 
 
 def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:

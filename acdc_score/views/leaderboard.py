@@ -50,7 +50,7 @@ def close_rule(outcome: Outcome) -> str:
 def rule_of(outcome: Outcome) -> str:
     rule = outcome.results.manifest["settings"]["ranking"]
     return (
-        f"Ranked by the rule {rule}, on {' and '.join(outcome.ranked_metrics)}: "
+        f"Ranked by the rule {rule}, on {' and '.join(map(title_of, outcome.ranked_metrics))}: "
         f"the mean rank is {_MEAN_RANK_IS[rule]}."
     )
 
@@ -73,7 +73,7 @@ def leaderboard_of_runs(outcome: Outcome, cohort: Cohort, has_intervals: bool) -
     for title in (NumberFormat.of(metric, outcome.display).heading for metric in outcome.ranked_metrics):
         columns += [Column("mean", title), Column("95% CI", title)] if has_intervals else [Column(title)]
     if is_contest:
-        columns += [Column("Mean rank"), Column("Rank 95%")]
+        columns += [Column("mean", "Rank"), Column("95% CI", "Rank")]
     rows = []
     for run, standing in cohort.standings.items():
         row = texts(standing.rank, run, standing.n_failed)
@@ -95,7 +95,7 @@ def _of_methods(outcome: Outcome, cohort: Cohort) -> Exhibit:
     rows = [
         texts(rank, name, len(runs), n_failed_in(outcome, runs, GeometricMean("dice")))
         + [column[name] for column in cells]
-        for name, (runs, rank) in cohort.methods.items()
+        for name, (runs, rank, _) in cohort.methods.items()
     ]
     notes = [*caveats(cohort), *unknown_seeds(cohort), *without_failures(outcome, cohort)]
     title = caption(f"Leaderboard: {size_of(cohort)}", outcome, cohort)
@@ -182,7 +182,7 @@ def further_metrics(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
         style = NumberFormat.of(metric, outcome.display)
         style = style._replace(decimals=2) if METRICS[metric].unit else style
         for structure in cohort.structures:
-            columns.append(Column(structure, metric))
+            columns.append(Column(structure, style.heading))
             mean = GeometricMean(metric, structure)
             cells.append(
                 [
@@ -217,14 +217,18 @@ def detections(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
 
 
 def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
-    if "rankings" not in outcome.results.tables or len(cohort.runs) < 2:
+    table, entrants = (
+        outcome.results.tables.get("method_rankings" if cohort.methods else "rankings"),
+        list(cohort.entrants),
+    )
+    if table is None or len(entrants) < 2:
         return
     ranks: dict[str, dict[str, int]] = {}
-    for run, rule, rank in outcome.results.tables["rankings"].rows:
-        if run in cohort.standings:
+    for run, rule, rank in table.rows:
+        if run in cohort.entrants:
             ranks.setdefault(rule, {})[run] = rank
-    winners = {rule: [run for run in cohort.runs if by_run[run] == 1] for rule, by_run in ranks.items()}
-    if always := [run for run in cohort.runs if all(run in first for first in winners.values())]:
+    winners = {rule: [run for run in entrants if by_run[run] == 1] for rule, by_run in ranks.items()}
+    if always := [run for run in entrants if all(run in first for first in winners.values())]:
         shared = " In some it shares that place." if any(len(first) > 1 for first in winners.values()) else ""
         verdict = f"The winner does not depend on the rule: {always[0]} is first under all four.{shared}"
     else:
@@ -232,6 +236,9 @@ def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exh
             "The winner depends on the rule: "
             f"{'; '.join(f'{first_few(first, 3)} by {rule}' for rule, first in winners.items())}."
         )
+    if brief and outcome.display.is_compact and always:
+        yield Exhibit("", [], [], sentences=[verdict])
+        return
     used = str(outcome.results.manifest["settings"]["ranking"])
     taus = (
         f"{rule} {number(kendall_tau(list(ranks[used].values()), list(by_run.values())), 2)}"
@@ -240,11 +247,11 @@ def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exh
     )
     rows = [
         texts(run, *(by_run[run] for by_run in ranks.values()))
-        for run in cohort.runs[: MOST_BRIEF_ROWS if brief else None]
+        for run in entrants[: MOST_BRIEF_ROWS if brief else None]
     ]
     yield Exhibit(
         f"Rank under each rule{in_cohort(outcome, cohort)}",
-        [Column("Run", is_name=True), *map(Column, ranks)],
+        [name_column(cohort), *map(Column, ranks)],
         [Section(rows)],
         sentences=[verdict, f"Kendall's tau with {used}: {', '.join(taus)}."],
     )
@@ -274,6 +281,10 @@ def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhi
     tests = {row[:4]: row for row in (table.rows if table else ()) if row[2] in cohort.entrants}
     pairs = [(a, b) for *tested, a, b in tests if tested == [outcome.ranked_metrics[0], ALL]]
 
+    n_pairs, first = len(pairs), next(iter(cohort.entrants))
+    if is_compact := brief and outcome.display.is_compact:
+        pairs = [pair for pair in pairs if first in pair or outcome.results.manifest["settings"]["against"]]
+
     def cells(a: str, b: str) -> dict[Column, str]:
         found: dict[Column, str] = {}
         for metric in outcome.ranked_metrics:
@@ -300,10 +311,14 @@ def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhi
             "not the mean. "
             "It compares these predictions, not training seeds."
         ]
+        if is_compact:
+            notes = [
+                f"Wilcoxon's p, Holm-adjusted. pairs.csv has {count_of(n_pairs, 'pair')}, with intervals."
+            ]
         if cohort.least_adjusted_p:
             notes.append(
                 "Too few patients to show a difference: "
-                f"with {cohort.n_people} and {count_of(len(pairs), 'pair')}, "
+                f"with {cohort.n_people} and {count_of(n_pairs, 'pair')}, "
                 f"no adjusted p can reach 0.05 (the least is {cohort.least_adjusted_p:.3g})."
             )
         yield tests_exhibit(f"Paired tests{in_cohort(outcome, cohort)}", "Runs", pairs, cells, notes, brief)

@@ -10,13 +10,16 @@ from acdc_score.model.metrics import METRICS, GeometricMean
 from acdc_score.model.outcome import Cohort, Mark, Outcome
 from acdc_score.model.rows import BreakdownRow
 from acdc_score.model.text import count_of
+from acdc_score.stats.paired_tests import ALPHA
 from acdc_score.summary.leaderboard import geometric_marks
 from acdc_score.summary.methods import mean_and_std
-from acdc_score.views.cells import NumberFormat, caption, mean_cells, name_column
+from acdc_score.summary.pairs import MOST_RUNS_FOR_ALL_PAIRS
+from acdc_score.views.cells import NumberFormat, caption, clinical_cell, mean_cells, name_column
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, texts
-from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, caveats, unknown_seeds, without_failures
+from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, caveats, close_rule, unknown_seeds, without_failures
+from acdc_score.views.leads import PairedTests
 
-FOLD = "fold"
+FOLD, DIFFERS = "fold", "‡"
 
 
 def _means_and_columns(
@@ -45,7 +48,7 @@ def paper_table(outcome: Outcome, cohort: Cohort) -> Exhibit:
     )
     folds = _by_level(outcome, FOLD) if FOLD in outcome.display.groupings else {}
     has_folds = all((run, mean) in folds for run in cohort.runs for mean in means[:1]) and bool(means)
-    rows = [texts(name) for name in cohort.entrants]
+    rows, tests = [texts(name) for name in cohort.entrants], PairedTests(outcome, cohort)
     for mean in means:
         cells, style = mean_cells(outcome, cohort, mean), NumberFormat.of(mean.metric, outcome.display)
         if not cohort.methods:
@@ -65,16 +68,42 @@ def paper_table(outcome: Outcome, cohort: Cohort) -> Exhibit:
                 run: Cell(style.plus_minus(*spreads[run]), marks.get(run), cells[run].failed)
                 for run in spreads
             }
-        for row, cell in zip(rows, cells.values(), strict=True):
-            row.append(cell._replace(mark=Mark.BEST if cell.mark == Mark.BEST else None))
+        best = next((name for name, cell in cells.items() if cell.mark == Mark.BEST), None)
+        rival = tests.rival or (best if len(cells) <= MOST_RUNS_FOR_ALL_PAIRS else next(iter(cells)))
+        for row, (name, cell) in zip(rows, cells.items(), strict=True):
+            lead = tests.lead(mean, name, rival) if rival else None
+            text = cell.text + DIFFERS * bool(lead and lead.p_holm < ALPHA)
+            row.append(cell._replace(text=text, mark=Mark.BEST if cell.mark == Mark.BEST else None))
     notes = [*caveats(cohort), *unknown_seeds(cohort), *without_failures(outcome, cohort)]
-    title = caption(
-        f"Results on {count_of(cohort.n_patients, 'patient')}",
-        outcome,
-        cohort,
-        "folds" if has_folds else "patients",
+    spread_over = "folds" if has_folds else "patients"
+    title = caption(f"Results on {count_of(cohort.n_patients, 'patient')}", outcome, cohort, spread_over)
+    if len(rows) > 1:
+        whom = tests.rival or (
+            "the best" if len(rows) <= MOST_RUNS_FOR_ALL_PAIRS else next(iter(cohort.entrants))
+        )
+        title += f". {DIFFERS} differs from {whom} at p < {ALPHA}, by {tests.name}"
+    return Exhibit(
+        title, [name_column(cohort), *columns], [Section(rows)], notes, cohort.signature, is_one_piece=True
     )
-    return Exhibit(title, [name_column(cohort), *columns], [Section(rows)], notes, cohort.signature)
+
+
+def by_structure(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
+    """The challenge's tables in one: each structure's means, and the error of the ejection fractions."""
+    entrants = dict(list(cohort.entrants.items())[:MOST_BRIEF_ROWS])
+    pairs = zip(*_means_and_columns(outcome, cohort, outcome.ranked_metrics), strict=True)
+    cells = {column: mean_cells(outcome, cohort, mean) for mean, column in pairs if mean.structure != ALL}
+    for name, measure in outcome.dataset.possible_measures.items():
+        if measure.is_ejection_fraction and (cohort.runs[0], name) in outcome.agreement:
+            own = {entrant: clinical_cell(outcome, runs, name, "mae") for entrant, runs in entrants.items()}
+            cells[Column(measure.structure, "EF MAE")] = own
+    rows = [[Cell(name), *(column[name] for column in cells.values())] for name in entrants]
+    if cells:
+        yield Exhibit(
+            caption("By structure", outcome, cohort),
+            [name_column(cohort), *cells],
+            [Section(rows)],
+            mark_rule=close_rule(outcome),
+        )
 
 
 def group_tables(

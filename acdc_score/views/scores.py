@@ -7,7 +7,7 @@ from acdc_score.model.measures import TableKind
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.text import first_few
 from acdc_score.views.analysis import faulty_patients, poor_slices, review_quality
-from acdc_score.views.causes import cause_exhibits, hint_lines
+from acdc_score.views.causes import cause_exhibits, hint_lines, stray_hint
 from acdc_score.views.cells import with_provisos
 from acdc_score.views.challenge import challenge_tables
 from acdc_score.views.clinical import against_reader, clinical_table, clinical_tables, tolerances
@@ -17,21 +17,25 @@ from acdc_score.views.leaderboard import (
     detections,
     further_metrics,
     leaderboard,
-    leaderboard_of_runs,
     paired_tests,
     ranks_by_rule,
-    rule_of,
 )
-from acdc_score.views.paper import FOLD, group_tables, paper_table
+from acdc_score.views.paper import FOLD, by_structure, group_tables, paper_table
 
 _KEPT = {"heart": "largest piece of the heart kept", "structure": "largest piece of each structure kept"}
 
 
 def score_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
-    yield from (
-        captioned(outcome, exhibit) for exhibit in (*score_tables(outcome, brief), *_analysis(outcome, brief))
+    is_compact = brief and outcome.display.is_compact
+    for exhibit in (*score_tables(outcome, brief), *(() if is_compact else _analysis(outcome, brief))):
+        yield captioned(outcome, exhibit) if exhibit.title else exhibit
+    if is_compact and outcome.cohorts:
+        yield Exhibit("", [], [], ["For the other tables, add --table challenge or --analyze."])
+    is_plain = (
+        outcome.display.layout == TableKind.CHALLENGE
+        and "causes" not in outcome.results.tables
+        and not is_compact
     )
-    is_plain = outcome.display.layout == TableKind.CHALLENGE and "causes" not in outcome.results.tables
     if brief and is_plain and (lines := list(hint_lines(outcome))):
         yield Exhibit("", [], [], sentences=lines)
 
@@ -41,13 +45,23 @@ def score_tables(outcome: Outcome, brief: bool, has_clinical: bool = True) -> It
     for cohort in outcome.cohorts:
         if layout == TableKind.PAPER:
             yield paper_table(outcome, cohort)
-            yield from detections(outcome, cohort)
             yield from group_tables(
                 outcome, cohort, [name for name in groupings if name != FOLD or cohort.methods], brief
             )
         elif layout == TableKind.CLINICAL:
             yield from clinical_tables(outcome, cohort, brief)
             yield from further_metrics(outcome, cohort)
+        elif brief and outcome.display.is_compact:
+            yield leaderboard(outcome, cohort, brief)
+            yield from (
+                group_tables(outcome, cohort, groupings, brief)
+                if groupings
+                else by_structure(outcome, cohort)
+            )
+            yield from further_metrics(outcome, cohort)
+            if not groupings:
+                yield from paired_tests(outcome, cohort, brief)
+                yield from ranks_by_rule(outcome, cohort, brief)
         else:
             yield leaderboard(outcome, cohort, brief)
             yield from challenge_tables(outcome, cohort, brief)
@@ -62,9 +76,16 @@ def score_tables(outcome: Outcome, brief: bool, has_clinical: bool = True) -> It
         if layout == TableKind.CHALLENGE:
             yield from challenge_tables(outcome, cohort, brief)
         yield from clinical_tables(outcome, cohort, brief) if has_clinical else ()
+    if has_clinical and layout != TableKind.PAPER:
+        yield from against_reader(outcome, brief)
     if has_clinical:
-        yield from against_reader(outcome, brief) if layout != TableKind.PAPER else ()
         yield from tolerances(outcome, list(outcome.runs))
+
+
+def asides(outcome: Outcome) -> Iterator[str]:
+    """For standard error: what an author should know, and what has no place in a paper."""
+    if outcome.display.layout == TableKind.PAPER:
+        yield from stray_hint(outcome)
 
 
 def every_table(outcome: Outcome) -> Iterator[Exhibit]:
@@ -73,19 +94,6 @@ def every_table(outcome: Outcome) -> Iterator[Exhibit]:
         yield from (paper_table(outcome, cohort) for cohort in outcome.cohorts)
     as_challenge = replace(outcome, display=outcome.display._replace(layout=TableKind.CHALLENGE))
     yield from score_tables(as_challenge, brief=False, has_clinical=False)
-
-
-def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
-    """Nothing about any patient: so no interval of a mean, whose end can be one patient's own value."""
-    for cohort in outcome.cohorts:
-        board = leaderboard_of_runs(outcome, cohort, has_intervals=False)
-        exhibits = [board._replace(signature="", sentences=[rule_of(outcome)])]
-        if outcome.display.layout == TableKind.PAPER:
-            exhibits.append(paper_table(outcome, cohort)._replace(signature=""))
-        else:
-            exhibits += [*challenge_tables(outcome, cohort, False), *further_metrics(outcome, cohort)]
-        exhibits += ranks_by_rule(outcome, cohort, False)
-        yield from (captioned(outcome, exhibit) for exhibit in exhibits)
 
 
 def _analysis(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:

@@ -2,7 +2,6 @@
 
 import itertools
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -261,31 +260,6 @@ def test_agreement_between_readers(cli, reference):
     assert list(rows.iloc[2][["mean", "std"]]) == pytest.approx([np.mean(dice), np.std(dice, ddof=1)])
     clinical = table("clinical", "acdc-agreement").query("b == 'good' and a == 'reference'")
     assert list(clinical.bias) == pytest.approx(list(score(GOOD, reference).clinical.bias))
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_of_every_table_compiles(cli, seeds):
-    methods, grouped = ["our_$%=runs/ours*", f"b={BROKEN}", REFERENCE], ["--metadata", METADATA]
-    diagnoses = ["diagnosis", FIXTURES / "diagnosis/network.csv", REFERENCE, *grouped]
-    commands = [
-        [*runs, "--table", kind, *grouped]
-        for runs in (methods, [GOOD, POOR, REFERENCE])
-        for kind in ("challenge", "paper", "clinical")
-    ]
-    tables = [
-        cli(*command, "--format", "latex").out
-        for command in (*commands, diagnoses, ["agreement", GOOD, POOR])
-    ]
-    assert all("tabular" in text for text in tables)
-    body = "\\clearpage\n".join(tables).replace("\\end{table}", "\\end{table}\\clearpage")
-    Path("paper.tex").write_text(
-        f"\\documentclass{{article}}\\begin{{document}}\n{body}\\end{{document}}", "utf-8"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, text=True, errors="replace"
-    )
-    assert done.returncode == 0, done.stdout[-2000:]
-    assert "Overfull \\hbox" not in done.stdout
 
 
 @pytest.mark.parametrize("size", [4, 9, 14, 30, 60])

@@ -19,8 +19,11 @@ body { max-width: 62rem; margin: 0 auto; padding: 1rem; font: 15px/1.5 system-ui
 h3 { margin: 1.8rem 0 0.4rem; }
 .wide { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.2rem 0.7rem; text-align: right; white-space: nowrap; border-bottom: 1px solid #e4e4e4; }
+th, td { padding: 0.2rem 0.7rem; text-align: right; white-space: nowrap;
+  overflow-wrap: break-word; border-bottom: 1px solid #e4e4e4; }
 thead tr:last-child th { border-color: #888; }
+.names { position: sticky; left: 0; max-width: 40vw; white-space: normal; background: #fff; }
+.apart th { padding-top: 1rem; border-top: 2px solid #888; font-style: italic; }
 .note { color: #555; font-size: 0.87rem; }
 </style>"""
 
@@ -62,7 +65,7 @@ def _table(exhibit: Exhibit) -> Iterator[str]:
     for section in exhibit.sections:
         if section.heading:
             yield (
-                f'<tr><th colspan="{len(exhibit.columns)}" style="text-align: '
+                f'<tr class="apart"><th colspan="{len(exhibit.columns)}" style="text-align: '
                 f'left">{_text(section.heading)}</th></tr>'
             )
         yield from (f"<tr>{''.join(map(_cell, row, exhibit.columns))}</tr>" for row in section.rows)
@@ -70,7 +73,7 @@ def _table(exhibit: Exhibit) -> Iterator[str]:
 
 
 def _cell(cell: Cell, column: Column, tag: str = "td") -> str:
-    side = ' style="text-align: left"' if column.is_name else ""
+    side = ' class="names" style="text-align: left"' if column.is_name else ""
     return (
         f"<{tag}{side}>{_EMPHASIS[cell.mark] % _text(cell.text)}{'&dagger;' if cell.failed else ''}</{tag}>"
     )

@@ -9,6 +9,7 @@ from acdc_score.model.outcome import Outcome
 from acdc_score.model.table import Table
 from acdc_score.version import JSON_FORMAT
 from acdc_score.views.exhibits import printable
+from acdc_score.views.flat import FLAT_TABLES, flat_figures, runs_in
 
 _COMPAT_WIDTHS = (14, 7, 9, 10, 7, 9, 10, 8, 10, 11)
 
@@ -17,6 +18,17 @@ def outcome_json(outcome: Outcome) -> str:
     signature = next((cohort.signature for cohort in (*outcome.cohorts, *outcome.tabled)), None)
     tables = {name: _records(table) for name, table in outcome.files.tables.items()}
     return json.dumps({"format": JSON_FORMAT, "ok": outcome.ok, "signature": signature, "tables": tables})
+
+
+def flat_json(outcome: Outcome) -> str:
+    """What `Results.flat` gives, by run."""
+    tables = outcome.files.tables
+    by_run = {name: table.grouped("run") for name, table in tables.items() if name in FLAT_TABLES}
+    figures = {}
+    for run in runs_in(tables):
+        own = {name: parts.get((run,), Table(tables[name].types, [])) for name, parts in by_run.items()}
+        figures[run] = {figure.key: figure.value for figure in flat_figures(own, run)}
+    return json.dumps(figures)
 
 
 def _records(table: Table[Any]) -> list[dict[str, Any]]:

@@ -18,8 +18,9 @@ def with_report(options: Options, outcome: Outcome) -> Outcome:
     from acdc_score.views.report.page import render
     from acdc_score.views.report.parts import figures_in
 
+    headlines: list[verdict.Sentence]
     if isinstance(outcome, MeasuredOutcome):
-        chapters, headlines = measured_chapters(outcome), list(measured_headlines(outcome))
+        chapters, headlines = measured_chapters(outcome), [[text] for text in measured_headlines(outcome)]
     else:
         chapters, headlines = chapters_of(outcome), list(verdict.headlines(outcome))
     chapters = {title: parts for title, parts in chapters.items() if parts}

@@ -33,7 +33,7 @@ def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:
             is_met,
             list(_what_was_tested(outcome, run)),
             captioned(outcome, next(tolerances(outcome, [run]))),
-            list(agreement_plots(outcome, run, measures, has_scatter=False)),
+            list(agreement_plots(outcome, run, [run], measures, has_scatter=False)),
             list(category_changes(outcome, [run], _MOST_PATIENTS)),
         )
 

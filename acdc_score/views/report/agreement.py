@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from acdc_score.model.measures import Measure, Status
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.rows import ClinicalRow, PatientRow
+from acdc_score.views.cells import mean_of
 from acdc_score.views.clinical import bias_in_words
 from acdc_score.views.exhibits import number
 from acdc_score.views.report.canvas import Canvas
@@ -16,16 +18,25 @@ _PLOT_PT, _LONE_PLOT_PT = 125, 118
 
 
 def agreement_plots(
-    outcome: Outcome, run: str, measures: Sequence[str], has_scatter: bool = True
+    outcome: Outcome, label: str, runs: Sequence[str], measures: Sequence[str], has_scatter: bool = True
 ) -> Iterator[Chart]:
+    """Of several runs it has the points of all, and the means of their figures, as the table has."""
     by_measure = outcome.results.tables["patients"].grouped("run", "measure")
-    for name in (name for name in measures if (run, name) in outcome.agreement):
-        measure = outcome.dataset.measures[name]
+    for name in measures:
+        if not (own := [row for run in runs if (row := outcome.agreement.get((run, name)))]):
+            continue
+        measure, rows = (
+            outcome.dataset.measures[name],
+            [row for each in own for row in by_measure[each.run, name].rows],
+        )
+        means: dict[str, Any] = {
+            key: mean_of(getattr(row, key) for row in own) for key in ("corr", "bias", "loa_low", "loa_high")
+        }
         yield Chart(
-            f"{'agreement' if has_scatter else 'acceptance'} {name} {run}",
+            f"{'agreement' if has_scatter else 'acceptance'} {name} {label}",
             f"{measure.title}: "
             f"{'prediction against reference, and ' if has_scatter else ''}Bland-Altman plot",
-            partial(_draw, measure, by_measure[run, name].rows, outcome.agreement[run, name], has_scatter),
+            partial(_draw, measure, rows, own[0]._replace(run=label, **means), has_scatter),
         )
 
 

@@ -20,7 +20,7 @@ from rich.cells import cell_len
 from acdc_score.views.exhibits import printable
 from acdc_score.views.report.charts import GREY, INK, Chart, Link, Series
 
-TEXT_PT, LINE_PT, EDGE_PT = 7.5, 9.5, 3
+TEXT_PT, LINE_PT, EDGE_PT = 8, 9.8, 3
 _PT_PER_INCH = 72
 _FONT = "DejaVu Sans"  # it comes with matplotlib
 _MOST_LABEL_PT = 88
@@ -86,7 +86,7 @@ class Canvas:
 
     def add_title(self, text: str) -> None:
         lines = self.wrapped(text, self.width_pt - 2 * EDGE_PT, 9.5)
-        self.height_pt = self.write(lines, EDGE_PT, self.height_pt + 1, size=8.5, weight="bold") + 1
+        self.height_pt = self.write(lines, EDGE_PT, self.height_pt + 1, size=8.8, weight="bold") + 1
 
     def add_note(self, text: str) -> None:
         self.height_pt = self.write(

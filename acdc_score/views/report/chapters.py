@@ -13,13 +13,19 @@ from acdc_score.views.analysis import (
     review_quality,
 )
 from acdc_score.views.causes import cause_exhibits
-from acdc_score.views.cells import in_cohort
-from acdc_score.views.clinical import against_reader, clinical_tables, main_measures
+from acdc_score.views.cells import in_cohort, stand_in
+from acdc_score.views.clinical import (
+    against_reader,
+    bias_by_group,
+    category_changes,
+    clinical_table,
+    main_measures,
+)
 from acdc_score.views.exhibits import Exhibit
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.views.report.acceptance import acceptance_notes
 from acdc_score.views.report.agreement import agreement_plots
-from acdc_score.views.report.charts import Chart, Link
+from acdc_score.views.report.charts import Chart, Link, runs_by_label
 from acdc_score.views.report.failures import base_to_apex, faults_by_kind, rank_stability
 from acdc_score.views.report.further import further_galleries, reliability_diagrams
 from acdc_score.views.report.parts import NOTES, Chapters, Explanation, Gallery, Part, Register, figures_in
@@ -30,6 +36,7 @@ from acdc_score.views.report.verdict import reasons, weaknesses
 from acdc_score.views.scores import captioned, every_table, post_processing
 
 _MOST_LEVELS = 12
+_MOST_OF_OTHERS = 5  # of the patients who change category
 _MOST_GROUPINGS = 4
 
 
@@ -59,31 +66,41 @@ def chapters_of(outcome: Outcome) -> Chapters:
 
 
 def _labels(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> dict[str, str]:
-    """The leading runs, each with its cohort if there are several."""
-    labels = {
-        run: run + ("" if cohort.view and not cohort.is_further else in_cohort(outcome, cohort))
+    """The runs of the leading entrants, each with its entrant's name, and the cohort if there are several."""
+    entrants = [
+        (name + ("" if cohort.view and not cohort.is_further else in_cohort(outcome, cohort)), runs)
         for cohort in outcome.cohorts
-        for run in cohort.runs
-    }
-    return dict(list(labels.items())[:most])
+        for name, runs in cohort.entrants.items()
+    ]
+    return {run: label for label, runs in entrants[:most] for run in runs}
 
 
 def _cut(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> str:
-    n_runs = len(outcome.ranked_runs)
-    return f" Shown are the first {most} of {n_runs} runs." if n_runs > most else ""
+    n_entrants, has_methods = (
+        sum(len(cohort.entrants) for cohort in outcome.cohorts),
+        any(cohort.methods for cohort in outcome.cohorts),
+    )
+    pooled = " A method's runs are pooled." if has_methods else ""
+    return pooled + (
+        f" Shown are the first {most} of {n_entrants} {'methods' if has_methods else 'runs'}."
+        if n_entrants > most
+        else ""
+    )
 
 
 def _causes(outcome: Outcome) -> Iterator[Part]:
-    for at, (run, label) in enumerate(_labels(outcome).items()):
+    for at, (label, (run, *others)) in enumerate(runs_by_label(_labels(outcome)).items()):
         costs, worst_patients = reasons(outcome, run)
         # The viewer shows those of every run. Only the verdict's are also figures, for print.
-        pictured = [] if at else [*costs, *worst_patients]
+        pictured = {reason.link: reason for reason in ([] if at else [*costs, *worst_patients])}
         figures = {
-            reason: figure for reason in pictured if (figure := _slice_figure(outcome, run, reason.link))
+            reason: figure
+            for link, reason in pictured.items()
+            if (figure := _slice_figure(outcome, run, link))
         }
-        note = HOW_TO_READ if figures else ""
+        title = f"Why {stand_in(outcome, run) if others else label} scores as it does"
         explanation = Explanation(
-            f"Why {label} scores as it does", costs, worst_patients, weaknesses(outcome, run), figures, note
+            title, costs, worst_patients, weaknesses(outcome, run), figures, HOW_TO_READ if figures else ""
         )
         if costs or worst_patients or explanation.weaknesses:
             yield explanation
@@ -98,7 +115,8 @@ def _slice_figure(outcome: Outcome, run: str, link: Link) -> Chart | None:
     if not (picture and shown):
         return None
     drawn = next(drawn for drawn in picture.runs if drawn.run == outcome.runs[run].whole)
-    return one_slice(f"cause {link.patient} {link.phase} slice {link.slice}", picture, drawn, shown)
+    name = f"cause {link.patient} {link.phase} slice {link.slice}"
+    return one_slice(name, picture, drawn._replace(run=stand_in(outcome, run)), shown)
 
 
 def _patients(outcome: Outcome) -> Iterator[Part]:
@@ -136,25 +154,42 @@ def _spread(outcome: Outcome) -> Iterator[Part]:
 
 
 def _agreement(outcome: Outcome) -> Iterator[Part]:
+    """The first entrant's table and its patients come first, as they stand open."""
     tabled = {run: run for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
-    labels = _labels(outcome) | tabled
+    later: list[Exhibit] = []
     for cohort in (*outcome.cohorts, *outcome.tabled):
-        table, *others = clinical_tables(outcome, cohort, brief=False)
-        yield from (table, *others) if table.columns else ()
+        if (table := clinical_table(outcome, cohort, brief=False)).columns:
+            runs = [run for own in cohort.entrants.values() for run in own]
+            moved = list(category_changes(outcome, runs[:1])) + list(
+                category_changes(outcome, runs[1:MOST_PICTURED_RUNS], _MOST_OF_OTHERS)
+            )
+            yield table._replace(sections=table.sections[:1], sentences=table.sentences[:1], is_open=True)
+            yield from (exhibit._replace(is_open=True) for exhibit in moved[:1])
+            rest = table._replace(
+                title=f"{table.title}: the others",
+                sections=table.sections[1:],
+                sentences=table.sentences[1:],
+                notes=(),
+                signature="",
+            )
+            later += [*([rest] if rest.sections else []), *moved[1:], *bias_by_group(outcome, cohort)]
+    yield from later
     yield from against_reader(outcome, brief=False)
     note = (
         "One point per patient. Above, the line is perfect agreement. Below (Bland-Altman), the lines are "
         "the bias and the limits of agreement, bias ± 1.96 std."
     )
-    for run, label in labels.items():
-        if figures := list(agreement_plots(outcome, run, main_measures(outcome, run))):
+    for label, runs in runs_by_label(_labels(outcome) | tabled).items():
+        if figures := list(agreement_plots(outcome, label, runs, main_measures(outcome, runs[0]))):
             yield Gallery(f"Plots of {label}", figures, note + _cut(outcome))
-        yield from further_galleries(run, label, outcome.runs[run].details)
+        segments = [row for run in runs for row in outcome.runs[run].details.get("segments", ())]
+        yield from further_galleries(label, {**outcome.runs[runs[0]].details, "segments": segments})
 
 
 def _calibration(outcome: Outcome) -> Iterator[Part]:
     rows = {
-        label: outcome.runs[run].details.get("reliability", ()) for run, label in _labels(outcome).items()
+        label: [row for run in runs for row in outcome.runs[run].details.get("reliability", ())]
+        for label, runs in runs_by_label(_labels(outcome)).items()
     }
     if figures := list(reliability_diagrams(rows)):
         note = (
@@ -186,8 +221,11 @@ def _anatomy(outcome: Outcome) -> Iterator[Part]:
 
 def _ranking(outcome: Outcome) -> Iterator[Part]:
     for cohort in outcome.cohorts:
-        if len(cohort.runs) > 1 and cohort.n_patients > 1:
-            note = "The runs are ranked again on each bootstrap resample of the patients."
-            if len(cohort.runs) > MOST_BRIEF_ROWS:
+        if len(cohort.entrants) > 1 and cohort.n_patients > 1:
+            note = (
+                f"The {'methods' if cohort.methods else 'runs'} are ranked again on each bootstrap "
+                "resample of the patients."
+            )
+            if len(cohort.entrants) > MOST_BRIEF_ROWS:
                 note += f" Shown are the first {MOST_BRIEF_ROWS}."
             yield Gallery("Rank stability" + in_cohort(outcome, cohort), [rank_stability(cohort)], note)

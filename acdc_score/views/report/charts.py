@@ -1,6 +1,6 @@
 """A chart as a value: what it is called, and how to draw it. matplotlib is loaded only to draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,6 +27,14 @@ class Link(NamedTuple):
     patient: str
     phase: str = ""
     slice: int | None = None
+
+
+def runs_by_label(labels: Mapping[str, str]) -> dict[str, list[str]]:
+    """The runs of a method share a label, and are drawn as one."""
+    runs: dict[str, list[str]] = {}
+    for run, label in labels.items():
+        runs.setdefault(label, []).append(run)
+    return runs
 
 
 @dataclass

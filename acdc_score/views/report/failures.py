@@ -15,9 +15,9 @@ from acdc_score.model.table import Table
 from acdc_score.views.analysis import N_BINS, POOR_DICE, dice_by_bin
 from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.views.report.canvas import Canvas
-from acdc_score.views.report.charts import COLUMN_PT, INK, SERIES, WHITE, Chart
+from acdc_score.views.report.charts import COLUMN_PT, INK, SERIES, WHITE, Chart, runs_by_label
 
-_BAR_PT = 7.5
+_BAR_PT = 8.5
 _MOST_RANKS_IN_ONE_COLUMN = 8
 
 
@@ -30,10 +30,10 @@ def base_to_apex(
         curves = {
             label: {
                 (at + 0.5) / N_BINS: fmean(dice)
-                for at, dice in enumerate(binned.get((run, name), ()))
-                if dice
+                for at in range(N_BINS)
+                if (dice := [each for run in runs if (run, name) in binned for each in binned[run, name][at]])
             }
-            for run, label in labels.items()
+            for label, runs in runs_by_label(labels).items()
         }
         yield Chart(
             f"base to apex {name}",
@@ -62,30 +62,34 @@ def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[str, str]) -> Itera
     if kinds := sorted(
         {kind for _, kind in counts}, key=lambda kind: ([-counts[run, kind] for run in labels], kind)
     ):
-        bars = {label: [counts[run, kind] for kind in kinds] for run, label in labels.items()}
+        bars = {
+            label: [round(fmean(counts[run, kind] for run in runs), 1) for kind in kinds]
+            for label, runs in runs_by_label(labels).items()
+        }
         yield Chart(
             "faults", "The number of slices with each anatomical fault", partial(_draw_bars, kinds, bars)
         )
 
 
-def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[int]], canvas: Canvas) -> None:
+def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas: Canvas) -> None:
     canvas.add_title("Faults that the reference does not have")
     canvas.add_key(list(zip(bars, SERIES, strict=False)))
     axes, pitch = canvas.add_rows("Slices", kinds, len(bars) * _BAR_PT + 5), 0.8 / len(bars)
     for at, (counts, series) in enumerate(zip(bars.values(), SERIES, strict=False)):
         places = np.arange(len(kinds)) + (at - (len(bars) - 1) / 2) * pitch
         drawn = axes.barh(places, counts, pitch * 0.9, color=series.colour, edgecolor=INK, linewidth=0.4)
-        axes.bar_label(drawn, padding=2, fontsize=7)
+        axes.bar_label(drawn, padding=2)
     axes.margins(x=0.12)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
 def rank_stability(cohort: Cohort) -> Chart:
-    size = min(len(cohort.runs), MOST_BRIEF_ROWS)
+    size, names = min(len(cohort.entrants), MOST_BRIEF_ROWS), list(cohort.entrants)
+    by_entrant = [method.rank_shares for method in cohort.methods.values()] or cohort.rank_shares
     return Chart(
         f"rank stability cohort {cohort.number}",
-        "The share of bootstrap resamples in which each run takes each rank",
-        partial(_draw_shares, cohort.runs[:size], [shares[:size] for shares in cohort.rank_shares[:size]]),
+        "The share of bootstrap resamples in which each takes each rank",
+        partial(_draw_shares, names[:size], [shares[:size] for shares in by_entrant[:size]]),
         COLUMN_PT if size <= _MOST_RANKS_IN_ONE_COLUMN else 2 * COLUMN_PT,
     )
 

@@ -98,10 +98,10 @@ def _draw_curves(patient: str, run: str, curves: Mapping[str, Sequence[FrameRow]
     axes.set_ylim(bottom=0)
 
 
-def further_galleries(run: str, label: str, details: Mapping[str, Sequence[Any]]) -> Iterator[Gallery]:
-    if figures := list(bullseyes(run, details.get("segments", ()))):
+def further_galleries(label: str, details: Mapping[str, Sequence[Any]]) -> Iterator[Gallery]:
+    if figures := list(bullseyes(label, details.get("segments", ()))):
         yield Gallery(f"The wall of {label}", figures, "Means over the patients. segments.csv has each.")
-    if figures := list(volume_curves(run, details.get("frames", ()))):
+    if figures := list(volume_curves(label, details.get("frames", ()))):
         note = f"The worst curves, {MOST_CURVES} at most. frames.csv has all."
         yield Gallery(f"Volume curves of {label}", figures, note)
 

@@ -117,7 +117,7 @@ def measured_chapters(outcome: MeasuredOutcome) -> Chapters:
     listed = ListedPatients(outcome)
     measures: list[Part] = []
     for run in listed.runs:
-        measures += [*cohort_tables(outcome, run), *further_galleries(run.name, run.name, run.details)]
+        measures += [*cohort_tables(outcome, run), *further_galleries(run.name, run.details)]
     table = listed.table()
     chapters: dict[str, list[Part]] = {
         "Drift": list(drift_tables(outcome)),

@@ -32,9 +32,32 @@ function markChapterInView() {
 const shownRows = (table) => all("tr[data-line]:not([hidden])", table);
 const asSpreadsheet = (table, rows) => [table.dataset.head, ...rows.map((row) => row.dataset.line), ""].join("\n");
 
+const LATEX_SPECIALS = /[^A-Za-z0-9 .,:;()=+/-]/g;
+
+// A table that sorts and filters comes in pieces, which latex.py describes.
+function asLatex(table) {
+  if (!table.closest(".register")) return table.dataset.latex;
+  const { opening, label, heads, closing, afterwards, room_pt } = JSON.parse(table.dataset.latex);
+  const filter = table.closest(".part").querySelector(".filter").textContent.slice(0, 80);
+  const caption = filter && `. ${filter.replace(LATEX_SPECIALS, (letter) => ("&%$#_".includes(letter) ? `\\${letter}` : "?"))}`;
+  const pages = [[]];
+  let used = 0;
+  for (const [lines, height] of shownRows(table).map((row) => JSON.parse(row.dataset.latex))) {
+    if (used && used + height > room_pt - 26) [pages[pages.length], used] = [[], 0];
+    pages.at(-1).push(lines);
+    used += height;
+  }
+  const tableOf = (page, number) => [
+    opening + caption + (number ? " (continued)}" : `}${label}`),
+    ...heads.flatMap((head, at) => [head, ...page.map((lines) => lines[at])]),
+    closing,
+  ];
+  return pages.flatMap(tableOf).join("\n") + afterwards;
+}
+
 async function copyTable(button) {
   const table = button.closest(".part").querySelector("table");
-  const text = button.dataset.copies === "latex" ? table.dataset.latex : asSpreadsheet(table, shownRows(table));
+  const text = button.dataset.copies === "latex" ? asLatex(table) : asSpreadsheet(table, shownRows(table));
   const status = button.parentElement.querySelector("output");
   try {
     await navigator.clipboard.writeText(text);
@@ -91,7 +114,7 @@ function sortBy(heading) {
 }
 
 function letSortAndFilter(register) {
-  const tools = register.previousElementSibling;
+  const tools = register.closest(".part").querySelector(".tools");
   const search = tools.querySelector("input");
   const rows = all("tbody tr", register);
   const choices = [];
@@ -105,15 +128,19 @@ function letSortAndFilter(register) {
     choices.push({ menu, column: heading.cellIndex });
   }
   search.after(...choices.map((choice) => choice.menu));
-  tools.addEventListener("input", () => {
+  tools.oninput = tools.onchange = () => {
     const words = search.value.toLowerCase().split(/\s+/);
     for (const row of rows) {
       const names = all("th", row).map((cell) => cell.textContent.toLowerCase()).join(" ");
       const isChosen = choices.every(({ menu, column }) => ["", row.cells[column].textContent].includes(menu.value));
       row.hidden = !(isChosen && words.every((word) => names.includes(word)));
     }
-    tools.querySelector("output").value = `${shownRows(register).length} of ${rows.length} rows`;
-  });
+    const count = `${shownRows(register).length} of ${rows.length} rows`;
+    const chosen = choices.filter(({ menu }) => menu.value).map(({ menu }) => `${menu.ariaLabel} ${menu.value}`);
+    const terms = [...chosen, search.value.trim()].filter(Boolean).join(", ");
+    tools.querySelector("output").value = count;
+    Object.assign(register.previousElementSibling, { hidden: !terms, textContent: terms && `Filtered by ${terms}: ${count}` });
+  };
 }
 
 function printAlone(note) {

@@ -13,7 +13,7 @@ from acdc_score.model.findings import findings_in
 from acdc_score.model.outcome import Outcome
 from acdc_score.views.exhibits import printable
 from acdc_score.views.findings import tally
-from acdc_score.views.render.latex import to_latex
+from acdc_score.views.render.latex import pieces_of, to_latex, with_intervals
 from acdc_score.views.report.charts import Chart, Link
 from acdc_score.views.report.files import plain_svg
 from acdc_score.views.report.findings import by_code
@@ -26,7 +26,7 @@ _SCRIPTS = ("page.js", "viewer.js")
 
 def render(
     outcome: Outcome,
-    headlines: Sequence[str],
+    headlines: Sequence[Sequence[str | Link]],
     chapters: Chapters,
     as_svg: Mapping[str, tuple[bytes, Sequence[Link]]],
 ) -> str:
@@ -62,7 +62,8 @@ def render(
     )
     environment.filters |= {
         "kind": lambda part: type(part).__name__,
-        "latex": lambda exhibit: to_latex([exhibit]),
+        "latex": lambda exhibit: to_latex([with_intervals(exhibit)]),
+        "latex_pieces": lambda exhibit: pieces_of(with_intervals(exhibit)),
         "pasted": pasted,
         "svg": inline,
     }
@@ -76,7 +77,7 @@ def render(
         else "Segmentations to review",
         headlines=headlines,
         explanation=next((part for part in parts if isinstance(part, Explanation)), None),
-        findings=by_code(findings),
+        findings=by_code(findings, len(outcome.results.manifest["runs"]) > 1),
         notes=chapters.get(NOTES, ()),
         chapters={title: parts for title, parts in chapters.items() if title != NOTES},
         post_processing=post_processing(outcome),

@@ -8,14 +8,14 @@ import numpy as np
 
 from acdc_score.model.cases import SINGLE, patient_key
 from acdc_score.model.measures import FAILURES, Status
-from acdc_score.model.metrics import METRICS
 from acdc_score.model.outcome import Outcome
 from acdc_score.model.pictures import MOST_PICTURED_RUNS, MOST_VIEWER_MB
 from acdc_score.model.rows import PatientRow
 from acdc_score.model.text import count_of
-from acdc_score.views.cells import decimals_of, mean_of
+from acdc_score.views.cells import NumberFormat, mean_of
+from acdc_score.views.clinical import rows_of
 from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, number, printable, texts
-from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, title_of
+from acdc_score.views.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.views.report import slices
 from acdc_score.views.report.viewer import picture_data
 from acdc_score.views.scores import post_processing
@@ -51,6 +51,7 @@ class Patients:
             dict.fromkeys(name for by_name in levels.values() for name in by_name if by_name[name])
         )
         groupings = groupings[:_MOST_GROUPINGS]
+        styles = {metric: NumberFormat.of(metric, outcome.display) for metric in outcome.ranked_metrics}
         has_runs = len(outcome.ranked_runs) > 1
         means_of = {"mean": self._structures} if len(self._structures) > 1 else {}
         means_of |= {name: [name] for name in self._structures}
@@ -60,8 +61,18 @@ class Patients:
                 for title in ("Patient", *(["Run"] if has_runs else []), *groupings)
             ),
             Column("Failed"),
-            *(Column(title, title_of(metric)) for metric in outcome.ranked_metrics for title in means_of),
+            *(
+                Column(title, styles[metric].heading)
+                for metric in outcome.ranked_metrics
+                for title in means_of
+            ),
         ]
+        fractions = {
+            (row.run, row.patient): row
+            for row in rows_of(outcome, "patients", self.runs)
+            if row.measure == "lv_ef"
+        }
+        columns += [Column(title, "LV EF (%)") for title in ("read as", "error") if fractions]
         rows = []
         for patient, run, records in sorted(
             self._scored(), key=lambda row: np.nan_to_num(_mean(row[2], "dice"), nan=1)
@@ -76,7 +87,14 @@ class Patients:
                 for structures in means_of.values():
                     chosen = [record for record in records if record["structure"] in structures]
                     has_failed = any(record["status"] in FAILURES for record in chosen)
-                    row.append(Cell(number(_mean(chosen, metric), decimals_of(metric)), failed=has_failed))
+                    row.append(Cell(styles[metric].number(_mean(chosen, metric)), failed=has_failed))
+            ef = fractions.get((run, patient))
+            figures = (ef.value, abs(ef.value - ef.reference)) if ef else (None, None)
+            row += [
+                Cell(number(each, 1), failed=bool(ef and ef.status != Status.OK))
+                for each in figures
+                if fractions
+            ]
             rows.append(row)
         return Exhibit("Every patient", columns, [Section(rows)], list(self._notes()))
 
@@ -85,7 +103,7 @@ class Patients:
             yield from ((patient, run, records) for run, records in by_run.items() if records)
 
     def _notes(self) -> Iterator[str]:
-        yield "Each figure is a mean over the patient's cases."
+        yield "Each score is a mean over the patient's cases. The EF's error is its size, in points."
         if len(self.runs) < len(self._outcome.ranked_runs):
             yield f"The first {len(self.runs)} of {len(self._outcome.ranked_runs)} runs; cases.csv has all."
         if n_left_out := self._outcome.pictures.n_patients_left_out:
@@ -139,10 +157,11 @@ class Patients:
             for metric in dict.fromkeys(("dice", *self._outcome.ranked_metrics, *_FURTHER_IN_VIEWER))
             if not all(math.isnan(record.get(metric, math.nan)) for record in records)
         ]
-        rows = [["Run", "Structure", *(METRICS[metric].heading for metric in metrics)]]
+        styles = {metric: NumberFormat.of(metric, self._outcome.display) for metric in metrics}
+        rows = [["Run", "Structure", *(style.heading for style in styles.values())]]
         for record in records:
             status = "" if record["status"] == Status.OK else f" ({record['status']})"
-            numbers = (number(record[metric], decimals_of(metric)) for metric in metrics)
+            numbers = (style.number(record[metric]) for metric, style in styles.items())
             rows.append([printable(record["run"]), printable(record["structure"]) + status, *numbers])
         return rows
 
@@ -150,7 +169,8 @@ class Patients:
         dataset = self._outcome.dataset
         by_key = {(row.measure, row.run): row for row in rows}
         table = []
-        for measure in dataset.measures_shown_for(*self._structures):
+        asked = (name for name, measure in dataset.possible_measures.items() if measure.group)
+        for measure in (*dataset.measures_shown_for(*self._structures), *asked):
             by_run = [by_key.get((measure, run)) for run in self.runs]
             if first := next(filter(None, by_run), None):
                 values = [first.reference, *(row.value if row else None for row in by_run)]

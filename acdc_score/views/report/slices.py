@@ -160,7 +160,7 @@ def _add_slice(
     true_outlines, bottom_pt = _outlines(picture.reference, shown.number), panels_top + panel_pt
     for at, (name, run) in enumerate(zip(names, (None, *picture.runs), strict=True)):
         left = left_pt + at * (panel_pt + _PANEL_GAP_PT)
-        canvas.write(name, left, top_pt, size=7, color=GREY)
+        canvas.write(name, left, top_pt, color=GREY)
         panel = _Panel(canvas, picture, shown, Bbox.from_bounds(left, panels_top, panel_pt, panel_pt))
         panel.add_structures(_outlines(run.layer, shown.number) if run else true_outlines)
         if run is None:
@@ -170,8 +170,8 @@ def _add_slice(
             panel.add_path(outline, fill=False, edgecolor=WHITE, linewidth=0.35)
         for end in (end for end in run.farthest if end.slice == shown.number):
             panel.add_mark(end.x, end.y, structure_colour(picture.structures.index(end.structure)))
-        lines = [line for text in captions(picture, run, shown) for line in canvas.wrapped(text, panel_pt, 7)]
-        bottom_pt = max(bottom_pt, canvas.write(lines, left, panels_top + panel_pt + 1, size=7))
+        lines = [line for text in captions(picture, run, shown) for line in canvas.wrapped(text, panel_pt)]
+        bottom_pt = max(bottom_pt, canvas.write(lines, left, panels_top + panel_pt + 1))
     return bottom_pt
 
 
@@ -253,7 +253,7 @@ class _Panel:
         label, length_pt = f"{self._bar_mm:g} mm", self._bar_mm * self._pt_per_unit
         left, top = self._square.x0, self._square.y1 - TEXT_PT - 6
         self._add_rectangle(
-            left, top, max(length_pt, text_width_pt(label, 7)) + 6, TEXT_PT + 6, color=GROUND, alpha=0.6
+            left, top, max(length_pt, text_width_pt(label)) + 6, TEXT_PT + 6, color=GROUND, alpha=0.6
         )
         self._add_rectangle(left + 3, top + TEXT_PT + 2.4, length_pt, 1.2, color=WHITE)
-        self._canvas.write([label], left + 3, top + 0.5, size=7, color=WHITE)
+        self._canvas.write([label], left + 3, top + 0.5, color=WHITE)

@@ -34,10 +34,10 @@ def by_phase(
         samples: dict[str, _Samples] = {structure: {} for structure in structures}
         for run, structure, phase, value, link in _values(cases, metric):
             if run in labels and structure in samples:
-                samples[structure].setdefault((run, phase), []).append((value, link))
+                samples[structure].setdefault((labels[run], phase), []).append((value, link))
         series = {phase: "" if phase == SINGLE else phase for phase in phases}
         for structure in structures:
-            draw = partial(_draw_boxes, structure, metric, labels, series, samples[structure])
+            draw = partial(_draw_boxes, structure, metric, _names(labels), series, samples[structure])
             yield Chart(
                 f"spread {metric} {structure}", f"Box plots of the {structure}'s {title_of(metric)}", draw
             )
@@ -58,12 +58,18 @@ def by_level(
         for run, structure, _, value, link in _values(cases, metric):
             level = levels_by_run[run].get(patient_key(link.patient)) if run in labels else None
             if level and structure in samples:
-                samples[structure].setdefault((level, run), []).append((value, link))
+                samples[structure].setdefault((level, labels[run]), []).append((value, link))
         for structure in structures:
             description = f"Box plots of the {structure}'s {title_of(metric)} by {name}"
             rows = {level: level for level in levels}
-            draw = partial(_draw_boxes, f"{structure}, by {name}", metric, rows, labels, samples[structure])
+            draw = partial(
+                _draw_boxes, f"{structure}, by {name}", metric, rows, _names(labels), samples[structure]
+            )
             yield Chart(f"by {name} {metric} {structure}", description, draw)
+
+
+def _names(labels: Mapping[str, str]) -> dict[str, str]:
+    return {label: label for label in labels.values()}
 
 
 def _values(cases: Table[Row], metric: str) -> Iterator[tuple[str, str, str, float, Link]]:

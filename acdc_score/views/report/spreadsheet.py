@@ -9,7 +9,7 @@ _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
 # Left whole, 1-2 would become a date and 30:20 a time. Each has the headings of its two numbers.
 _PAIRS = {
     rf"({_NUMBER})(?:-| to )({_NUMBER})": ("low", "high"),
-    rf"({_NUMBER}) ± ({_NUMBER})": ("", "±"),
+    rf"({_NUMBER}) ± ({_NUMBER})‡?": ("", "±"),
     r"([0-9]+):([0-9]+)": ("a", "b"),
 }
 _STARTS_A_FORMULA = re.compile(r'\s*[=+\-@"]')

@@ -15,7 +15,9 @@ function tableOf([headings, ...rows]) {
   return element("div", { className: "scrolls" }, table);
 }
 
-const fold = (title, open, table) => element("details", { open }, element("summary", {}, title), tableOf(table));
+const openFolds = { scores: true, clinical: false };
+const fold = (kind, title, table) =>
+  element("details", { open: openFolds[kind], className: kind }, element("summary", {}, title), tableOf(table));
 const note = (...children) => element("p", { className: "note" }, ...children);
 
 async function inflated(layer) {
@@ -198,12 +200,15 @@ async function view(place) {
   const shown = patient.cases.find(({ phase }) => phase === place.phase) ?? patient.cases[0];
   const slices = shown.picture ? await slicesOf(shown.picture) : howToShow(patient.name);
   if (viewed !== place) return; // the reader has moved on
-  const clinical = patient.clinical.length ? [fold("Clinical measures", false, patient.clinical)] : [];
   const body = viewerPart("body");
+  for (const details of all("details", body)) openFolds[details.className] = details.open;
+  const clinical = patient.clinical.length ? [fold("clinical", "Clinical measures", patient.clinical)] : [];
   fillBar(patient, shown);
-  body.replaceChildren(fold(data.scoresTitle ?? `Scores ${shown.phase}`, true, shown.scores), ...clinical, ...slices);
+  body.replaceChildren(fold("scores", data.scoresTitle ?? `Scores ${shown.phase}`, shown.scores), ...clinical, ...slices);
+  if (!history.state?.isViewing) history.pushState({ isViewing: true }, "");
   setViewing(true);
-  if (!viewer.contains(document.activeElement)) viewer.focus();
+  // The keys that scroll must reach the slices, and not the page behind them.
+  if (!viewer.contains(document.activeElement) || document.activeElement.disabled) body.focus({ preventScroll: true });
   const wanted = body.querySelector(".wanted");
   body.scrollTop = wanted ? wanted.offsetTop - (body.clientHeight - wanted.offsetHeight) / 2 : 0;
 }
@@ -225,6 +230,18 @@ document.addEventListener("click", (event) => {
   viewerPart("zoom").checked = false; // or the stray that the link leads to could be hidden
   view({ patient: Number(link.dataset.patient), phase: link.dataset.phase, slice: Number(link.dataset.slice) });
 });
-addEventListener("keydown", (event) => event.key === "Escape" && !viewer.hidden && setViewing(false));
-viewerPart("close").onclick = () => setViewing(false);
+
+// The viewer is a step in the history, so that Back closes it.
+function closeViewer() {
+  if (history.state?.isViewing) history.back();
+  else setViewing(false);
+}
+
+if (history.state?.isViewing) history.replaceState(null, ""); // the page was loaded again
+addEventListener("popstate", () => openingLink && viewer.hidden === Boolean(history.state?.isViewing) && setViewing(viewer.hidden));
+addEventListener("keydown", (event) => event.key === "Escape" && !viewer.hidden && closeViewer());
+viewer.querySelector(".bar").addEventListener("keydown", (event) => {
+  if (/^(Arrow(Up|Down)|Page(Up|Down)|Home|End)$/.test(event.key)) viewerPart("body").focus({ preventScroll: true });
+});
+viewerPart("close").onclick = closeViewer;
 for (const name of ["zoom", "large", "uncertainty"]) viewerPart(name).onchange = () => view({ ...viewed });

@@ -1,0 +1,231 @@
+"""The pages in Chromium and in Firefox: by keyboard, on a phone and on paper."""
+
+import base64
+import io
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import FIXTURES, GOOD, POOR, REFERENCE, compiled, heart, moved
+from pypdf import PdfReader
+from scipy import special
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.print_page_options import PrintOptions
+from selenium.webdriver.support.ui import Select, WebDriverWait
+
+from acdc_score import measure, score
+
+QUIET = [f"--disable-{part}" for part in ("gpu", "quic", "background-networking", "component-update", "sync")]
+# Firefox hides the page's own constants from a driver.
+SHORTHANDS = """const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const viewer = document.getElementById("viewer");
+const viewerPart = (name) => document.getElementById(`viewer-${name}`);
+"""
+
+
+def chromium():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    for argument in ("--headless", *QUIET, *["--no-sandbox"] * is_root):
+        options.add_argument(argument)
+    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+
+
+def firefox():
+    options = webdriver.FirefoxOptions()
+    options.add_argument("-headless")
+    options.set_preference("general.smoothScroll", False)
+    options.set_preference("network.dns.disabled", True)
+    return webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver")))
+
+
+@pytest.fixture(
+    scope="module", params=[(chromium, "chromedriver"), (firefox, "geckodriver")], ids=["chromium", "firefox"]
+)
+def browser(request):
+    start, driver = request.param
+    if not shutil.which(driver):
+        pytest.skip(f"{driver} is not installed")
+    with start() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    runs = {"good": GOOD, "a-rather-long-name-of-a-run": POOR}
+    score(runs, REFERENCE, report=True, metadata=FIXTURES / "metadata.csv", by="vendor").save(folder)
+    return folder / "report.html"
+
+
+class Page:
+    def __init__(self, browser, path):
+        self.browser = browser
+        browser.set_window_size(1300, 900)
+        browser.get("about:blank")
+        browser.get(Path(path).resolve().as_uri())
+
+    def run(self, script, *arguments):
+        return self.browser.execute_script(SHORTHANDS + script, *arguments)
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def until(self, script):
+        WebDriverWait(self.browser, 10, 0.05).until(lambda _: self.run(f"return {script}"))
+
+    def press(self, key):
+        ActionChains(self.browser).send_keys(key).perform()
+
+    def click(self, selector):
+        self.run("arguments[0].click()", self.find(selector))
+
+    def open_patient(self, selector=".register a"):
+        self.run("arguments[0].focus()", self.find(selector))
+        self.press(Keys.ENTER)
+        self.until("!viewer.hidden")
+        self.browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
+    def printed(self):
+        """Each page's pieces of text, as (text, size in pt, height on the page)."""
+        options = PrintOptions()
+        options.page_width, options.page_height = 21, 29.7
+        self.run("dispatchEvent(new Event('beforeprint'))")
+        pages = []
+        for page in PdfReader(io.BytesIO(base64.b64decode(self.browser.print_page(options)))).pages:
+            pages.append([])
+
+            def note(text, outer, inner, _font, size):
+                scale = (
+                    abs(np.linalg.det(np.reshape(outer[:4], (2, 2)) @ np.reshape(inner[:4], (2, 2)))) ** 0.5
+                )
+                pages[-1] += [(text.strip(), size * scale, inner[5] * outer[3] + outer[5])] * bool(
+                    text.strip()
+                )
+
+            page.extract_text(visitor_text=note)
+        return pages
+
+
+@pytest.fixture
+def page(browser, report):
+    return Page(browser, report)
+
+
+@pytest.mark.parametrize("key", [Keys.DOWN, Keys.END], ids=["down", "end"])
+@pytest.mark.parametrize("from_the_bar", [False, True])
+def test_the_keys_scroll_the_slices(page, key, from_the_bar):
+    page.open_patient()
+    if from_the_bar:
+        page.run("viewerPart('next').focus()")
+    behind = page.run("return scrollY")
+    page.press(key)
+    page.until("viewerPart('body').scrollTop > 0")
+    assert page.run("return scrollY") == behind
+
+
+def test_back_closes_the_viewer_and_close_leaves_no_step_behind(page):
+    page.open_patient()
+    page.click("#viewer-next")
+    page.run("history.back()")
+    page.until("viewer.hidden")
+    page.open_patient()
+    page.press(Keys.ESCAPE)
+    page.until("viewer.hidden && !history.state")
+    assert page.browser.current_url.endswith("report.html")
+
+
+def test_the_clinical_measures_stay_open(page):
+    page.open_patient()
+    page.click("#viewer .clinical summary")
+    page.click("#viewer-phases button:last-child")
+    page.until("viewer.querySelector('.scores summary').textContent.endsWith('ES')")
+    assert page.run("return viewer.querySelector('.clinical').open")
+
+
+def test_names_stay_in_view_on_a_phone(page):
+    page.run(
+        "document.body.style.width = '390px'; all('details').forEach((details) => (details.open = true))"
+    )
+    script = """return all('.scrolls').filter((box) => box.scrollWidth > box.clientWidth + 40).map((box) => {
+        box.scrollLeft = 1e4;
+        const name = box.querySelector('tbody th.name').getBoundingClientRect();
+        const row = box.querySelector('tbody tr[data-line]');
+        const left = box.getBoundingClientRect().left;
+        return name.left >= left - 1 && name.right <= row.lastElementChild.getBoundingClientRect().left + 1;
+    })"""
+    page.run(
+        "all('th.name span').forEach((name) => (name.style.maxWidth = '148px'))"
+    )  # 38% of a phone's width
+    in_view = page.run(script)
+    assert (len(in_view) > 5, all(in_view)) == (True, True)
+
+
+def test_print_is_legible_and_names_its_filter(page):
+    Select(page.find("select[aria-label=Run]")).select_by_value("good")
+    pages, headings = page.printed(), page.run("return all('h2, h3').map((heading) => heading.textContent)")
+    assert min(size for pieces in pages for text, size, _ in pieces if re.search("[0-9]", text)) >= 7.95
+    assert "byRungood:10of20rows" in "".join(text for pieces in pages for text, *_ in pieces).replace(" ", "")
+    for pieces in pages:
+        last = min(pieces, key=lambda piece: piece[2])[0].lstrip("▾▼ ")
+        assert last not in headings
+        assert not last.endswith(
+            ("worst scores.", "1.96 std.", "Dice 0.70.", "lists each.", "resample of the patients.")
+        )
+
+
+def test_copy_latex_gives_what_is_on_screen(page):
+    Select(page.find("select[aria-label=Run]")).select_by_value("good")
+    page.find("input[type=search]").send_keys("90")
+    page.run("all('.register th button').at(-1).click()")
+    names = page.run("return all('.register tr:not([hidden]) a').map((link) => link.textContent)")
+    latex = page.run("return asLatex(document.querySelector('.register table'))")
+    assert (list(dict.fromkeys(re.findall(r"patient\d+", latex))), len(names)) == (names, 9)
+    assert ("Filtered by Run good, 90: 9 of 20 rows" in latex, "long-name" in latex) == (True, False)
+    every = page.run("return all('table[data-latex]').map(asLatex)")
+    interval = page.run("return document.querySelector('td small').textContent").strip(" ()")
+    assert interval.replace("-", "--") in every[1]
+    if shutil.which("pdflatex"):
+        assert compiled(every) == []
+
+
+def test_the_acceptance_note_prints_on_two_pages(browser):
+    tolerances = [
+        f"{name}.{kind}=5" for name in ("lv_ef", "lv_edv", "rv_ef", "myo_mass") for kind in ("bias", "loa")
+    ]
+    score(
+        POOR,
+        REFERENCE,
+        accept=tolerances,
+        threshold=[f"lv_edv={ml}" for ml in range(20, 200, 5)],
+        report=True,
+    ).save("out")
+    page = Page(browser, "out/report.html")
+    assert page.find("main > :first-child h1").text == "Acceptance note for poor"
+    texts = [" ".join(text for text, *_ in pieces) for pieces in page.printed()]
+    assert ("change category" in texts[0] + texts[1], "no medical device" in texts[1]) == (True, True)
+    assert "Segmentation scores" in texts[2]
+
+
+def test_a_reason_opens_on_its_slice_and_the_viewer_shows_uncertainty(browser):
+    labels = heart()
+    labels[24:29, 18:24, 6] = 1
+    Path("run").mkdir()
+    np.save("run/anna.npy", special.softmax(4.0 * np.eye(4)[labels] + 2 * np.eye(4)[moved(labels)], axis=-1))
+    np.save("run/bert.npy", heart())
+    measure("run", report=True).save("out")
+    page = Page(browser, "out/report.html")
+    page.open_patient(".review a[data-slice='6']")
+    assert page.find("#viewer .wanted strong").text.startswith("Slice 6")
+    magenta = """all('canvas', viewer).some((canvas) => canvas.getContext('2d').getImageData(0, 0, 480, 480)
+        .data.some((red, at, rgba) => !(at % 4) && red > 150 && rgba[at + 2] > 150 && rgba[at + 1] < 60))"""
+    assert not page.run(f"return {magenta}")
+    page.click("#viewer-uncertainty")
+    page.until(magenta)
+    assert json.loads(page.find("#viewer-data").get_attribute("textContent"))["patients"][0]["name"] == "anna"
