@@ -209,7 +209,7 @@ def test_emidec(cli):
     assert results.tables["anatomy"].empty
     shown = cli("run", "truth", "--dataset", "emidec", "--min", "dice.infarct=0.2")
     assert (shown.status, "single" in shown.out, " ED" in shown.out) == (0, False, False)
-    assert cli("compare", "acdc-results", "-o", "again").out == shown.out
+    assert cli("compare", "acdc-results", "-o", "again", "--min", "dice.infarct=0.2").out == shown.out
     assert cli("index", "truth", "--dataset", "emidec", "-o", "index.json").status == 0
     assert cli("check", "run", "index.json", "--dataset", "emidec", "--strict").status == 0
 

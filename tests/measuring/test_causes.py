@@ -66,7 +66,7 @@ def test_errors_add_up_and_survive_compare(cli):
     assert "the file is missing" in shown.said
     cleaned = score(POOR, REFERENCE, keep_largest="heart").cases
     assert list(causes.query("run == 'poor'").hd_without_strays_mm) == pytest.approx(list(cleaned.hd_mm))
-    assert cli("compare", "first").out == shown.out
+    assert cli("compare", "first", "--analyze").out == shown.out
 
 
 def test_results_of_the_first_release_compare_without_causes(cli):

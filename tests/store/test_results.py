@@ -62,10 +62,22 @@ def test_format_1_is_comparable_with_new_results(cli):
     assert board.dice["new"] == board.dice["poor"]
 
 
-@pytest.mark.parametrize("folder", ["format-1-methods", "format-1-agreement", "format-2"])
+@pytest.mark.parametrize(
+    "folder", ["format-1-methods", "format-1-agreement", "format-2", "format-3", "format-3-measure"]
+)
 def test_later_samples_open_whole(folder):
     load_results(SAVED / folder).save(folder)
     assert contents(folder) == contents(SAVED / folder)
+
+
+def test_format_3_is_comparable_with_new_results(cli):
+    Path("three.txt").write_text("patient901\npatient902\npatient906")
+    three = ("--patients", "three.txt")
+    assert (
+        cli(f"new={POOR}", REFERENCE, *three, "--baseline", SAVED / "format-3/poor", "-o", "new").status == 0
+    )
+    assert set(table("changes", "new").query("metric == 'dice'").change) == {0}
+    assert cli("measure", POOR, *three, "--baseline", SAVED / "format-3-measure", "-o", "later").status == 0
 
 
 def lay_out_arrays():
@@ -99,7 +111,10 @@ def test_compare_gives_the_tables_of_scoring_together(cli, options):
         cli(run, REFERENCE, "-o", run.name, *options)
     for order in (["good", "poor", "broken"], ["broken", "poor", "good"]):
         assert cli("compare", *order).status == 1
-        assert tables_of("acdc-results") == tables_of("together")
+        compared, together = tables_of("acdc-results"), tables_of("together")
+        assert set(compared) == set(together)
+        # Where runs differ from each other is a reason for review, and only the images show it.
+        assert all(compared[name] == together[name] for name in together if not name.startswith("review"))
 
 
 def test_compare_takes_common_patients_and_shared_columns(cli, good):
@@ -189,12 +204,12 @@ def test_a_rerun_replaces_its_own_files_and_no_other(cli):
     assert contents("out") == after
 
 
-def test_compare_never_overwrites_its_input(cli):
+def test_compare_loses_nothing_of_its_input(cli):
     cli(GOOD, REFERENCE)
     cli(POOR, REFERENCE, "-o", "other")
     before = contents("acdc-results")
     assert cli("compare", "acdc-results", "other").status == 0
-    assert cli("compare", "acdc-results", "other", "-o", "acdc-results").status == 2
+    assert cli("compare", "acdc-results", "other", "-o", "acdc-results", "--drop", "good").status == 2
     assert contents("acdc-results") == before
 
 

@@ -64,7 +64,7 @@ def test_a_method_loses_what_its_worst_run_lost():
         "patchy": [run_of("a", [0.9, 0.9, 0.9, 0.9]), run_of("b", [0.9, 0.9, 0.9, 0])],
         "whole": [run_of("c", [0.6] * 4)],
     }
-    assert list(ranked_methods(methods, ["dice"], Ranking.MEAN_RANK)) == ["whole", "patchy"]
+    assert list(ranked_methods(methods, ["dice"], Ranking.MEAN_RANK, Bootstrap(10, 0))) == ["whole", "patchy"]
 
 
 @pytest.mark.parametrize(("third", "copies"), [(0.7, [["one", "other"]]), (0.5, [])])

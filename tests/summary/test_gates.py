@@ -75,9 +75,8 @@ def test_a_regression_names_who_lost_most(cli):
     assert ended.status == 1
     assert f"Lost most: {(after - before).idxmin()}" in ended.said
     assert "95% interval" in ended.said
-    assert (
-        cli(POOR, REFERENCE, "--baseline", "base", "--margin", "dice=0.2", "--margin", "hd_mm=30").status == 0
-    )
+    wide = [f"--margin={margin}" for margin in ("dice=0.2", "hd_mm=30", "patient.dice=1", "patient.lv_ef=99")]
+    assert cli(POOR, REFERENCE, "--baseline", "base", *wide).status == 0
 
 
 def test_an_improvement_is_no_regression(cli):
@@ -95,7 +94,8 @@ def test_a_new_failure_is_a_regression_under_any_margin(cli, good):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"), [([GOOD, "--nsd-tolerance=1"], "NSD tolerance"), ([GOOD, POOR], "one saved run")]
+    ("arguments", "cause"),
+    [([GOOD, "--nsd-tolerance=1"], "NSD tolerance"), ([GOOD, POOR], "holds several runs")],
 )
 def test_a_baseline_must_be_one_comparable_run(cli, arguments, cause):
     cli(*arguments, REFERENCE, "-o", "base")

@@ -61,7 +61,7 @@ def test_the_papers_table(cli):
     assert shown.out.count("### ") == 1
     assert "std over patients" in shown.out
     assert f"| **{100 * dice.mean():.1f} ± {100 * dice.std():.1f}** |" in shown.out
-    assert f"| {masd.mean():.1f} ± {masd.std():.1f} |" in shown.out
+    assert f"| {masd.mean():.1f} ± {masd.std():.1f}‡ |" in shown.out
     row = table("geometric").query("run == 'good' and structure == 'all' and phase == 'all'").iloc[0]
     assert (row["mean"], row.std_patients) == pytest.approx((dice.mean(), dice.std()))
     assert set(table("pairs").metric) == {"dice", "masd_mm"}
@@ -336,7 +336,7 @@ def test_the_public_page_names_no_patient(cli):
         f"<i>={GOOD}", POOR, BROKEN, REFERENCE, "--analyze", "--table", "clinical", "--format", "html"
     ).out
     assert page.startswith("<!DOCTYPE html>")
-    for told in ("&lt;i&gt;", "Rank 95%", "the rule mean-rank", "Kendall"):
+    for told in ("&lt;i&gt;", "95% CI", "the rule mean-rank", "Kendall"):
         assert told in page
     assert "patient9" not in page
     assert table("leaderboard").signature[0] not in page

@@ -52,7 +52,7 @@ def test_inventing_costs_in_ranks_and_tests(scars, rule):
 )
 def test_every_view_takes_absent_rows(cli, scars, more):
     ended = cli(*scars, "-r", "truth", "--labels", "scar=1,oedema=2", *more)
-    assert (ended.status, "Invented" in ended.out, "nan" in ended.out) == (0, True, False)
+    assert (ended.status, "Invented" in ended.out, "nan" in ended.out) == (0, "paper" not in more, False)
     methods = cli("a=finds", "a=invents", "b=never", "-r", "truth", "--labels", "scar=1,oedema=2", *more)
     assert (methods.status, "nan" in methods.out) == (0, False)
 

@@ -32,7 +32,7 @@ def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for argument in ("--headless", *QUIET, *["--no-sandbox"] * is_root):
+    for argument in ("--headless", "--disable-smooth-scrolling", *QUIET, *["--no-sandbox"] * is_root):
         options.add_argument(argument)
     return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
 

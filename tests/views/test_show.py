@@ -4,6 +4,7 @@ import re
 import sys
 import xml.etree.ElementTree as ET
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ from helpers import (
 )
 from PIL import Image
 
+from acdc_score.measuring.comparison import Comparison
 from acdc_score.measuring.pictures import SliceRenderer
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.volumes import Grid, cropped_map
@@ -154,8 +156,9 @@ def test_without_a_voxel_size_there_is_no_millimetre():
         Segmentation(cropped_map(labels, grid), ("LV",), ((LV,),))
         for labels in (box(), np.roll(box(), 2, axis=2))
     )
-    painter = SliceRenderer(ReadingOptions(), is_compact=False)
-    picture = painter.picture("a", "single", truth, {"run": prediction}, {"run": None}, None)
+    loaded = SimpleNamespace(pair=Comparison(prediction, truth), unread=None, probabilities=None)
+    renderer = SliceRenderer(ReadingOptions(), is_compact=False)
+    picture = renderer.picture("a", "single", {"run": loaded}, None, has_reference=True)
     Path("out.svg").write_bytes(sheets_file([picture], "", "svg"))
     assert (words()[0], "◇ LV HD 2.0 voxels" in words(), "mm" in " ".join(words())) == ("a", True, False)
     width_pt, height_pt = np.ptp(rings(fill=LV_COLOUR)[0], axis=0)
