@@ -53,7 +53,7 @@ def pair_rows(
 def error_rows(
     rival: str, runs: Mapping[str, Mapping[str, Measured]], bootstrap: Bootstrap
 ) -> Iterator[PairRow]:
-    """The absolute error of each clinical measure: the rival's against each other run's, on shared patients."""
+    """Each clinical measure's absolute error: the rival's against each other run's, on shared patients."""
     for name, theirs in runs[rival].items():
         differences = {
             run: found

@@ -30,7 +30,7 @@ def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
 
 
 def _without_telling_ends(outcome: Outcome, cohort: Cohort) -> Outcome:
-    """An interval that was cut off at the patients' range ends at one patient's own value, so it is left out."""
+    """An interval cut off at the patients' range ends at one patient's own value, so it is left out."""
     table, hidden = outcome.results.tables["geometric"], set()
     for run in cohort.runs:
         for metric in outcome.ranked_metrics:
