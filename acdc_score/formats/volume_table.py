@@ -90,9 +90,8 @@ def read_volume_table(path: Path, known: Collection[str] = ()) -> VolumeTable:
         for name, meaning in meanings.items()
     )
     unused = [name for name in sheet.columns if name not in meanings and name != column]
-    note = (
-        f"In {path.name}, the patients are in the column {column or 'without a heading'}, {', '.join(taken)}."
-    )
+    patients = f"the patients are in the column {column or 'without a heading'}"
+    note = f"In {path.name}, {', '.join([patients, *taken])}."
     return VolumeTable(rows, note + (f" Not used: {first_few(unused, 12)}." if unused else ""))
 
 
@@ -110,13 +109,18 @@ def _meanings(sheet: Sheet, file: str) -> tuple[list[SheetRow], dict[str, Meanin
     has_units = any(first(name) for name in named) and all(
         _UNITS_ROW.fullmatch(plain(first(name))) for name in named
     )
-    meanings = {
-        name: found for name in named if (found := meaning_of(f"{name} {first(name)}" if has_units else name))
-    }
+    meanings = {name: found for name in named if (found := _meaning(name, first(name) if has_units else ""))}
     for name, meaning in meanings.items():
         if len(alike := [other for other in meanings if meanings[other].measure == meaning.measure]) > 1:
             raise SheetError(f"In {file}, both {name} and {alike[1]} would be {meaning.measure}. Keep one.")
     return sheet.lines[has_units:], meanings
+
+
+def _meaning(heading: str, unit: str) -> Meaning | None:
+    """`unit` stands under the heading, which may have it too."""
+    alone = meaning_of(heading)
+    is_repeated = alone and alone.unit and plain(unit).strip("()[]") in alone.units
+    return alone if is_repeated else meaning_of(f"{heading} {unit}".strip())
 
 
 def _patient_column(sheet: Sheet, measures: Collection[str], file: str, known: Collection[str]) -> str:

@@ -78,6 +78,7 @@ def test_headings(measure, headings):
         ).encode("cp1252"),
         "case,LVEDV,LVESV,LVEF,LVM\np1,110,44,0.6,95\np2,190,133,0.3,110\np3,156,78,,102\n",
         "case,LVEDV,LVESV,LVEF,LVM\n,ml,ml,%,g\np1,110 ml,44,60%,95\np2,190,133,30,110 g\np3,156,78,50,102\n",
+        "id,LVEDV (ml),LVESV (l),LVM (g)\n,ml,l,[g]\n1,110,0.044,95\n2,190,0.133,110\n3,156,0.078,102\n",
         "id,LVEDV (mm3),LVESV (l),LVM\n1,110000,0.044,95\n2,190000,0.133,110\n3,156000,0.078,102\n",
     ],
 )
