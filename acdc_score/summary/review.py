@@ -180,7 +180,11 @@ def told(reasons: Sequence[Reason]) -> list[Reason]:
         (reason for reason in reasons if reason.risk >= _LEAST_TO_TELL), key=lambda reason: -reason.risk
     )
     firsts = {reason.kind: reason for reason in reversed(ordered)}
-    return [reason for reason in ordered if firsts[reason.kind] is reason][:_MOST_REASONS]
+    distinct: dict[str, Reason] = {}
+    for reason in (reason for reason in ordered if firsts[reason.kind] is reason):
+        # A slice in two pieces is both an anatomical fault and a sign of its own.
+        distinct.setdefault(str(reason).replace("in two pieces", "in pieces"), reason)
+    return list(distinct.values())[:_MOST_REASONS]
 
 
 def review_rows(

@@ -26,6 +26,7 @@ from shapes import save_series, stack, values_of
 
 from acdc_score import ResultsError, UsageError, load_results, measure, score
 from acdc_score.stats.drift import paired_changes, unpaired_changes
+from acdc_score.summary.review import Reason, told
 from acdc_score.summary.review_quality import area_under_risk
 
 KEYS = ["patient", "group", "measure", "unit"]
@@ -223,3 +224,12 @@ def test_false_alarms_over_all_measures(changes, sizes):
         return np.c_[generator.lognormal(0, 1, (n, 10)), generator.random((n, 3)) < 0.1]
 
     assert np.mean([changes(*map(sample, sizes), 0.04, 0).moved.any() for _ in range(300)]) <= 0.06
+
+
+def test_one_fault_is_told_once():
+    reasons = [
+        Reason("anatomy", 0.3, "LV in two pieces", "ES", 2),
+        Reason("pieces", 0.2, "LV in pieces", "ES", 2),
+        Reason("leak", 0.1, "the LV leaks", "ES", 2),
+    ]
+    assert told(reasons) == [reasons[0], reasons[2]]
