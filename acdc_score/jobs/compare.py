@@ -109,10 +109,7 @@ def _is_there(path: PathLike) -> bool:
 
 def _opened(pick: Pick) -> Saved:
     saved = open_saved(pick.folder)
-    if not pick.name:
-        return saved
-    name = pick.among([run.name for run in saved.runs])
-    return replace(saved, runs=[run for run in saved.runs if run.name == name], is_whole=len(saved.runs) == 1)
+    return pick.out_of(saved) if pick.name else saved
 
 
 def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
@@ -131,8 +128,7 @@ def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
     if losses:
         raise UsageError(
             f"{results.folder} is one of the results to compare, and would lose {losses[0]}. It is "
-            "not overwritten: "
-            "choose another folder with -o."
+            "not overwritten: choose another folder with -o."
         )
 
 

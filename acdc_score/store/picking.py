@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from acdc_score.errors import UsageError
 from acdc_score.model.text import first_few
 from acdc_score.store.manifest import MANIFEST
+from acdc_score.store.saved import Saved
 
 
 class Pick(NamedTuple):
@@ -23,6 +25,12 @@ class Pick(NamedTuple):
             f"{self.folder} {lack}. Pick one of {first_few(runs, 20)}, as in "
             f"{self.folder / next(iter(runs), 'RUN')}."
         )
+
+    def out_of(self, saved: Saved) -> Saved:
+        """The folder's results with that run alone. Raises as `among` does."""
+        name = self.among([run.name for run in saved.runs])
+        runs = [run for run in saved.runs if run.name == name]
+        return replace(saved, runs=runs, is_whole=len(saved.runs) == 1)
 
 
 def picked_run(path: Path) -> Pick:

@@ -40,11 +40,7 @@ def prepare_gates(
     if gates.baseline is None:
         return None
     pick = picked_run(gates.baseline)
-    saved = open_saved(pick.folder, with_analysis=False)
-    name = pick.among([run.name for run in saved.runs])
-    saved = replace(
-        saved, runs=[run for run in saved.runs if run.name == name], is_whole=len(saved.runs) == 1
-    )
+    saved = pick.out_of(open_saved(pick.folder, with_analysis=False))
     _require_metrics(gates.margin, saved.runs[0].scores.metrics, "the baseline lacks")
     return saved
 
