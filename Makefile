@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 LOWEST_PYTHON ?= python3.10
 LOWEST := $(VENV)-lowest
 END_TO_END := tests/cli tests/datasets tests/hosting tests/jobs tests/library tests/store/test_results.py tests/test_docs.py
+INSTALLED_FROM := pyproject.toml setup.py $(wildcard acdc_score/compiled/*.[ch]) acdc_score/compiled/recipe.py
 
 .PHONY: demo docs test test-lowest lint bench fuzz fixtures
 
@@ -43,7 +44,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # Each dependency is pinned to the lowest version that pyproject.toml allows.
-$(LOWEST)/.test: pyproject.toml
+$(LOWEST)/.test: $(INSTALLED_FROM)
 	$(LOWEST_PYTHON) -m venv $(LOWEST)
 	sed -n '/^dependencies/,/^all =/p' pyproject.toml | grep -oE '[A-Za-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --constraint $(LOWEST)/pins.txt \
@@ -51,6 +52,6 @@ $(LOWEST)/.test: pyproject.toml
 	@touch $@
 
 # One stamp per extra of pyproject.toml.
-$(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.%: $(INSTALLED_FROM) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@

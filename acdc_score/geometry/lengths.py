@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from acdc_score.compiled import loops
 from acdc_score.model.volumes import Floats, Indices
 
 
@@ -15,10 +16,12 @@ class Lengths:
         self.values, self.counts = values, counts
 
     @classmethod
-    def of(cls, lengths: Floats) -> "Lengths":
-        lengths = np.sort(lengths)
-        ends = np.append((lengths[1:] != lengths[:-1]).nonzero()[0] + 1, lengths.size)
-        return cls(lengths.take(ends - 1), ends - np.append(0, ends[:-1]))
+    def of(cls, lengths: Floats, size: int) -> "Lengths":
+        """Of `size` in all, where those that are not given are 0. It sorts the given ones in place."""
+        lengths.sort()
+        values, counts = np.empty(lengths.size + 1), np.empty(lengths.size + 1, np.int64)
+        n_values = loops().tally(lengths, lengths.size, size - lengths.size, values, counts)
+        return cls(values[:n_values].copy(), counts[:n_values].copy())
 
     @classmethod
     def pooling(cls, parts: Sequence["Lengths"]) -> "Lengths":

@@ -37,8 +37,6 @@ class AddedCase:
             voxels = zlib.compress(
                 pickle.dumps((case, truth._replace(segmentation=_bare(truth.segmentation)), bare)), 1
             )
-        assert truth.segmentation
-        truth.segmentation.forget_searches()
         return cls(examiner.examine_truth(truth, place._replace(run="")), examined, if_rejected, voxels)
 
     @classmethod

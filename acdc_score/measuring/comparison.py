@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from acdc_score.geometry.distances import Distances, surface_distances
 from acdc_score.geometry.overlap import Overlap, shared_counts
-from acdc_score.geometry.surface import Distances, surface_distances
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.measures import Status
 from acdc_score.model.metrics import METRICS, Metric
@@ -66,17 +66,11 @@ class Comparison:
 
     def _distances(self, spacing: tuple[float, ...]) -> dict[int, Distances]:
         """By the place of each structure that both have."""
-        prediction, reference = self.prediction, self.reference
-        in_both = [at for at, overlap in enumerate(self.overlaps) if status_of(overlap) == Status.OK]
-        if not self.is_plain:
-            return {
-                at: surface_distances(prediction.surfaces[at], reference.surfaces[at], [1], spacing)[1]
-                for at in in_both
-            }
-        by_code = surface_distances(
-            prediction.surface, reference.surface, [at + 1 for at in in_both], spacing
-        )
-        return {code - 1: distances for code, distances in by_code.items()}
+        return {
+            at: surface_distances(self.prediction.surfaces[at], self.reference.surfaces[at], spacing)
+            for at, overlap in enumerate(self.overlaps)
+            if status_of(overlap) == Status.OK
+        }
 
 
 class StructurePair:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.geometry.distances import farthest_voxel
 from acdc_score.geometry.overlap import Overlap
-from acdc_score.geometry.surface import farthest_voxel
 from acdc_score.measuring.alone import as_own_truth
 from acdc_score.measuring.comparison import Comparison
 from acdc_score.measuring.loading import Handling, LoadedCase, RunCase, load_run, load_truths

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from acdc_score.geometry.pieces import largest_piece
-from acdc_score.geometry.surface import Surface, surface_of
+from acdc_score.geometry.surface import Surface, surfaces_of
 from acdc_score.model.cases import HEART, LV, MYO, RV
 from acdc_score.model.volumes import (
     Box,
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from acdc_score.measuring.wall import Thickness
 
 Derived = TypeVar("Derived")
+_MOST_UNCROPPED = 8
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,11 @@ class Segmentation:
         return (holding(inside, codes) for codes in self.codes)
 
     @cached_property
-    def surface(self) -> Surface:
-        """Of all structures at once, if they are plain."""
-        return surface_of(self.labels.without_flat_axes())
-
-    @cached_property
     def surfaces(self) -> list[Surface]:
-        return [surface_of(part.without_flat_axes()) for part in self.parts]
+        """Per structure. Many are cropped first, as each has a bit for every voxel of its box."""
+        if len(self.codes) > _MOST_UNCROPPED:
+            return [surfaces_of(part.without_flat_axes(), [(1,)])[0] for part in self.parts]
+        return surfaces_of(self.labels.without_flat_axes(), self.codes)
 
     @cached_property
     def _derived(self) -> dict[object, Any]:
@@ -106,12 +105,6 @@ class Segmentation:
         if function not in self._derived:
             self._derived[function] = function(self)
         return cast(Derived, self._derived[function])
-
-    def forget_searches(self) -> None:
-        """Frees what far searches have built, which can be many times the size of the map."""
-        for surface in (vars(self).get("surface"), *vars(self).get("surfaces", ())):
-            if surface:
-                surface.targets.clear()
 
     def with_labels(self, labels: LabelMap) -> "Segmentation":
         return Segmentation(labels, self.structures, self.codes, wall=self.wall)

@@ -13,9 +13,10 @@ from typing import TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from acdc_score.geometry.distances import Distances, surface_distances
 from acdc_score.geometry.lengths import Lengths
 from acdc_score.geometry.overlap import Overlap
-from acdc_score.geometry.surface import Distances, surface_distances, surface_of
+from acdc_score.geometry.surface import surfaces_of
 from acdc_score.metrics.docstrings import DISTANCE, R_AND_P, SHARE, documented
 from acdc_score.model.volumes import Grid, Indices, LabelMap, Mask, cropped_map
 
@@ -238,8 +239,8 @@ def _distances(masks: _Masks, grid: Grid, connectivity: int) -> Distances | None
     first, second = (_mask_as_map(mask, grid) for mask in masks)
     if first.codes.size == 0 or second.codes.size == 0:
         return None
-    surfaces = [surface_of(label_map, max(1, connectivity)) for label_map in (first, second)]
-    return surface_distances(surfaces[0], surfaces[1], [1], grid.spacing_mm)[1]
+    surfaces = [surfaces_of(label_map, [(1,)], max(1, connectivity))[0] for label_map in (first, second)]
+    return surface_distances(surfaces[0], surfaces[1], grid.spacing_mm)
 
 
 def _mask_as_map(mask: Mask, grid: Grid) -> LabelMap:

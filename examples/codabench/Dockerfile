@@ -3,6 +3,6 @@
 #   docker build --platform linux/amd64 -f examples/codabench/Dockerfile -t YOUR-ACCOUNT/acdc-score:2.0.0 .
 #   docker push YOUR-ACCOUNT/acdc-score:2.0.0
 FROM --platform=linux/amd64 python:3.11-slim
-COPY pyproject.toml README.md /src/
+COPY pyproject.toml setup.py README.md /src/
 COPY acdc_score /src/acdc_score
 RUN pip install --no-cache-dir "/src[h5]"

@@ -159,9 +159,7 @@ def test_a_lost_slice_scores_its_own_diagonal_and_the_thickness_is_not_in_the_di
 
 
 def test_the_transform_for_much_noise_equals_medpy(monkeypatch):
-    monkeypatch.setattr("acdc_score.geometry.far_search._TRANSFORM_COST_TO_LOAD", -1e9)
-    monkeypatch.setattr("acdc_score.geometry.surface._STARTS_AT_A_TIME", 999)
-    monkeypatch.setattr("acdc_score.geometry.surface._MOST_VOXELS_AT_ONCE", 9999)
+    monkeypatch.setattr("acdc_score.geometry.distances._LOOKUPS_PER_VOXEL", -1)
     random = np.random.default_rng(0)
     truth = np.pad(blobs(random, (20, 20, 4)), ((10, 20), (30, 10), (3, 1)))
     assert_equals_medpy(random.integers(0, 4, truth.shape, np.uint8), truth, (1.25, 1.75, 3.0))

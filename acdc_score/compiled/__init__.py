@@ -1,0 +1,52 @@
+"""The inner loops that NumPy cannot make fast. Each is described in its C file, and none allocates."""
+
+import ctypes
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acdc_score.compiled import recipe
+from acdc_score.errors import AcdcScoreError
+
+
+class _Array:
+    """Hands an array to C, if it is contiguous and of this type.
+
+    NumPy's `ndpointer` takes four times as long.
+    """
+
+    def __init__(self, kind: type[np.generic]) -> None:
+        self._dtype, self._start_of = np.dtype(kind), (ctypes.c_char * 0).from_buffer
+
+    def from_param(self, array: NDArray[Any]) -> object:
+        if array.dtype != self._dtype:
+            raise TypeError(f"{array.dtype} is not {self._dtype}")
+        return self._start_of(array.data)
+
+
+_WHOLE, _REAL = ctypes.c_int64, ctypes.c_double
+_WORDS, _WHOLES = _Array(np.uint64), _Array(np.int64)
+_REALS, _SINGLES = _Array(np.float64), _Array(np.float32)
+_SIGNATURES = {
+    "keep_surface": (_WORDS, _WHOLE, _WHOLES, _WHOLE, _WORDS),
+    "search_planes": (_WORDS, _WHOLES, _WORDS, _WHOLES, _REALS, _WHOLE, _WHOLE, _WHOLES, _SINGLES, _REALS),
+    "tally": (_REALS, _WHOLE, _WHOLE, _REALS, _WHOLES),
+    "spread_along": (_REALS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REALS),
+}
+
+
+@cache
+def loops() -> ctypes.CDLL:
+    """Raises `AcdcScoreError` unless the library was built from the C files that lie here."""
+    found = find_spec(recipe.LIBRARY)
+    library = ctypes.CDLL(found.origin) if found and found.origin else None
+    if library is None or library.checksum() % 2**32 != recipe.checksum():
+        state = "is from another version" if library else "is not installed"
+        raise AcdcScoreError(f"The compiled part of acdc-score {state}. In its clone, run: pip install .")
+    for name, arguments in _SIGNATURES.items():
+        function = getattr(library, name)
+        function.argtypes, function.restype = arguments, _WHOLE
+    return library

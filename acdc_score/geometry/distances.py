@@ -1,0 +1,105 @@
+"""Exact distances between two surfaces, from voxel centre to voxel centre."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from acdc_score.compiled import loops
+from acdc_score.geometry.lengths import Lengths
+from acdc_score.geometry.surface import Surface
+from acdc_score.model.volumes import Floats, box_round
+
+# The transform costs about as much per voxel as this many lookups of the search.
+_LOOKUPS_PER_VOXEL = 64
+_MOST_SEARCHED_SIZE, _SPARE_COLUMNS, _NUMBERS_PER_PLANE = 1 << 24, 8, 6  # as search.c needs them
+
+
+@dataclass(frozen=True)
+class Distances:
+    """One distance per surface voxel of a structure, to the other surface."""
+
+    from_prediction: Lengths
+    from_reference: Lengths
+
+    @property
+    def directions(self) -> tuple[Lengths, Lengths]:
+        return self.from_prediction, self.from_reference
+
+    @cached_property
+    def pooled(self) -> Lengths:
+        return Lengths.pooling(self.directions)
+
+
+def surface_distances(prediction: Surface, reference: Surface, spacing: tuple[float, ...]) -> Distances:
+    """Neither surface may be empty."""
+    return Distances(
+        Lengths.of(_distances_apart(prediction, reference, spacing), prediction.n_voxels),
+        Lengths.of(_distances_apart(reference, prediction, spacing), reference.n_voxels),
+    )
+
+
+def farthest_voxel(
+    start: Surface, target: Surface, spacing: tuple[float, ...]
+) -> tuple[float, list[int]] | None:
+    """The largest distance from one surface to the other, and where it starts. None if that is 0."""
+    if not (lengths := _distances_apart(start, target, spacing)).size:
+        return None
+    starts = start.as_map()
+    is_apart = starts.codes > target.as_map().within(starts.box)
+    place = np.unravel_index(np.flatnonzero(is_apart.T)[lengths.argmax()], is_apart.shape, "F")
+    return float(lengths.max()), [starts.corner[at] + int(place[at]) for at in np.argsort(start.axes)]
+
+
+def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]) -> Floats:
+    """To the nearest voxel of `target`, for each voxel of `start` that is not on it, in the order of the
+    bits.
+
+    The search is quick where few voxels are far. Where it would take longer than a distance transform it
+    gives up, so that time grows no faster than the box.
+    """
+    assert start.axes == target.axes
+    steps = [spacing[axis] for axis in start.axes]
+    n_tied = next((at for at, step in enumerate(steps) if step != steps[0]), len(steps))
+    is_searchable = len(steps) <= 3 and max(target.shape) < _MOST_SEARCHED_SIZE
+    found = _by_search(start, target, steps, n_tied) if is_searchable else None
+    return _by_transform(start, target, steps, n_tied) if found is None else found
+
+
+def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats | None:
+    width, height, depth = (*target.shape, 1, 1)[:3]
+    lengths = np.empty(start.n_voxels)
+    n_apart = loops().search_planes(
+        start.words,
+        start.box_in_3d,
+        target.words,
+        target.box_in_3d,
+        np.array([*steps, 1, 1], np.float64),
+        n_tied,
+        _LOOKUPS_PER_VOXEL * (math.prod(start.shape) + math.prod(target.shape)),
+        np.empty(_NUMBERS_PER_PLANE * depth, np.int64),
+        np.empty((width + _SPARE_COLUMNS) * height * depth, np.float32),
+        lengths,
+    )
+    return lengths[:n_apart] if n_apart >= 0 else None
+
+
+def _by_transform(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats:
+    starts, targets = start.as_map(), target.as_map()
+    # With odd sizes, the voxels of a column do not compete for one place in the cache.
+    box = tuple(
+        slice(side.start, side.start + (side.stop - side.start | 1)) for side in box_round(starts, targets)
+    )
+    is_target = targets.within(box).T
+    squared = np.where(is_target, 0.0, np.inf)
+    for axis, step in enumerate(steps):
+        *outer, size = squared.shape[: squared.ndim - axis]
+        n_outer, weight = math.prod(outer), 1 if axis < n_tied else step * step
+        loops().spread_along(
+            squared, n_outer, size, squared.size // (n_outer * size), weight, np.empty(3 * size)
+        )
+        if axis + 1 == n_tied:
+            squared *= step * step
+    lengths: Floats = squared[is_target < starts.within(box).T]
+    return np.sqrt(lengths, out=lengths)
