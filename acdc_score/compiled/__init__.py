@@ -28,12 +28,18 @@ class _Array:
 
 
 _WHOLE, _REAL = ctypes.c_int64, ctypes.c_double
+_FLAGS, _BYTES = _Array(np.bool_), _Array(np.uint8)
 _WORDS, _WHOLES = _Array(np.uint64), _Array(np.int64)
 _REALS, _SINGLES = _Array(np.float64), _Array(np.float32)
 _SIGNATURES = {
     "keep_surface": (_WORDS, _WHOLE, _WHOLES, _WHOLE, _WORDS),
     "search_planes": (_WORDS, _WHOLES, _WORDS, _WHOLES, _REALS, _WHOLE, _WHOLE, _WHOLES, _SINGLES, _REALS),
     "tally": (_REALS, _WHOLE, _WHOLE, _REALS, _WHOLES),
+    "count_in_rows": (_BYTES, _WHOLE, _WHOLE, _WHOLES),
+    "find_edges": (_BYTES, _WHOLE, _WHOLES),
+    "paint_runs": (_WHOLES, _FLAGS, _WHOLE, _FLAGS),
+    "join_runs": (_WHOLES, _WHOLE, _WHOLES, _WHOLE, _WHOLE, _WHOLES),
+    "find_concave": (_REALS, _REALS, _WHOLES, _WHOLE, _REALS, _REAL, _FLAGS),
     "spread_along": (_REALS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REALS),
 }
 

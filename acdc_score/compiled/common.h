@@ -7,6 +7,10 @@
 #define EXPORTED __attribute__((visibility("default")))
 #endif
 
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "acdc-score needs a little-endian processor."
+#endif
+
 #define FAR __builtin_inf()
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -28,12 +28,12 @@ def filled(mask: Mask) -> Mask:
 
 def smoothed(mask: Mask) -> _Image:
     """By the binomial kernel 1, 4, 6, 4, 1, whose standard deviation is one pixel."""
-    flat = mask.astype(np.float32).ravel()
+    flat = mask.astype(np.uint16).ravel()
     for step in (1, 1, mask.shape[1], mask.shape[1]):
         before, flat = flat, 2 * flat
         flat[step:] += before[:-step]
         flat[:-step] += before[step:]
-    return np.asarray(flat / 256, np.float32).reshape(mask.shape)
+    return (flat * np.float32(1 / 256)).reshape(mask.shape)
 
 
 def outline_of(image: _Image) -> Outline:

@@ -1,10 +1,12 @@
 """Metrics that follow from voxel counts. Where a ratio is 0/0, two empty masks score 1 and one scores 0."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.model.volumes import LabelMap
+from acdc_score.compiled import loops
+from acdc_score.model.volumes import Codes, Indices, LabelMap, Mask
 
 
 class Overlap(NamedTuple):
@@ -47,3 +49,20 @@ def shared_counts(prediction: LabelMap, reference: LabelMap, n_codes: int) -> li
     agreed = prediction.within(reference.box)
     agreed *= (agreed == reference.codes).view(np.uint8)
     return [int(np.count_nonzero(agreed == code)) for code in range(1, n_codes + 1)]
+
+
+def areas_of(slices: Mask | Codes) -> Indices:
+    """How many voxels of each slice are labelled. The first axis counts the slices."""
+    voxels, areas = np.ascontiguousarray(slices).view(np.uint8), np.empty(len(slices), np.int64)
+    loops().count_in_rows(voxels, areas.size, math.prod(slices.shape[1:]), areas)
+    return areas
+
+
+def overlaps_by_slice(predicted: Mask, true: Mask, first: int) -> dict[int, Overlap]:
+    """For the slices that either mask has, numbered from `first`. The masks are x, y, z."""
+    counts = (areas_of(mask.T).tolist() for mask in (predicted, true, predicted & true))
+    return {
+        number: own
+        for number, own in enumerate(map(Overlap, *counts), first)
+        if own.predicted or own.reference
+    }

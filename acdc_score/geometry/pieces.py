@@ -5,15 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.compiled import loops
 from acdc_score.model.volumes import Indices, LabelMap, Mask, box_round, cropped_map
 
 
 class Runs(NamedTuple):
     """Stretches of a flat mask."""
 
-    starts: Indices
-    stops: Indices
+    edges: Indices  # each run's start, and then its stop
     pieces: Indices  # each run's piece, as the number of that piece's first run
+
+    @property
+    def starts(self) -> Indices:
+        return self.edges[::2]
+
+    @property
+    def sizes(self) -> Indices:
+        """Of each piece, at its first run."""
+        return np.bincount(self.pieces, self.edges[1::2] - self.starts, self.pieces.size).astype(np.intp)
 
     @property
     def is_first(self) -> Mask:
@@ -21,42 +30,19 @@ class Runs(NamedTuple):
 
     def painted(self, chosen: Mask, size: int) -> Mask:
         """The flat mask of some of the runs."""
-        starts, lengths = self.starts[chosen], (self.stops - self.starts)[chosen]
         mask = np.zeros(size, np.bool_)
-        mask[_ranges(starts, lengths)] = True
+        loops().paint_runs(self.edges, chosen, chosen.size, mask)
         return mask
-
-
-def _ranges(starts: Indices, lengths: Indices) -> Indices:
-    ends = lengths.cumsum()
-    return np.asarray((starts - ends + lengths).repeat(lengths) + np.arange(ends[-1] if ends.size else 0))
 
 
 def runs_of(flat: Mask, row_steps: Sequence[int], touch_diagonally: bool) -> Runs:
     """`row_steps` lead to the later rows that a row touches. The mask needs a uniform margin."""
-    padded = np.zeros(flat.size + 2, np.bool_)
-    padded[1:-1] = flat
-    edges = np.flatnonzero(padded[1:] != padded[:-1])
-    starts, stops, reach = edges[::2].copy(), edges[1::2].copy(), int(touch_diagonally)
-    pieces = np.arange(starts.size)
-    for step in row_steps:
-        first = stops.searchsorted(starts + (step - reach), "right")
-        n_touched = starts.searchsorted(stops + (step + reach), "left") - first
-        pieces = _joined(pieces, np.arange(starts.size).repeat(n_touched), _ranges(first, n_touched))
-    return Runs(starts, stops, pieces)
-
-
-def _joined(pieces: Indices, ones: Indices, others: Indices) -> Indices:
-    """Union-find for all pairs at once: the later root follows the earlier, until no pair is apart."""
-    while True:
-        ones, others = pieces[ones], pieces[others]
-        apart = np.flatnonzero(ones != others)
-        if not apart.size:
-            return pieces
-        ones, others = ones[apart], others[apart]
-        np.minimum.at(pieces, np.maximum(ones, others), np.minimum(ones, others))
-        while ((further := pieces[pieces]) != pieces).any():
-            pieces = further
+    values, steps = flat.view(np.uint8), np.array(row_steps, np.int64)
+    n_edges = np.count_nonzero(values[1:] != values[:-1]) + bool(flat[0]) + bool(flat[-1])
+    edges, pieces = np.empty(n_edges, np.int64), np.empty(n_edges // 2, np.int64)
+    loops().find_edges(values, values.size, edges)
+    loops().join_runs(edges, pieces.size, steps, steps.size, touch_diagonally, pieces)
+    return Runs(edges, pieces)
 
 
 def largest_piece(label_map: LabelMap) -> LabelMap:
@@ -69,7 +55,7 @@ def largest_piece(label_map: LabelMap) -> LabelMap:
     runs = runs_of(flat != 0, (row, plane, plane - row, plane + row), touch_diagonally=True)
     if not runs.pieces.any():
         return label_map
-    sizes = np.bincount(runs.pieces, runs.stops - runs.starts)
+    sizes = runs.sizes
     rivals = np.flatnonzero(sizes[runs.pieces] == sizes.max())
     firsts = np.ravel_multi_index(np.unravel_index(runs.starts[rivals], padded.shape, "F"), padded.shape)
     flat[runs.painted(runs.pieces != runs.pieces[rivals[firsts.argmin()]], flat.size)] = 0

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acdc_score.compiled import loops
 from acdc_score.geometry.contours import filled
+from acdc_score.geometry.overlap import areas_of
 from acdc_score.geometry.pieces import runs_of
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.cases import HEART, LV, MYO
@@ -24,8 +26,9 @@ LEAST_CIRCULARITY = 0.2
 # Without these structures a sound heart would have the fault.
 _ALSO_NEEDS = {"myo-hole": {LV}, "lv-touches-background": {MYO}, "myo-concave": {LV}, "myo-not-round": {LV}}
 _MARGIN = 2
-_MOST_REACHES = 1 << 16
-_ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False)
+# Every eighth comes first, as concavity.c needs them.
+_ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False).reshape(-1, 8).T.ravel()
+_FACINGS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class _Stack:
     pixel_mm: tuple[float, ...]  # x, y
 
     def count(self, mask: Mask) -> Indices:
-        return np.array([np.count_nonzero(plane) for plane in mask.reshape(self.n_slices, -1)])
+        return areas_of(mask.reshape(self.n_slices, -1))
 
     def pieces(self, mask: Mask) -> Indices:
         runs, width = runs_of(mask.ravel(), [mask.shape[1]], touch_diagonally=True), mask.shape[1]
@@ -45,42 +48,31 @@ class _Stack:
 
     def is_concave(self, shape: Mask, most_depth_mm: float) -> Mask:
         """Whether the outline lies deeper inside the convex hull, taken as a polygon of 128 sides."""
-        rows, columns = np.divmod(np.flatnonzero(shape & _grown(~shape)), shape.shape[1])
-        slices, y = np.divmod(rows, self.height)
-        x_mm, y_mm = columns * self.pixel_mm[0], y * self.pixel_mm[1]
-        is_concave = np.ones(self.n_slices, np.bool_)
-        # A polygon of fewer sides lies further out, so it clears most slices at a fraction of the cost.
-        for angles in (_ANGLES[::8], _ANGLES):
-            suspect = np.flatnonzero(is_concave[slices])
-            slices, x_mm, y_mm = slices[suspect], x_mm[suspect], y_mm[suspect]
-            is_deep = _depths_mm(x_mm, y_mm, slices, angles) > most_depth_mm
-            is_concave = np.bincount(slices[is_deep], minlength=self.n_slices) > 0
-        return is_concave
+        places = np.flatnonzero(shape & _grown(~shape))
+        rows = places // shape.shape[1]  # far quicker than a remainder
+        x_mm = (places - rows * shape.shape[1]) * float(self.pixel_mm[0])
+        y_mm = (rows - rows // self.height * self.height) * float(self.pixel_mm[1])
+        bounds, found = (
+            rows.searchsorted(np.arange(self.n_slices + 1) * self.height),
+            np.empty(self.n_slices, np.bool_),
+        )
+        loops().find_concave(x_mm, y_mm, bounds, self.n_slices, _FACINGS, most_depth_mm, found)
+        return found
 
     def circularity(self, shape: Mask) -> Floats:
         """4 pi area / perimeter^2, which is 1 for a disc. A blank slice gives 1."""
         width_mm, height_mm = self.pixel_mm
-        edges_mm = sum(self.count(shape != np.roll(shape, 1, axis)) * self.pixel_mm[axis] for axis in (0, 1))
+        flat = shape.reshape(self.n_slices, -1)
+        edges_mm = sum(
+            areas_of(flat[:, step:] != flat[:, :-step]) * side_mm
+            for step, side_mm in ((shape.shape[1], width_mm), (1, height_mm))
+        )
         # A staircase of pixel edges is 4/pi times as long as the smooth curve that it follows.
         perimeter_mm = np.asarray(edges_mm) * math.pi / 4
         area_mm2 = self.count(shape) * width_mm * height_mm
         return np.asarray(
             np.divide(4 * math.pi * area_mm2, perimeter_mm**2, np.ones(self.n_slices), where=area_mm2 > 0)
         )
-
-
-def _depths_mm(x_mm: Floats, y_mm: Floats, slices: Indices, angles: Floats) -> Floats:
-    """Of each point inside the polygon round its slice's points, whose sides face the angles."""
-    _, firsts, counts = np.unique(slices, return_index=True, return_counts=True)
-    depths = np.full(x_mm.size, np.inf)
-    # A few angles at a time bound the memory when the outline is noise.
-    block = 1 + _MOST_REACHES // (1 + x_mm.size)
-    for first in range(0, len(angles) if x_mm.size else 0, block):
-        facing = angles[first : first + block, None]
-        reach = np.cos(facing) * x_mm + np.sin(facing) * y_mm
-        furthest = np.maximum.reduceat(reach, firsts, axis=1).repeat(counts, axis=1)
-        np.minimum(depths, (furthest - reach).min(axis=0), out=depths)
-    return depths
 
 
 def _grown(mask: Mask) -> Mask:
@@ -119,7 +111,7 @@ def faults_of(segmentation: Segmentation) -> list[tuple[int, str]]:
 def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> dict[str, Mask]:
     count = stack.count
     in_lv, in_rv, in_myo = filled(lv), filled(rv), filled(myo)
-    has_myo = count(myo) > 0
+    has_myo, by_rv = count(myo) > 0, _grown(rv)
     found = {
         "lv-split": stack.pieces(lv) > 1,
         "rv-split": stack.pieces(rv) > 1,
@@ -128,8 +120,8 @@ def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> d
         "rv-hole": count(in_rv & ~rv) > 0,
         "myo-hole": count(in_myo & ~myo & ~lv) > 0,
         "lv-touches-background": count(lv & _grown(background)) > MOST_TOUCHING_PIXELS,
-        "lv-touches-rv": count(lv & _grown(rv)) > MOST_TOUCHING_PIXELS,
-        "rv-detached": (count(rv) > 0) & has_myo & (count(myo & _grown(rv)) == 0),
+        "lv-touches-rv": count(lv & by_rv) > MOST_TOUCHING_PIXELS,
+        "rv-detached": (count(rv) > 0) & has_myo & (count(myo & by_rv) == 0),
         "rv-myo-gap": count(filled(rv | myo) & background & ~in_rv & ~in_myo) > MOST_GAP_PIXELS,
     }
     # The myocardium is judged by its outer outline, which at the base closes round the LV.

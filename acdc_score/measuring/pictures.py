@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.geometry.distances import farthest_voxel
-from acdc_score.geometry.overlap import Overlap
+from acdc_score.geometry.overlap import overlaps_by_slice
 from acdc_score.measuring.alone import as_own_truth
 from acdc_score.measuring.comparison import Comparison
 from acdc_score.measuring.loading import Handling, LoadedCase, RunCase, load_run, load_truths
@@ -347,12 +347,8 @@ def _slice_dice(pair: Comparison) -> dict[int, dict[str, float]]:
     dice: dict[int, dict[str, float]] = {}
     all_masks = pair.reference.structures, pair.prediction.masks(box), pair.reference.masks(box)
     for structure, predicted, true in zip(*all_masks, strict=True):
-        counts = (
-            [np.count_nonzero(plane) for plane in mask.T] for mask in (predicted, true, predicted & true)
-        )
-        for number, overlap in enumerate(map(Overlap, *counts), box[2].start):
-            if overlap.predicted or overlap.reference:
-                dice.setdefault(number, {})[structure] = float(overlap.dice)
+        for number, overlap in overlaps_by_slice(predicted, true, box[2].start).items():
+            dice.setdefault(number, {})[structure] = overlap.dice
     return dice
 
 

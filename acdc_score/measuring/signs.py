@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from acdc_score.geometry.contours import MARGIN, smoothed
+from acdc_score.geometry.overlap import areas_of
 from acdc_score.geometry.pieces import runs_of
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.cases import HEART, LONG_AXIS, LV, MYO
@@ -69,7 +70,7 @@ class _Slices:
         self.box = box
         named = zip(drawn.structures, drawn.masks(self.box), drawn.counts, strict=True)
         self.masks = {name: mask.T for name, mask, count in named if count}
-        self.areas = {name: _areas(mask) for name, mask in self.masks.items()}
+        self.areas = {name: areas_of(mask) for name, mask in self.masks.items()}
         self.first = self.box[2].start
 
     def sign(self, kind: str, amounts: dict[str, Indices], words: str, weight: float = 1) -> Iterator[Sign]:
@@ -80,10 +81,6 @@ class _Slices:
             said = words.format(name=spoken(worst), share=shares[worst])
             risk = weight * sum(shares.values()) / len(self.masks)
             yield Sign(kind, risk, said, self.first + int(amounts[worst].argmax()))
-
-
-def _areas(mask: Mask) -> Indices:
-    return np.array([np.count_nonzero(plane) for plane in mask])
 
 
 def signs_of(
@@ -112,7 +109,7 @@ def signs_of(
 def _ragged(slices: _Slices) -> Iterator[Sign]:
     """What smoothing would change."""
     changed = {
-        name: _areas((smoothed(mask.reshape(-1, mask.shape[2])) > 0.5).reshape(mask.shape) != mask)
+        name: areas_of((smoothed(mask.reshape(-1, mask.shape[2])) > 0.5).reshape(mask.shape) != mask)
         for name, mask in slices.masks.items()
     }
     return slices.sign(RAGGED, changed, "a ragged or very thin {name}", _WEIGHT_OF_RAGGED)
@@ -124,11 +121,9 @@ def _pieces(slices: _Slices) -> Iterator[Sign]:
     for name in (name for name in HEART if name in slices.masks):
         mask = slices.masks[name]
         runs = runs_of(mask.ravel(), [mask.shape[2]], touch_diagonally=True)
-        sizes = np.bincount(runs.pieces, runs.stops - runs.starts)[np.flatnonzero(runs.is_first)].astype(
-            np.intp
-        )
-        places, largest = runs.starts[runs.is_first] // mask[0].size, np.zeros(len(mask), np.intp)
-        np.maximum.at(largest, places, sizes)
+        firsts = np.flatnonzero(runs.is_first)
+        places, largest = runs.starts[firsts] // mask[0].size, np.zeros(len(mask), np.intp)
+        np.maximum.at(largest, places, runs.sizes[firsts])
         rest[name], counts[name] = slices.areas[name] - largest, np.bincount(places)
     for sign in slices.sign(PIECES, rest, "{name}"):
         name = next(name for name in rest if spoken(name) == sign.words)
@@ -172,7 +167,7 @@ def _leaks(slices: _Slices) -> Iterator[Sign]:
     for said, (names, least, weight) in _OUTLINES.items():
         if inner.size and all(name in slices.masks for name in names):
             mask = np.logical_or.reduce([slices.masks[name][inner] for name in names])
-            areas = _areas(mask)
+            areas = areas_of(mask)
             fills = areas / np.maximum(_ellipse_areas(mask, areas), 1)
             risk = min(weight * float(least - fills.min()), _MOST_RISK)
             signs.append(

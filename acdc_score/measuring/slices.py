@@ -4,15 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from acdc_score.geometry.overlap import Overlap
+from acdc_score.geometry.overlap import areas_of, overlaps_by_slice
 from acdc_score.measuring.comparison import Comparison, metric_of
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.rows import CauseRow, SliceRow
-from acdc_score.model.volumes import Codes, Floats, Indices, LabelMap, box_round, cropped_map
-
-
-def _per_slice(voxels: Codes) -> Indices:
-    return np.array([np.count_nonzero(plane) for plane in voxels.T], np.intp)
+from acdc_score.model.volumes import Floats, LabelMap, box_round, cropped_map
 
 
 def positions(reference: LabelMap) -> Floats:
@@ -20,7 +16,7 @@ def positions(reference: LabelMap) -> Floats:
     n_slices = reference.grid.shape[2]
     if reference.codes.size == 0:
         return np.full(n_slices, np.nan)
-    sizes = _per_slice(reference.codes)
+    sizes = areas_of(reference.codes.T)
     labelled = sizes[sizes > 0]
     half = len(labelled) // 2
     is_apex_first = labelled[len(labelled) - half :].sum() > labelled[:half].sum()
@@ -43,19 +39,15 @@ def slice_rows(
     rows, causes = [], []
     all_masks = zip(pair.prediction.masks(box), pair.reference.masks(box), strict=True)
     for at, (structure, masks) in enumerate(zip(pair.reference.structures, all_masks, strict=True)):
-        counts = (_per_slice(mask.view(np.uint8)).tolist() for mask in (*masks, masks[0] & masks[1]))
         errors, n_missed, n_added = {"base": 0.0, "middle": 0.0, "apex": 0.0}, 0, 0
-        for index, overlap in enumerate(map(Overlap, *counts), box[2].start):
-            if overlap.predicted or overlap.reference:
-                volumes_ml = overlap.predicted * voxel_ml, overlap.reference * voxel_ml
-                rows.append(
-                    SliceRow(
-                        run, patient, phase, structure, index, position[index], overlap.dice, *volumes_ml
-                    )
-                )
-                errors[part_of_heart(position[index])] += overlap.reference - overlap.predicted
-                n_missed += not overlap.predicted
-                n_added += not overlap.reference
+        for index, overlap in overlaps_by_slice(*masks, box[2].start).items():
+            volumes_ml = overlap.predicted * voxel_ml, overlap.reference * voxel_ml
+            rows.append(
+                SliceRow(run, patient, phase, structure, index, position[index], overlap.dice, *volumes_ml)
+            )
+            errors[part_of_heart(position[index])] += overlap.reference - overlap.predicted
+            n_missed += not overlap.predicted
+            n_added += not overlap.reference
         causes.append(
             CauseRow(
                 run,

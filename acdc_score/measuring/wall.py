@@ -10,6 +10,7 @@ import numpy as np
 
 from acdc_score.geometry.contours import MARGIN, filled, outline_of, smoothed
 from acdc_score.geometry.kd_tree import KdTree
+from acdc_score.geometry.overlap import areas_of
 from acdc_score.model.volumes import Floats, Grid, Indices, LabelMap, Mask, box_round, holding
 
 N_SEGMENTS = 16
@@ -52,7 +53,7 @@ def thickness_of(
     codes = label_map.within(box_round(label_map, label_map, margins)).transpose(across, second, first)
     pixel_mm = np.array([grid.spacing_mm[second], grid.spacing_mm[first]])
     cavity, muscle = holding(codes, lv), holding(codes, myocardium)
-    sizes = [np.count_nonzero(mask, axis=(1, 2)) for mask in (cavity, muscle & ~cavity)]
+    sizes = areas_of(cavity), areas_of(muscle & ~cavity)
     if not (counted := np.flatnonzero(np.minimum(*sizes) >= _LEAST_PIXELS)).size:
         return Thickness()
     points_mm, slices, thickness_mm = _along_endocardium(cavity[counted], muscle[counted], pixel_mm)
@@ -63,7 +64,7 @@ def thickness_of(
     septum = _septum(holding(codes[counted], rv), muscle[counted], centres_mm, pixel_mm)
     if septum is None or counted.size < len(_SECTORS):
         return whole
-    thirds = _thirds(np.count_nonzero(codes[counted], axis=(1, 2)))
+    thirds = _thirds(areas_of(codes[counted]))
     turns = (np.arctan2(*(points_mm - centres_mm[slices]).T) - septum) / math.tau
     anterior = -math.sin(septum) * grid.directions[:, first] + math.cos(septum) * grid.directions[:, second]
     return whole._replace(

@@ -1,0 +1,49 @@
+/* Connected pieces, by union-find on runs of voxels. */
+
+#include "common.h"
+
+typedef struct { int64_t start, stop; } Run;
+
+/* Writes the places where a mask differs from the byte before, with a 0 beyond either end. */
+EXPORTED void find_edges(const uint8_t *mask, int64_t size, int64_t *edges) {
+    uint64_t before = 0, bytes;
+    int64_t at = 0;
+    for (; at + 8 <= size; at += 8, before = bytes >> 56) {
+        __builtin_memcpy_inline(&bytes, mask + at, 8);
+        for (uint64_t changes = bytes ^ (bytes << 8 | before); changes;) {
+            int byte = __builtin_ctzll(changes) / 8;
+            *edges++ = at + byte;
+            changes &= ~(UINT64_C(0xff) << 8 * byte);
+        }
+    }
+    for (; at < size; before = mask[at++])
+        if (mask[at] != before) *edges++ = at;
+    if (before) *edges = size;
+}
+
+static int64_t first_of_piece(int64_t *pieces, int64_t run) {
+    while (pieces[run] != run) run = pieces[run] = pieces[pieces[run]];
+    return run;
+}
+
+/* Writes each run's piece, as the number of that piece's first run. `row_steps` lead to the later rows that a
+   row touches, and `reach` is 1 if runs that meet at a corner touch, or else 0. */
+EXPORTED void join_runs(const Run *runs, int64_t n_runs, const int64_t *row_steps, int64_t n_steps, int64_t reach,
+                        int64_t *pieces) {
+    for (int64_t run = 0; run < n_runs; run++) pieces[run] = run;
+    for (const int64_t *step = row_steps; step < row_steps + n_steps; step++)
+        for (int64_t run = 0, first = 0; run < n_runs; run++) {
+            while (first < n_runs && runs[first].stop <= runs[run].start + *step - reach) first++;
+            for (int64_t at = first; at < n_runs && runs[at].start < runs[run].stop + *step + reach; at++) {
+                int64_t one = first_of_piece(pieces, run), other = first_of_piece(pieces, at);
+                pieces[larger(one, other)] = smaller(one, other);
+            }
+        }
+    for (int64_t run = 0; run < n_runs; run++) pieces[run] = pieces[pieces[run]];
+}
+
+EXPORTED void paint_runs(const Run *runs, const bool *is_chosen, int64_t n_runs, bool *mask) {
+    for (int64_t run = 0; run < n_runs; run++)
+        if (is_chosen[run])
+            for (int64_t at = runs[run].start, stop = runs[run].stop; at < stop; at++) mask[at] = true;
+}
