@@ -1,6 +1,7 @@
 """The inner loops that NumPy cannot make fast. Each is described in its C file, and none allocates."""
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -19,12 +20,14 @@ class _Array:
     """
 
     def __init__(self, kind: type[np.generic]) -> None:
-        self._dtype, self._start_of = np.dtype(kind), (ctypes.c_char * 0).from_buffer
+        self._dtype = np.dtype(kind)
+        self._start_of: Callable[[Any], object] = (ctypes.c_char * 0).from_buffer
 
     def from_param(self, array: NDArray[Any]) -> object:
-        if array.dtype != self._dtype:
-            raise TypeError(f"{array.dtype} is not {self._dtype}")
-        return self._start_of(array.data)
+        flags = array.flags
+        if array.dtype != self._dtype or not flags.c_contiguous:
+            raise TypeError(f"It is no contiguous array of {self._dtype}")
+        return self._start_of(array) if flags.writeable else ctypes.c_void_p(array.ctypes.data)
 
 
 _WHOLE, _REAL = ctypes.c_int64, ctypes.c_double
@@ -40,6 +43,8 @@ _SIGNATURES = {
     "paint_runs": (_WHOLES, _FLAGS, _WHOLE, _FLAGS),
     "join_runs": (_WHOLES, _WHOLE, _WHOLES, _WHOLE, _WHOLE, _WHOLES),
     "find_concave": (_REALS, _REALS, _WHOLES, _WHOLE, _REALS, _REAL, _FLAGS),
+    "merge_tallies": (_REALS, _WHOLES, _WHOLE, _REALS, _WHOLES, _WHOLE, _REALS, _WHOLES),
+    "find_box": (_BYTES, _WHOLE, _WHOLES, _WHOLE, _WHOLES),
     "spread_along": (_REALS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REALS),
 }
 

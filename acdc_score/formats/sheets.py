@@ -71,17 +71,25 @@ def read_text(path: Path, is_wanted: Callable[[str], object] = bool) -> str:
     """A workbook gives the one sheet that `is_wanted`, as text with tabs."""
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise SheetError(f"{path.name} is a kind of workbook that cannot be read. Save it as .xlsx or CSV.")
+    return table_text(read_bytes(path), path.name, is_wanted)
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
-            data = stream.read(MOST_BYTES + 1)
+            return _within_limit(stream.read(MOST_BYTES + 1), path.name)
     except OSError as error:
         raise SheetError(f"{path.name} cannot be read: {error.strerror}.") from None
-    return table_text(data, path.name, is_wanted)
+
+
+def _within_limit(data: bytes, file: str) -> bytes:
+    if len(data) > MOST_BYTES:
+        raise SheetError(f"{file} is larger than the limit of {MOST_BYTES >> 20} MiB.")
+    return data
 
 
 def table_text(data: bytes, file: str, is_wanted: Callable[[str], object] = bool) -> str:
-    if len(data) > MOST_BYTES:
-        raise SheetError(f"{file} is larger than the limit of {MOST_BYTES >> 20} MiB.")
+    _within_limit(data, file)
     if not file.lower().endswith(WORKBOOKS):
         return as_text(data, file)
     from acdc_score.formats.workbooks import sheets_as_text

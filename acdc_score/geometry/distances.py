@@ -29,7 +29,7 @@ class Distances:
 
     @cached_property
     def pooled(self) -> Lengths:
-        return Lengths.pooling(self.directions)
+        return self.from_prediction + self.from_reference
 
 
 def surface_distances(prediction: Surface, reference: Surface, spacing: tuple[float, ...]) -> Distances:

@@ -1,8 +1,5 @@
 """The distances of a surface's voxels, as a tally: however many voxels there are, few lengths occur."""
 
-from collections.abc import Sequence
-from functools import cached_property
-
 import numpy as np
 
 from acdc_score.compiled import loops
@@ -13,7 +10,7 @@ class Lengths:
     """`counts` says how often each of the ascending `values` occurs. None is 0."""
 
     def __init__(self, values: Floats, counts: Indices) -> None:
-        self.values, self.counts = values, counts
+        self.values, self.counts, self._ends = values, counts, counts.cumsum()
 
     @classmethod
     def of(cls, lengths: Floats, size: int) -> "Lengths":
@@ -23,17 +20,21 @@ class Lengths:
         n_values = loops().tally(lengths, lengths.size, size - lengths.size, values, counts)
         return cls(values[:n_values].copy(), counts[:n_values].copy())
 
-    @classmethod
-    def pooling(cls, parts: Sequence["Lengths"]) -> "Lengths":
-        if len(parts) == 1:
-            return parts[0]
-        values = np.concatenate([part.values for part in parts])
-        order = values.argsort(kind="stable")
-        return cls(values.take(order), np.concatenate([part.counts for part in parts]).take(order))
-
-    @cached_property
-    def _ends(self) -> Indices:
-        return self.counts.cumsum()
+    def __add__(self, other: "Lengths") -> "Lengths":
+        """Both pooled."""
+        size = self.values.size + other.values.size
+        values, counts = np.empty(size), np.empty(size, np.int64)
+        n_values = loops().merge_tallies(
+            self.values,
+            self.counts,
+            self.values.size,
+            other.values,
+            other.counts,
+            other.values.size,
+            values,
+            counts,
+        )
+        return Lengths(values[:n_values], counts[:n_values])
 
     @property
     def size(self) -> int:
@@ -45,19 +46,19 @@ class Lengths:
 
     @property
     def mean(self) -> float:
-        """Equal lengths are counted together first, so equal distances give equal bits, however found."""
-        is_last = np.append(self.values[1:] != self.values[:-1], True)
-        ends = self._ends[is_last]
-        return float((self.values[is_last] * (ends - np.append(0, ends[:-1]))).sum()) / self.size
+        """Equal lengths are counted together, so equal distances give equal bits, however they were found."""
+        return float((self.values * self.counts).sum()) / self.size
 
     def percentile(self, percent: float) -> float:
         """Interpolated linearly, as `np.percentile` does."""
-        position = (self.size - 1) * (percent / 100)
+        last = self.size - 1
+        position = last * (percent / 100)
         below = int(position)
-        places = self._ends.searchsorted((below, min(below + 1, self.size - 1)), side="right")
-        low, high = self.values.take(places).tolist()
+        low, high = (
+            self.values.item(self._ends.searchsorted(at, "right")) for at in (below, min(below + 1, last))
+        )
         return float(low + (high - low) * (position - below))
 
     def share_within(self, length: float) -> float:
-        n_values = int(self.values.searchsorted(length, side="right"))
+        n_values = int(self.values.searchsorted(length, "right"))
         return int(self._ends[n_values - 1]) / self.size if n_values else 0.0

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acdc_score.geometry.distances import Distances, surface_distances
-from acdc_score.geometry.lengths import Lengths
 from acdc_score.geometry.overlap import Overlap
 from acdc_score.geometry.surface import surfaces_of
 from acdc_score.metrics.docstrings import DISTANCE, R_AND_P, SHARE, documented
@@ -178,7 +177,7 @@ def _between_objects(directions: Sequence[_Masks], grid: Grid, connectivity: int
     for pair in (pair for masks in directions for pair in matched_masks(*masks, connectivity)):
         found = _distances(pair, replace(grid, shape=pair[0].shape), connectivity)
         lengths += [found.from_reference] if found else []
-    return Lengths.pooling(lengths).mean if lengths else _without_surfaces(directions[0], grid)
+    return sum(lengths[1:], lengths[0]).mean if lengths else _without_surfaces(directions[0], grid)
 
 
 def _mask(given: ArrayLike, role: str) -> Mask:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.compiled import loops
 from acdc_score.model.dataset import MOST_CODES, Labels
 from acdc_score.model.findings import Problem, Refusal
 
@@ -203,16 +204,13 @@ def occupied_box(voxels: NDArray[Any]) -> Box | None:
     if voxels.size == 0:
         return None
     occupied = voxels if voxels.dtype == np.uint8 else (voxels != 0).view(np.uint8)
-    # Folding the slowest axis first keeps both passes over the whole array sequential.
-    is_turned = occupied.strides[0] < occupied.strides[-1]
-    occupied, sides = occupied.T if is_turned else occupied, []
-    for _ in range(occupied.ndim):
-        filled = occupied.max(axis=tuple(range(1, occupied.ndim))).nonzero()[0]
-        if not filled.size:
-            return None
-        sides.append(slice(int(filled[0]), int(filled[-1]) + 1))
-        occupied = occupied[sides[-1]].max(axis=0)
-    return tuple(sides[::-1] if is_turned else sides)
+    is_turned = abs(occupied.strides[0]) < abs(occupied.strides[-1])
+    occupied = np.ascontiguousarray(occupied.T if is_turned else occupied)
+    shape, ends = np.array(occupied.shape[::-1], np.int64), np.empty((occupied.ndim, 2), np.int64)
+    if not loops().find_box(occupied, occupied.size, shape, shape.size, ends):
+        return None
+    sides = tuple(slice(start, stop) for start, stop in ends.tolist())
+    return sides if is_turned else sides[::-1]
 
 
 def cropped_map(codes: Codes, grid: Grid, corner: tuple[int, ...] | None = None) -> LabelMap:

@@ -1,10 +1,11 @@
 """Percentiles, and 95% bootstrap intervals over patients. One seed gives every run the same draws."""
 
 import math
+import os
 import tempfile
 import weakref
-from collections.abc import Iterator
-from typing import IO, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,14 +33,20 @@ class Bootstrap:
     def __init__(self, resamples: int, seed: int) -> None:
         self.resamples = resamples
         self.seed = seed
-        self._drawn: dict[int, IO[bytes]] = {}
+        self._drawn: dict[tuple[int, int], IO[bytes]] = {}
+        self._kept: dict[int, list[Floats]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process draws the same again."""
+        return type(self), (self.resamples, self.seed)
 
     def weights(self, n_patients: int) -> Iterator[NDArray[np.uint8]]:
         """[resample, patient]: how often each patient was drawn, in blocks that bound the memory."""
         block = max(1, min(_BLOCK_CELLS // n_patients, _MOST_BLOCK_RESAMPLES))
-        if n_patients not in self._drawn:
-            self._drawn[n_patients] = self._draw(n_patients, block)
-        drawn = self._drawn[n_patients]
+        key = n_patients, os.getpid()  # a fork would share the position in a file
+        if key not in self._drawn:
+            self._drawn[key] = self._draw(n_patients, block)
+        drawn = self._drawn[key]
         for done in range(0, self.resamples, block):
             drawn.seek(done * n_patients)
             yield np.frombuffer(drawn.read(block * n_patients), np.uint8).reshape(-1, n_patients)
@@ -66,8 +73,22 @@ class Bootstrap:
         bound = np.abs(per_patient).max(axis=0) * len(per_patient)
         unit = np.ldexp(1.0, np.frexp(bound)[1] - 52)
         in_units = np.rint(per_patient / unit).T
-        for weights in self.weights(len(per_patient)):
-            yield (in_units @ weights.astype(np.float64).T) * unit[:, None]
+        for weights in self._weights_as_floats(len(per_patient)):
+            totals = in_units @ weights
+            totals *= unit[:, None]
+            yield totals
+
+    def _weights_as_floats(self, n_patients: int) -> Iterable[Floats]:
+        """Each block is [patient, resample].
+
+        The last are kept, if they are few: most tables have one size.
+        """
+        blocks = (weights.T.astype(np.float64, "C") for weights in self.weights(n_patients))
+        if n_patients * self.resamples > _BLOCK_CELLS:
+            return blocks
+        if n_patients not in self._kept:
+            self._kept = {n_patients: list(blocks)}
+        return self._kept[n_patients]
 
     def mean_interval(self, sums: Floats, counts: Floats | None = None) -> Interval:
         """The studentised (bootstrap-t) interval of each column's mean, within the patients' own range.
@@ -119,8 +140,8 @@ class Bootstrap:
 class NoBootstrap(Bootstrap):
     """For when only the means are wanted: it draws nothing, and every interval is undefined."""
 
-    def __init__(self) -> None:
-        super().__init__(0, 0)
+    def __init__(self, resamples: int = 0, seed: int = 0) -> None:
+        super().__init__(resamples, seed)
 
     def mean_interval(self, sums: Floats, counts: Floats | None = None) -> Interval:
         return Interval(*np.full((2, sums.shape[1]), np.nan))

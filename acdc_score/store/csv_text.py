@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,17 +10,23 @@ from acdc_score.formats.sheets import SheetError, parse_sheet
 from acdc_score.model.table import Table
 from acdc_score.model.text import encodable
 
+_ROWS_AT_A_TIME = 1024
 _GUARDED = re.compile(r"\s*[=+\-@]|['\t\r ]")
 _QUOTED = re.compile(r'[",;\t\r\n]')
 
 
 def csv_bytes(table: Table[Any]) -> bytes:
-    writers = [_WRITERS.get(kind, _text_cell) for kind in table.types.values()]
-    lines = [",".join(map(_text_cell, table.columns))]
-    lines += [
-        ",".join([write(value) for write, value in zip(writers, row, strict=True)]) for row in table.rows
-    ]
+    writers = [_WRITERS.get(kind, _text_cells) for kind in table.types.values()]
+    lines = [",".join(_text_cells(table.columns))]
+    for first in range(0, len(table.rows), _ROWS_AT_A_TIME):
+        columns = zip(*table.rows[first : first + _ROWS_AT_A_TIME], strict=True)
+        cells = (write(column) for write, column in zip(writers, columns, strict=True))
+        lines += map(",".join, zip(*cells, strict=True))
     return ("\n".join(lines) + "\n").encode()
+
+
+def _text_cells(texts: Sequence[str]) -> Iterable[str]:
+    return map(_text_cell, texts)
 
 
 @lru_cache(maxsize=4096)
@@ -29,11 +35,11 @@ def _text_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
 
 
-_WRITERS: dict[str, Callable[[Any], str]] = {
-    "text": _text_cell,
-    "flag": lambda flag: "true" if flag else "false",
-    "count": lambda count: "" if count is None else str(count),
-    "number": lambda number: repr(float(number) + 0.0) if number == number else "",
+_WRITERS: dict[str, Callable[[Sequence[Any]], Iterable[str]]] = {
+    "text": _text_cells,
+    "flag": lambda flags: ["true" if flag else "false" for flag in flags],
+    "count": lambda counts: ["" if count is None else str(count) for count in counts],
+    "number": lambda numbers: [repr(float(number) + 0.0) if number == number else "" for number in numbers],
 }
 _READERS: dict[str, Callable[[str], Any]] = {
     "text": lambda cell: cell.removeprefix("'"),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from acdc_score.errors import ResultsError
-from acdc_score.formats.sheets import SheetError, read_text
+from acdc_score.formats.sheets import SheetError, read_bytes
 from acdc_score.model.text import encodable
 from acdc_score.version import RESULTS_FORMAT
 
@@ -37,9 +37,11 @@ def json_bytes(value: Mapping[str, Any], indent: int | None = 1) -> bytes:
 def read_json(path: Path) -> Any:
     """Raises ValueError with the cause."""
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_bytes(path))
     except SheetError as error:
         raise ValueError(str(error).removesuffix(".")) from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

@@ -3,9 +3,9 @@
 Each part is worked out once, and only if a table or a gate asks for it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from acdc_score.model.cases import ALL
 from acdc_score.model.gates import MAX, MIN, Change, ClinicalStatistic, Mean, mean_behind
@@ -15,6 +15,7 @@ from acdc_score.model.rows import AcceptanceRow, ClinicalRow, GeometricRow, Pair
 from acdc_score.model.scores import Scores
 from acdc_score.model.table import Table
 from acdc_score.options.parsing import Options
+from acdc_score.parallel import process_count, run_tasks
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.store.saved import Saved
 from acdc_score.summary.acceptance import acceptance_row
@@ -30,6 +31,15 @@ from acdc_score.summary.methods import methods_of, ranked_methods
 from acdc_score.summary.pairs import error_rows
 from acdc_score.summary.people import people_of
 from acdc_score.summary.signature import unlabelled_structures
+
+_CASES_PER_PLAIN_CASE = 5  # so many are summed up in the time that one is scored
+
+
+def _rows_of_run(
+    bootstrap: Bootstrap, run: tuple[str, Scores, Mapping[str, Measured]]
+) -> tuple[list[GeometricRow], list[ClinicalRow]]:
+    name, scores, measures = run
+    return list(geometric_rows(name, scores, bootstrap)), list(agreement_rows(name, measures, bootstrap))
 
 
 class Summary:
@@ -78,18 +88,19 @@ class Summary:
         return {run.name: clinical_measures(run.counted, self.reference) for run in self.runs}
 
     @cached_property
+    def _rows_of_runs(self) -> list[tuple[list[GeometricRow], list[ClinicalRow]]]:
+        n_cases = sum(len(run.scores.cases) for run in self.runs)
+        processes = process_count(self.options.work.jobs, 1 + n_cases // _CASES_PER_PLAIN_CASE)
+        tasks = [(run.name, run.counted, self.measures[run.name]) for run in self.runs]
+        return run_tasks(partial(_rows_of_run, self.bootstrap), tasks, processes)
+
+    @cached_property
     def geometric(self) -> Table[GeometricRow]:
-        return Table.of(
-            GeometricRow,
-            (row for run in self.runs for row in geometric_rows(run.name, run.counted, self.bootstrap)),
-        )
+        return Table.of(GeometricRow, (row for rows, _ in self._rows_of_runs for row in rows))
 
     @cached_property
     def clinical(self) -> Table[ClinicalRow]:
-        return Table.of(
-            ClinicalRow,
-            (row for run, own in self.measures.items() for row in agreement_rows(run, own, self.bootstrap)),
-        )
+        return Table.of(ClinicalRow, (row for _, rows in self._rows_of_runs for row in rows))
 
     @cached_property
     def figures(self) -> Figures:
