@@ -11,6 +11,12 @@ from acdc_score.parallel import needed_afterwards
 
 _DEFAULT_DIAGNOSIS, _DEFAULT_AGREEMENT = Path("acdc-diagnosis"), Path("acdc-agreement")
 _DEFAULT_MEASURES = Path("acdc-measures")
+_FOR_RESULTS = ("numpy.random", "filelock", "acdc_score.cli.delivery")
+_FOR_REPORT = (
+    "acdc_score.views.report.page",
+    "acdc_score.views.report.chapters",
+    "matplotlib.backends.backend_svg",
+)
 _RESULTS_FOLDER = flags.output("DIR", f"Results folder. Default: {flags.DEFAULT_RESULTS}.")
 
 
@@ -28,20 +34,21 @@ def score(
     reference: flags.Reference = None,
 ) -> None:
     """Score one run or many against a reference. This is the default command."""
-    from acdc_score.cli.delivery import deliver
     from acdc_score.cli.streams import progress_bar
     from acdc_score.jobs.score import score_runs
     from acdc_score.store.results import require_writable
     from acdc_score.store.saved import KIND
-    from acdc_score.views.report import with_report
-    from acdc_score.views.scores import score_exhibits
 
     runs, truth = flags.runs_and_reference(paths, reference)
     require_writable(out, KIND)
-    needed_afterwards.extend(["numpy.random", "filelock"])
-    needed_afterwards.extend(["acdc_score.views.report.files"] if options.analysis.draws else [])
+    needed_afterwards.extend(_FOR_RESULTS + (_FOR_REPORT if options.analysis.draws else ()))
     with progress_bar() as progress:
         outcome = score_runs(runs, truth, options, progress, reference_is_stated=reference is not None)
+
+    from acdc_score.cli.delivery import deliver
+    from acdc_score.views.report import with_report
+    from acdc_score.views.scores import score_exhibits
+
     deliver(
         with_report(options, outcome) if options.analysis.draws else outcome,
         out,

@@ -42,7 +42,7 @@ _SIGNATURES = {
     "find_edges": (_BYTES, _WHOLE, _WHOLES),
     "paint_runs": (_WHOLES, _FLAGS, _WHOLE, _FLAGS),
     "join_runs": (_WHOLES, _WHOLE, _WHOLES, _WHOLE, _WHOLE, _WHOLES),
-    "find_concave": (_REALS, _REALS, _WHOLES, _WHOLE, _REALS, _REAL, _FLAGS),
+    "find_concave": (_FLAGS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REAL, _REALS, _REAL, _REALS, _FLAGS),
     "merge_tallies": (_REALS, _WHOLES, _WHOLE, _REALS, _WHOLES, _WHOLE, _REALS, _WHOLES),
     "find_box": (_BYTES, _WHOLE, _WHOLES, _WHOLE, _WHOLES),
     "spread_along": (_REALS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REALS),

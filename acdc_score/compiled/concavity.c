@@ -4,39 +4,46 @@
 
 enum { N_SIDES = 128, N_COARSE_SIDES = 16 };
 
+typedef struct { double x, y; } Point;
 typedef struct { double x[N_SIDES], y[N_SIDES]; } Facings; /* unit vectors; the coarse sides come first */
 
-static inline void find_sides(const double *xs, const double *ys, int64_t n_points, const Facings *facings, int n_sides,
+static inline void find_sides(const Point *points, int64_t n_points, const Facings *facings, int n_sides,
                               double *restrict sides) {
     for (int side = 0; side < n_sides; side++) sides[side] = -FAR;
     for (int64_t at = 0; at < n_points; at++)
         for (int side = 0; side < n_sides; side++) {
-            double reach = facings->x[side] * xs[at] + facings->y[side] * ys[at];
+            double reach = facings->x[side] * points[at].x + facings->y[side] * points[at].y;
             sides[side] = reach > sides[side] ? reach : sides[side];
         }
 }
 
-static inline bool is_deep(double x, double y, const Facings *facings, int n_sides, const double *sides, double depth) {
+static inline bool is_deep(Point point, const Facings *facings, int n_sides, const double *sides, double depth) {
     for (int side = 0; side < n_sides; side++)
-        if (!(sides[side] - (facings->x[side] * x + facings->y[side] * y) > depth)) return false;
+        if (!(sides[side] - (facings->x[side] * point.x + facings->y[side] * point.y) > depth)) return false;
     return true;
 }
 
-static bool is_concave(const double *xs, const double *ys, int64_t n_points, const Facings *facings, double depth) {
+static bool is_concave(const Point *points, int64_t n_points, const Facings *facings, double depth) {
     double sides[N_SIDES];
     int64_t at = 0;
     /* The coarse polygon lies further out, so it clears most outlines at a fraction of the cost. */
-    find_sides(xs, ys, n_points, facings, N_COARSE_SIDES, sides);
-    while (at < n_points && !is_deep(xs[at], ys[at], facings, N_COARSE_SIDES, sides, depth)) at++;
-    if (at < n_points) find_sides(xs, ys, n_points, facings, N_SIDES, sides);
-    while (at < n_points && !is_deep(xs[at], ys[at], facings, N_SIDES, sides, depth)) at++;
+    find_sides(points, n_points, facings, N_COARSE_SIDES, sides);
+    while (at < n_points && !is_deep(points[at], facings, N_COARSE_SIDES, sides, depth)) at++;
+    if (at < n_points) find_sides(points, n_points, facings, N_SIDES, sides);
+    while (at < n_points && !is_deep(points[at], facings, N_SIDES, sides, depth)) at++;
     return at < n_points;
 }
 
-/* Writes for each outline whether a point of it lies deeper than `depth`. Outline i has the points from
-   bounds[i] to before bounds[i + 1]. */
-EXPORTED void find_concave(const double *xs, const double *ys, const int64_t *bounds, int64_t n_outlines,
-                           const Facings *facings, double depth, bool *found) {
-    for (int64_t at = 0; at < n_outlines; at++)
-        found[at] = is_concave(xs + bounds[at], ys + bounds[at], bounds[at + 1] - bounds[at], facings, depth);
+/* Writes for each slice whether a pixel of its outline lies deeper than `depth`. `outlines` is
+   [slice, row, column], and `points` has room for two numbers per pixel of a slice's outline. */
+EXPORTED void find_concave(const uint8_t *outlines, int64_t n_slices, int64_t height, int64_t width, double x_step,
+                           double y_step, const Facings *facings, double depth, Point *points, bool *found) {
+    for (int64_t slice = 0, size = height * width; slice < n_slices; slice++, outlines += size) {
+        int64_t n_points = 0, row = 0;
+        for (int64_t at = -1; (at = next_labelled(outlines, at + 1, size)) < size;) {
+            while (at >= (row + 1) * width) row++;
+            points[n_points++] = (Point){(at - row * width) * x_step, row * y_step};
+        }
+        found[slice] = is_concave(points, n_points, facings, depth);
+    }
 }

@@ -9,7 +9,7 @@ EXPORTED void find_edges(const uint8_t *mask, int64_t size, int64_t *edges) {
     uint64_t before = 0, bytes;
     int64_t at = 0;
     for (; at + 8 <= size; at += 8, before = bytes >> 56) {
-        __builtin_memcpy_inline(&bytes, mask + at, 8);
+        bytes = word_at(mask + at);
         for (uint64_t changes = bytes ^ (bytes << 8 | before); changes;) {
             int byte = __builtin_ctzll(changes) / 8;
             *edges++ = at + byte;

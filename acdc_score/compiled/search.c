@@ -8,10 +8,13 @@
 
 /* Neighbours along x are worked on at once. */
 enum { LANES = 4 };
-typedef float Gaps __attribute__((ext_vector_type(LANES), aligned(sizeof(float))));
-typedef double Squares __attribute__((ext_vector_type(LANES)));
+typedef float Floats __attribute__((ext_vector_type(LANES), aligned(sizeof(float))));
+typedef double Doubles __attribute__((ext_vector_type(LANES)));
 typedef int32_t Flags __attribute__((ext_vector_type(LANES)));
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
+
+enum { SHORT_ROW = 96 };   /* is scanned sooner than its useful part is worked out */
+enum { FLOAT_GAP = 2048 }; /* two squares below this one's add up exactly in a float */
 
 typedef struct { int64_t x, y, z, width, height, depth; } Box;
 
@@ -31,6 +34,7 @@ typedef struct {
     float *gaps;
     Weights weights;
     int64_t lookups_left;
+    bool fits_floats; /* pixels are square and gaps small, so the quicker scan is exact */
 } Target;
 
 /* The 64 voxels from x on, wherever they lie. A blank word comes before the first. */
@@ -55,14 +59,14 @@ static Plane rectangle_in(const uint64_t *words, Box box, int64_t z) {
     return plane;
 }
 
-static void fill_table(const uint64_t *words, Box box, int64_t z, Plane plane, Gaps *gaps) {
+static void fill_table(const uint64_t *words, Box box, int64_t z, Plane plane, Floats *gaps) {
     int64_t per_row = plane.row_size / LANES, at = 0;
     for (int64_t y = plane.first_y; y <= plane.last_y; y++) {
         uint64_t voxels = 0;
         for (int64_t x = 0; x < plane.row_size; x += LANES, at++) {
             voxels = x % 64 ? voxels >> LANES : voxels_from(words, box, plane.first_x + x, y, z);
-            Gaps before = at < per_row ? (Gaps)FAR : gaps[at - per_row];
-            gaps[at] = ((Flags)(int32_t)voxels & (Flags){1, 2, 4, 8}) == 0 ? before + 1 : (Gaps)0;
+            Floats before = at < per_row ? (Floats)FAR : gaps[at - per_row];
+            gaps[at] = ((Flags)(int32_t)voxels & (Flags){1, 2, 4, 8}) == 0 ? before + 1 : (Floats)0;
         }
     }
     for (at -= per_row + 1; at >= 0; at--) gaps[at] = LEAST(gaps[at + per_row] + 1, gaps[at]);
@@ -74,21 +78,31 @@ static void fill_tables(Target *target, const uint64_t *words, Box box) {
         *plane = rectangle_in(words, box, z);
         if (plane->last_y < 0) continue;
         plane->table_start = n_used;
-        plane->row_size = ((plane->last_x - plane->first_x) / LANES + 2) * LANES; /* a scan may run past the last voxel */
-        fill_table(words, box, z, *plane, (Gaps *)(target->gaps + n_used));
+        /* A scan may run past the last voxel. */
+        plane->row_size = ((plane->last_x - plane->first_x) / LANES + 2) * LANES;
+        fill_table(words, box, z, *plane, (Floats *)(target->gaps + n_used));
         n_used += plane->row_size * (plane->last_y - plane->first_y + 1);
     }
 }
 
 /* The least x * dx² + y * dy² over some places of a row, which lies `beyond` rows from the start's own. */
 static inline double scan(Target *target, const float *row, int64_t from, int64_t to, int64_t x, double beyond) {
-    Squares best = FAR, dx = (Squares){0, 1, 2, 3} + (double)(from - x);
+    target->lookups_left -= larger(to - from, 0);
+    if (target->fits_floats) {
+        Floats best = FAR, dx = (Floats){0, 1, 2, 3} + (float)(from - x);
+        for (int64_t at = from; at <= to; at += LANES, dx += LANES) {
+            Floats dy = *(const Floats *)(row + at) + (float)beyond, squared = dx * dx + dy * dy;
+            best = LEAST(squared, best);
+        }
+        best.lo = LEAST(best.lo, best.hi);
+        return LEAST(best[0], best[1]);
+    }
+    Doubles best = FAR, dx = (Doubles){0, 1, 2, 3} + (double)(from - x);
     for (int64_t at = from; at <= to; at += LANES, dx += LANES) {
-        Squares dy = __builtin_convertvector(*(const Gaps *)(row + at), Squares) + beyond;
-        Squares squared = dx * dx * target->weights.x + dy * dy * target->weights.y;
+        Doubles dy = __builtin_convertvector(*(const Floats *)(row + at), Doubles) + beyond;
+        Doubles squared = dx * dx * target->weights.x + dy * dy * target->weights.y;
         best = LEAST(squared, best);
     }
-    target->lookups_left -= larger(to - from, 0);
     best.lo = LEAST(best.lo, best.hi);
     return LEAST(best[0], best[1]);
 }
@@ -112,9 +126,13 @@ static inline double search_plane(Target *target, const Plane *plane, int64_t x,
     }
     double beside = x - clamped(x, 0, last), along_y = beyond * beyond * weights.y;
     if (!(squared_length(weights, beside * beside * weights.x + along_y, dz) < best)) return best;
-    double room = (best - squared_length(weights, along_y, dz)) / (weights.x * weights.tied);
-    int64_t reach = __builtin_sqrt(LEAST(room, 1e30)) + 1; /* one more than rounding could lose */
-    double in_plane = scan(target, row, larger(x - reach, 0), smaller(x + reach, last), x, beyond);
+    int64_t from = 0, to = last;
+    if (last > SHORT_ROW) {
+        double room = (best - squared_length(weights, along_y, dz)) / (weights.x * weights.tied);
+        int64_t reach = __builtin_sqrt(LEAST(room, 1e30)) + 1; /* one more than rounding could lose */
+        from = larger(x - reach, from), to = smaller(x + reach, to);
+    }
+    double in_plane = scan(target, row, from, to, x, beyond);
     return LEAST(squared_length(weights, in_plane, dz), best);
 }
 
@@ -142,6 +160,8 @@ EXPORTED int64_t search_planes(const uint64_t *starts, const Box *start_box, con
     double x = steps[0] * steps[0], y = steps[1] * steps[1], z = steps[2] * steps[2];
     Weights weights = n_tied == 1 ? (Weights){x, y, 0, 1, z} : (Weights){1, 1, n_tied == 3, x, n_tied == 3 ? 0 : z};
     Target target = {planes, other.depth, gaps, weights, most_lookups};
+    target.fits_floats = n_tied > 1 && larger(own.x + own.width - other.x, other.x + other.width - own.x) < FLOAT_GAP
+                         && larger(own.y + own.height - other.y, other.y + other.height - own.y) < FLOAT_GAP;
     fill_tables(&target, targets, other);
     int64_t n_apart = 0;
     for (int64_t z = 0; z < own.depth; z++)

@@ -41,10 +41,12 @@ def surface_distances(prediction: Surface, reference: Surface, spacing: tuple[fl
 
 
 def farthest_voxel(
-    start: Surface, target: Surface, spacing: tuple[float, ...]
+    first: Surface, second: Surface, spacing: tuple[float, ...]
 ) -> tuple[float, list[int]] | None:
-    """The largest distance from one surface to the other, and where it starts. None if that is 0."""
-    if not (lengths := _distances_apart(start, target, spacing)).size:
+    """The Hausdorff distance, and a voxel of either surface from which it runs. None if it is 0."""
+    ways = [(_distances_apart(*way, spacing), *way) for way in ((first, second), (second, first))]
+    lengths, start, target = max(ways, key=lambda way: way[0].max(initial=0))
+    if not lengths.size:
         return None
     starts = start.as_map()
     is_apart = starts.codes > target.as_map().within(starts.box)

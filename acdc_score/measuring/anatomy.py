@@ -5,6 +5,7 @@ as one tall image in which a blank margin keeps them apart.
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,15 +49,12 @@ class _Stack:
 
     def is_concave(self, shape: Mask, most_depth_mm: float) -> Mask:
         """Whether the outline lies deeper inside the convex hull, taken as a polygon of 128 sides."""
-        places = np.flatnonzero(shape & _grown(~shape))
-        rows = places // shape.shape[1]  # far quicker than a remainder
-        x_mm = (places - rows * shape.shape[1]) * float(self.pixel_mm[0])
-        y_mm = (rows - rows // self.height * self.height) * float(self.pixel_mm[1])
-        bounds, found = (
-            rows.searchsorted(np.arange(self.n_slices + 1) * self.height),
-            np.empty(self.n_slices, np.bool_),
+        outlines, found = shape & _grown(~shape), np.empty(self.n_slices, np.bool_)
+        sizes, points = (
+            (self.n_slices, self.height, shape.shape[1]),
+            np.empty((np.count_nonzero(outlines), 2)),
         )
-        loops().find_concave(x_mm, y_mm, bounds, self.n_slices, _FACINGS, most_depth_mm, found)
+        loops().find_concave(outlines, *sizes, *self.pixel_mm, _FACINGS, most_depth_mm, points, found)
         return found
 
     def circularity(self, shape: Mask) -> Floats:
@@ -85,27 +83,27 @@ def _grown(mask: Mask) -> Mask:
     return flat.reshape(mask.shape)
 
 
-def faults_of(segmentation: Segmentation) -> list[tuple[int, str]]:
-    """Each fault with its slice, in order of slice. A rule applies only if its structures are scored."""
+def faults_of(segmentation: Segmentation, slices: Collection[int] | None = None) -> list[tuple[int, str]]:
+    """Each fault with its slice, in order of slice. A rule applies only if its structures are scored.
+
+    It looks at `slices` alone, if they are given.
+    """
     label_map = segmentation.labels
     codes_of = dict(zip(segmentation.structures, segmentation.codes, strict=True))
-    if label_map.codes.size == 0 or not codes_of.keys() & HEART:
-        return []
     box = box_round(label_map, label_map, (_MARGIN, _MARGIN, 0))
-    codes = label_map.within(box).T
-    in_image = np.zeros(codes.shape, np.bool_)
-    whole_grid = tuple(slice(0, size) for size in label_map.grid.shape)
-    in_image[shifted(shared_box(box, whole_grid), [side.start for side in box])[::-1]] = True
+    numbers = [number for number in range(box[2].start, box[2].stop) if slices is None or number in slices]
+    if not (numbers and codes_of.keys() & HEART):
+        return []
+    codes = label_map.within(box).T[np.subtract(numbers, box[2].start)]
+    in_image = np.zeros(codes.shape[1:], np.bool_)
+    image = tuple(slice(0, size) for size in label_map.grid.shape[:2])
+    in_image[shifted(shared_box(box[:2], image), [side.start for side in box[:2]])[::-1]] = True
     stack = _Stack(len(codes), codes.shape[1], label_map.grid.spacing_mm[:2])
     masks = [(codes == 0) & in_image, *(holding(codes, codes_of.get(name, ())) for name in HEART)]
     found = _faults(stack, *(mask.reshape(-1, codes.shape[2]) for mask in masks))
     faults = [fault for fault in found if _ALSO_NEEDS.get(fault, set()) <= codes_of.keys()]
-    return [
-        (box[2].start + index, fault)
-        for index in range(stack.n_slices)
-        for fault in faults
-        if found[fault][index]
-    ]
+    is_found = np.array([found[fault] for fault in faults]).T
+    return [(numbers[index], faults[kind]) for index, kind in np.argwhere(is_found).tolist()]
 
 
 def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> dict[str, Mask]:

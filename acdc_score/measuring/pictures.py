@@ -357,13 +357,9 @@ def _farthest(pair: Comparison) -> Iterator[Farthest]:
     grid = pair.reference.grid
     spacing = grid.without_flat_axes(_voxel_size(grid))
     for at, structure in enumerate(pair.reference.structures):
-        if not (pair.prediction.parts[at].codes.size and pair.reference.parts[at].codes.size):
-            continue
         surfaces = pair.prediction.surfaces[at], pair.reference.surfaces[at]
-        if ends := [
-            end for one, other in (surfaces, surfaces[::-1]) if (end := farthest_voxel(one, other, spacing))
-        ]:
-            distance, voxel = max(ends)
+        if all(surface.n_voxels for surface in surfaces) and (found := farthest_voxel(*surfaces, spacing)):
+            distance, voxel = found
             for axis in grid.flat_axes:
                 voxel.insert(axis, 0)
             yield Farthest(structure, voxel[0], voxel[1], voxel[2], distance)

@@ -77,7 +77,10 @@ class _Analyst:
     """Holds what the analyses of all runs share of one reference case."""
 
     def __init__(self, reference: Segmentation) -> None:
-        self._faults = set(faults_of(reference))
+        self._faults, self._examined = (
+            set[tuple[int, str]](),
+            set[int](),
+        )  # of the slices that were asked about
         self._interior = interior_of(reference, reference.labels)
 
     def analyse(self, loaded: LoadedCase, metrics: MetricOptions) -> CaseAnalysis:
@@ -94,6 +97,9 @@ class _Analyst:
             worst_mm = reference.grid.measured.diagonal_mm
             causes = [row._replace(hd_without_strays_mm=worst_mm) for row in causes]
         found = faults_of(pair.prediction)
+        unexamined = {number for number, _ in found} - self._examined
+        self._faults.update(faults_of(reference, unexamined))
+        self._examined |= unexamined
         faults = [FaultRow(*place, *fault, fault in self._faults) for fault in found]
         from acdc_score.measuring.signs import signs_of  # which a plain run does without
 

@@ -1,5 +1,7 @@
 """Surfaces and their distances, against SciPy's erosion and distance transform."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -91,6 +93,14 @@ def test_offsets_of_equal_length_tie_to_the_last_bit(route, spacing):
             surface_distances(surface(start, spacing), surface(target, spacing), spacing).pooled.largest
         )
     assert list(lengths) == [pytest.approx(65 * 1.3671)]
+
+
+@pytest.mark.parametrize("offset", [(2040, 2039), (4097, 1), (1, 4097), (3001, 2999)], ids=str)
+def test_a_gap_whose_square_no_float_holds_is_exact(route, offset):
+    start, target = np.zeros((2, offset[0] + 1, offset[1] + 1), bool)
+    start[0, 0] = target[offset] = True
+    found = surface_distances(surface(start, (1.0, 1.0)), surface(target, (1.0, 1.0)), (1.0, 1.0))
+    assert found.pooled.values.tolist() == [math.sqrt(offset[0] ** 2 + offset[1] ** 2)]
 
 
 @pytest.mark.parametrize("spacing", SPACINGS[:-1], ids=str)

@@ -7,6 +7,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from acdc_score.model.outcome import Mark
@@ -103,6 +104,7 @@ def _words(text: str) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=4096)
 def _width_pt(text: str) -> float:
     """In 8 pt."""
     return sum(
