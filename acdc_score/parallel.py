@@ -5,6 +5,7 @@ job never waits for one. Helpers end when their pipe closes, however this proces
 them, which costs next to nothing. The library starts new processes, since its caller may have threads.
 """
 
+import gc
 import importlib
 import os
 import pickle
@@ -136,6 +137,7 @@ def _keep_freed_memory() -> None:
 
 def _forked(work: Callable[[Task], Answer], tasks: Sequence[Task]) -> _Helper:
     (from_main, to_helper), (from_helper, to_main) = os.pipe(), os.pipe()
+    gc.freeze()  # or a collection would go over all that is loaded, and make the fork copy it
     if pid := os.fork():
         os.close(from_main)
         os.close(to_main)

@@ -5,9 +5,11 @@ Each sign has a risk: roughly the share of Dice that such a sign costs. docs/rev
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acdc_score.geometry.contours import MARGIN, smoothed
 from acdc_score.geometry.overlap import areas_of
@@ -181,15 +183,19 @@ def _leaks(slices: _Slices) -> Iterator[Sign]:
 
 def _ellipse_areas(mask: Mask, areas: Indices) -> Floats:
     """Per slice, of the ellipse with the same second moments."""
-    rows, columns = (np.arange(size, dtype=np.float32) for size in mask.shape[1:])
     # [slice, the row's power, the column's power]
-    moments = np.stack([rows**0, rows, rows**2]) @ (
-        mask @ np.stack([columns**0, columns, columns**2], -1)
-    ).astype(float)
+    moments = _powers(mask.shape[1]).T @ (mask.astype(np.float32) @ _powers(mask.shape[2])).astype(float)
     means = moments / np.maximum(areas, 1)[:, None, None]
     y, x = means[:, 1, 0], means[:, 0, 1]
     determinant = (means[:, 2, 0] - y * y) * (means[:, 0, 2] - x * x) - (means[:, 1, 1] - x * y) ** 2
     return np.asarray(4 * math.pi * np.sqrt(determinant.clip(0)))
+
+
+@lru_cache(maxsize=256)
+def _powers(size: int) -> NDArray[np.float32]:
+    """[place, power from 0 to 2]"""
+    places = np.arange(size, dtype=np.float32)
+    return np.stack([places**0, places, places**2], -1)
 
 
 def _unsure(drawn: Segmentation, probabilities: "Probabilities | None") -> Iterator[Sign]:
