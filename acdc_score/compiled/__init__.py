@@ -43,7 +43,6 @@ _SIGNATURES = {
     "paint_runs": (_WHOLES, _FLAGS, _WHOLE, _FLAGS),
     "join_runs": (_WHOLES, _WHOLE, _WHOLES, _WHOLE, _WHOLE, _WHOLES),
     "find_concave": (_FLAGS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REAL, _REALS, _REAL, _REALS, _FLAGS),
-    "merge_tallies": (_REALS, _WHOLES, _WHOLE, _REALS, _WHOLES, _WHOLE, _REALS, _WHOLES),
     "find_box": (_BYTES, _WHOLE, _WHOLES, _WHOLE, _WHOLES),
     "spread_along": (_REALS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REALS),
 }

@@ -1,7 +1,7 @@
 """Exact distances between two surfaces, from voxel centre to voxel centre."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,12 +16,19 @@ _LOOKUPS_PER_VOXEL = 64
 _MOST_SEARCHED_SIZE, _SPARE_COLUMNS, _NUMBERS_PER_PLANE = 1 << 24, 8, 6  # as search.c needs them
 
 
-@dataclass(frozen=True)
 class Distances:
-    """One distance per surface voxel of a structure, to the other surface."""
+    """One distance per voxel of a structure's two surfaces, to the other surface. Neither may be empty."""
 
-    from_prediction: Lengths
-    from_reference: Lengths
+    def __init__(self, prediction: Surface, reference: Surface, spacing: tuple[float, ...]) -> None:
+        self._ways, self._spacing = ((prediction, reference), (reference, prediction)), spacing
+
+    @cached_property
+    def from_prediction(self) -> Lengths:
+        return lengths_along(self._ways[:1], self._spacing)
+
+    @cached_property
+    def from_reference(self) -> Lengths:
+        return lengths_along(self._ways[1:], self._spacing)
 
     @property
     def directions(self) -> tuple[Lengths, Lengths]:
@@ -29,15 +36,13 @@ class Distances:
 
     @cached_property
     def pooled(self) -> Lengths:
-        return self.from_prediction + self.from_reference
+        return lengths_along(self._ways, self._spacing)
 
 
-def surface_distances(prediction: Surface, reference: Surface, spacing: tuple[float, ...]) -> Distances:
-    """Neither surface may be empty."""
-    return Distances(
-        Lengths.of(_distances_apart(prediction, reference, spacing), prediction.n_voxels),
-        Lengths.of(_distances_apart(reference, prediction, spacing), reference.n_voxels),
-    )
+def lengths_along(ways: Sequence[tuple[Surface, Surface]], spacing: tuple[float, ...]) -> Lengths:
+    """From each voxel of the first surface of each pair to the second, pooled."""
+    apart = np.concatenate([_distances_apart(start, target, spacing) for start, target in ways])
+    return Lengths.of(apart, sum(start.n_voxels for start, _ in ways))
 
 
 def farthest_voxel(

@@ -20,22 +20,6 @@ class Lengths:
         n_values = loops().tally(lengths, lengths.size, size - lengths.size, values, counts)
         return cls(values[:n_values].copy(), counts[:n_values].copy())
 
-    def __add__(self, other: "Lengths") -> "Lengths":
-        """Both pooled."""
-        size = self.values.size + other.values.size
-        values, counts = np.empty(size), np.empty(size, np.int64)
-        n_values = loops().merge_tallies(
-            self.values,
-            self.counts,
-            self.values.size,
-            other.values,
-            other.counts,
-            other.values.size,
-            values,
-            counts,
-        )
-        return Lengths(values[:n_values], counts[:n_values])
-
     @property
     def size(self) -> int:
         return int(self._ends[-1])

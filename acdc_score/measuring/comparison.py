@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from acdc_score.geometry.distances import Distances, surface_distances
+from acdc_score.geometry.distances import Distances
 from acdc_score.geometry.overlap import Overlap, shared_counts
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.measures import Status
@@ -67,7 +67,7 @@ class Comparison:
     def _distances(self, spacing: tuple[float, ...]) -> dict[int, Distances]:
         """By the place of each structure that both have."""
         return {
-            at: surface_distances(self.prediction.surfaces[at], self.reference.surfaces[at], spacing)
+            at: Distances(self.prediction.surfaces[at], self.reference.surfaces[at], spacing)
             for at, overlap in enumerate(self.overlaps)
             if status_of(overlap) == Status.OK
         }

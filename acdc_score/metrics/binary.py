@@ -13,9 +13,9 @@ from typing import TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from acdc_score.geometry.distances import Distances, surface_distances
+from acdc_score.geometry.distances import Distances, lengths_along
 from acdc_score.geometry.overlap import Overlap
-from acdc_score.geometry.surface import surfaces_of
+from acdc_score.geometry.surface import Surface, surfaces_of
 from acdc_score.metrics.docstrings import DISTANCE, R_AND_P, SHARE, documented
 from acdc_score.model.volumes import Grid, Indices, LabelMap, Mask, cropped_map
 
@@ -173,11 +173,12 @@ def _object_counts(masks: _Masks, connectivity: int) -> tuple[int, int, int]:
 def _between_objects(directions: Sequence[_Masks], grid: Grid, connectivity: int) -> float:
     from acdc_score.metrics.objects import matched_masks
 
-    lengths = []
-    for pair in (pair for masks in directions for pair in matched_masks(*masks, connectivity)):
-        found = _distances(pair, replace(grid, shape=pair[0].shape), connectivity)
-        lengths += [found.from_reference] if found else []
-    return sum(lengths[1:], lengths[0]).mean if lengths else _without_surfaces(directions[0], grid)
+    ways = [
+        _surfaces(pair[::-1], replace(grid, shape=pair[0].shape), connectivity)
+        for masks in directions
+        for pair in matched_masks(*masks, connectivity)
+    ]
+    return lengths_along(ways, grid.spacing_mm).mean if ways else _without_surfaces(directions[0], grid)
 
 
 def _mask(given: ArrayLike, role: str) -> Mask:
@@ -215,8 +216,12 @@ def _measured(
     masks: _Masks, voxelspacing: _Spacing, connectivity: int, reduce: Callable[[Distances], float]
 ) -> float:
     masks, grid = _on_grid(masks, voxelspacing)
-    found = _distances(masks, grid, connectivity)
-    return reduce(found) if found else _without_surfaces(masks, grid)
+    drawn, true = _surfaces(masks, grid, connectivity)
+    return (
+        reduce(Distances(drawn, true, grid.spacing_mm))
+        if drawn.n_voxels and true.n_voxels
+        else _without_surfaces(masks, grid)
+    )
 
 
 def _on_grid(masks: _Masks, voxelspacing: _Spacing) -> tuple[_Masks, Grid]:
@@ -234,12 +239,9 @@ def _without_surfaces(masks: _Masks, grid: Grid) -> float:
     return grid.diagonal_mm if masks[0].any() or masks[1].any() else 0.0
 
 
-def _distances(masks: _Masks, grid: Grid, connectivity: int) -> Distances | None:
-    first, second = (_mask_as_map(mask, grid) for mask in masks)
-    if first.codes.size == 0 or second.codes.size == 0:
-        return None
-    surfaces = [surfaces_of(label_map, [(1,)], max(1, connectivity))[0] for label_map in (first, second)]
-    return surface_distances(surfaces[0], surfaces[1], grid.spacing_mm)
+def _surfaces(masks: _Masks, grid: Grid, connectivity: int) -> tuple[Surface, Surface]:
+    first, second = (surfaces_of(_mask_as_map(mask, grid), [(1,)], max(1, connectivity))[0] for mask in masks)
+    return first, second
 
 
 def _mask_as_map(mask: Mask, grid: Grid) -> LabelMap:

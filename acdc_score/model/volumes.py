@@ -179,9 +179,13 @@ class LabelMap:
 
     def within(self, box: Box) -> Codes:
         """The codes inside any box, which may reach beyond the grid."""
-        canvas = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
-        shared = shared_box(self.box, box)
-        canvas[shifted(shared, [side.start for side in box])] = self.codes[shifted(shared, self.corner)]
+        canvas, into, out_of = np.zeros([side.stop - side.start for side in box], np.uint8, order="F"), [], []
+        for side, low, size in zip(box, self.corner, self.codes.shape, strict=True):
+            start = max(side.start, low)
+            stop = max(start, min(side.stop, low + size))
+            into.append(slice(start - side.start, stop - side.start))
+            out_of.append(slice(start - low, stop - low))
+        canvas[tuple(into)] = self.codes[tuple(out_of)]
         return canvas
 
     def without_flat_axes(self) -> "LabelMap":

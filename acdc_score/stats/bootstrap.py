@@ -107,11 +107,9 @@ class Bootstrap:
         # No interpolation: t may be infinite.
         outermost = math.floor(_TAIL * (self.resamples - 1))
         patient_means = sums / counts[:, None]
-        ends = (
-            np.clip(mean - np.where(error > 0, t, 0) * error, patient_means.min(0), patient_means.max(0))
-            for t in (ordered[:, -1 - outermost], ordered[:, outermost])
-        )
-        return Interval(*(np.where(is_defined, end, np.nan) for end in ends))
+        t_values = np.where(error > 0, ordered[:, [-1 - outermost, outermost]].T, 0)
+        ends = np.minimum(np.maximum(mean - t_values * error, patient_means.min(0)), patient_means.max(0))
+        return Interval(*np.where(is_defined, ends, np.nan))
 
     def _t_values(self, residuals: Floats, counts: Floats) -> Iterator[Floats]:
         """Blocks of [column, resample]: how far a resample's mean lies off, in its own standard errors."""

@@ -38,6 +38,16 @@ def wilcoxon_p(differences: Floats) -> float:
     return min(1.0, 2 * float(np.min(one_sided_wilcoxon_p(differences[None]))))
 
 
+def wilcoxon_p_of_each(samples: Sequence[Floats]) -> list[float]:
+    """Those of one size are tested at once. One that is empty or has an undefined value gives NaN."""
+    p_values = np.full(len(samples), np.nan)
+    for size in {sample.size for sample in samples} - {0}:
+        if alike := [at for at, own in enumerate(samples) if own.size == size and np.isfinite(own).all()]:
+            above, below = one_sided_wilcoxon_p(np.array([samples[at] for at in alike]))
+            p_values[alike] = np.minimum(1, 2 * np.minimum(above, below))
+    return list(p_values.tolist())
+
+
 def one_sided_wilcoxon_p(differences: Floats) -> tuple[Floats, Floats]:
     """For each row of [test, patient]: the p that the differences lie above 0, and that they lie below."""
     size, differs = differences.shape[1], differences != 0

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from acdc_score.formats.sheets import SheetError, parse_sheet
 from acdc_score.model.table import Table
 from acdc_score.model.text import encodable
@@ -35,11 +38,25 @@ def _text_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
 
 
+def _number_cells(numbers: Sequence[float]) -> list[str]:
+    """As `repr` writes them, but -0 as 0 and NaN as nothing.
+
+    JSON has the same digits in a fifth of the time.
+    """
+    values = np.array(numbers, np.float64) + 0.0
+    cells, sizes = msgspec.json.encode(values.tolist()).decode()[1:-1].split(","), np.abs(values)
+    for at in np.flatnonzero(
+        ~((sizes == 0) | ((sizes >= 1e-4) & (sizes < 1e15)))
+    ).tolist():  # it has an exponent
+        cells[at] = "" if math.isnan(values[at]) else repr(values.item(at))
+    return cells
+
+
 _WRITERS: dict[str, Callable[[Sequence[Any]], Iterable[str]]] = {
     "text": _text_cells,
     "flag": lambda flags: ["true" if flag else "false" for flag in flags],
     "count": lambda counts: ["" if count is None else str(count) for count in counts],
-    "number": lambda numbers: [repr(float(number) + 0.0) if number == number else "" for number in numbers],
+    "number": _number_cells,
 }
 _READERS: dict[str, Callable[[str], Any]] = {
     "text": lambda cell: cell.removeprefix("'"),

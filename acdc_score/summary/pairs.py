@@ -12,7 +12,7 @@ from acdc_score.model.rows import PairRow
 from acdc_score.model.scores import Scores, on_equal_terms
 from acdc_score.model.volumes import Floats
 from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
-from acdc_score.stats.paired_tests import holm, wilcoxon_p
+from acdc_score.stats.paired_tests import holm, wilcoxon_p_of_each
 from acdc_score.summary.clinical import Measured
 
 ERROR = "_error"  # ends the metric of a clinical measure
@@ -39,9 +39,7 @@ def pair_rows(
         intervals = _intervals(differences, bootstrap)
         for column, metric in enumerate(metrics):
             of_pairs = [of_pair[:, column] for of_pair in differences]
-            p_values = [
-                wilcoxon_p(each) if each.size and np.isfinite(each).all() else math.nan for each in of_pairs
-            ]
+            p_values = wilcoxon_p_of_each(of_pairs)
             for pair, each, ends, p, p_holm in zip(
                 pairs, of_pairs, intervals, p_values, holm(p_values), strict=True
             ):
@@ -60,7 +58,7 @@ def error_rows(
             for run, own in runs.items()
             if run != rival and name in own and (found := _error_differences(theirs, own[name])).size
         }
-        p_values = list(map(wilcoxon_p, differences.values()))
+        p_values = wilcoxon_p_of_each(list(differences.values()))
         for (run, each), p, p_holm in zip(differences.items(), p_values, holm(p_values), strict=True):
             ends = np.array(bootstrap.mean_interval(each[:, None]))[:, 0]
             yield _row((f"{name}{ERROR}", theirs.measure.structure, rival, run), each, ends, p, p_holm, LOWER)

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from acdc_score.geometry import distances
-from acdc_score.geometry.distances import farthest_voxel, surface_distances
+from acdc_score.geometry.distances import Distances, farthest_voxel
 from acdc_score.geometry.surface import surfaces_of
 from acdc_score.model.volumes import Grid, cropped_map
 
@@ -48,7 +48,7 @@ def scattered(random, shape):
 
 
 def assert_equals_scipy(masks, spacing, connectivity=1):
-    found = surface_distances(*(surface(mask, spacing, connectivity) for mask in masks), spacing)
+    found = Distances(*(surface(mask, spacing, connectivity) for mask in masks), spacing)
     outlines = [outline(mask, connectivity) for mask in masks]
     for lengths, (start, target) in zip(found.directions, (outlines, outlines[::-1]), strict=True):
         expected = np.sort(ndimage.distance_transform_edt(~target, spacing)[start])
@@ -79,7 +79,7 @@ def test_each_distance_is_the_least_of_all_pairs(route, spacing):
         masks = [scattered(random, (70, 6, 4)) for _ in range(2)]
         starts, targets = (np.argwhere(outline(mask)) for mask in masks)
         expected = np.linalg.norm((starts[:, None] - targets) * spacing, axis=2).min(axis=1)
-        found = surface_distances(*(surface(mask, spacing) for mask in masks), spacing).from_prediction
+        found = Distances(*(surface(mask, spacing) for mask in masks), spacing).from_prediction
         np.testing.assert_allclose(found.values.repeat(found.counts), np.sort(expected), rtol=1e-12)
 
 
@@ -89,9 +89,7 @@ def test_offsets_of_equal_length_tie_to_the_last_bit(route, spacing):
     for offset in ((0, 65), (16, 63), (25, 60), (33, 56), (39, 52), (65, 0)):
         start, target = np.zeros((2, 66, 66, 66), bool)
         start[0, 0, 0] = target[tuple(np.roll((*offset, 0), first))] = True
-        lengths.add(
-            surface_distances(surface(start, spacing), surface(target, spacing), spacing).pooled.largest
-        )
+        lengths.add(Distances(surface(start, spacing), surface(target, spacing), spacing).pooled.largest)
     assert list(lengths) == [pytest.approx(65 * 1.3671)]
 
 
@@ -99,7 +97,7 @@ def test_offsets_of_equal_length_tie_to_the_last_bit(route, spacing):
 def test_a_gap_whose_square_no_float_holds_is_exact(route, offset):
     start, target = np.zeros((2, offset[0] + 1, offset[1] + 1), bool)
     start[0, 0] = target[offset] = True
-    found = surface_distances(surface(start, (1.0, 1.0)), surface(target, (1.0, 1.0)), (1.0, 1.0))
+    found = Distances(surface(start, (1.0, 1.0)), surface(target, (1.0, 1.0)), (1.0, 1.0))
     assert found.pooled.values.tolist() == [math.sqrt(offset[0] ** 2 + offset[1] ** 2)]
 
 
