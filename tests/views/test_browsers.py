@@ -141,6 +141,15 @@ def test_back_closes_the_viewer_and_close_leaves_no_step_behind(page):
     assert page.browser.current_url.endswith("report.html")
 
 
+def test_a_case_that_is_still_loading_does_not_open_the_closed_viewer_again(page):
+    page.open_patient()
+    page.run("""viewerPart('next').click();
+        history.replaceState(null, '');
+        dispatchEvent(new PopStateEvent('popstate'))""")
+    page.browser.execute_async_script("setTimeout(arguments[0], 500)")
+    assert page.run("return viewer.hidden")
+
+
 def test_the_clinical_measures_stay_open(page):
     page.open_patient()
     page.click("#viewer .clinical summary")

@@ -219,7 +219,9 @@ function setViewing(isViewing) {
   viewer.hidden = !isViewing;
   document.body.classList.toggle("viewing", isViewing);
   scrollBy(0, openingLink.getBoundingClientRect().top - top);
-  if (!isViewing) openingLink.focus({ preventScroll: true });
+  if (isViewing) return;
+  openingLink.focus({ preventScroll: true });
+  viewed = { ...viewed }; // a case that is still loading must not open the viewer again
 }
 
 document.addEventListener("click", (event) => {
