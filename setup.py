@@ -1,8 +1,10 @@
 """Compiles acdc_score/compiled/*.c with the compiler that pip fetches, so that users need none."""
 
+import os
 import runpy
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -15,7 +17,14 @@ class BuildWithZig(build_ext):
     def build_extensions(self) -> None:
         library = Path(self.get_ext_fullpath(RECIPE["LIBRARY"]))
         library.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run([sys.executable, "-m", "ziglang", "cc", *RECIPE["arguments"](library)], check=True)
+        with (
+            tempfile.TemporaryDirectory() as cache
+        ):  # by default it is in a home folder, which may be read-only
+            subprocess.run(
+                [sys.executable, "-m", "ziglang", "cc", *RECIPE["arguments"](library)],
+                env=os.environ | {"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache},
+                check=True,
+            )
 
 
 setup(

@@ -141,9 +141,12 @@ def noise(scratch: Path) -> None:
     any_size = "--ignore=suspect-reference-spacing"  # the largest balls are no heart's size
     jobs = {
         f"noise on {size}^3 voxels": score(
-            scratch, *inputs.noise_and_balls(size, scratch / str(size)), any_size, repeats=1
+            scratch,
+            *inputs.noise_and_balls(size, scratch / str(size)),
+            any_size,
+            repeats=5 if size < 256 else 1,
         )
-        for size in (64, 128, 256, 512)
+        for size in (8, 64, 128, 256, 512)  # the first is all start-up
     }
     report(jobs)
 

@@ -36,7 +36,19 @@ _WORDS, _WHOLES = _Array(np.uint64), _Array(np.int64)
 _REALS, _SINGLES = _Array(np.float64), _Array(np.float32)
 _SIGNATURES = {
     "keep_surface": (_WORDS, _WHOLE, _WHOLES, _WHOLE, _WORDS),
-    "search_planes": (_WORDS, _WHOLES, _WORDS, _WHOLES, _REALS, _WHOLE, _WHOLE, _WHOLES, _SINGLES, _REALS),
+    "search_planes": (
+        _WORDS,
+        _WHOLES,
+        _WORDS,
+        _WHOLES,
+        _REALS,
+        _WHOLE,
+        _WHOLE,
+        _WHOLE,
+        _WHOLES,
+        _SINGLES,
+        _REALS,
+    ),
     "tally": (_REALS, _WHOLE, _WHOLE, _REALS, _WHOLES),
     "count_in_rows": (_BYTES, _WHOLE, _WHOLE, _WHOLES),
     "find_edges": (_BYTES, _WHOLE, _WHOLES),

@@ -15,7 +15,9 @@
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t clamped(int64_t at, int64_t first, int64_t last) { return larger(first, smaller(at, last)); }
+static inline int64_t clamped(int64_t at, int64_t first, int64_t last) {
+    return larger(first, smaller(at, last));
+}
 
 /* The 64 bits from any bit on, the lowest first. The word after that bit's must exist. */
 static inline uint64_t bits_from(const uint64_t *words, int64_t bit) {
@@ -32,7 +34,8 @@ static inline uint64_t word_at(const uint8_t *bytes) {
 /* The first place from `at` on whose byte is not 0, or else `size`. */
 static inline int64_t next_labelled(const uint8_t *bytes, int64_t at, int64_t size) {
     while (at + 32 <= size
-           && !(word_at(bytes + at) | word_at(bytes + at + 8) | word_at(bytes + at + 16) | word_at(bytes + at + 24)))
+           && !(word_at(bytes + at) | word_at(bytes + at + 8) | word_at(bytes + at + 16)
+                | word_at(bytes + at + 24)))
         at += 32;
     for (; at + 8 <= size; at += 8)
         if (word_at(bytes + at)) return at + __builtin_ctzll(word_at(bytes + at)) / 8;

@@ -1,11 +1,16 @@
-/* How deep an outline lies inside its convex hull, which is taken as a polygon whose sides face given ways. */
+/* How deep an outline lies inside its convex hull, which is taken as a polygon whose sides face given ways.
+ */
 
 #include "common.h"
 
 enum { N_SIDES = 128, N_COARSE_SIDES = 16 };
 
-typedef struct { double x, y; } Point;
-typedef struct { double x[N_SIDES], y[N_SIDES]; } Facings; /* unit vectors; the coarse sides come first */
+typedef struct {
+    double x, y;
+} Point;
+typedef struct {
+    double x[N_SIDES], y[N_SIDES];
+} Facings; /* unit vectors; the coarse sides come first */
 
 static inline void find_sides(const Point *points, int64_t n_points, const Facings *facings, int n_sides,
                               double *restrict sides) {
@@ -17,7 +22,8 @@ static inline void find_sides(const Point *points, int64_t n_points, const Facin
         }
 }
 
-static inline bool is_deep(Point point, const Facings *facings, int n_sides, const double *sides, double depth) {
+static inline bool is_deep(Point point, const Facings *facings, int n_sides, const double *sides,
+                           double depth) {
     for (int side = 0; side < n_sides; side++)
         if (!(sides[side] - (facings->x[side] * point.x + facings->y[side] * point.y) > depth)) return false;
     return true;
@@ -36,8 +42,9 @@ static bool is_concave(const Point *points, int64_t n_points, const Facings *fac
 
 /* Writes for each slice whether a pixel of its outline lies deeper than `depth`. `outlines` is
    [slice, row, column], and `points` has room for two numbers per pixel of a slice's outline. */
-EXPORTED void find_concave(const uint8_t *outlines, int64_t n_slices, int64_t height, int64_t width, double x_step,
-                           double y_step, const Facings *facings, double depth, Point *points, bool *found) {
+EXPORTED void find_concave(const uint8_t *outlines, int64_t n_slices, int64_t height, int64_t width,
+                           double x_step, double y_step, const Facings *facings, double depth, Point *points,
+                           bool *found) {
     for (int64_t slice = 0, size = height * width; slice < n_slices; slice++, outlines += size) {
         int64_t n_points = 0, row = 0;
         for (int64_t at = -1; (at = next_labelled(outlines, at + 1, size)) < size;) {

@@ -8,7 +8,8 @@ EXPORTED void count_in_rows(const uint8_t *bytes, int64_t n_rows, int64_t size, 
         counts[row] = 0;
         for (int64_t first = 0; first < size; first += BLOCK) {
             uint16_t count = 0;
-            for (int64_t at = first, end = smaller(first + BLOCK, size); at < end; at++) count += bytes[at] != 0;
+            for (int64_t at = first, end = smaller(first + BLOCK, size); at < end; at++)
+                count += bytes[at] != 0;
             counts[row] += count;
         }
     }

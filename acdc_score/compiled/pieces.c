@@ -2,7 +2,9 @@
 
 #include "common.h"
 
-typedef struct { int64_t start, stop; } Run;
+typedef struct {
+    int64_t start, stop;
+} Run;
 
 /* Writes the places where a mask differs from the byte before, with a 0 beyond either end. */
 EXPORTED void find_edges(const uint8_t *mask, int64_t size, int64_t *edges) {
@@ -22,14 +24,17 @@ EXPORTED void find_edges(const uint8_t *mask, int64_t size, int64_t *edges) {
 }
 
 static int64_t first_of_piece(int64_t *pieces, int64_t run) {
-    while (pieces[run] != run) run = pieces[run] = pieces[pieces[run]];
+    while (pieces[run] != run) {
+        pieces[run] = pieces[pieces[run]];
+        run = pieces[run];
+    }
     return run;
 }
 
 /* Writes each run's piece, as the number of that piece's first run. `row_steps` lead to the later rows that a
    row touches, and `reach` is 1 if runs that meet at a corner touch, or else 0. */
-EXPORTED void join_runs(const Run *runs, int64_t n_runs, const int64_t *row_steps, int64_t n_steps, int64_t reach,
-                        int64_t *pieces) {
+EXPORTED void join_runs(const Run *runs, int64_t n_runs, const int64_t *row_steps, int64_t n_steps,
+                        int64_t reach, int64_t *pieces) {
     for (int64_t run = 0; run < n_runs; run++) pieces[run] = run;
     for (const int64_t *step = row_steps; step < row_steps + n_steps; step++)
         for (int64_t run = 0, first = 0; run < n_runs; run++) {
@@ -42,6 +47,7 @@ EXPORTED void join_runs(const Run *runs, int64_t n_runs, const int64_t *row_step
     for (int64_t run = 0; run < n_runs; run++) pieces[run] = pieces[pieces[run]];
 }
 
+/* Sets the voxels of the chosen runs. */
 EXPORTED void paint_runs(const Run *runs, const bool *is_chosen, int64_t n_runs, bool *mask) {
     for (int64_t run = 0; run < n_runs; run++)
         if (is_chosen[run])

@@ -1,8 +1,8 @@
 /* Exact distances from the voxels of one surface to another, in three dimensions.
 
    Each plane of the target gets a table of how far along y its nearest voxel lies. From a start, the planes
-   are visited nearest first, and in each one row of that table is scanned, as far as could beat the best so
-   far. So a start that is close costs a few lookups. */
+   are visited nearest first, and in each one row of that table is scanned, unless the plane cannot beat the
+   best so far. So a start that is close costs a few lookups. */
 
 #include "common.h"
 
@@ -16,7 +16,9 @@ typedef int32_t Flags __attribute__((ext_vector_type(LANES)));
 enum { SHORT_ROW = 96 };   /* is scanned sooner than its useful part is worked out */
 enum { FLOAT_GAP = 2048 }; /* two squares below this one's add up exactly in a float */
 
-typedef struct { int64_t x, y, z, width, height, depth; } Box;
+typedef struct {
+    int64_t x, y, z, width, height, depth;
+} Box;
 
 /* The rectangle round a plane's voxels, which is empty if it ends before it starts. */
 typedef struct {
@@ -26,7 +28,9 @@ typedef struct {
 
 /* A squared length is (x * dx² + y * dy² + tied_z * dz²) * tied + z * dz². So axes of one spacing are summed
    as whole numbers, and (3, 4) and (5, 0) tie exactly when ranked. */
-typedef struct { double x, y, tied_z, tied, z; } Weights;
+typedef struct {
+    double x, y, tied_z, tied, z;
+} Weights;
 
 typedef struct {
     Plane *planes;
@@ -86,7 +90,8 @@ static void fill_tables(Target *target, const uint64_t *words, Box box) {
 }
 
 /* The least x * dx² + y * dy² over some places of a row, which lies `beyond` rows from the start's own. */
-static inline double scan(Target *target, const float *row, int64_t from, int64_t to, int64_t x, double beyond) {
+static inline double scan(Target *target, const float *row, int64_t from, int64_t to, int64_t x,
+                          double beyond) {
     target->lookups_left -= larger(to - from, 0);
     if (target->fits_floats) {
         Floats best = FAR, dx = (Floats){0, 1, 2, 3} + (float)(from - x);
@@ -112,7 +117,8 @@ static inline double squared_length(Weights weights, double in_plane, double dz)
 }
 
 /* Lowers `best`, a squared length, to that from (x, y) to a plane that lies `dz` planes away. */
-static inline double search_plane(Target *target, const Plane *plane, int64_t x, int64_t y, double dz, double best) {
+static inline double search_plane(Target *target, const Plane *plane, int64_t x, int64_t y, double dz,
+                                  double best) {
     Weights weights = target->weights;
     int64_t own_y = clamped(y, plane->first_y, plane->last_y), last = plane->last_x - plane->first_x;
     const float *row = target->gaps + plane->table_start + (own_y - plane->first_y) * plane->row_size;
@@ -143,25 +149,38 @@ static inline double distance_from(Target *target, int64_t x, int64_t y, int64_t
         int64_t at = down < 0 || (up <= last && up - z <= z - down) ? up++ : down--;
         if (!(squared_length(target->weights, 0, at - z) < best)) break;
         target->lookups_left -= 4 * LANES;
-        if (target->planes[at].last_y >= 0) best = search_plane(target, target->planes + at, x, y, at - z, best);
+        if (target->planes[at].last_y >= 0)
+            best = search_plane(target, target->planes + at, x, y, at - z, best);
     }
     return __builtin_sqrt(best);
 }
 
-/* Writes the distance of each start that is no target, in the order of the bits, and returns their number.
-   That is -1 if it gave up, after `most_lookups`.
-
-   The first `n_tied` of `steps` are equal. `planes` has room for each plane of the target, and `gaps` for each
-   of its voxels, with rows that are 2 * LANES wider. It has fewer than 2^24 rows, which a float can count. */
-EXPORTED int64_t search_planes(const uint64_t *starts, const Box *start_box, const uint64_t *targets,
-                               const Box *target_box, const double *steps, int64_t n_tied, int64_t most_lookups,
-                               Plane *planes, float *gaps, double *lengths) {
-    Box own = *start_box, other = *target_box;
+static Weights weights_of(const double *steps, int64_t n_tied) {
     double x = steps[0] * steps[0], y = steps[1] * steps[1], z = steps[2] * steps[2];
-    Weights weights = n_tied == 1 ? (Weights){x, y, 0, 1, z} : (Weights){1, 1, n_tied == 3, x, n_tied == 3 ? 0 : z};
-    Target target = {planes, other.depth, gaps, weights, most_lookups};
-    target.fits_floats = n_tied > 1 && larger(own.x + own.width - other.x, other.x + other.width - own.x) < FLOAT_GAP
-                         && larger(own.y + own.height - other.y, other.y + other.height - own.y) < FLOAT_GAP;
+    if (n_tied == 1) return (Weights){.x = x, .y = y, .tied = 1, .z = z};
+    if (n_tied == 2) return (Weights){.x = 1, .y = 1, .tied = x, .z = z};
+    return (Weights){.x = 1, .y = 1, .tied_z = 1, .tied = x};
+}
+
+/* Along x or y, from a voxel of one box to one of the other. */
+static int64_t widest_gap(Box one, Box other) {
+    return larger(larger(one.x + one.width - other.x, other.x + other.width - one.x),
+                  larger(one.y + one.height - other.y, other.y + other.height - one.y));
+}
+
+/* Writes the distance of each start that is no target, in the order of the bits, and returns their number.
+   That is -1 if it gave up: it may make `spare_lookups`, and `lookups_per_start` more for each start so far.
+
+   The first `n_tied` of `steps` are equal. `planes` has room for each plane of the target, and `gaps` for
+   each of its voxels, with rows that are 2 * LANES wider. It has fewer than 2^24 rows, which a float can
+   count. */
+EXPORTED int64_t search_planes(const uint64_t *starts, const Box *start_box, const uint64_t *targets,
+                               const Box *target_box, const double *steps, int64_t n_tied,
+                               int64_t spare_lookups, int64_t lookups_per_start, Plane *planes, float *gaps,
+                               double *lengths) {
+    Box own = *start_box, other = *target_box;
+    bool fits_floats = n_tied > 1 && widest_gap(own, other) < FLOAT_GAP;
+    Target target = {planes, other.depth, gaps, weights_of(steps, n_tied), spare_lookups, fits_floats};
     fill_tables(&target, targets, other);
     int64_t n_apart = 0;
     for (int64_t z = 0; z < own.depth; z++)
@@ -169,6 +188,7 @@ EXPORTED int64_t search_planes(const uint64_t *starts, const Box *start_box, con
             for (int64_t x = 0; x < own.width; x += 64) {
                 uint64_t apart = voxels_from(starts, own, x, y, z);
                 if (!apart) continue;
+                target.lookups_left += lookups_per_start * __builtin_popcountll(apart);
                 int64_t to_x = x + own.x - other.x, to_y = y + own.y - other.y, to_z = z + own.z - other.z;
                 for (apart &= ~voxels_from(targets, other, to_x, to_y, to_z); apart; apart &= apart - 1)
                     lengths[n_apart++] = distance_from(&target, to_x + __builtin_ctzll(apart), to_y, to_z);

@@ -4,7 +4,9 @@
 
 #include "common.h"
 
-typedef struct { double place, height, lowest_from; } Parabola;
+typedef struct {
+    double place, height, lowest_from;
+} Parabola;
 
 static void spread_in_line(double *line, int64_t size, int64_t stride, double weight, Parabola *envelope) {
     int64_t count = 0;
@@ -13,7 +15,8 @@ static void spread_in_line(double *line, int64_t size, int64_t stride, double we
         if (!(next.height < FAR)) continue;
         for (; count; count--) {
             Parabola last = envelope[count - 1];
-            double crossing = ((next.height - last.height) / (weight * (at - last.place)) + at + last.place) / 2;
+            double crossing =
+                ((next.height - last.height) / (weight * (at - last.place)) + at + last.place) / 2;
             if (crossing > last.lowest_from) {
                 next.lowest_from = crossing;
                 break;
@@ -34,5 +37,6 @@ EXPORTED void spread_along(double *squared, int64_t n_outer, int64_t size, int64
                            double *scratch) {
     for (int64_t outer = 0; outer < n_outer; outer++)
         for (int64_t inner = 0; inner < n_inner; inner++)
-            spread_in_line(squared + outer * size * n_inner + inner, size, n_inner, weight, (Parabola *)scratch);
+            spread_in_line(squared + outer * size * n_inner + inner, size, n_inner, weight,
+                           (Parabola *)scratch);
 }

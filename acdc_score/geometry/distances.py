@@ -13,6 +13,7 @@ from acdc_score.model.volumes import Floats, box_round
 
 # The transform costs about as much per voxel as this many lookups of the search.
 _LOOKUPS_PER_VOXEL = 64
+_SPARE_SHARE = 16  # a search gives up once it is one part in so many behind its pace
 _MOST_SEARCHED_SIZE, _SPARE_COLUMNS, _NUMBERS_PER_PLANE = 1 << 24, 8, 6  # as search.c needs them
 
 
@@ -60,8 +61,7 @@ def farthest_voxel(
 
 
 def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]) -> Floats:
-    """To the nearest voxel of `target`, for each voxel of `start` that is not on it, in the order of the
-    bits.
+    """From each voxel of `start` that is not on `target` to the nearest that is, in the order of the bits.
 
     The search is quick where few voxels are far. Where it would take longer than a distance transform it
     gives up, so that time grows no faster than the box.
@@ -77,6 +77,7 @@ def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]
 def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats | None:
     width, height, depth = (*target.shape, 1, 1)[:3]
     lengths = np.empty(start.n_voxels)
+    n_lookups = _LOOKUPS_PER_VOXEL * (math.prod(start.shape) + math.prod(target.shape))
     n_apart = loops().search_planes(
         start.words,
         start.box_in_3d,
@@ -84,7 +85,8 @@ def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int)
         target.box_in_3d,
         np.array([*steps, 1, 1], np.float64),
         n_tied,
-        _LOOKUPS_PER_VOXEL * (math.prod(start.shape) + math.prod(target.shape)),
+        n_lookups // _SPARE_SHARE,
+        n_lookups // start.n_voxels,
         np.empty(_NUMBERS_PER_PLANE * depth, np.int64),
         np.empty((width + _SPARE_COLUMNS) * height * depth, np.float32),
         lengths,
@@ -96,7 +98,7 @@ def _by_transform(start: Surface, target: Surface, steps: list[float], n_tied: i
     starts, targets = start.as_map(), target.as_map()
     # With odd sizes, the voxels of a column do not compete for one place in the cache.
     box = tuple(
-        slice(side.start, side.start + (side.stop - side.start | 1)) for side in box_round(starts, targets)
+        slice(side.start, side.start + ((side.stop - side.start) | 1)) for side in box_round(starts, targets)
     )
     is_target = targets.within(box).T
     squared = np.where(is_target, 0.0, np.inf)

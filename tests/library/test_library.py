@@ -1,3 +1,4 @@
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -92,3 +93,17 @@ def test_reports_in_threads_leave_matplotlib_alone():
     for at, job in enumerate(jobs):
         job.result().save(str(at))
     assert contents("0") == contents("1")
+
+
+def test_runs_can_be_summed_up_in_other_processes(monkeypatch):
+    def by_pickle(work, tasks, _processes):
+        return [
+            pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(work))(task)))
+            for task in pickle.loads(pickle.dumps(tasks))
+        ]
+
+    here = score([GOOD, POOR], REFERENCE, measures="wall", seed=5)
+    monkeypatch.setattr("acdc_score.summary.summary.run_tasks", by_pickle)
+    there = score([GOOD, POOR], REFERENCE, measures="wall", seed=5)
+    assert there.geometric.equals(here.geometric)
+    assert there.clinical.equals(here.clinical)

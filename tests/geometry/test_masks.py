@@ -1,0 +1,71 @@
+"""Boxes, areas and pieces of masks, against NumPy and SciPy."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from acdc_score.geometry.contours import filled
+from acdc_score.geometry.overlap import areas_of
+from acdc_score.geometry.pieces import runs_of
+from acdc_score.model.volumes import occupied_box
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+LAYOUTS = {
+    "c": np.ascontiguousarray,
+    "fortran": np.asfortranarray,
+    "reversed": lambda array: array[::-1].copy()[::-1],
+    "strided": lambda array: array.repeat(2, -1)[..., ::2],
+    "read-only": read_only,
+    "floats": lambda array: array.astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    "shape", [(1,), (77,), (1, 40), (33, 9), (7, 1, 5), (41, 38, 6), (3, 4, 5, 6)], ids=str
+)
+def test_the_box_round_the_labelled_voxels(layout, shape):
+    random = np.random.default_rng(0)
+    assert occupied_box(LAYOUTS[layout](np.zeros(shape, np.uint8))) is None
+    for n_voxels in (1, 2, 3, 10, 500) * 6:
+        voxels, places = np.zeros(shape, np.uint8), random.integers(0, shape, (n_voxels, len(shape)))
+        voxels[tuple(places.T)] = random.choice([1, 2, 128, 255], n_voxels)
+        assert occupied_box(LAYOUTS[layout](voxels)) == tuple(map(slice, places.min(0), places.max(0) + 1))
+
+
+@pytest.mark.parametrize("shape", [(0, 4, 4), (3, 0, 4), (5, 7, 3), (2, 300, 300)], ids=str)
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_the_area_of_each_slice(shape, share):
+    codes = (np.random.default_rng(0).random(shape) < share) * np.uint8(200)
+    for slices in (codes, codes != 0, read_only(codes), np.asfortranarray(codes)):
+        assert areas_of(slices).tolist() == np.count_nonzero(codes, axis=(1, 2)).tolist()
+
+
+def images():
+    random = np.random.default_rng(0)
+    for share in np.linspace(0, 1, 40):
+        yield np.pad(random.random(random.integers(1, 40, 2)) < share, 1)
+
+
+@pytest.mark.parametrize("touch_diagonally", [False, True])
+def test_each_piece_is_one_of_scipys(touch_diagonally):
+    for mask in images():
+        numbers, total = ndimage.label(mask, ndimage.generate_binary_structure(2, 1 + touch_diagonally))
+        runs = runs_of(mask.ravel(), [mask.shape[1]], touch_diagonally)
+        firsts = np.flatnonzero(runs.is_first)
+        assert len(firsts) == total
+        for number, first in enumerate(firsts, 1):
+            piece = runs.painted(runs.pieces == first, mask.size).reshape(mask.shape)
+            assert np.array_equal(piece, numbers == number)
+            assert runs.sizes[first] == np.count_nonzero(piece)
+
+
+def test_holes_are_filled_as_scipy_fills_them():
+    for mask in images():
+        assert np.array_equal(filled(mask), ndimage.binary_fill_holes(mask))
