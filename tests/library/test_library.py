@@ -102,8 +102,8 @@ def test_runs_can_be_summed_up_in_other_processes(monkeypatch):
             for task in pickle.loads(pickle.dumps(tasks))
         ]
 
-    here = score([GOOD, POOR], REFERENCE, measures="wall", seed=5)
+    here = acdc_score.score([GOOD, POOR], REFERENCE, measures="wall", seed=5)
     monkeypatch.setattr("acdc_score.summary.summary.run_tasks", by_pickle)
-    there = score([GOOD, POOR], REFERENCE, measures="wall", seed=5)
+    there = acdc_score.score([GOOD, POOR], REFERENCE, measures="wall", seed=5)
     assert there.geometric.equals(here.geometric)
     assert there.clinical.equals(here.clinical)
