@@ -9,7 +9,7 @@ import numpy as np
 from acdc_score.compiled import loops
 from acdc_score.geometry.lengths import Lengths
 from acdc_score.geometry.surface import Surface
-from acdc_score.model.volumes import Floats, box_round
+from acdc_score.model.volumes import Floats, box_round, structure_of
 
 # The transform costs about as much per voxel as this many lookups of the search.
 _LOOKUPS_PER_VOXEL = 64
@@ -95,7 +95,7 @@ def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int)
 
 
 def _by_transform(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats:
-    starts, targets = start.as_map(), target.as_map()
+    starts, targets = (structure_of(surface.as_map(), 1) for surface in (start, target))
     # With odd sizes, the voxels of a column do not compete for one place in the cache.
     box = tuple(
         slice(side.start, side.start + ((side.stop - side.start) | 1)) for side in box_round(starts, targets)

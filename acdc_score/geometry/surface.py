@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.compiled import loops
-from acdc_score.model.volumes import Grid, Indices, LabelMap, cropped_map, holding
+from acdc_score.model.volumes import Grid, Indices, LabelMap, holding
 
 _WORD_BITS = 64
 
@@ -35,9 +35,9 @@ class Surface:
         return np.array([*self.corner, *(0,) * n_lacking, *self.shape, *(1,) * n_lacking], np.int64)
 
     def as_map(self) -> LabelMap:
-        """As code 1, with its own order of axes."""
+        """As code 1, uncropped and with its own order of axes."""
         flat = np.unpackbits(self.words[1:].view(np.uint8), count=math.prod(self.shape), bitorder="little")
-        return cropped_map(flat.reshape(self.shape, order="F"), Grid(self.shape, (), ()), self.corner)
+        return LabelMap(Grid(self.shape, (), ()), self.corner, flat.reshape(self.shape, order="F"))
 
 
 def surfaces_of(
