@@ -98,9 +98,10 @@ class _Board(Generic[Answer]):
         self._n_tasks, self._n_taken = n_tasks, 0
         self._changed = threading.Condition()
 
-    def take(self) -> int | None:
+    def take(self, leaving: int = 0) -> int | None:
+        """None unless more than `leaving` tasks are left."""
         with self._changed:
-            if self._errors or self._n_taken == self._n_tasks:
+            if self._errors or self._n_tasks - self._n_taken <= leaving:
                 return None
             self._n_taken += 1
             return self._n_taken - 1
@@ -184,7 +185,10 @@ def _started() -> _Helper:
 
 
 def _feed(helper: _Helper, work: Callable[[Task], Answer], tasks: Sequence[Task], board: _Board[Any]) -> None:
-    """It keeps a fork one task ahead, as this thread may wait long for its turn beside the main one."""
+    """It keeps a fork one task ahead, as this thread may wait long for its turn beside the main one.
+
+    The last tasks are not taken ahead, or the others would sit idle at the end.
+    """
 
     def ask(question: object) -> None:
         pickle.dump(question, helper.questions)
@@ -197,7 +201,9 @@ def _feed(helper: _Helper, work: Callable[[Task], Answer], tasks: Sequence[Task]
                 ask(work)
             pickle.load(helper.answers)
             while True:
-                while len(asked) <= helper.has_work and (at := board.take()) is not None:
+                while (
+                    len(asked) <= helper.has_work and (at := board.take(leaving=2 * len(asked))) is not None
+                ):
                     asked.append(at)
                     ask(at if helper.has_work else tasks[at])
                 if not asked:

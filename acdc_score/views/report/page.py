@@ -22,6 +22,22 @@ from acdc_score.views.report.spreadsheet import pasted
 from acdc_score.views.scores import post_processing
 
 _SCRIPTS = ("page.js", "viewer.js")
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: printable(value) if type(value) is str else value,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_ENVIRONMENT.filters |= {
+    "kind": lambda part: type(part).__name__,
+    "latex": lambda exhibit: to_latex([with_intervals(exhibit)]),
+    "latex_pieces": lambda exhibit: pieces_of(with_intervals(exhibit)),
+    "pasted": pasted,
+}
+_TEMPLATE = _ENVIRONMENT.get_template("page.html")  # here, as this module loads while the helpers work
 
 
 def render(
@@ -51,25 +67,10 @@ def render(
 
         return Markup(plain_svg(chart, data, linked))
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "kind": lambda part: type(part).__name__,
-        "latex": lambda exhibit: to_latex([with_intervals(exhibit)]),
-        "latex_pieces": lambda exhibit: pieces_of(with_intervals(exhibit)),
-        "pasted": pasted,
-        "svg": inline,
-    }
     script = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in _SCRIPTS)
     findings = findings_in(outcome.results.tables["findings"])
-    return environment.get_template("page.html").render(
+    return _TEMPLATE.render(
+        svg_of=inline,
         ok=outcome.ok,
         tally=tally(findings, outcome.ok),
         title="Segmentation scores"
