@@ -15,7 +15,7 @@ from peers.pairs import pairs
 
 import acdc_score
 
-N_TURNS = 3
+N_TURNS = 7
 
 
 class Case(NamedTuple):
@@ -85,6 +85,8 @@ def print_times_per_case(run: Path, reference: Path) -> None:
         jobs["MONAI"] = _monai(cases)
     else:
         print("MONAI is left out. To time it too, install torch and monai.")
+    for work in jobs.values():
+        work()  # the first turn loads modules
     times_ms: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(N_TURNS):
         for name, work in jobs.items():

@@ -12,6 +12,7 @@ import numpy as np
 
 from acdc_score.checks.enclosure import codes_by_enclosure, enclosure_in_words, is_as_named, relabelled
 from acdc_score.checks.records import LEAST_DICE, Check, Doubt, explains_alone, is_clear
+from acdc_score.geometry.overlap import pair_counts
 from acdc_score.measuring.comparison import Comparison, mean_dice
 from acdc_score.measuring.loading import Correction, LoadedCase
 from acdc_score.measuring.orientation import UNTURNED, AxisTransform, orders_keeping
@@ -19,7 +20,7 @@ from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.cases import HEART, Case
 from acdc_score.model.dataset import Labels
 from acdc_score.model.findings import Problem
-from acdc_score.model.volumes import Floats, Indices, LabelMap
+from acdc_score.model.volumes import Floats, LabelMap
 
 # A case that scores this mean Dice is not looked into, so a good run pays nothing.
 _PLAUSIBLE_DICE = 0.8
@@ -97,18 +98,10 @@ def _dice_of_each(
     # [order, structure, the file's code]
     members = drawn[:, np.argsort([(0, *order) for order in orders], axis=1)].transpose(1, 0, 2)
     sizes = members @ _count_of_each(prediction.as_judged_by(reference), n_drawn) + reference.counts
-    places, true_codes = _labelled_voxels(reference)
-    offsets = true_codes * n_drawn
-    tables = np.array(
-        [
-            np.bincount(
-                offsets + transform.moved(prediction.labels).within(reference.labels.box).ravel("F")[places],
-                minlength=n_true * n_drawn,
-            )
-            for transform in transforms
-        ]
-    )
-    shared = np.einsum("osd,tsd->tos", members, true @ tables.reshape(-1, n_true, n_drawn))
+    tables = [
+        pair_counts(reference.labels, turn.moved(prediction.labels), (n_true, n_drawn)) for turn in transforms
+    ]
+    shared = np.einsum("osd,tsd->tos", members, true @ np.array(tables))
     return np.asarray((2 * shared / np.maximum(sizes, 1))[..., np.array(reference.counts) > 0].mean(axis=-1))
 
 
@@ -122,13 +115,6 @@ def _members(segmentation: Segmentation) -> Floats:
 
 def _count_of_each(segmentation: Segmentation, n_codes: int) -> list[int]:
     return [0, *(int(np.count_nonzero(segmentation.labels.codes == code)) for code in range(1, n_codes))]
-
-
-def _labelled_voxels(reference: Segmentation) -> tuple[Indices, Indices]:
-    """Their places in the flattened box, and their codes."""
-    flat = reference.labels.codes.ravel("F")
-    places = np.flatnonzero(flat != 0)
-    return places, flat[places].astype(np.intp)
 
 
 def _of_whole_run(fits: Mapping[Case, Fit]) -> Correction | None:

@@ -35,7 +35,9 @@ _FLAGS, _BYTES = _Array(np.bool_), _Array(np.uint8)
 _WORDS, _WHOLES = _Array(np.uint64), _Array(np.int64)
 _REALS, _SINGLES = _Array(np.float64), _Array(np.float32)
 _SIGNATURES = {
-    "keep_surface": (_WORDS, _WHOLE, _WHOLES, _WHOLE, _WORDS),
+    "find_surface": (_BYTES, _WHOLE, _BYTES, _WHOLE, _WHOLES, _WHOLE, _WORDS, _WORDS),
+    "recode": (_BYTES, _WHOLE, _BYTES),
+    "count_pairs": (_BYTES, _BYTES, _WHOLE, _WHOLE, _WHOLES),
     "search_planes": (
         _WORDS,
         _WHOLES,

@@ -7,20 +7,19 @@ import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.compiled import loops
-from acdc_score.model.volumes import Grid, Indices, LabelMap, holding
+from acdc_score.model.volumes import Grid, LabelMap
 
 _WORD_BITS = 64
 
 
-@dataclass(frozen=True)
-class Surface:
+class Surface(NamedTuple):
     """One bit per voxel of a box, the first axis fastest, between two blank words."""
 
     words: NDArray[np.uint64]
@@ -28,11 +27,7 @@ class Surface:
     axes: tuple[int, ...]  # of the grid, in the order that the corner, the shape and the bits have
     corner: tuple[int, ...]
     shape: tuple[int, ...]
-
-    @cached_property
-    def box_in_3d(self) -> Indices:
-        n_lacking = 3 - len(self.shape)
-        return np.array([*self.corner, *(0,) * n_lacking, *self.shape, *(1,) * n_lacking], np.int64)
+    box_in_3d: NDArray[np.int64]  # the corner and the shape, for search.c
 
     def as_map(self) -> LabelMap:
         """As code 1, uncropped and with its own order of axes."""
@@ -46,18 +41,23 @@ def surfaces_of(
     """Each structure is given by its codes."""
     axes = _tied_axes_first(label_map.grid.spacing_mm)
     codes, corner = label_map.codes.transpose(axes), tuple(label_map.corner[axis] - 1 for axis in axes)
-    padded = np.zeros([size + 2 for size in codes.shape], np.uint8, order="F")
-    padded[(slice(1, -1),) * codes.ndim] = codes
-    strides = list(itertools.accumulate((1, *padded.shape[:-1]), operator.mul))
-    steps, surfaces = _neighbours(codes.ndim, connectivity) @ strides, []
-    inside = np.zeros(padded.size // _WORD_BITS + 3, np.uint64)
+    shape = tuple(size + 2 for size in codes.shape)
+    n_padded, steps = math.prod(shape), _steps_to_neighbours(shape[:-1], connectivity)
+    inside, surfaces = np.empty(n_padded // _WORD_BITS + 3, np.uint64), []
+    voxels = np.zeros(_WORD_BITS * inside.size, np.uint8)
+    voxels[_WORD_BITS : _WORD_BITS + n_padded].reshape(shape, order="F")[(slice(1, -1),) * codes.ndim] = codes
+    box_in_3d = np.array([*(*corner, 0, 0)[:3], *(*shape, 1, 1)[:3]], np.int64)
     for own in structures:
-        packed = np.packbits(holding(padded.T, own), bitorder="little")
-        inside[1:].view(np.uint8)[: packed.size] = packed
-        words = np.empty_like(inside)
-        n_voxels = loops().keep_surface(inside, inside.size, steps, steps.size, words)
-        surfaces.append(Surface(words, n_voxels, axes, corner, padded.shape))
+        held, words = np.array(own, np.uint8), np.empty(inside.size, np.uint64)
+        n_voxels = loops().find_surface(voxels, words.size, held, held.size, steps, steps.size, inside, words)
+        surfaces.append(Surface(words, n_voxels, axes, corner, shape, box_in_3d))
     return surfaces
+
+
+def _steps_to_neighbours(sizes: tuple[int, ...], connectivity: int) -> NDArray[np.int64]:
+    """In the flat array, whose axes but the last have these sizes."""
+    strides = np.array(list(itertools.accumulate((1, *sizes), operator.mul)), np.int64)
+    return _neighbours(strides.size, connectivity) @ strides
 
 
 @lru_cache

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.compiled import loops
 from acdc_score.datasets.presets import presets_with_values
 from acdc_score.measuring.segmentation import Segmentation
 from acdc_score.model.dataset import Labels
@@ -36,8 +37,8 @@ def coding_of(labels: Labels) -> tuple[dict[int, int], tuple[tuple[int, ...], ..
 
 
 @lru_cache(maxsize=16)
-def _code_of_each_byte(labels: Labels) -> bytes:
-    return bytes(coding_of(labels)[0].get(value, _UNKNOWN) for value in range(256))
+def _code_of_each_byte(labels: Labels) -> Codes:
+    return np.array([coding_of(labels)[0].get(value, _UNKNOWN) for value in range(256)], np.uint8)
 
 
 def to_segmentation(
@@ -66,13 +67,13 @@ def to_segmentation(
 def _coded(values: NDArray[Any], labels: Labels) -> Codes | None:
     """The codes, or None unless every voxel is exactly 0 or a label."""
     with np.errstate(invalid="ignore"):
-        as_bytes = values.astype(np.uint8, copy=False)
-    if as_bytes is values or np.array_equal(as_bytes, values):
-        coded = bytearray(as_bytes.tobytes("F")).translate(_code_of_each_byte(labels))
-        return None if _UNKNOWN in coded else np.frombuffer(coded, np.uint8).reshape(values.shape, order="F")
-    codes = np.full(values.shape, _UNKNOWN, np.uint8, order="F")
-    for value, code in coding_of(labels)[0].items():
-        codes[values == value] = code
+        codes = values.astype(np.uint8, order="F")
+    if values.dtype == np.uint8 or np.array_equal(codes, values):
+        loops().recode(codes.T, codes.size, _code_of_each_byte(labels))
+    else:
+        codes.fill(_UNKNOWN)
+        for value, code in coding_of(labels)[0].items():
+            codes[values == value] = code
     return None if codes.max() == _UNKNOWN else codes
 
 

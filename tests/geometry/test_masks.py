@@ -5,9 +5,9 @@ import pytest
 from scipy import ndimage
 
 from acdc_score.geometry.contours import filled
-from acdc_score.geometry.overlap import areas_of
+from acdc_score.geometry.overlap import areas_of, pair_counts
 from acdc_score.geometry.pieces import runs_of
-from acdc_score.model.volumes import occupied_box
+from acdc_score.model.volumes import Grid, cropped_map, occupied_box
 
 
 def read_only(array):
@@ -69,3 +69,13 @@ def test_each_piece_is_one_of_scipys(touch_diagonally):
 def test_holes_are_filled_as_scipy_fills_them():
     for mask in images():
         assert np.array_equal(filled(mask), ndimage.binary_fill_holes(mask))
+
+
+def test_the_voxels_of_each_pair_of_codes():
+    random, grid = np.random.default_rng(0), Grid((30, 20, 5), (1.0,) * 3, ())
+    for _ in range(20):
+        first, second = (random.integers(0, n, (10, 20, 5), np.uint8).repeat(3, 0) for n in (3, 5))
+        first[: random.integers(30)] = second[:, random.integers(20) :] = 0
+        found = pair_counts(cropped_map(first, grid), cropped_map(second, grid), (3, 5))
+        expected = [[np.sum((first == row) & (second == column)) for column in range(5)] for row in (1, 2)]
+        assert found.tolist() == [[0] * 5, *expected]
