@@ -62,7 +62,7 @@ def _steps_to_neighbours(sizes: tuple[int, ...], connectivity: int) -> NDArray[n
 
 @lru_cache
 def _tied_axes_first(spacing: tuple[float, ...]) -> tuple[int, ...]:
-    """The searches sum the gaps along the first axes as whole numbers, for as long as their steps are equal."""
+    """Gaps along the first axes are summed as whole numbers, for as long as their steps are equal."""
     commonest = max(spacing, key=spacing.count)
     return tuple(sorted(range(len(spacing)), key=lambda axis: spacing[axis] != commonest))
 
