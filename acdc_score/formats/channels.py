@@ -33,7 +33,7 @@ def with_argmax(volume: Volume, labels: Labels) -> Volume:
     if array.ndim not in (3, 4) or volume.segments:
         return volume
     for axis in (-1, 0) if volume.header else (0, -1):
-        if found := as_channels(array.transpose(axis, *range(array.ndim - 1)) if axis else array, labels):
+        if found := as_channels(np.moveaxis(array, axis, 0), labels):
             voxels, header = (
                 painted(found, labels),
                 volume.header if axis and array.ndim == volume.voxels.ndim else None,

@@ -75,7 +75,7 @@ def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]
 
 
 def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats | None:
-    width, height, depth = (*target.shape, 1, 1)[:3]
+    width, height, depth = target.box_in_3d[3:].tolist()
     lengths = np.empty(start.n_voxels)
     n_lookups = _LOOKUPS_PER_VOXEL * (math.prod(start.shape) + math.prod(target.shape))
     n_apart = loops().search_planes(

@@ -11,18 +11,15 @@ from typing import Any
 from pykdtree.kdtree import KDTree
 
 from acdc_score import parallel
-from acdc_score.model.volumes import Floats, Indices
+from acdc_score.model.volumes import Floats
 
 
-class KdTree:
-    def __init__(self, points: Floats, leaf_size: int = 16) -> None:
-        self._tree = KDTree(points, leafsize=leaf_size)
-
-    def query(self, points: Floats) -> tuple[Floats, Indices]:
-        """The distance to the nearest of the tree's points, and its number."""
-        with _one_thread():
-            distances, numbers = self._tree.query(points)
-        return distances, numbers
+def distances_to_nearest(points: Floats, targets: Floats) -> Floats:
+    """From each point to the nearest of the targets."""
+    tree = KDTree(targets, leafsize=16)
+    with _one_thread():
+        distances: Floats = tree.query(points)[0]
+    return distances
 
 
 def _one_thread() -> AbstractContextManager[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.measure import marching_cubes
 
-from acdc_score.geometry.kd_tree import KdTree
+from acdc_score.geometry.kd_tree import distances_to_nearest
 from acdc_score.model.volumes import Floats, LabelMap, box_round
 
 _FIRST_MEASURED = 64
@@ -51,7 +51,7 @@ def _subdivided_vertices(mesh: _Mesh) -> Floats:
 
 def _largest_distance_mm(points: Floats, mesh: _Mesh, at_least_mm: float) -> float:
     """No triangle is further than the nearest vertex, so only points far from all vertices need measuring."""
-    bounds_mm = KdTree(mesh.vertices_mm).query(points)[0]
+    bounds_mm = distances_to_nearest(points, mesh.vertices_mm)
     if bounds_mm.max() <= at_least_mm:
         return at_least_mm
     tree = igl.AABB()

@@ -53,12 +53,9 @@ def shared_counts(prediction: LabelMap, reference: LabelMap, n_codes: int) -> li
 
 def pair_counts(first: LabelMap, second: LabelMap, n_codes: tuple[int, int]) -> Indices:
     """[first's code, second's code]: the voxels that hold both, of those that the first map labels."""
+    rows, columns = np.asfortranarray(first.codes), second.within(first.box)
     # With room for any two bytes, so that no code can reach beyond the table.
-    rows, columns, counts = (
-        np.asfortranarray(first.codes),
-        second.within(first.box),
-        np.zeros(256 * (n_codes[1] + 1), np.int64),
-    )
+    counts = np.zeros(256 * (n_codes[1] + 1), np.int64)
     loops().count_pairs(rows.T, columns.T, rows.size, n_codes[1], counts)
     return counts[: n_codes[0] * n_codes[1]].reshape(n_codes)
 

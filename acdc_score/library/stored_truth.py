@@ -60,7 +60,7 @@ class StoredTruth:
             truths = load_truths(task, self.reading)
         segmentation = truths[case].segmentation
         assert segmentation
-        # The map and its surface, and as much again for each structure that is measured on its own.
+        # An upper bound: the map, each structure on its own, and what is derived from them.
         size_bytes = 2 * segmentation.labels.codes.nbytes * (1 + len(segmentation.structures))
         if self._kept_bytes + size_bytes <= _MOST_KEPT_BYTES:
             self._kept[case] = truths[case]

@@ -25,10 +25,8 @@ class Analyst:
     """Holds what the analyses of all runs share of one reference case."""
 
     def __init__(self, reference: Segmentation) -> None:
-        self._faults, self._examined = (
-            set[tuple[int, str]](),
-            set[int](),
-        )  # of the slices that were asked about
+        self._examined: set[int] = set()  # the slices in which a run had a fault
+        self._faults: set[tuple[int, str]] = set()  # the reference's, in those
         self._interior = interior_of(reference, reference.labels)
 
     def analyse(self, loaded: LoadedCase, metrics: MetricOptions) -> CaseAnalysis:

@@ -50,10 +50,8 @@ class _Stack:
     def is_concave(self, shape: Mask, most_depth_mm: float) -> Mask:
         """Whether the outline lies deeper inside the convex hull, taken as a polygon of 128 sides."""
         outlines, found = shape & _grown(~shape), np.empty(self.n_slices, np.bool_)
-        sizes, points = (
-            (self.n_slices, self.height, shape.shape[1]),
-            np.empty((np.count_nonzero(outlines), 2)),
-        )
+        sizes = self.n_slices, self.height, shape.shape[1]
+        points = np.empty((np.count_nonzero(outlines), 2))
         loops().find_concave(outlines, *sizes, *self.pixel_mm, _FACINGS, most_depth_mm, points, found)
         return found
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.geometry.contours import MARGIN, filled, outline_of, smoothed
-from acdc_score.geometry.kd_tree import KdTree
+from acdc_score.geometry.kd_tree import distances_to_nearest
 from acdc_score.geometry.overlap import areas_of
 from acdc_score.model.volumes import Floats, Grid, Indices, LabelMap, Mask, box_round, holding
 
@@ -94,11 +94,11 @@ def _along_endocardium(cavity: Mask, muscle: Mask, pixel_mm: Floats) -> tuple[Fl
     points_mm = placed(endocardium.points)
     if not (points_mm.size and epicardium.points.size):
         return np.zeros((0, 2)), np.zeros(0, np.intp), np.zeros(0)
-    thickness_mm = KdTree(placed(epicardium.points)).query(points_mm)[0]
+    thickness_mm = distances_to_nearest(points_mm, placed(epicardium.points))
     # Where the ring is open there is no wall, and beside the gap the nearest edge is the wall's cut end.
     is_kept = thickness_mm < _APART_MM
     if (is_open := ~outer.ravel()[endocardium.outer]).any():
-        is_kept &= KdTree(points_mm[is_open]).query(points_mm)[0] > thickness_mm + 1.5 * pixel_mm.max()
+        is_kept &= distances_to_nearest(points_mm, points_mm[is_open]) > thickness_mm + 1.5 * pixel_mm.max()
     return (
         points_mm[is_kept, :2],
         np.rint(points_mm[is_kept, 2] / _APART_MM).astype(np.intp),

@@ -36,9 +36,9 @@ class Bootstrap:
         self._drawn: dict[tuple[int, int], IO[bytes]] = {}
         self._kept: dict[int, list[Floats]] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process draws the same again."""
-        return type(self), (self.resamples, self.seed)
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the draws, which another process makes again."""
+        return vars(self) | {"_drawn": {}, "_kept": {}}
 
     def weights(self, n_patients: int) -> Iterator[NDArray[np.uint8]]:
         """[resample, patient]: how often each patient was drawn, in blocks that bound the memory."""
@@ -138,8 +138,8 @@ class Bootstrap:
 class NoBootstrap(Bootstrap):
     """For when only the means are wanted: it draws nothing, and every interval is undefined."""
 
-    def __init__(self, resamples: int = 0, seed: int = 0) -> None:
-        super().__init__(resamples, seed)
+    def __init__(self) -> None:
+        super().__init__(0, 0)
 
     def mean_interval(self, sums: Floats, counts: Floats | None = None) -> Interval:
         return Interval(*np.full((2, sums.shape[1]), np.nan))

@@ -45,9 +45,8 @@ def _number_cells(numbers: Sequence[float]) -> list[str]:
     """
     values = np.array(numbers, np.float64) + 0.0
     cells, sizes = msgspec.json.encode(values.tolist()).decode()[1:-1].split(","), np.abs(values)
-    for at in np.flatnonzero(
-        ~((sizes == 0) | ((sizes >= 1e-4) & (sizes < 1e15)))
-    ).tolist():  # it has an exponent
+    has_no_exponent = (sizes == 0) | ((sizes >= 1e-4) & (sizes < 1e15))
+    for at in np.flatnonzero(~has_no_exponent).tolist():
         cells[at] = "" if math.isnan(values[at]) else repr(values.item(at))
     return cells
 
