@@ -16,27 +16,27 @@ from acdc_score.checks.records import Check
 from acdc_score.checks.reference import keeping_sizes
 from acdc_score.checks.resolving import Resolution, resolve
 from acdc_score.checks.spacing import own_size
+from acdc_score.core.keys import PHASES, patient_key
+from acdc_score.core.measures import ATRIA, CINE
 from acdc_score.formats.sources import Source
-from acdc_score.measuring.alone import SizeMeasurer
-from acdc_score.measuring.loading import Handling, RunCase
-from acdc_score.measuring.rows import CaseRows, Measurer
-from acdc_score.model.cases import PHASES, patient_key
-from acdc_score.model.measures import ATRIA, CINE
-from acdc_score.model.outcome import Outcome
+from acdc_score.loading.studies import Handling, RunCase
+from acdc_score.measures.alone import SizeMeasurer
+from acdc_score.measures.rows import CaseRows, Measurer
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike
 from acdc_score.pairing.planning import PatientTask, Plan, plan_tasks, reference_at
 from acdc_score.pairing.reference import suggesting_a_dataset
 from acdc_score.parallel import Progress, process_count, run_tasks
-from acdc_score.summary.baseline import prepare_gates, require_gated_groups, require_gated_metrics
+from acdc_score.results.outcome import Outcome
 from acdc_score.summary.further import notes_on_groups
+from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups, require_gated_metrics
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.runs import reference_facts, scored_runs
 from acdc_score.summary.summarise import summarise
 
 if TYPE_CHECKING:
-    from acdc_score.measuring.cycles import Cycle
-    from acdc_score.measuring.rivals import Agreement
+    from acdc_score.measures.cycles import Cycle
+    from acdc_score.measures.rivals import Agreement
 
 _COST_OF_A_SERIES, _COST_OF_A_CYCLE = 9, 25  # in plain cases
 
@@ -106,7 +106,7 @@ def follow_cycles(
     """By run and patient: what needs every frame or several views, read as the doubts were resolved."""
     groups, cycles = options.metrics.measures, dict[str, dict[str, "Cycle"]]()
     if {CINE, ATRIA} & set(groups) and plan.phases == PHASES:
-        from acdc_score.measuring.cycles import CycleMeasurer  # which a plain run does without
+        from acdc_score.measures.cycles import CycleMeasurer  # which a plain run does without
 
         work = _with_handlings(plan.tasks, resolution.handlings)
         processes = process_count(options.work.jobs, _COST_OF_A_CYCLE * plan.n_predictions)
@@ -119,7 +119,7 @@ def follow_cycles(
 
 def compare_rivals(plan: Plan, resolution: Resolution[Any], jobs: int | None) -> "Agreement":
     """The Dice between runs, if there are several."""
-    from acdc_score.measuring.rivals import RivalMeasurer  # which a plain run does without
+    from acdc_score.measures.rivals import RivalMeasurer  # which a plain run does without
 
     work = _with_handlings([task for task in plan.tasks if len(task.predictions) > 1], resolution.handlings)
     found = (

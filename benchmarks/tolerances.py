@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 import acdc_score
-from acdc_score.model.gates import ClinicalStatistic
-from acdc_score.model.measures import MEASURES
+from acdc_score.core.measures import MEASURES
+from acdc_score.results.gates import ClinicalStatistic
 from acdc_score.stats.bootstrap import Bootstrap
-from acdc_score.summary.acceptance import MET, acceptance_row
 from acdc_score.summary.clinical import Measured, agreement_rows
+from acdc_score.summary.gates.acceptance import MET, acceptance_row
 
 _TRIALS = 1000
 _MEASURES = ("lv_ef", "lv_edv", "rv_ef", "rv_edv", "myo_mass")

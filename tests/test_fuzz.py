@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acdc_score import AcdcScoreError, score
-from acdc_score.formats.info import parse_info
-from acdc_score.formats.metadata import read_metadata
-from acdc_score.formats.patient_list import read_patient_list
 from acdc_score.formats.sources import Entry, Source
+from acdc_score.formats.tables.info import parse_info
+from acdc_score.formats.tables.metadata import read_metadata
+from acdc_score.formats.tables.patient_list import read_patient_list
 from acdc_score.options.parsing import parse_options
 from acdc_score.pairing.names import Naming, parse_names
 from acdc_score.pairing.reference import Reference

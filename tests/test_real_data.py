@@ -11,10 +11,10 @@ import pytest
 from helpers import codes, contents, load, rewrite, same_scores, table
 
 from acdc_score import Scorer, UsageError, score
+from acdc_score.core.keys import PHASES, Case, Patient
 from acdc_score.datasets.acdc import ACDC, DIAGNOSIS_ACCURACY_2017, ENTRIES_2017, OBSERVERS
-from acdc_score.model.cases import PHASES, Case, Patient
-from acdc_score.model.outcome import ReferenceCase, ReferenceFacts
-from acdc_score.model.scores import Scores
+from acdc_score.results.outcome import ReferenceCase, ReferenceFacts
+from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.clinical import agreement_rows, clinical_measures
 

@@ -15,12 +15,12 @@ from acdc_score import Scorer, load_results, score
 from acdc_score.checks.catalogue import CHECKS
 from acdc_score.checks.content import each_on_its_own
 from acdc_score.checks.records import Check
+from acdc_score.core.codes import CATALOGUE, doubt
+from acdc_score.core.findings import Problem
+from acdc_score.core.measures import MEASURES, Measure
+from acdc_score.core.table import TableRecord
+from acdc_score.core.volumes import Volume
 from acdc_score.formats.readers import FORMATS, FileFormat
-from acdc_score.model.codes import CATALOGUE, doubt
-from acdc_score.model.findings import Problem
-from acdc_score.model.measures import MEASURES, Measure
-from acdc_score.model.table import TableRecord
-from acdc_score.model.volumes import Volume
 from acdc_score.summary.tables import TABLES
 
 

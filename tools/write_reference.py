@@ -10,13 +10,13 @@ import typer
 
 import acdc_score
 from acdc_score.cli.main import COMMANDS, app_for
+from acdc_score.commands.agreement import TABLES as AGREEMENT_TABLES
+from acdc_score.core.codes import CATALOGUE, ERROR, WARNING
+from acdc_score.core.findings import Finding
+from acdc_score.core.table import column_types
 from acdc_score.diagnosis.tables import TABLES as DIAGNOSIS_TABLES
 from acdc_score.formats.readers import FORMATS
-from acdc_score.jobs.agreement import TABLES as AGREEMENT_TABLES
 from acdc_score.metrics import binary
-from acdc_score.model.codes import CATALOGUE, ERROR, WARNING
-from acdc_score.model.findings import Finding
-from acdc_score.model.table import column_types
 from acdc_score.summary.cohort import TABLES as MEASURE_TABLES
 from acdc_score.summary.tables import TABLES
 

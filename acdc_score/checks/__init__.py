@@ -1,0 +1,1 @@
+"""Each doubt about an input, and how doubts are resolved."""

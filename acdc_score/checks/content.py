@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from acdc_score.checks.records import Check, Doubt
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import HEART, Case
+from acdc_score.core.text import first_few
 from acdc_score.formats.channels import BESIDE, FRACTIONS, LOGITS, ONE_HOT
-from acdc_score.measuring.loading import LoadedCase
-from acdc_score.model.cases import HEART, Case
-from acdc_score.model.findings import Problem
-from acdc_score.model.text import first_few
+from acdc_score.loading.studies import LoadedCase
 
 _ON_CHANNELS = {
     FRACTIONS: "These are fractional segments, so a voxel is inside from one half",

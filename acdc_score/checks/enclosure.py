@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from acdc_score.measuring.labels import coding_of
-from acdc_score.measuring.segmentation import Segmentation
-from acdc_score.model.cases import HEART
-from acdc_score.model.dataset import Labels
-from acdc_score.model.volumes import Codes, LabelMap, box_round
+from acdc_score.arrays import Codes
+from acdc_score.core.keys import HEART
+from acdc_score.core.labels import Labels
+from acdc_score.core.segmentation import Segmentation
+from acdc_score.geometry.grids import LabelMap, box_round
+from acdc_score.loading.label_values import coding_of
 
 # Of a structure's outline in its slices. Myocardium touches all of the LV's, and about a third of the RV's.
 _ENCLOSED, _OPEN = 0.75, 0.6

@@ -6,15 +6,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
 from acdc_score.checks.records import Check, ReferenceCheck
+from acdc_score.core.findings import Place, Problem
+from acdc_score.core.keys import Case
+from acdc_score.core.volumes import Header
 from acdc_score.formats.assembly import Stored
-from acdc_score.measuring.loading import Handling, LoadedCase, RunCase, load_run, load_truths, loader_of_runs
-from acdc_score.measuring.reading import Truth
-from acdc_score.model.cases import Case
-from acdc_score.model.findings import Place, Problem
-from acdc_score.model.outcome import ReferenceCase
-from acdc_score.model.volumes import Header
+from acdc_score.loading.maps import Truth
+from acdc_score.loading.studies import Handling, LoadedCase, RunCase, load_run, load_truths, loader_of_runs
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.planning import PatientTask
+from acdc_score.results.outcome import ReferenceCase
 
 Product = TypeVar("Product")
 

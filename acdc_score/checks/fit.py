@@ -10,17 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.arrays import Floats
 from acdc_score.checks.enclosure import codes_by_enclosure, enclosure_in_words, is_as_named, relabelled
 from acdc_score.checks.records import LEAST_DICE, Check, Doubt, explains_alone, is_clear
+from acdc_score.core.comparison import Comparison, mean_dice
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import HEART, Case
+from acdc_score.core.labels import Labels
+from acdc_score.core.segmentation import Segmentation
+from acdc_score.geometry.grids import LabelMap
 from acdc_score.geometry.overlap import pair_counts
-from acdc_score.measuring.comparison import Comparison, mean_dice
-from acdc_score.measuring.loading import Correction, LoadedCase
-from acdc_score.measuring.orientation import UNTURNED, AxisTransform, orders_keeping
-from acdc_score.measuring.segmentation import Segmentation
-from acdc_score.model.cases import HEART, Case
-from acdc_score.model.dataset import Labels
-from acdc_score.model.findings import Problem
-from acdc_score.model.volumes import Floats, LabelMap
+from acdc_score.loading.orientation import UNTURNED, AxisTransform, orders_keeping
+from acdc_score.loading.studies import Correction, LoadedCase
 
 # A case that scores this mean Dice is not looked into, so a good run pays nothing.
 _PLAUSIBLE_DICE = 0.8

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.checks.records import LEAST_DICE, Check, Doubt, explains_alone, is_clear
-from acdc_score.measuring.loading import LoadedCase, reordered
-from acdc_score.measuring.orientation import UNTURNED, orders_keeping
-from acdc_score.measuring.reading import fitted
-from acdc_score.model.cases import Case
-from acdc_score.model.findings import Problem, Refusal
+from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.keys import Case
+from acdc_score.loading.maps import fitted
+from acdc_score.loading.orientation import UNTURNED, orders_keeping
+from acdc_score.loading.studies import LoadedCase, reordered
 from acdc_score.options.steps import Resampling
 
 _CLEAR_GAIN = 0.05

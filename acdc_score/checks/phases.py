@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from acdc_score.checks.records import Check, Doubt, explains_alone
-from acdc_score.measuring.loading import LoadedCase
-from acdc_score.model.cases import ED, ES, LV, MYO, SINGLE, Case
-from acdc_score.model.findings import Problem
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import ED, ES, LV, MYO, SINGLE, Case
+from acdc_score.loading.studies import LoadedCase
 
 # By its volumes alone, one patient is exchanged only if the LV grows this much and the myocardium keeps its
 # size.

@@ -6,11 +6,11 @@ from statistics import fmean
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from acdc_score.measuring.loading import LoadedCase
-from acdc_score.measuring.reading import Truth
-from acdc_score.model.cases import Case, Patient
-from acdc_score.model.codes import CATALOGUE, Code
-from acdc_score.model.findings import Problem
+from acdc_score.core.codes import CATALOGUE, Code
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import Case, Patient
+from acdc_score.loading.maps import Truth
+from acdc_score.loading.studies import LoadedCase
 
 Evidence = TypeVar("Evidence")
 

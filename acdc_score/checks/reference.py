@@ -9,12 +9,12 @@ from typing import NamedTuple
 from acdc_score.checks.enclosure import codes_by_enclosure, enclosure_in_words, is_as_named, relabelled
 from acdc_score.checks.phases import LEAST_CONTRACTION
 from acdc_score.checks.records import ReferenceCheck
-from acdc_score.measuring.alone import Sizes, sizes_of
-from acdc_score.measuring.reading import Truth
-from acdc_score.model.cases import ED, ES, HEART, LV, RV, Case, Patient, names_of
-from acdc_score.model.dataset import Labels
-from acdc_score.model.findings import Problem
-from acdc_score.model.measures import Measure
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import ED, ES, HEART, LV, RV, Case, Patient, names_of
+from acdc_score.core.labels import Labels
+from acdc_score.core.measures import Measure
+from acdc_score.loading.maps import Truth
+from acdc_score.measures.alone import Sizes, sizes_of
 
 _LEAVE_OUT = "or leave them out by listing the others in --patients."
 

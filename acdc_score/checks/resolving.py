@@ -7,14 +7,14 @@ from typing import Any, Generic, TypeAlias
 
 from acdc_score.checks.evidence import Examination, ExaminedCase, ExaminedTruth, Examiner, Product
 from acdc_score.checks.records import Check, Doubt, ReferenceCheck
+from acdc_score.core.codes import CATALOGUE, WARNING
+from acdc_score.core.findings import Finding, Problem, taken_as_it_lies
+from acdc_score.core.keys import Case, Patient, names_of
+from acdc_score.core.text import count_of
 from acdc_score.errors import UnusableReferenceError
-from acdc_score.measuring.loading import AS_IT_LIES, Handling, RunCase
-from acdc_score.measuring.reading import SPACING_DOUBT
-from acdc_score.model.cases import Case, Patient, names_of
-from acdc_score.model.codes import CATALOGUE, WARNING
-from acdc_score.model.findings import Finding, Problem, taken_as_it_lies
-from acdc_score.model.outcome import ReferenceCase
-from acdc_score.model.text import count_of
+from acdc_score.loading.maps import SPACING_DOUBT
+from acdc_score.loading.studies import AS_IT_LIES, Handling, RunCase
+from acdc_score.results.outcome import ReferenceCase
 
 # Examines these cases again, under their new handling. It leaves out those for which it cannot.
 Reexamine: TypeAlias = Callable[

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from acdc_score.checks.enclosure import codes_by_enclosure
 from acdc_score.checks.records import Check, Doubt, ReferenceCheck
+from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.keys import HEART, LV, MYO, RV, Case, Patient, names_of
+from acdc_score.core.segmentation import Segmentation
+from acdc_score.core.text import size_text
+from acdc_score.core.volumes import Header
+from acdc_score.geometry.grids import LabelMap, structure_of
 from acdc_score.geometry.pieces import largest_piece
-from acdc_score.measuring.alone import as_own_truth
-from acdc_score.measuring.loading import LoadedCase
-from acdc_score.measuring.reading import SPACING_DOUBT, Truth
-from acdc_score.measuring.segmentation import Segmentation
-from acdc_score.model.cases import HEART, LV, MYO, RV, Case, Patient, names_of
-from acdc_score.model.findings import Problem, Refusal
-from acdc_score.model.text import size_text
-from acdc_score.model.volumes import Header, LabelMap, structure_of
+from acdc_score.loading.maps import SPACING_DOUBT, Truth
+from acdc_score.loading.studies import LoadedCase
+from acdc_score.measures.alone import as_own_truth
 from acdc_score.options.steps import ReadingOptions
 
 # What is measured, and its least ratio of length to width. The first that the map has counts. ACDC's left

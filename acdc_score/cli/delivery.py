@@ -9,15 +9,15 @@ import typer
 
 from acdc_score.cli.flags import Format
 from acdc_score.cli.streams import say, width, write, write_lines
-from acdc_score.model.findings import Finding, findings_in
-from acdc_score.model.outcome import Outcome
+from acdc_score.core.findings import Finding, findings_in
+from acdc_score.report.exhibits import Exhibit
+from acdc_score.report.findings import finding_lines, on_old_findings, tally
+from acdc_score.report.render.console import exhibit_lines
+from acdc_score.report.tables.gates import verdict_exhibits
+from acdc_score.report.tables.scores import asides
+from acdc_score.results.outcome import Outcome
 from acdc_score.store.manifest import FIGURES
 from acdc_score.store.results import REPORT, save_results, would_replace_baseline
-from acdc_score.views.exhibits import Exhibit
-from acdc_score.views.findings import finding_lines, on_old_findings, tally
-from acdc_score.views.gates import verdict_exhibits
-from acdc_score.views.render.console import exhibit_lines
-from acdc_score.views.scores import asides
 
 
 def deliver(
@@ -60,8 +60,8 @@ def deliver(
 
 
 def _document(outcome: Outcome, output_format: Format, exhibits: Iterable[Exhibit]) -> str:
-    from acdc_score.views.public import public_exhibits
-    from acdc_score.views.render import html, latex, machine, markdown  # a plain run needs none of them
+    from acdc_score.report.render import html, latex, machine, markdown  # a plain run needs none of them
+    from acdc_score.report.tables.public import public_exhibits
 
     if output_format == Format.JSON:
         return machine.outcome_json(outcome) + "\n"

@@ -11,8 +11,8 @@ from typing import Annotated, Any, cast
 import typer
 from typer.core import TyperCommand
 
+from acdc_score.core.text import Word
 from acdc_score.errors import UsageError
-from acdc_score.model.text import Word
 from acdc_score.options.parsing import Declared, options_taken_by, parse_options
 
 DEFAULT_RESULTS = Path("acdc-results")

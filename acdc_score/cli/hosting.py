@@ -64,9 +64,9 @@ def host(
         public_exhibits_of,
         what_to_fix,
     )
-    from acdc_score.views.exhibits import printable
-    from acdc_score.views.findings import tally
-    from acdc_score.views.render.console import exhibit_lines
+    from acdc_score.report.exhibits import printable
+    from acdc_score.report.findings import tally
+    from acdc_score.report.render.console import exhibit_lines
 
     if platform not in PLATFORMS:
         raise UsageError(f"The platform is one of {', '.join(PLATFORMS)}.")

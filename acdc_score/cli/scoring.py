@@ -13,8 +13,8 @@ _DEFAULT_DIAGNOSIS, _DEFAULT_AGREEMENT = Path("acdc-diagnosis"), Path("acdc-agre
 _DEFAULT_MEASURES = Path("acdc-measures")
 _FOR_RESULTS = ("numpy.random", "filelock", "acdc_score.cli.delivery")
 _FOR_REPORT = (
-    "acdc_score.views.report.page",
-    "acdc_score.views.report.chapters",
+    "acdc_score.report.page.page",
+    "acdc_score.report.page.chapters",
     "matplotlib.backends.backend_svg",
 )
 _RESULTS_FOLDER = flags.output("DIR", f"Results folder. Default: {flags.DEFAULT_RESULTS}.")
@@ -35,7 +35,7 @@ def score(
 ) -> None:
     """Score one run or many against a reference. This is the default command."""
     from acdc_score.cli.streams import progress_bar
-    from acdc_score.jobs.score import score_runs
+    from acdc_score.commands.score import score_runs
     from acdc_score.store.results import require_writable
     from acdc_score.store.saved import KIND
 
@@ -46,8 +46,8 @@ def score(
         outcome = score_runs(runs, truth, options, progress, reference_is_stated=reference is not None)
 
     from acdc_score.cli.delivery import deliver
-    from acdc_score.views.report import with_report
-    from acdc_score.views.scores import score_exhibits
+    from acdc_score.report.page import with_report
+    from acdc_score.report.tables.scores import score_exhibits
 
     deliver(
         with_report(options, outcome) if options.analysis.draws else outcome,
@@ -70,12 +70,12 @@ def measure(
     """Measure runs that have no reference, and list the patients to review."""
     from acdc_score.cli.delivery import deliver
     from acdc_score.cli.streams import progress_bar
-    from acdc_score.jobs.measure import measure_runs
+    from acdc_score.commands.measure import measure_runs
     from acdc_score.pairing.arguments import expanded
+    from acdc_score.report.page import with_report
+    from acdc_score.report.tables.measured import measured_exhibits
     from acdc_score.store.results import require_writable
-    from acdc_score.summary.drift import KIND
-    from acdc_score.views.measured import measured_exhibits
-    from acdc_score.views.report import with_report
+    from acdc_score.summary.gates.drift import KIND
 
     require_writable(out, KIND)
     with progress_bar() as progress:
@@ -99,11 +99,11 @@ def compare(
 ) -> None:
     """Rank saved results together, reading no image."""
     from acdc_score.cli.delivery import deliver
-    from acdc_score.jobs.compare import compare_results, is_among
+    from acdc_score.commands.compare import compare_results, is_among
+    from acdc_score.report.page import with_report
+    from acdc_score.report.tables.scores import score_exhibits
     from acdc_score.store.results import require_writable
     from acdc_score.store.saved import KIND
-    from acdc_score.views.report import with_report
-    from acdc_score.views.scores import score_exhibits
 
     folder: Path | None = out or flags.DEFAULT_RESULTS
     if folder and not out and is_among(folder, paths):
@@ -155,9 +155,9 @@ def compat(
     """Stand in for the organisers' metrics_acdc.py. Its Err is prediction minus reference."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
     from acdc_score.cli.streams import progress_bar, write
-    from acdc_score.jobs.compat import score_compatibly
-    from acdc_score.views.findings import tally
-    from acdc_score.views.render.machine import compat_lines
+    from acdc_score.commands.compat import score_compatibly
+    from acdc_score.report.findings import tally
+    from acdc_score.report.render.machine import compat_lines
 
     with progress_bar() as progress:
         ok, table, findings, notes, written = score_compatibly(truth, prediction, options, progress)
@@ -182,9 +182,9 @@ def agreement(
 ) -> None:
     """Score every pair of readers on the cases that both have labelled."""
     from acdc_score.cli.delivery import deliver
-    from acdc_score.jobs.agreement import KIND, measure_agreement
+    from acdc_score.commands.agreement import KIND, measure_agreement
+    from acdc_score.report.tables.agreement import agreement_exhibits
     from acdc_score.store.results import require_writable
-    from acdc_score.views.agreement import agreement_exhibits
 
     if output_format == flags.Format.FLAT:
         raise UsageError("--format flat is per run, and agreement has pairs of readers. Use --format json.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from acdc_score.cli import flags
-from acdc_score.model.text import first_few
+from acdc_score.core.text import first_few
 from acdc_score.options.parsing import Options
 
 
@@ -29,8 +29,8 @@ def show(
     """Draw every slice of a case: the reference and each run side by side."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
     from acdc_score.cli.streams import progress_bar
-    from acdc_score.jobs.show import show_cases
-    from acdc_score.views.findings import tally
+    from acdc_score.commands.show import show_cases
+    from acdc_score.report.findings import tally
 
     runs, truth = flags.runs_and_reference(paths, reference)
     with progress_bar() as progress:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from acdc_score.errors import AcdcScoreError
-from acdc_score.views.render.console import Line, wrapped
+from acdc_score.report.render.console import Line, wrapped
 
 
 def width() -> int:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from acdc_score.cli import flags
+from acdc_score.core.text import count_of
 from acdc_score.errors import UsageError
-from acdc_score.model.text import count_of
 from acdc_score.options.parsing import Options
 
 
@@ -24,9 +24,9 @@ def check(
     """Tell whether a run is fit to submit. It needs no reference labels."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
     from acdc_score.cli.streams import progress_bar, write
-    from acdc_score.jobs.check import check_submission
-    from acdc_score.views.findings import tally
-    from acdc_score.views.render.machine import verdict_json
+    from acdc_score.commands.check import check_submission
+    from acdc_score.report.findings import tally
+    from acdc_score.report.render.machine import verdict_json
 
     if truth is not None and reference is not None:
         raise UsageError(
@@ -52,7 +52,7 @@ def index(
 ) -> None:
     """Save a reference's cases and grids, for check and pack without the data."""
     from acdc_score.cli.delivery import conclude
-    from acdc_score.jobs.index import write_index
+    from acdc_score.commands.index import write_index
 
     headers = list(write_index(reference, out, options).headers.values())
     without = (
@@ -70,8 +70,8 @@ def pack(
     """Rewrite a run in the challenge's own form."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
     from acdc_score.cli.streams import progress_bar
-    from acdc_score.jobs.pack import pack_submission
-    from acdc_score.views.findings import tally
+    from acdc_score.commands.pack import pack_submission
+    from acdc_score.report.findings import tally
 
     runs, truth = flags.runs_and_reference(paths, reference)
     if len(runs) > 1:

@@ -7,8 +7,9 @@ Multi-structures Segmentation and Diagnosis: Is the Problem Solved?", IEEE Trans
 
 from dataclasses import replace
 
-from acdc_score.model.cases import LV, MYO, PHASES, RV, SINGLE, Case
-from acdc_score.model.dataset import Dataset, Labels, Names, Published, PublishedEntry
+from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, Case
+from acdc_score.core.labels import Labels
+from acdc_score.datasets.dataset import Dataset, Names, Published, PublishedEntry
 
 CITATION = "Bernard et al. 2018, doi:10.1109/TMI.2018.2837502"
 

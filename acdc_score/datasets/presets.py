@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection
 
+from acdc_score.core.keys import LV, MYO, RV, SEQUENCES
+from acdc_score.core.labels import Labels
+from acdc_score.core.measures import MEASURES, wall_between_contours_ml
 from acdc_score.datasets.acdc import ACDC
-from acdc_score.model.cases import LV, MYO, RV, SEQUENCES
-from acdc_score.model.dataset import Companion, Dataset, Labels, Names
-from acdc_score.model.measures import MEASURES, wall_between_contours_ml
+from acdc_score.datasets.dataset import Companion, Dataset, Names
 
 _LV_FIRST = Labels.of({LV: [1], MYO: [2], RV: [3]})
 _UKBB_FILE = r"(?P<patient>[^/]+)/{}_sa(_(?P<phase>E[DS]))?\.[a-z.]+\Z"

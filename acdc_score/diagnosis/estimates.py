@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from acdc_score.arrays import Floats
+from acdc_score.core.text import natural_order
 from acdc_score.diagnosis.metrics import OVERALL_METRICS, WeightedMetrics, metric_keys
 from acdc_score.diagnosis.model import PATIENT, UNIT, Contest
-from acdc_score.model.text import natural_order
-from acdc_score.model.volumes import Floats
 from acdc_score.stats.bootstrap import Bootstrap, percentile_interval
 
 _MOST_RESAMPLED_VALUES = 1 << 22  # held at a time

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from acdc_score.core.keys import ALL
+from acdc_score.core.table import Row, Table
+from acdc_score.core.text import count_of
 from acdc_score.datasets.acdc import CITATION, DIAGNOSIS_ACCURACY_2017
 from acdc_score.diagnosis.model import PATIENT, UNIT
 from acdc_score.diagnosis.pairs import DiagnosisPairRow
 from acdc_score.diagnosis.tables import ConfusionRow, DiagnosisRow, FoldRow, GapRow, GroupRow
-from acdc_score.model.cases import ALL
-from acdc_score.model.outcome import Outcome
-from acdc_score.model.table import Row, Table
-from acdc_score.model.text import count_of
+from acdc_score.report.cells import NumberFormat
+from acdc_score.report.exhibits import Column, Exhibit, Section, interval, number, p_value, texts
+from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, tests_exhibit
+from acdc_score.results.outcome import Outcome
 from acdc_score.stats.paired_tests import rank_bounds
-from acdc_score.summary.pairs import MOST_RUNS_FOR_ALL_PAIRS
-from acdc_score.views.cells import NumberFormat
-from acdc_score.views.exhibits import Column, Exhibit, Section, interval, number, p_value, texts
-from acdc_score.views.leaderboard import MOST_BRIEF_ROWS, tests_exhibit
+from acdc_score.summary.ranks.pairs import MOST_RUNS_FOR_ALL_PAIRS
 
 _MOST_BRIEF_MATRICES = 3
 _TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced acc.", "auc": "AUC"}

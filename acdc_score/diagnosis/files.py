@@ -5,10 +5,14 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.keys import find_patient, patient_key
+from acdc_score.core.text import first_few, folded, marks_no_value
 from acdc_score.diagnosis.model import LabelLine, PredictionLine, Predictions, class_name
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import refusing_damage
-from acdc_score.formats.sheets import (
+from acdc_score.formats.sources import Entry, Source
+from acdc_score.formats.tables.sheets import (
     MOST_BYTES,
     PATIENT_COLUMN,
     WORKBOOKS,
@@ -20,10 +24,6 @@ from acdc_score.formats.sheets import (
     table_text,
     word_lines,
 )
-from acdc_score.formats.sources import Entry, Source
-from acdc_score.model.cases import find_patient, patient_key
-from acdc_score.model.findings import Refusal
-from acdc_score.model.text import first_few, folded, marks_no_value
 
 _CLASS = "category|class|diagnosis|group|pathology"
 _LABEL = re.compile(f"label|{_CLASS}|target|truth")

@@ -3,6 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from acdc_score.core.findings import Finding, Problem, Refusal, in_order, passes
+from acdc_score.core.keys import Patient, find_patient, patient_key
+from acdc_score.core.table import Table, tables_of
+from acdc_score.core.text import encodable, first_few
 from acdc_score.datasets.acdc import TEST_SET
 from acdc_score.diagnosis.files import read_labels, read_predictions
 from acdc_score.diagnosis.matching import Matcher, aggregate
@@ -10,19 +14,15 @@ from acdc_score.diagnosis.model import Answers, Contest, LabelLine, Predictions,
 from acdc_score.diagnosis.tables import TABLES, Judged
 from acdc_score.diagnosis.truth import classes_in_order, in_row_order, levels_of, signature_of_labels
 from acdc_score.errors import UnusableReferenceError, UsageError
-from acdc_score.formats.patient_list import read_patient_list
-from acdc_score.formats.sheets import SheetError
 from acdc_score.formats.sources import Source, holds_files, list_source
-from acdc_score.model.cases import Patient, find_patient, patient_key
-from acdc_score.model.findings import Finding, Problem, Refusal, in_order, passes
-from acdc_score.model.outcome import Cohort, Outcome, ResultFiles, describe
-from acdc_score.model.table import Table, tables_of
-from acdc_score.model.text import encodable, first_few
+from acdc_score.formats.tables.patient_list import read_patient_list
+from acdc_score.formats.tables.sheets import SheetError
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import Aggregation, AnalysisOptions, CaseOptions
 from acdc_score.pairing.arguments import PathLike, RunPaths, existing, named_runs, require_rival
 from acdc_score.pairing.planning import choose_patients, run_name_of
 from acdc_score.pairing.reference import read_groups
+from acdc_score.results.outcome import Cohort, Outcome, ResultFiles, describe
 from acdc_score.summary.groupings import Groupings, choose_groupings
 
 KIND = "diagnosis"

@@ -4,6 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from acdc_score.arrays import Floats, Indices
+from acdc_score.core.findings import Finding, Problem, Refusal
+from acdc_score.core.keys import find_patient, patient_key
+from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.diagnosis.model import (
     NO_ANSWER,
     UNIT,
@@ -13,10 +17,6 @@ from acdc_score.diagnosis.model import (
     Predictions,
     class_name,
 )
-from acdc_score.model.cases import find_patient, patient_key
-from acdc_score.model.findings import Finding, Problem, Refusal
-from acdc_score.model.text import finite_number, first_few, folded
-from acdc_score.model.volumes import Floats, Indices
 from acdc_score.options.steps import Aggregation
 
 _COUNTS_AS_WRONG = "Correct it; until then it counts as wrong."

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.arrays import Floats, Mask
+from acdc_score.core.keys import ALL
 from acdc_score.diagnosis.model import NO_ANSWER, Answers, Level
-from acdc_score.model.cases import ALL
-from acdc_score.model.volumes import Floats, Mask
 
 OVERALL_METRICS = ("accuracy", "majority_accuracy", "balanced_accuracy", "f1", "auc")
 CLASS_METRICS = ("sensitivity", "specificity", "precision", "f1", "auc")

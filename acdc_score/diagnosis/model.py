@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.model.cases import ALL, acdc_group
-from acdc_score.model.text import finite_number
-from acdc_score.model.volumes import Floats, Indices, Mask
+from acdc_score.arrays import Floats, Indices, Mask
+from acdc_score.core.keys import ALL, acdc_group
+from acdc_score.core.text import finite_number
 
 UNIT, PATIENT = "unit", "patient"
 NO_ANSWER = -1

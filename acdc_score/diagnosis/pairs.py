@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
+from acdc_score.arrays import Floats, Mask
+from acdc_score.core.keys import ALL
 from acdc_score.diagnosis.estimates import RunEstimates
 from acdc_score.diagnosis.model import PATIENT, UNIT, Contest, Level
-from acdc_score.model.cases import ALL
-from acdc_score.model.volumes import Floats, Mask
 from acdc_score.stats.paired_tests import holm, least_wilcoxon_p, midranks, normal_p
-from acdc_score.summary.pairs import MOST_RUNS_FOR_ALL_PAIRS, pairs_to_test
+from acdc_score.summary.ranks.pairs import MOST_RUNS_FOR_ALL_PAIRS, pairs_to_test
 
 
 class DiagnosisPairRow(NamedTuple):

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.core.keys import ALL, patient_key
+from acdc_score.core.table import TableRecord
+from acdc_score.core.text import natural_order
 from acdc_score.diagnosis.estimates import estimate
 from acdc_score.diagnosis.metrics import OVERALL_METRICS
 from acdc_score.diagnosis.model import NO_ANSWER, Contest
 from acdc_score.diagnosis.pairs import DiagnosisPairRow, pair_rows
-from acdc_score.model.cases import ALL, patient_key
-from acdc_score.model.table import TableRecord
-from acdc_score.model.text import natural_order
 from acdc_score.options.steps import StatisticOptions
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.groupings import Groupings

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from acdc_score.core.keys import ACDC_GROUPS, patient_key
+from acdc_score.core.text import finite_number, first_few, natural_order
 from acdc_score.diagnosis.model import PATIENT, UNIT, LabelLine, Level, class_name
 from acdc_score.errors import UsageError
-from acdc_score.model.cases import ACDC_GROUPS, patient_key
-from acdc_score.model.text import finite_number, first_few, natural_order
 from acdc_score.version import DEFINITIONS
 
 MOST_CLASSES = 100

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.labels import Labels
+from acdc_score.core.text import first_few, size_text
+from acdc_score.core.volumes import Header, Series, Volume
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.channels import with_argmax, with_probabilities_beside
 from acdc_score.formats.dicom_kinds import IMAGE
 from acdc_score.formats.named import by_segments, is_scored, joined
 from acdc_score.formats.readers import open_series, read_volume, volume_extension
 from acdc_score.formats.sources import Entry
-from acdc_score.model.dataset import Labels
-from acdc_score.model.findings import Refusal
-from acdc_score.model.text import first_few, size_text
-from acdc_score.model.volumes import Grid, Header, Series, Volume, holding, without_spare_axes
+from acdc_score.geometry.grids import Grid, holding, without_spare_axes
 
 CONTOUR_TEXT = "contour text"
 _MOST_CHANNELS = 4  # or one per label value and the background, if that is more

@@ -14,10 +14,10 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.text import size_text
 from acdc_score.formats.sources import MOST_FILE_BYTES, Entry
-from acdc_score.model.findings import Refusal
-from acdc_score.model.text import size_text
-from acdc_score.model.volumes import Grid
+from acdc_score.geometry.grids import Grid
 
 MOST_VOXELS = 1 << 27
 MOST_STREAMED_VOXELS = 1 << 30  # of a series that is read frame by frame

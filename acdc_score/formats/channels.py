@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.labels import Labels
+from acdc_score.core.volumes import Channels, Volume
 from acdc_score.formats.readers import choose_array, read_volume, volume_extension
 from acdc_score.formats.sources import Entry
-from acdc_score.model.dataset import Labels
-from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import Channels, Volume, without_spare_axes
+from acdc_score.geometry.grids import without_spare_axes
 
 PROBABILITIES, ONE_HOT, LOGITS = "probabilities", "one-hot maps", "logits"
 FRACTIONS, BESIDE = "fractional segments", "probabilities beside labels"

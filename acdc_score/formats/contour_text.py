@@ -5,15 +5,17 @@ from functools import partial
 
 import numpy as np
 
+from acdc_score.arrays import Floats, Mask
+from acdc_score.core.findings import Refusal
+from acdc_score.core.text import finite_number
+from acdc_score.core.volumes import Segment, Volume, Wall
 from acdc_score.formats.assembly import Part
 from acdc_score.formats.bounded import ALLOWANCE_BYTES, refusing_damage
-from acdc_score.formats.nifti import header_from_grid
-from acdc_score.formats.sheets import SheetError, as_text
+from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.formats.sources import Entry
+from acdc_score.formats.tables.sheets import SheetError, as_text
+from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.polygons import inside
-from acdc_score.model.findings import Refusal
-from acdc_score.model.text import finite_number
-from acdc_score.model.volumes import Floats, Grid, Mask, Segment, Volume, Wall
 
 WALLS = {"i": "endocardium", "o": "epicardium"}
 

@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from acdc_score.core.findings import Refusal
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.readers import RTSTRUCT, SEG, volume_extension
-from acdc_score.formats.sheets import TABLE_ENDINGS
 from acdc_score.formats.sources import Entry
-from acdc_score.model.findings import Refusal
+from acdc_score.formats.tables.sheets import TABLE_ENDINGS
 
 IMAGE, DAMAGED = "DICOM image", "damaged DICOM"
 _ENDINGS = (".dcm", ".dicom", ".ima")

@@ -6,9 +6,10 @@ from functools import reduce
 
 import numpy as np
 
-from acdc_score.formats.channels import FRACTIONS
-from acdc_score.model.cases import LV, MYO
-from acdc_score.model.dataset import (
+from acdc_score.arrays import Mask
+from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.keys import LV, MYO
+from acdc_score.core.labels import (
     Labels,
     is_endocardium,
     is_epicardium,
@@ -16,9 +17,9 @@ from acdc_score.model.dataset import (
     squeezed,
     usual_structure,
 )
-from acdc_score.model.findings import Problem, Refusal
-from acdc_score.model.text import first_few
-from acdc_score.model.volumes import Channels, Mask, Segment, Volume, Wall, combined
+from acdc_score.core.text import first_few
+from acdc_score.core.volumes import Channels, Segment, Volume, Wall, combined
+from acdc_score.formats.channels import FRACTIONS
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:

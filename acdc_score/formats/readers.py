@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.volumes import Series, Volume
 from acdc_score.formats.bounded import GZIP_START, Metered, OpenFile, refusing_damage
 from acdc_score.formats.sources import Entry
-from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import Grid, Series, Volume, without_spare_axes
+from acdc_score.geometry.grids import Grid, without_spare_axes
 
 INFO_FILE = "info.cfg"
 SEG, RTSTRUCT = "DICOM SEG", "DICOM RTSTRUCT"  # no name ends in capitals once it is in lower case
@@ -39,50 +40,57 @@ def _in(module: str, name: str) -> Callable[[Any], Any]:
 FORMATS = {
     ".nii.gz": FileFormat(
         "NIfTI-1 or 2, gzipped",
-        _in("nifti", "read_gzipped_nifti"),
-        _in("nifti", "stream_gzipped_nifti"),
+        _in("images.nifti", "read_gzipped_nifti"),
+        _in("images.nifti", "stream_gzipped_nifti"),
         is_first_choice=True,
     ),
     ".nii": FileFormat(
-        "NIfTI-1 or 2", _in("nifti", "read_nifti"), _in("nifti", "stream_nifti"), is_first_choice=True
+        "NIfTI-1 or 2",
+        _in("images.nifti", "read_nifti"),
+        _in("images.nifti", "stream_nifti"),
+        is_first_choice=True,
     ),
-    ".mha": FileFormat("MetaImage", _in("itk_headers", "read_mha"), is_first_choice=True),
+    ".mha": FileFormat("MetaImage", _in("images.itk_headers", "read_mha"), is_first_choice=True),
     ".seg.nrrd": FileFormat(
         "3D Slicer's segments: read by name, with layers, and placed by the header if cropped",
-        _in("itk_headers", "read_nrrd"),
+        _in("images.itk_headers", "read_nrrd"),
     ),
     ".nrrd": FileFormat(
         "NRRD; read like `.seg.nrrd` if its segments name structures",
-        _in("itk_headers", "read_nrrd"),
+        _in("images.itk_headers", "read_nrrd"),
         is_first_choice=True,
     ),
-    ".mhd": FileFormat("MetaImage whose `.raw` or `.zraw` lies beside it", _in("itk_headers", "read_mhd")),
+    ".mhd": FileFormat(
+        "MetaImage whose `.raw` or `.zraw` lies beside it", _in("images.itk_headers", "read_mhd")
+    ),
     ".h5": FileFormat(
         "HDF5 arrays, with no header; needs the extra `h5`",
-        _in("arrays", "read_h5"),
-        list_arrays=_in("arrays", "h5_names"),
+        _in("images.arrays", "read_h5"),
+        list_arrays=_in("images.arrays", "h5_names"),
     ),
-    ".hdf5": FileFormat("the same", _in("arrays", "read_h5"), list_arrays=_in("arrays", "h5_names")),
+    ".hdf5": FileFormat(
+        "the same", _in("images.arrays", "read_h5"), list_arrays=_in("images.arrays", "h5_names")
+    ),
     ".mat": FileFormat(
         "MATLAB's arrays, with no header; version 7.3 needs the extra `h5`",
-        _in("arrays", "read_mat"),
-        list_arrays=_in("arrays", "mat_names"),
+        _in("images.arrays", "read_mat"),
+        list_arrays=_in("images.arrays", "mat_names"),
     ),
     ".npz": FileFormat(
         "NumPy arrays, with no header; nothing is unpickled",
-        _in("arrays", "read_npz"),
-        list_arrays=_in("arrays", "npz_names"),
+        _in("images.arrays", "read_npz"),
+        list_arrays=_in("images.arrays", "npz_names"),
     ),
-    ".npy": FileFormat("one NumPy array", _in("arrays", "read_npy")),
+    ".npy": FileFormat("one NumPy array", _in("images.arrays", "read_npy")),
     ".png": FileFormat(
         "a grey or palette picture whose rows are y; 0 with 255 or 65535 alone is a binary mask",
-        _in("pictures", "read_png"),
+        _in("images.pictures", "read_png"),
     ),
     ".tif": FileFormat(
         "such pictures, a page per slice; a `.json` of the same name may give the `spacing` as z, y, x",
-        _in("pictures", "read_tiff"),
+        _in("images.pictures", "read_tiff"),
     ),
-    ".tiff": FileFormat("the same", _in("pictures", "read_tiff")),
+    ".tiff": FileFormat("the same", _in("images.pictures", "read_tiff")),
     SEG: FileFormat("a segmentation, under any name; needs the extra `dicom`", _in("dicom.seg", "read_seg")),
     RTSTRUCT: FileFormat(
         "contours, under any name; needs the extra `dicom`", _in("dicom.rtstruct", "read_rtstruct")

@@ -15,9 +15,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from acdc_score.model.findings import Problem, Refusal
-from acdc_score.model.text import encodable, natural_order
-from acdc_score.model.volumes import Grid
+from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.text import encodable, natural_order
+from acdc_score.geometry.grids import Grid
 
 MOST_ZIP_ENTRIES = 100_000
 MOST_FILE_BYTES = (1 << 30) + (1 << 27)  # the largest volume in double precision, and room for its header

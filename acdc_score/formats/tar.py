@@ -8,9 +8,9 @@ import zipfile
 import zlib
 from typing import IO, cast
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.text import encodable
 from acdc_score.formats.sources import MOST_FILE_BYTES, MOST_ZIP_ENTRIES
-from acdc_score.model.findings import Refusal
-from acdc_score.model.text import encodable
 
 _MOST_ALL_BYTES = 1 << 36
 _MOST_READ_BYTES = 1 << 21

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.arrays import Floats, Indices, Mask
 from acdc_score.geometry.pieces import runs_of
-from acdc_score.model.volumes import Floats, Indices, Mask
 
 MARGIN = 3  # of blank pixels, which a mask needs on every side
 _Image = NDArray[np.float32]

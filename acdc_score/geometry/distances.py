@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from acdc_score.arrays import Floats
 from acdc_score.compiled import loops
+from acdc_score.geometry.grids import box_round, structure_of
 from acdc_score.geometry.lengths import Lengths
 from acdc_score.geometry.surface import Surface
-from acdc_score.model.volumes import Floats, box_round, structure_of
 
 # The transform costs about as much per voxel as this many lookups of the search.
 _LOOKUPS_PER_VOXEL = 64

@@ -11,7 +11,7 @@ from typing import Any
 from pykdtree.kdtree import KDTree
 
 from acdc_score import parallel
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats
 
 
 def distances_to_nearest(points: Floats, targets: Floats) -> Floats:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acdc_score.model.volumes import Floats, Grid
+from acdc_score.arrays import Floats
+from acdc_score.geometry.grids import Grid
 
 NOISE_VOXELS = 0.2  # positions are saved with few digits, and scanners round them
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from acdc_score.arrays import Floats, Indices
 from acdc_score.compiled import loops
-from acdc_score.model.volumes import Floats, Indices
 
 
 class Lengths:

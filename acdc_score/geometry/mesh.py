@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.measure import marching_cubes
 
+from acdc_score.arrays import Floats
+from acdc_score.geometry.grids import LabelMap, box_round
 from acdc_score.geometry.kd_tree import distances_to_nearest
-from acdc_score.model.volumes import Floats, LabelMap, box_round
 
 _FIRST_MEASURED = 64
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.arrays import Codes, Indices, Mask
 from acdc_score.compiled import loops
-from acdc_score.model.volumes import Codes, Indices, LabelMap, Mask
+from acdc_score.geometry.grids import LabelMap
 
 
 class Overlap(NamedTuple):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.arrays import Indices, Mask
 from acdc_score.compiled import loops
-from acdc_score.model.volumes import Indices, LabelMap, Mask, box_round, cropped_map
+from acdc_score.geometry.grids import LabelMap, box_round, cropped_map
 
 
 class Runs(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acdc_score.model.volumes import Floats, Indices, Mask
+from acdc_score.arrays import Floats, Indices, Mask
 
 _CENTRE_NOISE = 0.02
 

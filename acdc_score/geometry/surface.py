@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.compiled import loops
-from acdc_score.model.volumes import Grid, LabelMap
+from acdc_score.geometry.grids import Grid, LabelMap
 
 _WORD_BITS = 64
 

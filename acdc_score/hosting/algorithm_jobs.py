@@ -14,12 +14,12 @@ from typing import Any
 
 import msgspec
 
+from acdc_score.core.keys import PHASES, find_patients
+from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
 from acdc_score.formats.readers import volume_extension
-from acdc_score.formats.sheets import MOST_BYTES
 from acdc_score.formats.sources import Entry, Source, file_entry
-from acdc_score.model.cases import PHASES, find_patients
-from acdc_score.model.text import first_few
+from acdc_score.formats.tables.sheets import MOST_BYTES
 from acdc_score.pairing.names import Name, Naming, parse_name, parse_names, stem_of
 from acdc_score.pairing.reference import Reference
 

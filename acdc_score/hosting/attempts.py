@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.checks.records import Check, Doubt
-from acdc_score.measuring.loading import LoadedCase
-from acdc_score.model.cases import HEART, Case
-from acdc_score.model.findings import Problem
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import HEART, Case
+from acdc_score.loading.studies import LoadedCase
 
 # Times the reference's smallest and largest share of the image. Poor real models label up to twice as much.
 _SMALLEST, _LARGEST = 1 / 16, 3

@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.text import encodable
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.dicom_kinds import dicom_among
 from acdc_score.formats.readers import volume_extension
@@ -16,8 +18,6 @@ from acdc_score.formats.sources import (
     Source,
     list_source,
 )
-from acdc_score.model.findings import Problem, Refusal
-from acdc_score.model.text import encodable
 
 _MOST_NESTING, _MOST_ARCHIVES = 3, 10_000
 

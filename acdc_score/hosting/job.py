@@ -9,25 +9,25 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from acdc_score.core.codes import ERROR
+from acdc_score.core.findings import Finding
+from acdc_score.core.text import count_of, encodable, first_few
 from acdc_score.errors import AcdcScoreError, UsageError
 from acdc_score.hosting.algorithm_jobs import outputs_of_jobs
 from acdc_score.hosting.intake import find_submission
 from acdc_score.hosting.judging import Judgement, judge
 from acdc_score.hosting.platforms import Platform
-from acdc_score.model.codes import ERROR
-from acdc_score.model.findings import Finding
-from acdc_score.model.text import count_of, encodable, first_few
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import Given, existing
 from acdc_score.pairing.names import Naming
 from acdc_score.pairing.planning import plan_tasks, reference_at, require_label_maps, run_name_of
 from acdc_score.pairing.reference import suggesting_a_dataset
+from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
+from acdc_score.report.findings import by_cause, grouped, how_many
+from acdc_score.report.flat import Figure
+from acdc_score.report.render.html import to_html
 from acdc_score.store.outputs import write_file
 from acdc_score.store.results import save_results
-from acdc_score.views.exhibits import Column, Exhibit, Section, number, texts
-from acdc_score.views.findings import by_cause, grouped, how_many
-from acdc_score.views.flat import Figure
-from acdc_score.views.render.html import to_html
 
 CAUSE_FILE = "error.txt"
 _MOST_PLACES = 10

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from acdc_score import pipeline
 from acdc_score.checks.catalogue import CHECKS
+from acdc_score.core.findings import Finding, Problem, findings_in, in_order, passes
+from acdc_score.core.keys import ALL, HEART
+from acdc_score.core.metrics import METRICS
+from acdc_score.core.table import Table
 from acdc_score.diagnosis.files import diagnosis_files
 from acdc_score.diagnosis.job import diagnose_sources
 from acdc_score.hosting import attempts
-from acdc_score.model.cases import ALL, HEART
-from acdc_score.model.findings import Finding, Problem, findings_in, in_order, passes
-from acdc_score.model.metrics import METRICS
-from acdc_score.model.outcome import Outcome
-from acdc_score.model.rows import ClinicalRow, GeometricRow
-from acdc_score.model.table import Table
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import Piece
 from acdc_score.pairing.planning import Plan
-from acdc_score.views.causes import stray_hint
-from acdc_score.views.flat import Figure, flat_figures
+from acdc_score.report.flat import Figure, flat_figures
+from acdc_score.report.tables.causes import stray_hint
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.rows import ClinicalRow, GeometricRow
 
 # These rest on the reference's labels. So they are told of the run as a whole, with no case and no figure.
 _DOUBTS = {

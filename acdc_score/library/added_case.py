@@ -5,13 +5,12 @@ import zlib
 from dataclasses import dataclass, replace
 
 from acdc_score.checks.evidence import ExaminedCase, ExaminedTruth, Examiner
-from acdc_score.measuring.loading import Handling, LoadedCase, handled
-from acdc_score.measuring.reading import Reading, Truth
-from acdc_score.measuring.rows import CaseRows
-from acdc_score.measuring.segmentation import Segmentation
-from acdc_score.model.cases import Case
-from acdc_score.model.findings import Place
-from acdc_score.model.measures import Status
+from acdc_score.core.findings import Place
+from acdc_score.core.keys import Case, Status
+from acdc_score.core.segmentation import Segmentation
+from acdc_score.loading.maps import Reading, Truth
+from acdc_score.loading.studies import Handling, LoadedCase, handled
+from acdc_score.measures.rows import CaseRows
 
 
 @dataclass(frozen=True)

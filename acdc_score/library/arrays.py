@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.core.labels import Labels
 from acdc_score.errors import UsageError
 from acdc_score.formats.bounded import MOST_VOXELS
-from acdc_score.measuring.orientation import with_slices_last
-from acdc_score.model.dataset import Labels
-from acdc_score.model.volumes import without_spare_axes
+from acdc_score.geometry.grids import without_spare_axes
+from acdc_score.loading.orientation import with_slices_last
 
 
 def as_array(given: Any, role: str) -> NDArray[Any]:

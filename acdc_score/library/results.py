@@ -6,15 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from acdc_score.core.findings import findings_in, passes
+from acdc_score.core.table import Table
+from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
-from acdc_score.model.findings import findings_in, passes
-from acdc_score.model.outcome import ResultFiles
-from acdc_score.model.table import Table
-from acdc_score.model.text import first_few
 from acdc_score.pairing.arguments import PathLike
+from acdc_score.report.flat import flat_figures, notebook_exhibits, runs_in
+from acdc_score.report.render.html import html_tables
+from acdc_score.results.outcome import ResultFiles
 from acdc_score.store.results import save_results
-from acdc_score.views.flat import flat_figures, notebook_exhibits, runs_in
-from acdc_score.views.render.html import html_tables
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,6 +13,12 @@ from numpy.typing import NDArray
 from acdc_score.checks.content import lack_of_probabilities
 from acdc_score.checks.evidence import Examination, ExaminedCase, Examiner
 from acdc_score.checks.resolving import overruled_in_reference, resolve
+from acdc_score.core.findings import Finding, Place, Problem, Refusal
+from acdc_score.core.keys import LONG_AXIS, PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
+from acdc_score.core.measures import WALL
+from acdc_score.core.table import Table
+from acdc_score.core.text import encodable
+from acdc_score.core.volumes import Channels, Volume
 from acdc_score.datasets.acdc import dataset_with
 from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.channels import LOGITS, as_channels
@@ -21,40 +27,25 @@ from acdc_score.library.arrays import argmax_over, as_array, in_file_order, one_
 from acdc_score.library.functions import drawn, with_keywords
 from acdc_score.library.results import Results
 from acdc_score.library.stored_truth import StoredTruth
-from acdc_score.measuring.loading import Handling, LoadedCase, RunCase
-from acdc_score.measuring.reading import SPACING_DOUBT, Truth, prediction_of, truth_of
-from acdc_score.measuring.rows import CaseRows, Measurer
-from acdc_score.model.cases import (
-    LONG_AXIS,
-    PHASES,
-    SINGLE,
-    Case,
-    Patient,
-    case_order,
-    patient_key,
-    split_view,
-)
-from acdc_score.model.findings import Finding, Place, Problem, Refusal
-from acdc_score.model.measures import WALL
-from acdc_score.model.outcome import ReferenceFacts, ResultFiles, ScoredRun, parts_of
-from acdc_score.model.table import Table
-from acdc_score.model.text import encodable
-from acdc_score.model.views import with_view_columns
-from acdc_score.model.volumes import Channels, Volume
+from acdc_score.loading.maps import SPACING_DOUBT, Truth, prediction_of, truth_of
+from acdc_score.loading.studies import Handling, LoadedCase, RunCase
+from acdc_score.measures.rows import CaseRows, Measurer
 from acdc_score.options import checks
 from acdc_score.options.parsing import Options, parse_options
 from acdc_score.pairing.arguments import PathLike, existing
 from acdc_score.pairing.planning import about_chosen
 from acdc_score.parallel import Answer
+from acdc_score.report.tables.leaderboard import unlabelled_note
+from acdc_score.results.outcome import ReferenceFacts, ResultFiles, ScoredRun, parts_of
+from acdc_score.results.views import with_view_columns
 from acdc_score.stats.bootstrap import NoBootstrap
 from acdc_score.store.saved import Saved
-from acdc_score.summary.baseline import prepare_gates, require_gated_groups, require_gated_metrics
+from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups, require_gated_metrics
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.people import notes_on_people
 from acdc_score.summary.runs import scored_run
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
-from acdc_score.views.leaderboard import unlabelled_note
 
 _ADVICE = {
     "non-integer-labels": "For logits or probabilities, pass channel_axis or take the argmax yourself.",

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from acdc_score.core.keys import Case, find_patients, split_view
+from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
-from acdc_score.measuring.loading import load_truths
-from acdc_score.measuring.reading import Truth
-from acdc_score.model.cases import Case, find_patients, split_view
-from acdc_score.model.text import first_few
+from acdc_score.loading.maps import Truth
+from acdc_score.loading.studies import load_truths
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.planning import PatientTask, chosen_phases, reference_at
 from acdc_score.pairing.reference import suggesting_a_dataset

@@ -13,11 +13,12 @@ from typing import TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from acdc_score.arrays import Indices, Mask
 from acdc_score.geometry.distances import Distances, lengths_along
+from acdc_score.geometry.grids import Grid, LabelMap, cropped_map
 from acdc_score.geometry.overlap import Overlap
 from acdc_score.geometry.surface import Surface, surfaces_of
 from acdc_score.metrics.docstrings import DISTANCE, R_AND_P, SHARE, documented
-from acdc_score.model.volumes import Grid, Indices, LabelMap, Mask, cropped_map
 
 __all__ = [
     "asd", "assd", "dc", "hd", "hd95", "jc", "obj_asd", "obj_assd", "obj_fpr", "obj_tpr",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from acdc_score.model.volumes import Mask
+from acdc_score.arrays import Mask
 
 
 class Objects(NamedTuple):

@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from acdc_score.core.text import Word
 from acdc_score.errors import UsageError
-from acdc_score.model.text import Word
 
 Check: TypeAlias = Callable[[str, Any], Any]
 

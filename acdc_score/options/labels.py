@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from acdc_score.core.keys import ALL, PHASES, SINGLE
+from acdc_score.core.labels import MOST_CODES, Labels, usual_structure
+from acdc_score.core.text import first_few
+from acdc_score.datasets.dataset import Dataset
 from acdc_score.datasets.presets import PRESETS
 from acdc_score.errors import UsageError
-from acdc_score.model.cases import ALL, PHASES, SINGLE
-from acdc_score.model.dataset import MOST_CODES, Dataset, Labels, usual_structure
-from acdc_score.model.text import first_few
 from acdc_score.options.checks import texts
 
 MOST_LABEL_VALUE = 65_535

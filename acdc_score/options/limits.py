@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from acdc_score.core.keys import ALL, HEART, PHASES, SINGLE
+from acdc_score.core.measures import MEASURES, volume_name
+from acdc_score.core.metrics import METRICS, GeometricMean
+from acdc_score.core.text import finite_number
 from acdc_score.errors import UsageError
-from acdc_score.model.cases import ALL, HEART, PHASES, SINGLE
-from acdc_score.model.gates import ClinicalStatistic, Mean, Quantity, WorstPatient
-from acdc_score.model.measures import MEASURES, volume_name
-from acdc_score.model.metrics import METRICS, GeometricMean
-from acdc_score.model.text import finite_number
 from acdc_score.options.checks import texts
+from acdc_score.results.gates import ClinicalStatistic, Mean, Quantity, WorstPatient
 
 STATISTICS = ("corr", "bias", "abs_bias", "std", "mae", "loa_low", "loa_high", "within_5", "icc")
 _EVERY_MEASURE = f"{', '.join(MEASURES)}, and with no phase STRUCTURE_volume"

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acdc_score.core.codes import ignorable_codes
+from acdc_score.core.keys import PHASES
+from acdc_score.core.labels import Labels
+from acdc_score.core.measures import GROUPS
+from acdc_score.core.metrics import DEFAULT_METRICS, FURTHER_METRICS, METRICS
+from acdc_score.core.text import Word
 from acdc_score.datasets.acdc import ACDC
+from acdc_score.datasets.dataset import Dataset
 from acdc_score.datasets.presets import PRESETS
-from acdc_score.model.cases import PHASES
-from acdc_score.model.codes import ignorable_codes
-from acdc_score.model.dataset import Dataset, Labels
-from acdc_score.model.measures import GROUPS, TableKind
-from acdc_score.model.metrics import DEFAULT_METRICS, FURTHER_METRICS, METRICS
-from acdc_score.model.text import Word
 from acdc_score.options import checks
 from acdc_score.options.labels import parse_dataset, parse_labels
 from acdc_score.options.limits import Limit, parse_limits, parse_thresholds
@@ -29,6 +30,14 @@ _OF_REFERENCE = f"{_READERS} index Scorer"
 
 # --help shows these first.
 BASIC_OPTIONS = ("dataset", "subset", "table", "report")
+
+
+class TableKind(Word):
+    """Which tables are printed."""
+
+    CHALLENGE = "challenge"
+    PAPER = "paper"
+    CLINICAL = "clinical"
 
 
 class Resampling(Word):

@@ -5,8 +5,8 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from acdc_score.core.keys import Patient, patient_key
 from acdc_score.formats.readers import volume_extension
-from acdc_score.model.cases import Patient, patient_key
 from acdc_score.pairing.names import Kind, Name, numbered_patient, parse_name, stem_and_slice
 
 _BOUNDARY = re.compile(r"(?<=[_\- .])|(?=[_\- .])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])")

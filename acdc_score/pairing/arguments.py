@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from acdc_score.core.text import encodable, first_few, natural_order
 from acdc_score.errors import UsageError
-from acdc_score.model.text import encodable, first_few, natural_order
 
 PathLike: TypeAlias = str | os.PathLike[str]
 RunPaths: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]

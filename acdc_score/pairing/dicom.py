@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import ED, ES, PHASES, patient_key
+from acdc_score.core.labels import Labels
 from acdc_score.formats.dicom.identity import Identity, identity_of
 from acdc_score.formats.dicom.sizes import lv_size
 from acdc_score.formats.dicom_kinds import DAMAGED, IMAGE, Sniffed, dicom_among
 from acdc_score.formats.readers import RTSTRUCT, SEG
 from acdc_score.formats.sources import Entry, Source, list_source
-from acdc_score.model.cases import ED, ES, PHASES, patient_key
-from acdc_score.model.dataset import Labels
-from acdc_score.model.findings import Problem
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.dicom_images import ImageShelf
 from acdc_score.pairing.listing import Listing, with_entries

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.core.findings import Problem, Refusal
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.dicom.files import PIXELS, read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.identity import Identity
@@ -18,9 +19,8 @@ from acdc_score.formats.dicom.rtstruct import regions_of, slice_of
 from acdc_score.formats.dicom_kinds import Sniffed
 from acdc_score.formats.readers import SEG
 from acdc_score.formats.sources import Entry
+from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import grid_at, indices_of, placement
-from acdc_score.model.findings import Problem, Refusal
-from acdc_score.model.volumes import Grid
 from acdc_score.parallel import process_count, run_tasks
 
 _HEADERS_PER_PLAIN_CASE = 6

@@ -9,7 +9,7 @@ from acdc_score.errors import require_extra
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.dicom_kinds import IMAGE, dicom_among
 from acdc_score.formats.sources import Entry, Source
-from acdc_score.model.volumes import Grid
+from acdc_score.geometry.grids import Grid
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.names import Name
 

@@ -8,11 +8,11 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple
 
+from acdc_score.core.keys import ED, ES, PHASES, Case, patient_key, split_view
+from acdc_score.datasets.dataset import Names
 from acdc_score.formats.assembly import Part, Stored
 from acdc_score.formats.readers import INFO_FILE, is_first_choice, volume_extension
 from acdc_score.formats.sources import Entry
-from acdc_score.model.cases import ED, ES, PHASES, Case, patient_key, split_view
-from acdc_score.model.dataset import Names
 
 
 class Kind(Enum):

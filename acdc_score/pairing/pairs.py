@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from acdc_score.core.keys import PHASES, SINGLE, patient_key
+from acdc_score.core.text import count_of, folded
 from acdc_score.errors import UsageError
 from acdc_score.formats.readers import INFO_FILE, volume_extension
-from acdc_score.formats.sheets import SheetRow, parse_sheet, read_text
-from acdc_score.model.cases import PHASES, SINGLE, patient_key
-from acdc_score.model.text import count_of, folded
+from acdc_score.formats.tables.sheets import SheetRow, parse_sheet, read_text
 from acdc_score.pairing.listing import Listing, with_entries
 from acdc_score.pairing.names import Kind, Name, parse_name
 

@@ -5,29 +5,31 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from acdc_score.datasets.acdc import dataset_with
-from acdc_score.errors import UnusableReferenceError, UsageError
-from acdc_score.formats.assembly import Stored
-from acdc_score.formats.named import is_scored
-from acdc_score.formats.patient_list import read_patient_list
-from acdc_score.formats.readers import volume_extension
-from acdc_score.formats.sheets import is_table
-from acdc_score.formats.sources import TAR_ENDINGS, Source, list_source
-from acdc_score.model.cases import (
+from acdc_score.core.findings import Finding, Problem
+from acdc_score.core.keys import (
     LONG_AXIS,
     PHASES,
     Case,
     Patient,
+    Status,
     case_order,
     patient_key,
     split_view,
     views_of,
 )
-from acdc_score.model.dataset import Dataset, Labels
-from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.measures import CINE, Status
-from acdc_score.model.text import first_few
-from acdc_score.model.volumes import Header
+from acdc_score.core.labels import Labels
+from acdc_score.core.measures import CINE
+from acdc_score.core.text import first_few
+from acdc_score.core.volumes import Header
+from acdc_score.datasets.acdc import dataset_with
+from acdc_score.datasets.dataset import Dataset
+from acdc_score.errors import UnusableReferenceError, UsageError
+from acdc_score.formats.assembly import Stored
+from acdc_score.formats.named import is_scored
+from acdc_score.formats.readers import volume_extension
+from acdc_score.formats.sources import TAR_ENDINGS, Source, list_source
+from acdc_score.formats.tables.patient_list import read_patient_list
+from acdc_score.formats.tables.sheets import is_table
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import CaseOptions, ReadingOptions
 from acdc_score.pairing.arguments import PathLike, RunPaths, existing, named_runs

@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from acdc_score.core.findings import Finding, Refusal, unusable_if_refused
+from acdc_score.core.keys import PHASES, SINGLE, VIEWS, Case, Patient, case_order, patient_key
+from acdc_score.core.measures import Values
+from acdc_score.core.text import count_of, first_few
+from acdc_score.core.volumes import Header
 from acdc_score.datasets.acdc import ACDC
+from acdc_score.datasets.dataset import Names
 from acdc_score.datasets.presets import preset_advice
 from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.assembly import Stored, is_series
-from acdc_score.formats.info import read_info
 from acdc_score.formats.readers import INFO_FILE, choose_array, volume_extension
 from acdc_score.formats.sources import Source, list_source
-from acdc_score.model.cases import PHASES, SINGLE, VIEWS, Case, Patient, case_order, patient_key
-from acdc_score.model.dataset import Names
-from acdc_score.model.findings import Finding, Refusal, unusable_if_refused
-from acdc_score.model.measures import Values
-from acdc_score.model.text import count_of, first_few
-from acdc_score.model.volumes import Header
+from acdc_score.formats.tables.info import read_info
 from acdc_score.options.parsing import Options, parse_options
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.arguments import PathLike

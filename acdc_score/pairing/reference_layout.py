@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from acdc_score.core.findings import Finding, Problem
+from acdc_score.core.keys import PHASES, SINGLE, Case, Patient, patient_key
+from acdc_score.core.text import first_few
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.readers import INFO_FILE
-from acdc_score.model.cases import PHASES, SINGLE, Case, Patient, patient_key
-from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.text import first_few
 from acdc_score.pairing.names import (
     Kind,
     Name,

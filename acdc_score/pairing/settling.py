@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acdc_score.core.findings import Problem, Refusal, unusable_if_refused
+from acdc_score.core.keys import ED, ES, HEART, LV, PHASES, Case
+from acdc_score.core.labels import Labels, usual_structure
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.datasets.presets import preset_advice
 from acdc_score.formats.assembly import Loader, Stored, frames_of_series, labels_in
 from acdc_score.formats.readers import open_series
-from acdc_score.model.cases import ED, ES, HEART, LV, PHASES, Case
-from acdc_score.model.dataset import Labels, usual_structure
-from acdc_score.model.findings import Problem, Refusal, unusable_if_refused
-from acdc_score.model.volumes import holding, occupied_box
+from acdc_score.geometry.grids import holding, occupied_box
 from acdc_score.options.parsing import require_same_structures
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.reference import Reference

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from posixpath import dirname
 
+from acdc_score.core.findings import Finding, Problem, Refusal
+from acdc_score.core.keys import ED, ES, PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
+from acdc_score.core.measures import Values
+from acdc_score.core.text import count_of, first_few
 from acdc_score.formats.assembly import Stored, is_series
 from acdc_score.formats.readers import choose_array, is_first_choice, volume_extension
 from acdc_score.formats.sources import Source
-from acdc_score.model.cases import ED, ES, PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
-from acdc_score.model.findings import Finding, Problem, Refusal
-from acdc_score.model.measures import Values
-from acdc_score.model.text import count_of, first_few
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import CaseOptions
 from acdc_score.pairing.affixes import likely_patterns, on_affixes, renamed

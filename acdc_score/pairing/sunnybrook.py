@@ -4,18 +4,18 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from acdc_score.core.findings import Refusal, unusable_if_refused
+from acdc_score.core.keys import ED, ES
+from acdc_score.core.text import count_of
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.assembly import CONTOUR_TEXT, Stored
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.contour_text import WALLS, read_points
 from acdc_score.formats.dicom.images import Image, Stack, possible_stacks, stack_of
 from acdc_score.formats.dicom_kinds import IMAGE, Sniffed
-from acdc_score.formats.sheets import MOST_BYTES, WORKBOOKS, table_text, word_lines
 from acdc_score.formats.sources import Entry, Source
+from acdc_score.formats.tables.sheets import MOST_BYTES, WORKBOOKS, table_text, word_lines
 from acdc_score.geometry.polygons import area
-from acdc_score.model.cases import ED, ES
-from acdc_score.model.findings import Refusal, unusable_if_refused
-from acdc_score.model.text import count_of
 from acdc_score.pairing.dicom_images import read_headers
 from acdc_score.pairing.listing import Contoured, Listing, with_entries
 from acdc_score.pairing.names import Kind, Name

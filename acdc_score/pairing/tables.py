@@ -3,14 +3,14 @@
 import math
 from pathlib import Path
 
+from acdc_score.core.findings import Problem
+from acdc_score.core.keys import PHASES, Case, Patient, case_order, find_patients, patient_key
+from acdc_score.core.measures import Values
+from acdc_score.core.text import first_few
 from acdc_score.errors import UnusableReferenceError
-from acdc_score.formats.sheets import SheetError
 from acdc_score.formats.sources import Source
-from acdc_score.formats.volume_table import VolumeRow, read_volume_table
-from acdc_score.model.cases import PHASES, Case, Patient, case_order, find_patients, patient_key
-from acdc_score.model.findings import Problem
-from acdc_score.model.measures import Values
-from acdc_score.model.text import first_few
+from acdc_score.formats.tables.sheets import SheetError
+from acdc_score.formats.tables.volume_table import VolumeRow, read_volume_table
 from acdc_score.pairing.affixes import match_patients, on_affixes
 from acdc_score.pairing.reference import Reference
 from acdc_score.pairing.submission import Pairing

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from acdc_score.core.findings import Problem
+from acdc_score.core.text import count_of
 from acdc_score.formats.readers import FORMATS, volume_extension
-from acdc_score.formats.sheets import TABLE_ENDINGS
 from acdc_score.formats.sources import TAR_ENDINGS
-from acdc_score.model.findings import Problem
-from acdc_score.model.text import count_of
+from acdc_score.formats.tables.sheets import TABLE_ENDINGS
 
 _RECIPES = {
     (

@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from acdc_score.model.scores import totals_by
-from acdc_score.model.volumes import Floats, Indices
-from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.arrays import Floats, Indices
+from acdc_score.stats.bootstrap import Bootstrap, totals_by
 
 Z = 1.96
 LEAST_PEOPLE = 6  # the range of fewer misses even their median more than one time in twenty

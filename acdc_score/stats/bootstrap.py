@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats, Indices
 
 _TAIL = 0.025
 _BLOCK_CELLS = 1 << 20
@@ -157,3 +157,13 @@ def percentile_of_sorted(values: Floats, percent: float) -> Floats:
     below = int(position)
     low, high = values[below], values[min(below + 1, len(values) - 1)]
     return np.asarray(low + (high - low) * (position - below))
+
+
+def totals_by(groups: Indices, n_groups: int, values: Floats) -> Floats:
+    """The sums of `values` along their first axis, each in its group."""
+    totals = np.zeros((n_groups, *values.shape[1:]))
+    if groups.size:
+        order = np.argsort(groups, kind="stable")
+        starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+        totals[groups[order[starts]]] = np.add.reduceat(values[order], starts)
+    return totals

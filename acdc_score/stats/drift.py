@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats
 
 _PERMUTATIONS, _BLOCK = 2000, 100
 _NOISE = 1e-9

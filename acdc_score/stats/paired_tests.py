@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats
 
 ALPHA = 0.05
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scipy.special import stdtr, stdtrit
 
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats
 
 
 class Difference(NamedTuple):

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import ALPHA, one_sided_wilcoxon_p, rank_bounds, signed_rank_z
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from acdc_score.core.keys import Case, Patient, case_order
+from acdc_score.core.text import first_few, natural_order
 from acdc_score.errors import ResultsError
-from acdc_score.model.cases import Case, Patient, case_order
-from acdc_score.model.outcome import ReferenceCase, ReferenceFacts
-from acdc_score.model.text import first_few, natural_order
+from acdc_score.results.outcome import ReferenceCase, ReferenceFacts
 from acdc_score.store.saved import Saved
 
 

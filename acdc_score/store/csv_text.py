@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from acdc_score.formats.sheets import SheetError, parse_sheet
-from acdc_score.model.table import Table
-from acdc_score.model.text import encodable
+from acdc_score.core.table import Table
+from acdc_score.core.text import encodable
+from acdc_score.formats.tables.sheets import SheetError, parse_sheet
 
 _ROWS_AT_A_TIME = 1024
 _GUARDED = re.compile(r"\s*[=+\-@]|['\t\r ]")

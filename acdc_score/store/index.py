@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 import numpy as np
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.keys import Case, Patient, patient_key
+from acdc_score.core.volumes import Header
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.nifti import header_from_fields
-from acdc_score.model.cases import Case, Patient, patient_key
-from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import Header
+from acdc_score.formats.images.nifti import header_from_fields
 from acdc_score.store.manifest import json_bytes, newer_format, read_json
 from acdc_score.version import INDEX_FORMAT, VERSION
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import msgspec
 
+from acdc_score.core.text import encodable
 from acdc_score.errors import ResultsError
-from acdc_score.formats.sheets import SheetError, read_bytes
-from acdc_score.model.text import encodable
+from acdc_score.formats.tables.sheets import SheetError, read_bytes
 from acdc_score.version import RESULTS_FORMAT
 
 MANIFEST, FIGURES = "manifest.json", "figures"

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
-from acdc_score.model.text import first_few
 from acdc_score.store.manifest import MANIFEST
 from acdc_score.store.saved import Saved
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acdc_score.core.table import Table
 from acdc_score.errors import ResultsError
-from acdc_score.formats.sheets import SheetError, as_text
-from acdc_score.model.outcome import ResultFiles
-from acdc_score.model.table import Table
+from acdc_score.formats.tables.sheets import SheetError, as_text
+from acdc_score.results.outcome import ResultFiles
 from acdc_score.store.csv_text import csv_bytes, parse_csv
 from acdc_score.store.manifest import FIGURES, MANIFEST, json_bytes, listed_paths, read_manifest
 from acdc_score.store.replacing import is_interrupted, locate, locked, replace_files, roll_back

@@ -8,19 +8,18 @@ from typing import Annotated, Any
 
 import msgspec
 
+from acdc_score.core.findings import Finding, findings_in
+from acdc_score.core.keys import Case, Patient, Status, case_order, patient_key
+from acdc_score.core.labels import Labels
+from acdc_score.core.metrics import METRICS
+from acdc_score.core.table import RowType, Table
 from acdc_score.datasets.acdc import dataset_with
 from acdc_score.errors import ResultsError
-from acdc_score.model.cases import Case, Patient, case_order, patient_key
-from acdc_score.model.dataset import Labels
-from acdc_score.model.findings import Finding, findings_in
-from acdc_score.model.measures import Status
-from acdc_score.model.metrics import METRICS
-from acdc_score.model.outcome import ReferenceCase, ReferenceFacts, RunAnalysis, ScoredRun, describe
-from acdc_score.model.rows import DETAILS, CauseRow, FaultRow, PatientRow, SliceRow
-from acdc_score.model.scores import CaseScores, Scores
-from acdc_score.model.table import RowType, Table
-from acdc_score.model.views import without_view_column
 from acdc_score.options.parsing import Options
+from acdc_score.results.outcome import ReferenceCase, ReferenceFacts, RunAnalysis, ScoredRun, describe
+from acdc_score.results.rows import DETAILS, CauseRow, FaultRow, PatientRow, SliceRow
+from acdc_score.results.scores import CaseScores, Scores
+from acdc_score.results.views import without_view_column
 from acdc_score.store.results import open_results
 from acdc_score.store.upgrade import upgraded
 from acdc_score.version import DEFINITIONS

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from acdc_score.core.codes import CATALOGUE, ERROR
+from acdc_score.core.findings import Finding, findings_in
+from acdc_score.core.keys import SEQUENCES, VIEWS, Status, split_view
+from acdc_score.core.metrics import METRICS
+from acdc_score.core.table import Table
 from acdc_score.datasets.acdc import ACDC
-from acdc_score.model.cases import SEQUENCES, VIEWS, split_view
-from acdc_score.model.codes import CATALOGUE, ERROR
-from acdc_score.model.findings import Finding, findings_in
-from acdc_score.model.measures import Status
-from acdc_score.model.metrics import METRICS
-from acdc_score.model.outcome import ResultFiles
-from acdc_score.model.rows import SliceRow
-from acdc_score.model.table import Table
+from acdc_score.results.outcome import ResultFiles
+from acdc_score.results.rows import SliceRow
 from acdc_score.version import RESULTS_FORMAT
 
 SCORED_IN_DOUBT = (

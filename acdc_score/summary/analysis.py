@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from acdc_score.model.cases import ALL, Case, Patient
-from acdc_score.model.outcome import ReferenceFacts, ScoredRun
-from acdc_score.model.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow, SliceRow
-from acdc_score.model.scores import Scores, patient_starts
-from acdc_score.model.text import natural_order
-from acdc_score.model.volumes import Floats, Mask
+from acdc_score.arrays import Floats, Mask
+from acdc_score.core.keys import ALL, Case, Patient
+from acdc_score.core.text import natural_order
+from acdc_score.results.outcome import ReferenceFacts, ScoredRun
+from acdc_score.results.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow, SliceRow
+from acdc_score.results.scores import Scores, patient_starts
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
 from acdc_score.summary.clinical import agreement_rows, clinical_measures
 from acdc_score.summary.means import geometric_rows

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from acdc_score.model.cases import Case, views_of
-from acdc_score.model.outcome import ReferenceFacts, ScoredRun, of_view
+from acdc_score.core.keys import Case, views_of
+from acdc_score.results.outcome import ReferenceFacts, ScoredRun, of_view
 from acdc_score.summary.signature import cases_of
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.model.cases import Case, Patient
-from acdc_score.model.measures import ATRIA, Measure
-from acdc_score.model.outcome import ReferenceFacts
-from acdc_score.model.rows import ClinicalRow, PatientRow, ReclassifiedRow
-from acdc_score.model.scores import Scores, people_among, totals_by
-from acdc_score.model.volumes import Floats, Indices, Mask
+from acdc_score.arrays import Floats, Indices, Mask
+from acdc_score.core.keys import Case, Patient
+from acdc_score.core.measures import ATRIA, Measure
+from acdc_score.results.outcome import ReferenceFacts
+from acdc_score.results.rows import ClinicalRow, PatientRow, ReclassifiedRow
+from acdc_score.results.scores import Scores, people_among
 from acdc_score.stats.agreement_limits import Z, limit_intervals
-from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.stats.bootstrap import Bootstrap, totals_by
 from acdc_score.summary.signature import voxel_counts
 
 

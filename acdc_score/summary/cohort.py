@@ -7,15 +7,15 @@ from functools import cached_property
 from typing import Any
 
 from acdc_score.checks.resolving import Resolution
-from acdc_score.measuring.alone import Inspected
-from acdc_score.measuring.cycles import Cycle
-from acdc_score.measuring.rivals import Agreement
-from acdc_score.model import rows
-from acdc_score.model.cases import Patient
-from acdc_score.model.dataset import Dataset
-from acdc_score.model.measures import Values
-from acdc_score.model.table import Row, TableRecord
+from acdc_score.core.keys import Patient
+from acdc_score.core.measures import Values
+from acdc_score.core.table import Row, TableRecord
+from acdc_score.datasets.dataset import Dataset
+from acdc_score.measures.alone import Inspected
+from acdc_score.measures.cycles import Cycle
+from acdc_score.measures.rivals import Agreement
 from acdc_score.pairing.planning import Plan
+from acdc_score.results import rows
 from acdc_score.summary.further import segment_rows, values_of_cycles
 from acdc_score.summary.review import Reason, reasons_of_maps, reasons_of_table, review_rows
 from acdc_score.summary.values import merged, planes_of, values_from_sizes, with_indexed

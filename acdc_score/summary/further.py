@@ -4,17 +4,17 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from acdc_score.core.keys import BIPLANE, LONG_AXIS, Case, Patient
+from acdc_score.core.measures import ATRIA, CINE, WALL, Values, ejection_fraction
 from acdc_score.datasets.acdc import ACDC
-from acdc_score.measuring.features import THICKNESS, Features
-from acdc_score.model.cases import BIPLANE, LONG_AXIS, Case, Patient
-from acdc_score.model.dataset import Dataset
-from acdc_score.model.measures import ATRIA, CINE, WALL, Values, ejection_fraction
-from acdc_score.model.rows import SegmentRow
+from acdc_score.datasets.dataset import Dataset
+from acdc_score.measures.features import THICKNESS, Features
 from acdc_score.pairing.names import is_acdc_patient
+from acdc_score.results.rows import SegmentRow
 from acdc_score.summary.values import planes_of
 
 if TYPE_CHECKING:
-    from acdc_score.measuring.cycles import AtriumFrames, Side
+    from acdc_score.measures.cycles import AtriumFrames, Side
 
 _NEEDS = {
     WALL: "short-axis slices at ED with an LV, a myocardium and a voxel size",
@@ -57,7 +57,7 @@ def values_of_cycles(sides: Mapping[str, "Side"], patients: Mapping[str, Patient
 
 
 def _of_atria(atria: Mapping[tuple[str, str], "AtriumFrames"]) -> dict[str, float]:
-    from acdc_score.measuring.long_axis import area_length_ml  # which a plain run does without
+    from acdc_score.measures.long_axis import area_length_ml  # which a plain run does without
 
     values: dict[str, float] = {}
     for name in dict.fromkeys(name for name, _ in atria):

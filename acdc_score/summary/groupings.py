@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import TypeAlias
 
+from acdc_score.core.findings import Finding, Problem
+from acdc_score.core.keys import Patient
+from acdc_score.core.text import count_of, finite_number, first_few, folded
 from acdc_score.errors import UsageError
-from acdc_score.formats.metadata import read_metadata
-from acdc_score.model.cases import Patient
-from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.text import count_of, finite_number, first_few, folded
+from acdc_score.formats.tables.metadata import read_metadata
 from acdc_score.options.steps import AnalysisOptions
 
 _MOST_NUMERIC_LEVELS = 20

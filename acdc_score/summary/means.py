@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from acdc_score.model.cases import ALL, Patient
-from acdc_score.model.measures import Status
-from acdc_score.model.outcome import ReferenceFacts, ScoredRun
-from acdc_score.model.rows import DetectionRow, GeometricRow
-from acdc_score.model.scores import Scores
-from acdc_score.model.table import Row
+from acdc_score.core.keys import ALL, Patient, Status
+from acdc_score.core.table import Row
+from acdc_score.results.outcome import ReferenceFacts, ScoredRun
+from acdc_score.results.rows import DetectionRow, GeometricRow
+from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
 from acdc_score.summary.signature import voxel_counts
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from acdc_score.model.cases import SEQUENCES, VIEWS, Patient, patient_key, split_view
-from acdc_score.model.text import count_of, first_few
+from acdc_score.core.keys import SEQUENCES, VIEWS, Patient, patient_key, split_view
+from acdc_score.core.text import count_of, first_few
 
 _REPEAT = "scan|rescan|visit|ses|session|rep|repeat|acq|exam|study|series|tp|t|v|frame|f|slice|img"
 _SCAN = re.compile(rf"(?P<person>.*[0-9].*?)[_\- .](?:(?P<word>{_REPEAT})[_\- ]?)?(?P<number>[0-9]{{1,4}})")

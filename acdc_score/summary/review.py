@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-from acdc_score.measuring.rivals import Agreement
-from acdc_score.measuring.signs import CaseSigns, spoken
-from acdc_score.model.cases import ED, ES, HEART, LV, MYO, RV, SINGLE, Case, Patient
-from acdc_score.model.measures import MYOCARDIUM_G_PER_ML, Values
-from acdc_score.model.rows import ReviewRow
-from acdc_score.model.text import natural_order
+from acdc_score.core.keys import ED, ES, HEART, LV, MYO, RV, SINGLE, Case, Patient
+from acdc_score.core.measures import MYOCARDIUM_G_PER_ML, Values
+from acdc_score.core.text import natural_order
+from acdc_score.measures.rivals import Agreement
+from acdc_score.measures.signs import CaseSigns, spoken
+from acdc_score.results.rows import ReviewRow
 
 UNREAD, MISSING, CONSERVATION, STROKE, RIVALS = (
     "unread",

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from acdc_score.model.cases import patient_key
-from acdc_score.model.outcome import ScoredRun
-from acdc_score.model.rows import ReviewQualityRow
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats
+from acdc_score.core.keys import patient_key
+from acdc_score.results.outcome import ScoredRun
+from acdc_score.results.rows import ReviewQualityRow
 from acdc_score.stats.paired_tests import midranks
 from acdc_score.summary.clinical import Measured, correlation
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from acdc_score.checks.reference import SIZES
 from acdc_score.checks.resolving import Resolution
+from acdc_score.core.codes import ERROR
+from acdc_score.core.findings import Finding, Problem
+from acdc_score.core.keys import Patient
+from acdc_score.core.measures import Pairs, Values
+from acdc_score.datasets.dataset import Dataset
 from acdc_score.errors import UsageError
-from acdc_score.measuring.rows import CaseRows
-from acdc_score.model.cases import Patient
-from acdc_score.model.codes import ERROR
-from acdc_score.model.dataset import Dataset
-from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.measures import Pairs, Values
-from acdc_score.model.outcome import ReferenceFacts, RunAnalysis, ScoredRun
-from acdc_score.model.scores import Scores
+from acdc_score.measures.rows import CaseRows
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import CaseOptions, ReadingOptions
 from acdc_score.pairing.planning import Plan
+from acdc_score.results.outcome import ReferenceFacts, RunAnalysis, ScoredRun
+from acdc_score.results.scores import Scores
 from acdc_score.summary.further import segment_rows, values_of_cycles
 from acdc_score.summary.groupings import Groupings
 from acdc_score.summary.values import (
@@ -35,8 +35,8 @@ from acdc_score.summary.values import (
 )
 
 if TYPE_CHECKING:
-    from acdc_score.measuring.cycles import Cycle
-    from acdc_score.measuring.rivals import Agreement
+    from acdc_score.measures.cycles import Cycle
+    from acdc_score.measures.rivals import Agreement
 
 
 def reference_facts(

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.model.cases import HEART, Case
-from acdc_score.model.outcome import ReferenceFacts
-from acdc_score.model.scores import Scores
-from acdc_score.model.volumes import Floats
+from acdc_score.arrays import Floats
+from acdc_score.core.keys import HEART, Case
+from acdc_score.results.outcome import ReferenceFacts
+from acdc_score.results.scores import Scores
 from acdc_score.version import DEFINITIONS
 
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from acdc_score.model.findings import Finding, in_order, passes
-from acdc_score.model.measures import TableKind
-from acdc_score.model.outcome import Display, Outcome, ReferenceFacts, ResultFiles, ScoredRun
-from acdc_score.model.table import Table, tables_of
-from acdc_score.model.text import first_few, folded
+from acdc_score.core.findings import Finding, in_order, passes
+from acdc_score.core.table import Table, tables_of
+from acdc_score.core.text import first_few, folded
 from acdc_score.options.parsing import Options
+from acdc_score.options.steps import TableKind
+from acdc_score.results.outcome import Display, Outcome, ReferenceFacts, ResultFiles, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.store.saved import Saved, describe_scores
-from acdc_score.summary.acceptance import findings_on
-from acdc_score.summary.gates import idle_gates
+from acdc_score.summary.gates.acceptance import findings_on
+from acdc_score.summary.gates.limits import idle_gates
 from acdc_score.summary.people import notes_on_people
-from acdc_score.summary.ranking import likely_copies
+from acdc_score.summary.ranks.ranking import likely_copies
 from acdc_score.summary.summary import Summary
 from acdc_score.summary.tables import TABLES
 

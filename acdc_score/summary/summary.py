@@ -7,29 +7,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from acdc_score.model.cases import ALL
-from acdc_score.model.gates import MAX, MIN, Change, ClinicalStatistic, Mean, mean_behind
-from acdc_score.model.metrics import METRICS, GeometricMean
-from acdc_score.model.outcome import Cohort, ReferenceFacts, RunAnalysis, ScoredRun
-from acdc_score.model.rows import AcceptanceRow, ClinicalRow, GeometricRow, PairRow
-from acdc_score.model.scores import Scores
-from acdc_score.model.table import Table
+from acdc_score.core.keys import ALL
+from acdc_score.core.metrics import METRICS, GeometricMean
+from acdc_score.core.table import Table
 from acdc_score.options.parsing import Options
 from acdc_score.parallel import process_count, run_tasks
+from acdc_score.results.gates import MAX, MIN, Change, ClinicalStatistic, Mean, mean_behind
+from acdc_score.results.outcome import Cohort, ReferenceFacts, RunAnalysis, ScoredRun
+from acdc_score.results.rows import AcceptanceRow, ClinicalRow, GeometricRow, PairRow
+from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.store.saved import Saved
-from acdc_score.summary.acceptance import acceptance_row
 from acdc_score.summary.analysis import groups_of
-from acdc_score.summary.baseline import rows_of_baseline
 from acdc_score.summary.by_view import by_view
-from acdc_score.summary.changes import RunAndBaseline
 from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
-from acdc_score.summary.gates import Judged, regressions, requirement
-from acdc_score.summary.leaderboard import Figures, Rules, cohorts_of, rank_cohort, tabled_cohorts
+from acdc_score.summary.gates.acceptance import acceptance_row
+from acdc_score.summary.gates.baseline import rows_of_baseline
+from acdc_score.summary.gates.changes import RunAndBaseline
+from acdc_score.summary.gates.limits import Judged, regressions, requirement
 from acdc_score.summary.means import geometric_rows
-from acdc_score.summary.methods import methods_of, ranked_methods
-from acdc_score.summary.pairs import error_rows
 from acdc_score.summary.people import people_of
+from acdc_score.summary.ranks.leaderboard import Figures, Rules, cohorts_of, rank_cohort, tabled_cohorts
+from acdc_score.summary.ranks.methods import methods_of, ranked_methods
+from acdc_score.summary.ranks.pairs import error_rows
 from acdc_score.summary.signature import unlabelled_structures
 
 _CASES_PER_PLAIN_CASE = 5  # so many are summed up in the time that one is scored

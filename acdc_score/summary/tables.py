@@ -6,16 +6,16 @@ Each is one record: saving, opening and documenting it need no more code.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from acdc_score.model import rows
-from acdc_score.model.cases import Case
-from acdc_score.model.outcome import RunAnalysis
-from acdc_score.model.table import Row, TableRecord
+from acdc_score.core.keys import Case
+from acdc_score.core.table import Row, TableRecord
+from acdc_score.results import rows
+from acdc_score.results.outcome import RunAnalysis
 from acdc_score.summary.analysis import breakdown_rows, clinical_breakdown_rows, level_rows
 from acdc_score.summary.clinical import patient_rows, reclassified_rows
-from acdc_score.summary.leaderboard import leaderboard_columns, leaderboard_rows
 from acdc_score.summary.means import case_rows, detection_rows
-from acdc_score.summary.methods import method_pair_rows, method_ranking_rows, method_rows
-from acdc_score.summary.ranking import ranking_rows
+from acdc_score.summary.ranks.leaderboard import leaderboard_columns, leaderboard_rows
+from acdc_score.summary.ranks.methods import method_pair_rows, method_ranking_rows, method_rows
+from acdc_score.summary.ranks.ranking import ranking_rows
 from acdc_score.summary.review_quality import quality_rows
 from acdc_score.summary.summary import Summary
 

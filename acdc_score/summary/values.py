@@ -5,14 +5,14 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from acdc_score.measuring.alone import Sizes
-from acdc_score.measuring.features import DISCS, Features
-from acdc_score.model.cases import BIPLANE, LONG_AXIS, LV, PHASES, Case, Patient, patient_key
-from acdc_score.model.dataset import Dataset
-from acdc_score.model.findings import Finding, Problem
-from acdc_score.model.measures import Measure, Pairs, Values
-from acdc_score.model.outcome import ReferenceCase
-from acdc_score.model.text import first_few
+from acdc_score.core.findings import Finding, Problem
+from acdc_score.core.keys import BIPLANE, LONG_AXIS, LV, PHASES, Case, Patient, patient_key
+from acdc_score.core.measures import Measure, Pairs, Values
+from acdc_score.core.text import first_few
+from acdc_score.datasets.dataset import Dataset
+from acdc_score.measures.alone import Sizes
+from acdc_score.measures.features import DISCS, Features
+from acdc_score.results.outcome import ReferenceCase
 from acdc_score.summary.clinical import body_surface_m2
 
 
@@ -90,7 +90,7 @@ def _by_simpson(
     cases: Mapping[Case, Features | None], dataset: Dataset, patients: Mapping[str, Patient]
 ) -> Values:
     """For the subjects that have no stack."""
-    from acdc_score.measuring.long_axis import simpson_ml  # which a plain run does without
+    from acdc_score.measures.long_axis import simpson_ml  # which a plain run does without
 
     others = {case.patient for case, own in cases.items() if DISCS not in (own or ())}
     stacks = (key for key in others if patients[key].view not in LONG_AXIS)

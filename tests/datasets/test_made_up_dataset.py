@@ -11,12 +11,13 @@ from helpers import FIXTURES, GOOD, REFERENCE, SPACING, save, table
 from medpy.metric import binary
 
 from acdc_score import load_results, score
-from acdc_score.jobs.score import score_runs
-from acdc_score.model.dataset import Dataset, Labels
-from acdc_score.model.metrics import METRICS, Metric
+from acdc_score.commands.score import score_runs
+from acdc_score.core.labels import Labels
+from acdc_score.core.metrics import METRICS, Metric
+from acdc_score.datasets.dataset import Dataset
 from acdc_score.options.parsing import parse_options
+from acdc_score.report.page import with_report
 from acdc_score.store.results import save_results
-from acdc_score.views.report import with_report
 
 ATRIA = Dataset("atria", Labels.of({"ATRIUM": [5], "VEIN": [9]}), phases=("ES",))
 

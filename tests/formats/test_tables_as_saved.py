@@ -8,7 +8,7 @@ import pytest
 from helpers import FIXTURES, GOOD, REFERENCE, box, contents, save, stray
 
 from acdc_score import UsageError, score
-from acdc_score.formats.patient_list import read_patient_list
+from acdc_score.formats.tables.patient_list import read_patient_list
 
 SPELLINGS = {
     "semicolons": lambda text: re.sub(r"(?<=\d)\.(?=\d)", ",", text.replace(",", ";")),

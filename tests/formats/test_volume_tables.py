@@ -9,7 +9,7 @@ import pytest
 from helpers import GOOD, POOR, REFERENCE, codes, contents, fixture_cases, message, table
 
 import acdc_score
-from acdc_score.formats.volume_columns import meaning_of
+from acdc_score.formats.tables.volume_columns import meaning_of
 
 TRUE = "patient,LVEDV,LVESV,LVM\np1,100,40,90\np2,200,150,120\np3,150,60,100\n"
 RUN = "patient,LVEDV,LVESV,LVM\np1,110,44,95\np2,190,133,110\np3,156,78,102\n"

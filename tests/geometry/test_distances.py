@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from acdc_score.geometry import distances
 from acdc_score.geometry.distances import Distances, farthest_voxel
+from acdc_score.geometry.grids import Grid, cropped_map
 from acdc_score.geometry.surface import surfaces_of
-from acdc_score.model.volumes import Grid, cropped_map
 
 # Rows end before, at and after the end of a word of 64 bits, counting the margin of two.
 SHAPES = [(5, 6, 4), (61, 9, 3), (62, 9, 3), (63, 9, 3), (127, 30, 2), (2, 200, 7), (300, 2, 2), (3, 3, 150)]

@@ -5,9 +5,9 @@ import pytest
 from scipy import ndimage
 
 from acdc_score.geometry.contours import filled
+from acdc_score.geometry.grids import Grid, cropped_map, occupied_box
 from acdc_score.geometry.overlap import areas_of, pair_counts
 from acdc_score.geometry.pieces import runs_of
-from acdc_score.model.volumes import Grid, cropped_map, occupied_box
 
 
 def read_only(array):

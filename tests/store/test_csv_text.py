@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from acdc_score.model.table import Table
+from acdc_score.core.table import Table
 from acdc_score.store.csv_text import csv_bytes
 
 

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from acdc_score.model.cases import Case
-from acdc_score.model.outcome import ScoredRun
-from acdc_score.model.scores import Scores
+from acdc_score.core.keys import Case
 from acdc_score.options.steps import Ranking
+from acdc_score.results.outcome import ScoredRun
+from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.wins import runs_beaten
-from acdc_score.summary.methods import ranked_methods
-from acdc_score.summary.pairs import pairs_to_test
-from acdc_score.summary.ranking import likely_copies, rank_runs, ranks_of
+from acdc_score.summary.ranks.methods import ranked_methods
+from acdc_score.summary.ranks.pairs import pairs_to_test
+from acdc_score.summary.ranks.ranking import likely_copies, rank_runs, ranks_of
 
 
 def scores_of(dice, cases=None):

@@ -7,31 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import (
-    BROKEN,
-    FIXTURES,
-    GOOD,
-    LABELS,
-    LV,
-    POOR,
-    REFERENCE,
-    load,
-    rewrite,
-    save,
-    table,
-)
+from helpers import BROKEN, FIXTURES, GOOD, LABELS, LV, POOR, REFERENCE, load, rewrite, save, table
 from medpy.metric import binary
 from scipy import stats
 
 from acdc_score import UsageError, score
-from acdc_score.model.cases import Case
-from acdc_score.model.scores import Scores
+from acdc_score.core.keys import Case
 from acdc_score.options.steps import Ranking
+from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import kendall_tau, one_sided_wilcoxon_p
 from acdc_score.stats.wins import resampled_runs_beaten
 from acdc_score.summary.clinical import absolute_agreement
-from acdc_score.summary.ranking import rank_runs
+from acdc_score.summary.ranks.ranking import rank_runs
 
 METADATA = FIXTURES / "metadata.csv"
 

@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from acdc_score import score
-from acdc_score.model.cases import Case
-from acdc_score.model.outcome import Mark
-from acdc_score.model.scores import Scores
+from acdc_score.core.keys import Case
 from acdc_score.options.steps import Ranking
+from acdc_score.results.outcome import Mark
+from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import holm, wilcoxon_p
 from acdc_score.summary.clinical import Measured
-from acdc_score.summary.leaderboard import clinical_marks, geometric_marks
-from acdc_score.summary.ranking import rank_runs
+from acdc_score.summary.ranks.leaderboard import clinical_marks, geometric_marks
+from acdc_score.summary.ranks.ranking import rank_runs
 
 
 @pytest.fixture(scope="module")

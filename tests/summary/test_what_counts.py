@@ -8,7 +8,7 @@ from helpers import GOOD, POOR, REFERENCE, ROOT, box, fixture_cases, rewrite, sa
 from scipy import stats
 
 from acdc_score import load_results, score
-from acdc_score.model.cases import Patient, patient_key
+from acdc_score.core.keys import Patient, patient_key
 from acdc_score.summary.people import people_of
 
 SCAR, NONE = np.uint8(box() > 0), box() * 0

@@ -11,8 +11,8 @@ import pytest
 from helpers import FIXTURES, GOOD, LV, MYO, POOR, REFERENCE, RV, SVG, contents, save, table
 from PIL import Image
 
-from acdc_score.views.report import canvas
-from acdc_score.views.report.charts import SERIES
+from acdc_score.report.figures import canvas
+from acdc_score.report.figures.charts import SERIES
 
 COLUMN_MM = 85
 

@@ -10,29 +10,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import (
-    BROKEN,
-    FIXTURES,
-    GOOD,
-    LV,
-    MYO,
-    POOR,
-    REFERENCE,
-    box,
-    load,
-    save,
-    score_one,
-    stray,
-    table,
-)
+from helpers import BROKEN, FIXTURES, GOOD, LV, MYO, POOR, REFERENCE, box, load, save, score_one, stray, table
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from scipy import stats
 
 from acdc_score import score
-from acdc_score.measuring import pictures
-from acdc_score.views.exhibits import Cell, Column, Exhibit, Section, texts
-from acdc_score.views.report.spreadsheet import pasted
+from acdc_score.report import pictures
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, texts
+from acdc_score.report.page.spreadsheet import pasted
 
 MARKUP = "=1+1 </script><img src=x onerror=alert(1)> $\\frac$ _心"
 QUIET = [f"--disable-{part}" for part in ("gpu", "quic", "background-networking", "component-update", "sync")]

@@ -25,12 +25,12 @@ from helpers import (
 )
 from PIL import Image
 
-from acdc_score.measuring.comparison import Comparison
-from acdc_score.measuring.pictures import SliceRenderer
-from acdc_score.measuring.segmentation import Segmentation
-from acdc_score.model.volumes import Grid, cropped_map
+from acdc_score.core.comparison import Comparison
+from acdc_score.core.segmentation import Segmentation
+from acdc_score.geometry.grids import Grid, cropped_map
 from acdc_score.options.steps import ReadingOptions
-from acdc_score.views.report.files import sheets_file
+from acdc_score.report.figures.files import sheets_file
+from acdc_score.report.pictures import SliceRenderer
 
 LV_COLOUR, GROUND = "#f2600c", "#1a1a1a"
 

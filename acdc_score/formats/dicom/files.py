@@ -18,10 +18,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.filereader import read_partial
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
+from acdc_score.arrays import Floats
+from acdc_score.core.findings import Refusal
 from acdc_score.formats.bounded import refusing_damage, seekable
 from acdc_score.formats.sources import Entry
-from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import Floats
 
 MOST_BYTES = 1 << 29
 PIXELS = 0x7FE00008  # the first tag that holds any

@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from acdc_score.core.findings import Refusal
 from acdc_score.formats.dicom.files import read_dataset, refusing_bad_dicom, text
 from acdc_score.formats.dicom.seg import referenced_images
 from acdc_score.formats.readers import SEG
 from acdc_score.formats.sources import Entry
-from acdc_score.model.findings import Refusal
 
 _FRAMES, _REGIONS = 0x52000000, 0x30060010  # where the bulk of each starts
 _DESCRIPTIONS = (

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.volumes import Volume
 from acdc_score.formats.assembly import Part
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.dicom.files import PIXELS, numbers, pixels_of, read_dataset, refusing_bad_dicom, text
 from acdc_score.formats.dicom.planes import Plane, gaps_between, measured_step, planes_of, stacked, uneven
-from acdc_score.formats.nifti import header_from_grid
+from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.formats.sources import Entry
-from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import Grid, Volume
+from acdc_score.geometry.grids import Grid
 
 
 class Image(NamedTuple):

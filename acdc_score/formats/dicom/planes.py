@@ -9,12 +9,13 @@ from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import data_element_generator
 
+from acdc_score.arrays import Floats, Indices
+from acdc_score.core.findings import Refusal
+from acdc_score.core.text import first_few
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.dicom.files import numbers
+from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import NOISE_VOXELS, grid_at, indices_of
-from acdc_score.model.findings import Refusal
-from acdc_score.model.text import first_few
-from acdc_score.model.volumes import Floats, Grid, Indices
 
 LPS_TO_RAS = np.array([-1.0, -1.0, 1.0])
 _ITEM_HEADER_BYTES = 8

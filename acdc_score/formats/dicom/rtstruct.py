@@ -7,16 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from pydicom import Dataset
 
+from acdc_score.arrays import Floats, Mask
+from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.labels import MOST_CODES
+from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
 from acdc_score.formats.dicom.files import numbers, read_dataset, refusing_bad_dicom, text
 from acdc_score.formats.dicom.planes import LPS_TO_RAS
 from acdc_score.formats.dicom.seg import coded_meaning
-from acdc_score.formats.nifti import header_from_grid
+from acdc_score.formats.images.nifti import header_from_grid
+from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import NOISE_VOXELS, indices_of, part_of
 from acdc_score.geometry.polygons import are_traced, inside, inside_or_on, n_crossings
-from acdc_score.model.dataset import MOST_CODES
-from acdc_score.model.findings import Problem, Refusal
-from acdc_score.model.volumes import Floats, Grid, Mask, Segment, Volume
 
 MOST_CONTOURS, MOST_OUTLINE_PIXELS = 50_000, 10_000_000
 

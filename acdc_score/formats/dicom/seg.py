@@ -9,6 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
+from acdc_score.arrays import Indices, Mask
+from acdc_score.core.findings import Refusal
+from acdc_score.core.labels import MOST_CODES
+from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
 from acdc_score.formats.dicom.files import MOST_BYTES, pixels_of, read_dataset, refusing_bad_dicom, text
 from acdc_score.formats.dicom.planes import (
@@ -22,11 +26,9 @@ from acdc_score.formats.dicom.planes import (
     stacked,
     uneven,
 )
-from acdc_score.formats.nifti import header_from_grid
+from acdc_score.formats.images.nifti import header_from_grid
+from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import part_of, placement
-from acdc_score.model.dataset import MOST_CODES
-from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import Grid, Indices, Mask, Segment, Volume
 
 MOST_FRAMES = 50_000
 _LEAST_TELLING_GAPS = 3

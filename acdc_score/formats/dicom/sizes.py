@@ -4,16 +4,16 @@ from contextlib import suppress
 
 import numpy as np
 
+from acdc_score.core.findings import Refusal
+from acdc_score.core.keys import LV
+from acdc_score.core.labels import Labels, usual_structure
 from acdc_score.formats.assembly import Loader, Part, Stored
 from acdc_score.formats.dicom.files import read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.rtstruct import regions_of
 from acdc_score.formats.readers import SEG
 from acdc_score.formats.sources import Entry
+from acdc_score.geometry.grids import holding
 from acdc_score.geometry.polygons import area
-from acdc_score.model.cases import LV
-from acdc_score.model.dataset import Labels, usual_structure
-from acdc_score.model.findings import Refusal
-from acdc_score.model.volumes import holding
 
 
 def lv_size(labels: Labels, entry: Entry) -> float:

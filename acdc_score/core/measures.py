@@ -1,0 +1,165 @@
+"""The clinical measures, and the status of a row."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from acdc_score.core.keys import ED, ES, LV, MYO, RV, SINGLE
+
+if TYPE_CHECKING:
+    from acdc_score.core.segmentation import Segmentation
+
+MYOCARDIUM_G_PER_ML = 1.05
+# The measures that are costly, and so are taken only if --measures names their group.
+WALL, CINE, ATRIA = "wall", "cine", "atria"
+GROUPS = (WALL, CINE, ATRIA)
+INFARCT = ("INFARCT", "SCAR")
+
+# By measure, then by patient. NaN stands for a value that should be there, and is not.
+Values: TypeAlias = Mapping[str, Mapping[str, float]]
+Pairs: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]  # the run's value and the reference's
+
+
+def as_it_is(feature: Any) -> Any:
+    return feature
+
+
+def wall_between_contours_ml(drawn: "Segmentation") -> float:
+    """What the epicardium holds, less what the endocardium holds.
+
+    It is the myocardium unless the two cross.
+    """
+    n_outside = sum(count for at, count in enumerate(drawn.wall.n_outside) if at not in drawn.wall.undrawn)
+    return (drawn.count_of(MYO) - n_outside) * drawn.grid.voxel_ml if drawn.count_of(MYO) else math.nan
+
+
+def infarct_percent(drawn: "Segmentation") -> float:
+    """Of all the muscle, whether or not the labels count the infarct as myocardium."""
+    infarct, muscle = (drawn.codes_of(*names) for names in (INFARCT, (MYO, *INFARCT)))
+    n_infarct, n_muscle = (drawn.count_with(codes) for codes in (infarct, muscle))
+    return 100 * n_infarct / n_muscle if infarct and n_muscle else math.nan
+
+
+def mean_wall_mm(drawn: "Segmentation") -> float:
+    return drawn.thickness.mean_mm
+
+
+def thickest_wall_mm(drawn: "Segmentation") -> float:
+    return drawn.thickness.max_mm
+
+
+def thickening_percent(ed_mm: float, es_mm: float) -> float:
+    return 100 * (es_mm - ed_mm) / ed_mm
+
+
+def mass_g(volume_ml: float) -> float:
+    return volume_ml * MYOCARDIUM_G_PER_ML
+
+
+def stroke_volume_ml(edv_ml: float, esv_ml: float) -> float:
+    return edv_ml - esv_ml
+
+
+def ejection_fraction(edv: float, esv: float) -> float:
+    """In percent. A prediction with no volume at ED is a failure, and counts as 0."""
+    return 100 * (edv - esv) / edv if edv else 0.0
+
+
+class Measure(NamedTuple):
+    """One number per patient, taken alike of a prediction and of the reference."""
+
+    title: str
+    short_title: str  # in its structure's own table
+    unit: str
+    structure: str
+    phases: tuple[str, ...]
+    formula: Callable[..., float] = as_it_is  # from the feature of each phase
+    feature: "Callable[[Segmentation], Any] | None" = None  # of a label map; by default the structure's ml
+    is_per_m2: bool = False
+    thresholds: tuple[float, ...] = ()  # on which a diagnosis or a treatment turns
+    group: str = ""  # one of GROUPS. Those of a whole cycle have no feature: their own stage gives them
+    may_be_zero: bool = False  # as the volume of a scar, which healthy patients lack
+
+    @property
+    def is_ejection_fraction(self) -> bool:
+        return self.formula is ejection_fraction
+
+    @property
+    def is_from_volumes(self) -> bool:
+        return not (self.feature or self.group)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} ({self.unit})"
+
+    @property
+    def unit_of_difference(self) -> str:
+        return "points" if self.unit == "%" else self.unit
+
+
+def _of_ventricle(name: str, ef_thresholds: tuple[float, ...]) -> dict[str, Measure]:
+    measures = {
+        "edv": Measure(f"{name} ED volume", "ED volume", "ml", name, (ED,)),
+        "esv": Measure(f"{name} ES volume", "ES volume", "ml", name, (ES,)),
+        "sv": Measure(f"{name} stroke volume", "SV", "ml", name, (ED, ES), stroke_volume_ml),
+        "ef": Measure(
+            f"{name} ejection fraction",
+            "EF",
+            "%",
+            name,
+            (ED, ES),
+            ejection_fraction,
+            thresholds=ef_thresholds,
+        ),
+    }
+    return {f"{name.lower()}_{ending}": measure for ending, measure in measures.items()}
+
+
+def _of_atrium(name: str) -> dict[str, Measure]:
+    measures = {
+        "max": Measure(f"{name} largest volume", "Largest", "ml", name, (ED, ES)),
+        "min": Measure(f"{name} smallest volume", "Smallest", "ml", name, (ED, ES)),
+        "ef": Measure(f"{name} emptying fraction", "EF", "%", name, (ED, ES), ejection_fraction),
+    }
+    return {f"{name.lower()}_{ending}": own._replace(group=ATRIA) for ending, own in measures.items()}
+
+
+def _of_wall(title: str, unit: str, phases: tuple[str, ...], **more: Any) -> Measure:
+    return Measure(title, title, unit, MYO, phases, group=WALL, **more)
+
+
+def _of_cycle(title: str, unit: str) -> Measure:
+    return Measure(title, title, unit, LV, (ED, ES), group=CINE)
+
+
+def volume_name(structure: str) -> str:
+    """Of the measure that a structure has in data with no phase."""
+    return re.sub(r"\W", "_", f"{structure}_volume".lower())
+
+
+MEASURES = {
+    **_of_ventricle(LV, ef_thresholds=(35, 40, 50)),
+    **_of_ventricle(RV, ef_thresholds=(40,)),
+    "myo_mass": Measure("Myocardial ED mass", "ED mass", "g", MYO, (ED,), mass_g),
+    "myo_esv": Measure("Myocardial ES volume", "ES volume", "ml", MYO, (ES,)),
+    "lv_edv_bsa": Measure("LV ED volume index", "ED volume", "ml/m2", LV, (ED,), is_per_m2=True),
+    "rv_edv_bsa": Measure("RV ED volume index", "ED volume", "ml/m2", RV, (ED,), is_per_m2=True),
+    "myo_mass_bsa": Measure("Myocardial mass index", "ED mass", "g/m2", MYO, (ED,), mass_g, is_per_m2=True),
+    "infarct_share": Measure("Infarct's share", "Infarct", "%", MYO, (SINGLE,), feature=infarct_percent),
+    "wall_mean": _of_wall("Mean wall thickness", "mm", (ED,), feature=mean_wall_mm),
+    "wall_max": _of_wall("Thickest wall", "mm", (ED,), feature=thickest_wall_mm, thresholds=(15,)),
+    "wall_thickening": _of_wall(
+        "Wall thickening", "%", (ED, ES), feature=mean_wall_mm, formula=thickening_percent
+    ),
+    "lv_per": _of_cycle("LV peak ejection", "ml/s"),
+    "lv_pfr_early": _of_cycle("LV peak early filling", "ml/s"),
+    "lv_pfr_late": _of_cycle("LV peak late filling", "ml/s"),
+    "lv_co": _of_cycle("Cardiac output", "l/min"),
+    **_of_atrium("LA"),
+    **_of_atrium("RA"),
+}
+
+# The two measures in each of the challenge's three tables, and what it showed of them.
+CHALLENGE_MEASURES = {LV: ("lv_ef", "lv_edv"), RV: ("rv_ef", "rv_edv"), MYO: ("myo_mass", "myo_esv")}
+CHALLENGE_STATISTICS = ("corr", "bias", "std")

@@ -1,0 +1,1 @@
+"""Readers of the tables and lists that people save or type."""

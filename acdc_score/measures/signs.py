@@ -1,0 +1,210 @@
+"""What makes one label map look wrong, with no reference.
+
+Each sign has a risk: roughly the share of Dice that such a sign costs. docs/review.md has their figures.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acdc_score.arrays import Floats, Indices, Mask
+from acdc_score.core.keys import HEART, LONG_AXIS, LV, MYO
+from acdc_score.core.segmentation import Segmentation
+from acdc_score.geometry.contours import MARGIN, smoothed
+from acdc_score.geometry.grids import Box, box_round
+from acdc_score.geometry.overlap import areas_of
+from acdc_score.geometry.pieces import runs_of
+
+if TYPE_CHECKING:
+    from acdc_score.core.probabilities import Probabilities
+
+STRAYS, PIECES, LOST_SLICE, FAULTS, RAGGED, LEAK, UNSURE = (
+    "strays",
+    "pieces",
+    "lost-slice",
+    "anatomy",
+    "ragged",
+    "leak",
+    "unsure",
+)
+_WEIGHT_OF_FAULTS, _WEIGHT_OF_RAGGED, _WEIGHT_OF_GAP, _MOST_RISK = 0.2, 2, 5, 0.6
+_LEAST_GAP_SHARE, _LEAST_LV_SHARE = 0.02, 0.3
+# Each with the share of its own ellipse that it fills in 99% of ACDC's training labels, and its weight.
+_OUTLINES = {"LV": ((LV,), 0.96, 4), "myocardium": ((LV, MYO), 0.98, 3), "heart": (HEART, 0.9, 8)}
+_FAULTS_IN_WORDS = {
+    "split": "{} in pieces",
+    "hole": "a hole in the {}",
+    "touches-background": "a gap in the {}'s wall",
+    "touches-rv": "no septum between the {} and the RV",
+    "detached": "{} apart from the myocardium",
+    "myo-gap": "a gap between the {} and the myocardium",
+    "concave": "a dent in the {}",
+    "not-round": "{} far from round",
+}
+_NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
+
+
+class Sign(NamedTuple):
+    kind: str
+    risk: float
+    words: str
+    slice: int | None = None
+
+
+class CaseSigns(NamedTuple):
+    counts: Sequence[int]  # of voxels, per structure
+    n_slices: int  # that have an LV
+    signs: Sequence[Sign]
+    is_stack: bool
+
+
+def spoken(structure: str) -> str:
+    return "myocardium" if structure == MYO else structure
+
+
+class _Slices:
+    """The structures that a map has, each as [slice, row, column] within one box."""
+
+    def __init__(self, drawn: Segmentation, box: Box) -> None:
+        self.box = box
+        named = zip(drawn.structures, drawn.masks(self.box), drawn.counts, strict=True)
+        self.masks = {name: mask.T for name, mask, count in named if count}
+        self.areas = {name: areas_of(mask) for name, mask in self.masks.items()}
+        self.first = self.box[2].start
+
+    def sign(self, kind: str, amounts: dict[str, Indices], words: str, weight: float = 1) -> Iterator[Sign]:
+        """From the suspect voxels of each structure and slice. It names the worst of both."""
+        shares = {name: own.sum() / self.areas[name].sum() for name, own in amounts.items()}
+        if any(shares.values()):
+            worst = max(shares, key=shares.__getitem__)
+            said = words.format(name=spoken(worst), share=shares[worst])
+            risk = weight * sum(shares.values()) / len(self.masks)
+            yield Sign(kind, risk, said, self.first + int(amounts[worst].argmax()))
+
+
+def signs_of(
+    drawn: Segmentation,
+    kept: Segmentation,
+    faults: Sequence[tuple[int, str]],
+    view: str,
+    probabilities: "Probabilities | None",
+) -> CaseSigns:
+    """`kept` is the map without its strays, and `faults` its anatomical ones."""
+    is_stack = not drawn.grid.flat_axes
+    if not any(drawn.counts):
+        return CaseSigns(drawn.counts, 0, (), is_stack)
+    slices = _Slices(drawn, box_round(drawn.labels, drawn.labels, (MARGIN, MARGIN, 0)))
+    signs = [*_ragged(slices), *_unsure(drawn, probabilities)]
+    main = slices if kept is drawn else _Slices(kept, slices.box)
+    if main is not slices and LV in slices.areas:
+        apart = {name: own - main.areas.get(name, 0) for name, own in slices.areas.items()}
+        signs += slices.sign(STRAYS, apart, "{share:.0%} of the {name} apart from the heart")
+    signs += [*_pieces(slices), *_lost_slices(slices)]
+    if view not in LONG_AXIS and drawn.grid.flat_axes in ((), (2,)):
+        signs += [*_faulty(slices, faults), *_leaks(main)]
+    return CaseSigns(drawn.counts, int(np.count_nonzero(slices.areas.get(LV, 0))), signs, is_stack)
+
+
+def _ragged(slices: _Slices) -> Iterator[Sign]:
+    """What smoothing would change."""
+    changed = {
+        name: areas_of((smoothed(mask.reshape(-1, mask.shape[2])) > 0.5).reshape(mask.shape) != mask)
+        for name, mask in slices.masks.items()
+    }
+    return slices.sign(RAGGED, changed, "a ragged or very thin {name}", _WEIGHT_OF_RAGGED)
+
+
+def _pieces(slices: _Slices) -> Iterator[Sign]:
+    """In each slice, all but a structure's largest piece."""
+    rest, counts = {}, {}
+    for name in (name for name in HEART if name in slices.masks):
+        mask = slices.masks[name]
+        runs = runs_of(mask.ravel(), [mask.shape[2]], touch_diagonally=True)
+        firsts = np.flatnonzero(runs.is_first)
+        places, largest = runs.starts[firsts] // mask[0].size, np.zeros(len(mask), np.intp)
+        np.maximum.at(largest, places, runs.sizes[firsts])
+        rest[name], counts[name] = slices.areas[name] - largest, np.bincount(places)
+    for sign in slices.sign(PIECES, rest, "{name}"):
+        name = next(name for name in rest if spoken(name) == sign.words)
+        count = int(counts[name][rest[name].argmax()])
+        yield sign._replace(words=f"{sign.words} in {_NUMBERS.get(count, count)} pieces")
+
+
+def _lost_slices(slices: _Slices) -> Iterator[Sign]:
+    """Where a structure is smaller than both above and below."""
+    areas = {name: own for name, own in slices.areas.items() if name in HEART}
+    dips = {
+        name: np.minimum(np.maximum.accumulate(own), np.maximum.accumulate(own[::-1])[::-1]) - own
+        for name, own in areas.items()
+    }
+    gaps = {name: dip * (areas[name] == 0) for name, dip in dips.items()}
+    if lacking := [name for name, gap in gaps.items() if gap.max() > _LEAST_GAP_SHARE * areas[name].sum()]:
+        said = "a slice is blank" if len(lacking) == len(areas) else f"a slice lacks the {spoken(lacking[0])}"
+        risk = min(_WEIGHT_OF_GAP * max(gaps[name].sum() / areas[name].sum() for name in lacking), _MOST_RISK)
+        yield Sign(LOST_SLICE, float(risk), said, slices.first + int(gaps[lacking[0]].argmax()))
+    else:
+        yield from slices.sign(RAGGED, dips, "the {name} is narrower than above and below")
+
+
+def _faulty(slices: _Slices, faults: Sequence[tuple[int, str]]) -> Iterator[Sign]:
+    """By how much of the heart lies in slices that have a fault."""
+    if faults:
+        shares = np.mean([own / own.sum() for own in slices.areas.values()], axis=0)
+        shares = (shares + (shares > 0) / np.count_nonzero(shares)) / 2
+        number, fault = max(faults, key=lambda found: shares[found[0] - slices.first])
+        structure, _, kind = fault.partition("-")
+        risk = _WEIGHT_OF_FAULTS * shares[[at - slices.first for at in dict(faults)]].sum()
+        yield Sign(FAULTS, float(risk), _FAULTS_IN_WORDS[kind].format(spoken(structure.upper())), number)
+
+
+def _leaks(slices: _Slices) -> Iterator[Sign]:
+    """Away from base and apex, each outline is nearly an ellipse. It tells of the worst one in any slice."""
+    if LV not in slices.areas:
+        return
+    inner = np.flatnonzero(slices.areas[LV] > _LEAST_LV_SHARE * slices.areas[LV].max())[1:-1]
+    signs = []
+    for said, (names, least, weight) in _OUTLINES.items():
+        if inner.size and all(name in slices.masks for name in names):
+            mask = np.logical_or.reduce([slices.masks[name][inner] for name in names])
+            areas = areas_of(mask)
+            fills = areas / np.maximum(_ellipse_areas(mask, areas), 1)
+            risk = min(weight * float(least - fills.min()), _MOST_RISK)
+            signs.append(
+                Sign(
+                    LEAK, risk, f"the {said} leaks or is misshapen", slices.first + int(inner[fills.argmin()])
+                )
+            )
+    if signs and (worst := max(signs, key=lambda sign: sign.risk)).risk > 0:
+        yield worst
+
+
+def _ellipse_areas(mask: Mask, areas: Indices) -> Floats:
+    """Per slice, of the ellipse with the same second moments."""
+    # [slice, the row's power, the column's power]
+    moments = _powers(mask.shape[1]).T @ (mask.astype(np.float32) @ _powers(mask.shape[2])).astype(float)
+    means = moments / np.maximum(areas, 1)[:, None, None]
+    y, x = means[:, 1, 0], means[:, 0, 1]
+    determinant = (means[:, 2, 0] - y * y) * (means[:, 0, 2] - x * x) - (means[:, 1, 1] - x * y) ** 2
+    return np.asarray(4 * math.pi * np.sqrt(determinant.clip(0)))
+
+
+@lru_cache(maxsize=256)
+def _powers(size: int) -> NDArray[np.float32]:
+    """[place, power from 0 to 2]"""
+    places = np.arange(size, dtype=np.float32)
+    return np.stack([places**0, places, places**2], -1)
+
+
+def _unsure(drawn: Segmentation, probabilities: "Probabilities | None") -> Iterator[Sign]:
+    if probabilities:
+        masks = drawn.masks(tuple(slice(0, size) for size in drawn.grid.shape))
+        dice = {
+            name: probabilities.expected_dice(at, next(masks)) for at, name in enumerate(drawn.structures)
+        }
+        worst = min(dice, key=dice.__getitem__)
+        said = f"the model itself expects Dice {dice[worst]:.2f} for the {spoken(worst)}"
+        yield Sign(UNSURE, 1 - sum(dice.values()) / len(dice), said)

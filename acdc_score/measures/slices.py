@@ -1,0 +1,81 @@
+"""A case slice by slice: 2D Dice from base to apex, where its error lies, and its interior."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from acdc_score.arrays import Floats
+from acdc_score.core.comparison import Comparison
+from acdc_score.core.segmentation import Segmentation
+from acdc_score.geometry.grids import LabelMap, box_round, cropped_map
+from acdc_score.geometry.overlap import areas_of, overlaps_by_slice
+from acdc_score.measures.scoring import metric_of
+from acdc_score.results.rows import CauseRow, SliceRow
+
+
+def positions(reference: LabelMap) -> Floats:
+    """Per slice of the grid: 0 at the base and 1 at the apex. Undefined for a reference without labels."""
+    n_slices = reference.grid.shape[2]
+    if reference.codes.size == 0:
+        return np.full(n_slices, np.nan)
+    sizes = areas_of(reference.codes.T)
+    labelled = sizes[sizes > 0]
+    half = len(labelled) // 2
+    is_apex_first = labelled[len(labelled) - half :].sum() > labelled[:half].sum()
+    steps = np.arange(n_slices) - reference.corner[2]
+    span = len(sizes) - 1
+    return np.asarray(np.clip((span - steps if is_apex_first else steps) / max(span, 1), 0, 1))
+
+
+def part_of_heart(position: float) -> str:
+    """A reference without labels has no base and no apex."""
+    return "base" if position < 1 / 3 else "apex" if position > 2 / 3 else "middle"
+
+
+def slice_rows(
+    pair: Comparison, cleaned: Comparison, run: str, patient: str, phase: str
+) -> tuple[list[SliceRow], list[CauseRow]]:
+    """`cleaned` has the prediction without its strays."""
+    box = box_round(pair.prediction.labels, pair.reference.labels)
+    position, voxel_ml = positions(pair.reference.labels).tolist(), pair.reference.grid.voxel_ml
+    rows, causes = [], []
+    all_masks = zip(pair.prediction.masks(box), pair.reference.masks(box), strict=True)
+    for at, (structure, masks) in enumerate(zip(pair.reference.structures, all_masks, strict=True)):
+        errors, n_missed, n_added = {"base": 0.0, "middle": 0.0, "apex": 0.0}, 0, 0
+        for index, overlap in overlaps_by_slice(*masks, box[2].start).items():
+            volumes_ml = overlap.predicted * voxel_ml, overlap.reference * voxel_ml
+            rows.append(
+                SliceRow(run, patient, phase, structure, index, position[index], overlap.dice, *volumes_ml)
+            )
+            errors[part_of_heart(position[index])] += overlap.reference - overlap.predicted
+            n_missed += not overlap.predicted
+            n_added += not overlap.reference
+        causes.append(
+            CauseRow(
+                run,
+                patient,
+                phase,
+                structure,
+                stray_ml=(pair.prediction.counts[at] - cleaned.prediction.counts[at]) * voxel_ml,
+                hd_without_strays_mm=metric_of(cleaned, at, "hd_mm"),
+                error_base_ml=errors["base"] * voxel_ml,
+                error_middle_ml=errors["middle"] * voxel_ml,
+                error_apex_ml=errors["apex"] * voxel_ml,
+                slices_missed=n_missed,
+                slices_added=n_added,
+            )
+        )
+    return rows, causes
+
+
+def interior_of(segmentation: Segmentation, reference: LabelMap) -> Segmentation | None:
+    """The slices between the reference's first and last labelled one, as an image of their own."""
+    outer = reference.box[2]
+    inner = slice(outer.start + 1, outer.stop - 1)
+    if inner.stop <= inner.start:
+        return None
+    x, y, _ = segmentation.labels.box
+    shape = (*reference.grid.shape[:2], inner.stop - inner.start)
+    grid = replace(reference.grid, shape=shape, is_part=not reference.grid.flat_axes)
+    codes = segmentation.labels.within((x, y, inner))
+    return segmentation.with_labels(cropped_map(codes, grid, (x.start, y.start, 0)))

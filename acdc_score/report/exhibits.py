@@ -1,0 +1,114 @@
+"""A table made for reading. The console, Markdown, LaTeX and the report all draw the same exhibits."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from acdc_score.results.outcome import Mark
+
+# Control characters, and those that reorder or hide the text round them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Cell(NamedTuple):
+    text: str
+    mark: Mark | None = None
+    failed: bool = False
+    shares_symbol: bool = False  # with the next cell, where room is short
+    interval: str = ""  # shown where there is room
+
+
+class Column(NamedTuple):
+    title: str
+    group: str = ""  # a heading over adjacent columns
+    is_name: bool = False  # text, set to the left
+
+
+class Section(NamedTuple):
+    rows: Sequence[Sequence[Cell]]
+    heading: str = ""
+
+
+class Exhibit(NamedTuple):
+    title: str
+    columns: Sequence[Column]
+    sections: Sequence[Section]
+    notes: Sequence[str] = ()
+    signature: str = ""
+    mark_rule: str = ""  # what makes a value close to the best
+    sentences: Sequence[str] = ()  # what it says in words. An exhibit without columns has only these
+    provisos: Sequence[str] = ()  # unlike a note, repeated under every table, as each may be copied alone
+    is_open: bool = False  # in the report, even if it is not its chapter's first
+    is_one_piece: bool = False  # in LaTeX, even if its columns must go on below
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for section in self.sections for row in section.rows for cell in row]
+
+    @property
+    def groups(self) -> list[tuple[str, range]]:
+        """Each heading with the columns under it."""
+        spans: list[tuple[str, range]] = []
+        for at, column in enumerate(self.columns):
+            start = spans.pop()[1].start if column.group and spans and spans[-1][0] == column.group else at
+            spans.append((column.group, range(start, at + 1)))
+        return spans
+
+    def in_parts(self, fits: Callable[["Exhibit"], bool]) -> Iterator["Exhibit"]:
+        """A table that is too wide goes on in a second one, with the same names."""
+        n_fixed = 1 + next(at for at, column in enumerate(self.columns) if column.is_name)
+        spans = [span for group, span in self.groups if group and span.start >= n_fixed]
+        if len(self.columns) - n_fixed < 2 or fits(self):
+            yield self
+            return
+        cut = spans[len(spans) // 2].start if len(spans) > 1 else (n_fixed + len(self.columns)) // 2
+        for half in (range(n_fixed, cut), range(cut, len(self.columns))):
+            kept = [*range(n_fixed), *half]
+            sections = [
+                Section([[row[at] for at in kept] for row in rows], heading)
+                for rows, heading in self.sections
+            ]
+            yield from self._replace(columns=[self.columns[at] for at in kept], sections=sections).in_parts(
+                fits
+            )
+
+    def legend(self, best: str, close: str, failed: str) -> list[str]:
+        """In the words of one format, for just the marks that occur."""
+        cells = self.cells
+        lines = []
+        if any(cell.mark for cell in cells):
+            lines.append(
+                f"{best} best. {close} close to it ({self.mark_rule})." if self.mark_rule else f"{best} best."
+            )
+        if any(cell.failed for cell in cells):
+            lines.append(
+                f"{failed} includes failed structures, "
+                "which score the worst Dice and distance and can cancel a bias."
+            )
+        return lines
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(value: float | None, decimals: int, sign: str = "") -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{round(value, decimals) + 0.0:{sign}.{decimals}f}"
+
+
+def interval(low: float | None, high: float | None, decimals: int) -> str:
+    ends = number(low, decimals), number(high, decimals)
+    if "-" in ends:
+        return "-"
+    return " to ".join(ends) if ends[0].startswith("-") else "-".join(ends)
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p, 3)
+
+
+def texts(*values: object) -> list[Cell]:
+    return [Cell(str(value)) for value in values]

@@ -1,0 +1,1 @@
+"""Charts and pictures of slices, drawn with matplotlib."""

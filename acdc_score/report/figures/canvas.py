@@ -1,0 +1,242 @@
+"""A matplotlib figure that is filled from the top and grows as it must, in the house style."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
+from rich.cells import cell_len
+
+from acdc_score.report.exhibits import printable
+from acdc_score.report.figures.charts import GREY, INK, Chart, Link, Series
+
+TEXT_PT, LINE_PT, EDGE_PT = 8, 9.8, 3
+_PT_PER_INCH = 72
+_FONT = "DejaVu Sans"  # it comes with matplotlib
+_MOST_LABEL_PT = 88
+_STYLE = {
+    "font.size": TEXT_PT,
+    "font.sans-serif": [_FONT, "Helvetica", "Arial"],
+    "text.color": INK,
+    "text.parse_math": False,  # a name with $ in it stays text
+    "text.hinting": "none",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e2e2e2",
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 0.6,
+    "lines.markeredgecolor": INK,
+    "lines.markeredgewidth": 0.35,
+    **{
+        f"{axis}tick.major.{name}": pt
+        for axis in "xy"
+        for name, pt in (("size", 2.5), ("width", 0.6), ("pad", 2))
+    },
+    "image.composite_image": False,
+    "path.snap": False,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "svg.fonttype": "none",
+}
+
+
+class Canvas:
+    """Lengths are in points, from the top left corner. `height_pt` is where the next thing goes."""
+
+    def __init__(self, width_pt: float, spells_missing_letters: bool) -> None:
+        self.figure, self.width_pt, self.height_pt = Figure(), width_pt, float(EDGE_PT)
+        in_inches = Affine2D().scale(1 / _PT_PER_INCH, -1 / _PT_PER_INCH)
+        self.points = (
+            in_inches
+            + self.figure.dpi_scale_trans
+            + ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
+        )
+        self.links: list[Link] = []  # a point's URL is `#link-` and its place here
+        self._spells, self._boxes = spells_missing_letters, dict[Axes, tuple[float, float, float]]()
+
+    def wrapped(self, text: str, width_pt: float, size_pt: float = TEXT_PT) -> list[str]:
+        """Nothing is ever cut, as runs' names may differ anywhere."""
+        text = printable(text)
+        if self._spells:  # so that two names never look the same
+            text = "".join(letter if _font_with(letter) else f"(U+{ord(letter):04X})" for letter in text)
+        return textwrap.wrap(text, max(1, int(len(text) * width_pt / (text_width_pt(text, size_pt) or 1))))
+
+    def write(self, lines: Sequence[str], left_pt: float, top_pt: float, **style: Any) -> float:
+        """Returns where the lines end."""
+        for at, line in enumerate(lines, 1):
+            fonts = dict.fromkeys(
+                ["sans-serif", *filter(None, map(_font_with, line if self._spells else ""))]
+            )
+            self.figure.text(
+                left_pt, top_pt + at * LINE_PT - 2.5, line, transform=self.points, family=list(fonts), **style
+            )
+        return top_pt + len(lines) * LINE_PT
+
+    def add_title(self, text: str) -> None:
+        lines = self.wrapped(text, self.width_pt - 2 * EDGE_PT, 9.5)
+        self.height_pt = self.write(lines, EDGE_PT, self.height_pt + 1, size=8.8, weight="bold") + 1
+
+    def add_note(self, text: str) -> None:
+        self.height_pt = self.write(
+            self.wrapped(text, self.width_pt - 2 * EDGE_PT), EDGE_PT, self.height_pt, color=GREY
+        )
+
+    def add_key(self, entries: Sequence[tuple[str, Series]]) -> None:
+        left_pt, top_pt = self.width_pt, self.height_pt
+        for text, (colour, marker) in entries:
+            lines = self.wrapped(text, self.width_pt - 2 * EDGE_PT - 9) or [""]
+            if len(lines) > 1 or left_pt + 9 + text_width_pt(lines[0]) > self.width_pt - EDGE_PT:
+                left_pt, top_pt = EDGE_PT, self.height_pt
+            self.figure.add_artist(
+                Line2D(
+                    [left_pt + 3],
+                    [top_pt + 4.5],
+                    marker=marker,
+                    ls="",
+                    ms=5,
+                    color=colour,
+                    transform=self.points,
+                )
+            )
+            self.height_pt = self.write(lines, left_pt + 9, top_pt)
+            left_pt += self.width_pt if len(lines) > 1 else 17 + text_width_pt(lines[0])
+
+    def add_plot(self, x_title: str, y_title: str, height_pt: float, left_pt: float = 40) -> Axes:
+        top_pt = self.height_pt + 4
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        # Fixed places spare matplotlib a third of its time, which it spends on measuring the ticks.
+        axes.set_title("", y=1)
+        axes.set_xlabel(x_title)
+        axes.set_ylabel(y_title)
+        axes.xaxis.set_label_coords((left_pt + self.width_pt - 12) / 2, top_pt + height_pt + 15, self.points)
+        axes.yaxis.set_label_coords(EDGE_PT + 9, top_pt + height_pt / 2, self.points)
+        self._boxes[axes], self.height_pt = (left_pt, top_pt, height_pt), top_pt + height_pt + 26
+        return axes
+
+    def add_rows(self, x_title: str, labels: Sequence[str], row_pt: float) -> Axes:
+        """A plot with a labelled row for each of y = 0, 1 and so on, the first at the top."""
+        wrapped = [self.wrapped(label, _MOST_LABEL_PT) for label in labels]
+        left_pt = EDGE_PT + 5 + max((text_width_pt(line) for lines in wrapped for line in lines), default=0)
+        row_pt = max([row_pt, *(len(lines) * LINE_PT + 4 for lines in wrapped)])
+        for at, lines in enumerate(wrapped):
+            self.write(
+                lines,
+                left_pt - 5,
+                self.height_pt + 4 + (at + 0.5) * row_pt - len(lines) * LINE_PT / 2,
+                ha="right",
+            )
+        axes = self.add_plot(x_title, "", row_pt * len(labels), left_pt)
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        axes.yaxis.set_visible(False)
+        axes.spines["left"].set_visible(False)
+        return axes
+
+    def add_points(self, axes: Axes, points: Sequence[tuple[float, float, Link]], series: Series) -> None:
+        """Each leads to its patient in the viewer."""
+        if points:
+            xs, ys, links = zip(*points, strict=True)
+            urls = [f"#link-{at}" for at in range(len(self.links), len(self.links) + len(links))]
+            self.links += links
+            axes.scatter(
+                xs,
+                ys,
+                13,
+                series.colour,
+                marker=series.marker,
+                edgecolors=INK,
+                linewidths=0.35,
+                urls=urls,
+                zorder=3,
+            )
+
+    def finished(self) -> Figure:
+        width, height = self.width_pt, self.height_pt
+        self.figure.set_size_inches(width / _PT_PER_INCH, height / _PT_PER_INCH)
+        for axes, (left, top, own) in self._boxes.items():
+            axes.set_position(
+                (left / width, 1 - (top + own) / height, (width - left - 12) / width, own / height)
+            )
+        return self.figure
+
+
+def text_width_pt(text: str, size_pt: float = TEXT_PT) -> float:
+    """Enough for DejaVu Sans, the widest font that may draw it."""
+    n_narrow, n_wide = (
+        sum(letter in " ijltfr.,:;-()/" for letter in text),
+        sum(letter in "mwMW%@" for letter in text),
+    )
+    return size_pt * (
+        0.63 * cell_len(text) - 0.25 * n_narrow + 0.25 * n_wide + 0.12 * sum(map(str.isupper, text))
+    )
+
+
+@cache
+def _font_with(letter: str) -> str | None:
+    if letter.isascii():
+        return _FONT
+    regular = (
+        font for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)
+    )
+    for font in sorted(regular, key=lambda font: (font.name != _FONT, font.name, font.fname)):
+        with suppress(OSError, RuntimeError):
+            # The last resort has one box for all the letters of a script.
+            if "Last Resort" not in font.name and font_manager.get_font(font.fname).get_char_index(
+                ord(letter)
+            ):
+                return font.name
+    return None
+
+
+@contextmanager
+def _house_style(salt: str) -> Iterator[None]:
+    """The salt keeps the identifiers of SVG the same from run to run, and apart from chart to chart."""
+    with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # in SVG the reader's fonts draw it
+        yield
+
+
+def drawn(chart: Chart, file_format: str) -> Canvas:
+    canvas = Canvas(chart.width_pt, spells_missing_letters=file_format != "svg")
+    chart.draw(canvas)
+    for note in chart.notes:
+        canvas.add_note(note)
+    return canvas
+
+
+def rendered(
+    charts: Sequence[Chart], file_format: str, dpi: int, most_pixels: float = float("inf")
+) -> tuple[bytes, list[Link]]:
+    """A file without a date, and the links of its points. Only a PDF takes several charts, a page each.
+
+    Raises `OverflowError` with the picture's size in pixels, if a PNG would have over `most_pixels`.
+    """
+    stream = io.BytesIO()
+    with _house_style(charts[0].name):
+        if file_format == "pdf":
+            from matplotlib.backends.backend_pdf import PdfPages
+
+            with PdfPages(stream, metadata=dict.fromkeys(("Creator", "Producer", "CreationDate"))) as pdf:
+                for chart in charts:
+                    pdf.savefig(drawn(chart, file_format).finished(), dpi=300)
+            return stream.getvalue(), []
+        canvas = drawn(charts[0], file_format)
+        width, height = (round(side * dpi / _PT_PER_INCH) for side in (canvas.width_pt, canvas.height_pt))
+        if file_format == "png" and (width * height > most_pixels or max(width, height) >= 1 << 16):
+            raise OverflowError(f"{width:,} x {height:,}")
+        unsaid = ("Software",) if file_format == "png" else ("Creator", "Date", "Format", "Type")
+        canvas.finished().savefig(stream, format=file_format, dpi=dpi, metadata=dict.fromkeys(unsaid))
+    return stream.getvalue(), canvas.links

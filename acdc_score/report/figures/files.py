@@ -1,0 +1,68 @@
+"""Charts as files, and as parts of the page."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from html import escape
+
+from acdc_score.errors import UsageError
+from acdc_score.parallel import process_count, run_tasks
+from acdc_score.report.exhibits import printable
+from acdc_score.report.figures.canvas import rendered
+from acdc_score.report.figures.charts import Chart, Link
+from acdc_score.report.figures.slices import case_sheet
+from acdc_score.results.pictures import CasePicture
+
+_FIGURE_DPI, _SHEET_DPI = 600, 200
+_MOST_STEM_LETTERS = 80
+_MOST_PNG_PIXELS = 100_000_000
+_COST_IN_PLAIN_CASES = 12
+_LINK = re.compile(r'<a [^>]*"#link-([0-9]+)"[^>]*>(.*?)</a>', re.DOTALL)
+# Numbered from 1 in every chart, and never referred to.
+_IDLE = re.compile(r' id="[A-Za-z0-9.]+_[0-9]+"|[\ufffe\uffff]|(?<=>)\s+(?=<)')
+
+
+def give_file_names(charts: Iterable[Chart]) -> None:
+    """Makes each name plain enough for any file system, and unlike the others."""
+    taken = set()
+    for chart in charts:
+        stem = "-".join(re.findall("[a-z0-9_]+", chart.name.lower()))[:_MOST_STEM_LETTERS]
+        names = itertools.chain([stem], (f"{stem}-{count}" for count in itertools.count(2)))
+        chart.name = next(name for name in names if name not in taken)
+        taken.add(chart.name)
+
+
+def render_all(
+    charts: Sequence[Chart], file_format: str, jobs: int | None
+) -> dict[str, tuple[bytes, list[Link]]]:
+    """By name: each chart's file, and the links of its points."""
+    work = partial(rendered, file_format=file_format, dpi=_FIGURE_DPI)
+    files = run_tasks(
+        work, [[chart] for chart in charts], process_count(jobs, _COST_IN_PLAIN_CASES * len(charts))
+    )
+    return {chart.name: file for chart, file in zip(charts, files, strict=True)}
+
+
+def plain_svg(
+    chart: Chart, data: bytes, link: Callable[[int, str], str] = lambda _number, point: point
+) -> str:
+    """The element alone, with its description. `link` wraps each point that has a number among the links."""
+    text = data.decode()
+    text = _LINK.sub(lambda found: link(int(found[1]), found[2]), text[text.index("<svg") :])
+    described = f'<svg role="img" aria-label="{escape(printable(chart.description))}"'
+    return _IDLE.sub("", text.replace("<svg", described, 1))
+
+
+def sheets_file(pictures: Sequence[CasePicture], note: str, file_format: str) -> bytes:
+    """A PDF has a page per case."""
+    pages = [[picture] for picture in pictures] if file_format == "pdf" else [pictures]
+    charts = [case_sheet(page, note) for page in pages]
+    try:
+        data, _ = rendered(charts, file_format, _SHEET_DPI, _MOST_PNG_PIXELS)
+    except OverflowError as size:
+        raise UsageError(
+            f"The picture would have {size} pixels, which few programs open. "
+            "Write a .pdf, which has a page per case, or name fewer cases."
+        ) from None
+    return plain_svg(charts[0], data).encode() if file_format == "svg" else data

@@ -1,0 +1,39 @@
+"""report.html, one page that needs no network, its figures as files, and the picture of `show`."""
+
+from dataclasses import replace
+
+from acdc_score.options.parsing import Options
+from acdc_score.results.outcome import Outcome
+
+FIGURE_FORMATS = ("png", "pdf", "svg")
+
+
+def with_report(options: Options, outcome: Outcome) -> Outcome:
+    # A plain run needs none of these, and Jinja2 and matplotlib are optional.
+    from acdc_score.report.figures.files import give_file_names, plain_svg, render_all
+    from acdc_score.report.page import verdict
+    from acdc_score.report.page.chapters import chapters_of
+    from acdc_score.report.page.measured import measured_chapters, measured_headlines
+    from acdc_score.report.page.page import render
+    from acdc_score.report.page.parts import figures_in
+    from acdc_score.report.tables.measured import MeasuredOutcome
+
+    headlines: list[verdict.Sentence]
+    if isinstance(outcome, MeasuredOutcome):
+        chapters, headlines = measured_chapters(outcome), [[text] for text in measured_headlines(outcome)]
+    else:
+        chapters, headlines = chapters_of(outcome), list(verdict.headlines(outcome))
+    chapters = {title: parts for title, parts in chapters.items() if parts}
+    charts, ending, jobs = list(figures_in(chapters)), options.analysis.figures, options.work.jobs
+    give_file_names(charts)
+    as_svg = render_all(charts, "svg", jobs) if options.analysis.report or ending == "svg" else {}
+    if ending == "svg":
+        files = {chart.name: plain_svg(chart, as_svg[chart.name][0]).encode() for chart in charts}
+    else:
+        files = {name: data for name, (data, _) in render_all(charts, ending, jobs).items()} if ending else {}
+    results = replace(
+        outcome.results,
+        report_html=render(outcome, headlines, chapters, as_svg) if options.analysis.report else None,
+        figures={f"{name}.{ending}": data for name, data in files.items()},
+    )
+    return replace(outcome, results=results)

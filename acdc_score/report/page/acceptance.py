@@ -1,0 +1,59 @@
+"""The acceptance note, which opens the report and prints on two pages."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from acdc_score.core.text import count_of, first_few
+from acdc_score.report.figures.agreement import agreement_plots
+from acdc_score.report.page.parts import AcceptanceNote
+from acdc_score.report.tables.clinical import category_changes, rows_of, tolerances
+from acdc_score.report.tables.leaderboard import caveats
+from acdc_score.report.tables.scores import captioned
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.pictures import MOST_PICTURED_RUNS
+from acdc_score.summary.gates.acceptance import MET, NOT_MET
+
+_MOST_PLOTS, _MOST_PATIENTS = 6, 12
+
+
+def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:
+    """One for each of the first runs. The rival of --against is the yardstick, and gets none."""
+    rival = outcome.results.manifest["settings"]["against"]
+    runs = [name for name in outcome.runs if rows_of(outcome, "acceptance", [name])]
+    for run in ([name for name in runs if outcome.runs[name].whole != rival] or runs)[:MOST_PICTURED_RUNS]:
+        rows = rows_of(outcome, "acceptance", [run])
+        counts = Counter(row.verdict for row in rows)
+        is_met = counts[MET] == len(rows)
+        opening = "Every tolerance is met" if is_met else "Not accepted" if counts[NOT_MET] else "Undecided"
+        tally = ", ".join(f"{count} {verdict.replace('-', ' ')}" for verdict, count in sorted(counts.items()))
+        measures = list(dict.fromkeys(row.measure for row in rows))[:_MOST_PLOTS]
+        yield AcceptanceNote(
+            f"Acceptance note for {run}",
+            f"{opening}: {tally}.",
+            is_met,
+            list(_what_was_tested(outcome, run)),
+            captioned(outcome, next(tolerances(outcome, [run]))),
+            list(agreement_plots(outcome, run, [run], measures, has_scatter=False)),
+            list(category_changes(outcome, [run], _MOST_PATIENTS)),
+        )
+
+
+def _what_was_tested(outcome: Outcome, run: str) -> Iterator[str]:
+    scored = outcome.runs[run]
+    if not scored.scores.patients:
+        yield "No case could be scored."
+        return
+    cohort, kind = outcome.cohort_of(run), "contours" if scored.scores.cases else "volumes"
+    names = first_few((outcome.patients[key].name for key in scored.scores.patients), 3)
+    yield (
+        f"The {kind} of {run} were compared with the reference's in "
+        f"{count_of(cohort.n_patients, 'patient')}: {names}."
+    )
+    for grouping, levels in list(outcome.levels_of(run).items())[:3]:
+        if sizes := Counter(levels.values()):
+            yield f"By {grouping}: {first_few((f'{level} {n}' for level, n in sorted(sizes.items())), 8)}."
+    yield from caveats(cohort)
+    found = rows_of(outcome, "findings", [scored.whole])
+    if codes := Counter(row.code for row in found if row.code != "not-accepted"):
+        yield f"Findings: {first_few(f'{code} ({n})' for code, n in codes.items())}."
+    yield f"The reference's signature is {cohort.signature}."

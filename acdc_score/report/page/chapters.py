@@ -1,0 +1,231 @@
+"""What the report holds, chapter by chapter."""
+
+from collections.abc import Iterator
+
+from acdc_score.core.keys import HEART, SINGLE
+from acdc_score.report.cells import in_cohort, stand_in
+from acdc_score.report.exhibits import Exhibit
+from acdc_score.report.figures.agreement import agreement_plots
+from acdc_score.report.figures.charts import Chart, Link, runs_by_label
+from acdc_score.report.figures.failures import base_to_apex, faults_by_kind, rank_stability
+from acdc_score.report.figures.further import further_galleries, reliability_diagrams
+from acdc_score.report.figures.slices import HOW_TO_READ, one_slice
+from acdc_score.report.figures.spreads import by_level, by_phase
+from acdc_score.report.page.acceptance import acceptance_notes
+from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Gallery, Part, Register, figures_in
+from acdc_score.report.page.patients import Patients
+from acdc_score.report.page.verdict import reasons, weaknesses
+from acdc_score.report.tables.analysis import (
+    POOR_DICE,
+    faulty_patients,
+    levels_of_averaging,
+    poor_slices,
+    review_quality,
+)
+from acdc_score.report.tables.causes import cause_exhibits
+from acdc_score.report.tables.clinical import (
+    against_reader,
+    bias_by_group,
+    category_changes,
+    clinical_table,
+    main_measures,
+)
+from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
+from acdc_score.report.tables.scores import captioned, every_table, post_processing
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.pictures import MOST_PICTURED_RUNS
+
+_MOST_LEVELS = 12
+_MOST_OF_OTHERS = 5  # of the patients who change category
+_MOST_GROUPINGS = 4
+
+
+def chapters_of(outcome: Outcome) -> Chapters:
+    makers: dict[str, Iterator[Part]] = {
+        NOTES: acceptance_notes(outcome),
+        "Scores": every_table(outcome),
+        "Causes": _causes(outcome),
+        "Patients": _patients(outcome),
+        "Spread": _spread(outcome),
+        "Clinical agreement": _agreement(outcome),
+        "Calibration": _calibration(outcome),
+        "Base to apex": _slices(outcome),
+        "Anatomy": _anatomy(outcome),
+        "Ranking": _ranking(outcome),
+    }
+    if not outcome.cohorts:
+        makers = {title: makers[title] for title in (NOTES, "Scores", "Clinical agreement")}
+    chapters = {
+        title: [captioned(outcome, part) if isinstance(part, Exhibit) else part for part in parts]
+        for title, parts in makers.items()
+    }
+    if words := post_processing(outcome):
+        for chart in figures_in(chapters):
+            chart.notes.append(f"Post-processing: {words}.")
+    return chapters
+
+
+def _labels(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> dict[str, str]:
+    """The runs of the leading entrants, each with its entrant's name, and the cohort if there are several."""
+    entrants = [
+        (name + ("" if cohort.view and not cohort.is_further else in_cohort(outcome, cohort)), runs)
+        for cohort in outcome.cohorts
+        for name, runs in cohort.entrants.items()
+    ]
+    return {run: label for label, runs in entrants[:most] for run in runs}
+
+
+def _cut(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> str:
+    n_entrants, has_methods = (
+        sum(len(cohort.entrants) for cohort in outcome.cohorts),
+        any(cohort.methods for cohort in outcome.cohorts),
+    )
+    pooled = " A method's runs are pooled." if has_methods else ""
+    return pooled + (
+        f" Shown are the first {most} of {n_entrants} {'methods' if has_methods else 'runs'}."
+        if n_entrants > most
+        else ""
+    )
+
+
+def _causes(outcome: Outcome) -> Iterator[Part]:
+    for at, (label, (run, *others)) in enumerate(runs_by_label(_labels(outcome)).items()):
+        costs, worst_patients = reasons(outcome, run)
+        # The viewer shows those of every run. Only the verdict's are also figures, for print.
+        pictured = {reason.link: reason for reason in ([] if at else [*costs, *worst_patients])}
+        figures = {
+            reason: figure
+            for link, reason in pictured.items()
+            if (figure := _slice_figure(outcome, run, link))
+        }
+        title = f"Why {stand_in(outcome, run) if others else label} scores as it does"
+        explanation = Explanation(
+            title, costs, worst_patients, weaknesses(outcome, run), figures, HOW_TO_READ if figures else ""
+        )
+        if costs or worst_patients or explanation.weaknesses:
+            yield explanation
+    yield from review_quality(outcome)
+    if "causes" in outcome.results.tables:
+        yield from (exhibit for exhibit in cause_exhibits(outcome) if exhibit.columns)
+
+
+def _slice_figure(outcome: Outcome, run: str, link: Link) -> Chart | None:
+    picture = outcome.pictures.cases.get((link.patient, link.phase or SINGLE))
+    shown = next((shown for shown in picture.slices if shown.number == link.slice), None) if picture else None
+    if not (picture and shown):
+        return None
+    drawn = next(drawn for drawn in picture.runs if drawn.run == outcome.runs[run].whole)
+    name = f"cause {link.patient} {link.phase} slice {link.slice}"
+    return one_slice(name, picture, drawn._replace(run=stand_in(outcome, run)), shown)
+
+
+def _patients(outcome: Outcome) -> Iterator[Part]:
+    patients = Patients(outcome)
+    if patients.numbers:
+        exhibit = captioned(outcome, patients.table())
+        yield Register(exhibit.title, exhibit, patients)
+
+
+def _spread(outcome: Outcome) -> Iterator[Part]:
+    cases, cohort, metrics = outcome.results.tables["cases"], outcome.cohorts[0], outcome.ranked_metrics
+    if not cohort.structures:
+        return
+    note = (
+        "A box holds the middle half of the cases, and its line is the median. Whiskers reach 1.5 box "
+        "lengths at most, and each point beyond them is a case. A failure counts with the worst scores."
+    )
+    figures = list(
+        by_phase(cases, cohort.structures, cohort.phases, metrics, _labels(outcome, MOST_BRIEF_ROWS))
+    )
+    title = "By structure and phase" if len(cohort.phases) > 1 else "By structure"
+    yield Gallery(title, figures, note + _cut(outcome, MOST_BRIEF_ROWS))
+    labels = _labels(outcome)
+    groupings = {run: outcome.levels_of(run) for run in labels}
+    for at, name in enumerate(dict.fromkeys(name for names in groupings.values() for name in names)):
+        levels_by_run = {run: groupings[run].get(name, {}) for run in labels}
+        n_levels = len({level for levels in levels_by_run.values() for level in levels.values()})
+        if n_levels > _MOST_LEVELS or at >= _MOST_GROUPINGS:
+            yield Gallery(f"By {name}", [], f"Its {n_levels} levels are in breakdown.csv.")
+        elif n_levels:
+            figures = list(by_level(cases, cohort.structures, metrics, name, levels_by_run, labels))
+            yield Gallery(f"By {name}", figures, note + _cut(outcome))
+    if "levels" in outcome.results.tables:
+        yield levels_of_averaging(outcome)
+
+
+def _agreement(outcome: Outcome) -> Iterator[Part]:
+    """The first entrant's table and its patients come first, as they stand open."""
+    tabled = {run: run for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
+    later: list[Exhibit] = []
+    for cohort in (*outcome.cohorts, *outcome.tabled):
+        if (table := clinical_table(outcome, cohort, brief=False)).columns:
+            runs = [run for own in cohort.entrants.values() for run in own]
+            moved = list(category_changes(outcome, runs[:1])) + list(
+                category_changes(outcome, runs[1:MOST_PICTURED_RUNS], _MOST_OF_OTHERS)
+            )
+            yield table._replace(sections=table.sections[:1], sentences=table.sentences[:1], is_open=True)
+            yield from (exhibit._replace(is_open=True) for exhibit in moved[:1])
+            rest = table._replace(
+                title=f"{table.title}: the others",
+                sections=table.sections[1:],
+                sentences=table.sentences[1:],
+                notes=(),
+                signature="",
+            )
+            later += [*([rest] if rest.sections else []), *moved[1:], *bias_by_group(outcome, cohort)]
+    yield from later
+    yield from against_reader(outcome, brief=False)
+    note = (
+        "One point per patient. Above, the line is perfect agreement. Below (Bland-Altman), the lines are "
+        "the bias and the limits of agreement, bias ± 1.96 std."
+    )
+    for label, runs in runs_by_label(_labels(outcome) | tabled).items():
+        if figures := list(agreement_plots(outcome, label, runs, main_measures(outcome, runs[0]))):
+            yield Gallery(f"Plots of {label}", figures, note + _cut(outcome))
+        segments = [row for run in runs for row in outcome.runs[run].details.get("segments", ())]
+        yield from further_galleries(label, {**outcome.runs[runs[0]].details, "segments": segments})
+
+
+def _calibration(outcome: Outcome) -> Iterator[Part]:
+    rows = {
+        label: [row for run in runs for row in outcome.runs[run].details.get("reliability", ())]
+        for label, runs in runs_by_label(_labels(outcome)).items()
+    }
+    if figures := list(reliability_diagrams(rows)):
+        note = (
+            "On the dashed line, a probability is as often right as it says. Each point is a bin of "
+            "all voxels."
+        )
+        yield Gallery("Reliability", figures, note + _cut(outcome))
+
+
+def _slices(outcome: Outcome) -> Iterator[Part]:
+    cohort, slices = outcome.cohorts[0], outcome.results.tables.get("slices")
+    if slices and cohort.structures and cohort.n_flat_cases < cohort.n_cases:
+        note = (
+            f"Slices are sorted into tenths of the heart's length. The dashed line is Dice {POOR_DICE:.2f}."
+        )
+        figures = list(base_to_apex(slices, cohort.structures, _labels(outcome)))
+        yield Gallery("Dice per slice", figures, note + _cut(outcome))
+        yield poor_slices(outcome, MOST_BRIEF_ROWS)
+
+
+def _anatomy(outcome: Outcome) -> Iterator[Part]:
+    anatomy = outcome.results.tables.get("anatomy")
+    if anatomy and set(HEART) & set(outcome.cohorts[0].structures):
+        yield faulty_patients(outcome)
+        if figures := list(faults_by_kind(anatomy, _labels(outcome))):
+            note = "A slice can have several faults. anatomy.csv lists each."
+            yield Gallery("Which faults", figures, note + _cut(outcome))
+
+
+def _ranking(outcome: Outcome) -> Iterator[Part]:
+    for cohort in outcome.cohorts:
+        if len(cohort.entrants) > 1 and cohort.n_patients > 1:
+            note = (
+                f"The {'methods' if cohort.methods else 'runs'} are ranked again on each bootstrap "
+                "resample of the patients."
+            )
+            if len(cohort.entrants) > MOST_BRIEF_ROWS:
+                note += f" Shown are the first {MOST_BRIEF_ROWS}."
+            yield Gallery("Rank stability" + in_cohort(outcome, cohort), [rank_stability(cohort)], note)

@@ -1,0 +1,111 @@
+"""Fills the page's template. Every value is escaped; the page loads nothing and runs only its own script."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from acdc_score.core.findings import findings_in
+from acdc_score.report.exhibits import printable
+from acdc_score.report.figures.charts import Chart, Link
+from acdc_score.report.figures.files import plain_svg
+from acdc_score.report.findings import tally
+from acdc_score.report.page.findings import by_code
+from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Register
+from acdc_score.report.page.spreadsheet import pasted
+from acdc_score.report.render.latex import pieces_of, to_latex, with_intervals
+from acdc_score.report.tables.scores import post_processing
+from acdc_score.results.outcome import Outcome
+
+_SCRIPTS = ("page.js", "viewer.js")
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: printable(value) if type(value) is str else value,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_ENVIRONMENT.filters |= {
+    "kind": lambda part: type(part).__name__,
+    "latex": lambda exhibit: to_latex([with_intervals(exhibit)]),
+    "latex_pieces": lambda exhibit: pieces_of(with_intervals(exhibit)),
+    "pasted": pasted,
+}
+_TEMPLATE = _ENVIRONMENT.get_template("page.html")  # here, as this module loads while the helpers work
+
+
+def render(
+    outcome: Outcome,
+    headlines: Sequence[Sequence[str | Link]],
+    chapters: Chapters,
+    as_svg: Mapping[str, tuple[bytes, Sequence[Link]]],
+) -> str:
+    """`as_svg` holds each chart, with the links of its points."""
+    parts = [part for parts in chapters.values() for part in parts]
+    patients = next((part.patients for part in parts if isinstance(part, Register)), None)
+    numbers = patients.numbers if patients else {}
+
+    def leads_to(link: Link, anchor: str = "") -> Markup:
+        return _link_attributes(numbers, link, anchor)
+
+    def inline(chart: Chart) -> Markup:
+        data, links = as_svg[chart.name]
+
+        def linked(number: int, point: str) -> str:
+            name = printable(f"{links[number].patient} {links[number].phase}".strip())
+            return str(
+                Markup('<a {} tabindex="-1"><title>{}</title>{}</a>').format(
+                    leads_to(links[number]), name, Markup(point)
+                )
+            )
+
+        return Markup(plain_svg(chart, data, linked))
+
+    script = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in _SCRIPTS)
+    findings = findings_in(outcome.results.tables["findings"])
+    return _TEMPLATE.render(
+        svg_of=inline,
+        ok=outcome.ok,
+        tally=tally(findings, outcome.ok),
+        title="Segmentation scores"
+        if outcome.results.manifest["kind"] == "score"
+        else "Segmentations to review",
+        headlines=headlines,
+        explanation=next((part for part in parts if isinstance(part, Explanation)), None),
+        findings=by_code(findings, len(outcome.results.manifest["runs"]) > 1),
+        notes=chapters.get(NOTES, ()),
+        chapters={title: parts for title, parts in chapters.items() if title != NOTES},
+        post_processing=post_processing(outcome),
+        patient_numbers=numbers,
+        Link=Link,
+        leads_to=leads_to,
+        manifest=outcome.results.manifest,
+        has_images=outcome.pictures.has_images,
+        viewer_data=_script_json(patients.for_viewer() if patients else {"patients": []}),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _link_attributes(numbers: Mapping[str, int], link: Link, anchor: str) -> Markup:
+    """The script opens the viewer. Without it the link leads to `anchor`, or else to the patient's row."""
+    if link.patient not in numbers:
+        return Markup()
+    number = numbers[link.patient]
+    attributes = Markup('href="#{}" data-patient="{}"').format(anchor or f"patient-{number}", number)
+    if link.phase:
+        attributes += Markup(' data-phase="{}"').format(link.phase)
+    if link.slice is not None:
+        attributes += Markup(' data-slice="{}"').format(link.slice)
+    return attributes
+
+
+def _script_json(data: object) -> Markup:
+    """Without a `<`, no name can end the element that holds it."""
+    return Markup(json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))

@@ -1,0 +1,83 @@
+"""The kinds of part that a chapter of the report can have."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from acdc_score.report.exhibits import Exhibit
+from acdc_score.report.figures.charts import Chart, Link
+
+NOTES = "Acceptance"  # no chapter: these open the page
+
+
+class Reason(NamedTuple):
+    """A sentence, and the slice that shows it."""
+
+    text: str
+    link: Link
+
+
+class Viewed(Protocol):
+    """The patients that the viewer can open."""
+
+    numbers: dict[str, int]
+
+    def for_viewer(self) -> dict[str, Any]: ...
+
+
+class ReviewEntry(NamedTuple):
+    patient: str
+    risk: float
+    reasons: Sequence[Reason]
+
+
+class ReviewList(NamedTuple):
+    title: str
+    entries: Sequence[ReviewEntry]
+    note: str
+
+
+class AcceptanceNote(NamedTuple):
+    title: str
+    verdict: str
+    is_met: bool
+    tested: Sequence[str]
+    tolerances: Exhibit
+    figures: Sequence[Chart]
+    categories: Sequence[Exhibit]
+
+
+class Gallery(NamedTuple):
+    title: str
+    figures: Sequence[Chart]
+    note: str = ""
+
+
+class Explanation(NamedTuple):
+    """Why one run scores as it does."""
+
+    title: str
+    costs: Sequence[Reason]
+    worst_patients: Sequence[Reason]
+    weaknesses: Sequence[str]
+    figures: Mapping[Reason, Chart]
+    note: str
+
+
+class Register(NamedTuple):
+    """The table of patients, which sorts and filters."""
+
+    title: str
+    exhibit: Exhibit
+    patients: Viewed
+
+
+Part: TypeAlias = Exhibit | Gallery | Explanation | Register | AcceptanceNote | ReviewList
+Chapters: TypeAlias = Mapping[str, Sequence[Part]]
+
+
+def figures_in(chapters: Chapters) -> Iterator[Chart]:
+    for part in (part for parts in chapters.values() for part in parts):
+        if isinstance(part, Gallery | AcceptanceNote):
+            yield from part.figures
+        elif isinstance(part, Explanation):
+            yield from part.figures.values()

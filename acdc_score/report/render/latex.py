@@ -1,0 +1,319 @@
+"""Exhibits as LaTeX tables that need no package and fit the article class, in one column or two.
+
+TeX is not at hand, so sizes are estimated from its font's letters, and err on the large side.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, printable
+from acdc_score.results.outcome import Mark
+
+_COMMANDS = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "†": r"\dag{}",
+    "‡": r"$^\ddagger$",
+    "±": r"$\pm$",
+    # After the \\ that ends a row, these two would be read as its options.
+    "[": "{[}",
+    "*": "{*}",
+}
+_EMPHASIS = {Mark.BEST: r"\textbf{%s}", Mark.CLOSE: r"\textit{%s}", None: "%s"}
+_PAGE_PT, _COLUMN_PT, _HEIGHT_PT = 340, 225, 520
+_GAP_PT, _ROW_PT, _LINE_PT, _CAPTION_PT = 5, 11.4, 9.6, 13
+_MOST_WORD_PT, _GOOD_NAME_PT, _MOST_NOTES_PT = 150, 60, 150
+_LETTERS_PT = {" .,:;'!il[]|": 2.9, "()-fjtrsIz": 3.9, "mwMW%@±+<>=&#": 8.0}
+_MOST_FLOATS = 30  # that LaTeX is asked to hold at once
+_FOR_THE_CONSOLE = re.compile(r"(^|\s)--[a-z]|acdc-score [a-z]|\.csv\b")
+
+
+def _with_interval(column: Column) -> list[Column]:
+    group = column.group or column.title
+    return [Column(column.title if column.group else "value", group), Column("95% CI", group)]
+
+
+def with_intervals(exhibit: Exhibit) -> Exhibit:
+    """Each interval as a column of its own, beside its value."""
+    rows = [row for section in exhibit.sections for row in section.rows]
+    has_one = [any(row[at].interval not in ("", "-") for row in rows) for at in range(len(exhibit.columns))]
+    columns = [
+        each
+        for column, has in zip(exhibit.columns, has_one, strict=True)
+        for each in (_with_interval(column) if has else [column])
+    ]
+
+    def widened(row: Sequence[Cell]) -> list[Cell]:
+        return [
+            each
+            for cell, has in zip(row, has_one, strict=True)
+            for each in (cell, Cell(cell.interval or "-"))[: 1 + has]
+        ]
+
+    return exhibit._replace(
+        columns=columns,
+        sections=[Section(list(map(widened, own.rows)), own.heading) for own in exhibit.sections],
+    )
+
+
+def to_latex(exhibits: Iterable[Exhibit]) -> str:
+    labels: dict[str, int] = {}
+    blocks = [block for exhibit in exhibits for block in _blocks(exhibit, _label(exhibit.title, labels))]
+    return "\n".join(block + "\\clearpage\n" * (at % _MOST_FLOATS == 0) for at, block in enumerate(blocks, 1))
+
+
+def _label(title: str, taken: dict[str, int]) -> str:
+    name = "-".join(re.findall("[a-z]+", re.split(r"[;:.(]| on [0-9]", title.lower())[0])[:5]) or "table"
+    taken[name] = taken.get(name, 0) + 1
+    return f"tab:{name}" + (f"-{taken[name]}" if taken[name] > 1 else "")
+
+
+def _escaped(text: str, may_break: bool = False, is_name: bool = False) -> str:
+    """A name may break after a hyphen, a slash or an underscore, and elsewhere only if no page holds it."""
+    is_tight = may_break and (is_name or max(map(_width_pt, text.split(" "))) > _MOST_WORD_PT / 2)
+    words = _words(text) if is_tight else [_plain(text)]
+    escaped = ("".join(_COMMANDS.get(character, character) for character in word) for word in words)
+    joined = re.sub(
+        r"(?<=[ -])\\allowbreak{}", "", r"\allowbreak{}".join(escaped)
+    )  # TeX breaks there by itself
+    return re.sub("-(?=-)", "-{}", joined)
+
+
+def _plain(text: str) -> str:
+    # Beyond Latin letters pdfLaTeX stops with an error, so the code point stands in.
+    return re.sub("[^\0-\xff†‡]", lambda match: f"(U+{ord(match[0]):04X})", printable(text))
+
+
+def _words(text: str) -> list[str]:
+    words = re.findall(r".+?(?:[ /_-]|\Z)", _plain(text))
+    return [
+        part
+        for word in words
+        for part in (re.findall(".{1,12}", word) if _width_pt(word) > _MOST_WORD_PT else [word])
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _width_pt(text: str) -> float:
+    """In 8 pt."""
+    return sum(
+        next(
+            (pt for letters, pt in _LETTERS_PT.items() if letter in letters),
+            4.3 if letter.isdigit() else 4.8 if "a" <= letter <= "z" else 6.8,
+        )
+        for letter in _plain(text)
+    )
+
+
+def _n_lines(text: str, room_pt: float) -> int:
+    n_lines, used_pt = 1, 0.0
+    for word_pt in map(_width_pt, _words(text)):
+        n_lines, used_pt = (
+            (n_lines + 1, word_pt)
+            if used_pt and used_pt + word_pt > room_pt
+            else (n_lines, used_pt + word_pt)
+        )
+    return n_lines
+
+
+def _cell_pt(cell: Cell) -> float:
+    minus_pt = 3.0 * cell.text.count("-")
+    return _width_pt(cell.text) * (1.16 if cell.mark else 1) + minus_pt + 4.5 * cell.failed
+
+
+def _number(cell: Cell) -> str:
+    text = re.sub(r"(?<=[0-9])-(?=[0-9])", "--", _escaped(cell.text))
+    text = "--" if text == "-" else re.sub(r"(?<![0-9a-z-])-(?=[0-9])", "$-$", text)
+    return _EMPHASIS[cell.mark] % text + (r"$^\dagger$" if cell.failed and not cell.shares_symbol else "")
+
+
+class _Tabular:
+    """Some columns of an exhibit. Its columns of names wrap as far as they must."""
+
+    def __init__(self, part: Exhibit) -> None:
+        self.part, rows = part, [row for section in part.sections for row in section.rows]
+        cells = [[Cell(column.title), *(row[at] for row in rows)] for at, column in enumerate(part.columns)]
+        self.widths_pt = [max(map(_cell_pt, own)) for own in cells]
+        for group, span in part.groups:
+            spanned_pt = sum(self.widths_pt[at] + _GAP_PT for at in span) - _GAP_PT
+            self.widths_pt[span[-1]] += max(0, _width_pt(group) - spanned_pt)
+        self.wrapped: set[int] = set()
+        for at in sorted(
+            (at for at, column in enumerate(part.columns) if column.is_name),
+            key=lambda at: -self.widths_pt[at],
+        ):
+            longest_pt = max((_width_pt(word) for cell in cells[at] for word in _words(cell.text)), default=0)
+            least_pt = max(
+                longest_pt, _GOOD_NAME_PT, self.widths_pt[at] / 3 if self.widths_pt[at] < 400 else 0
+            )
+            if self.width_pt > _PAGE_PT and least_pt < self.widths_pt[at]:
+                self.widths_pt[at] = max(least_pt, self.widths_pt[at] - (self.width_pt - _PAGE_PT))
+                self.wrapped.add(at)
+
+    @property
+    def width_pt(self) -> float:
+        return sum(self.widths_pt) + _GAP_PT * len(self.widths_pt)
+
+    @property
+    def opening(self) -> str:
+        alignments = (
+            f"p{{{math.floor(self.widths_pt[at])}pt}}"
+            if at in self.wrapped
+            else "l"
+            if column.is_name
+            else "r"
+            for at, column in enumerate(self.part.columns)
+        )
+        return rf"\begin{{tabular}}{{{''.join(alignments)}}}"
+
+    @property
+    def head(self) -> str:
+        groups = [
+            rf"\multicolumn{{{len(span)}}}{{c}}{{{_escaped(group)}}}" for group, span in self.part.groups
+        ]
+        titles = [_escaped(column.title) for column in self.part.columns]
+        rows = [groups, titles] if any(group for group, _ in self.part.groups) else [titles]
+        return "\n".join([r"\hline", *(" & ".join(row) + r" \\" for row in rows), r"\hline"])
+
+    def lines(self) -> Iterator[tuple[str, float]]:
+        """Each with its height in pt."""
+        for section in self.part.sections:
+            if section.heading:
+                room_pt = max(
+                    self.width_pt - 2 * _GAP_PT, min(1.1 * _width_pt(section.heading), _PAGE_PT - 2 * _GAP_PT)
+                )
+                n_lines = _n_lines(section.heading, room_pt / 1.1)
+                heading = rf"\emph{{{_escaped(section.heading, n_lines > 1)}}}"
+                heading = rf"\parbox{{{room_pt:.0f}pt}}{{\raggedright {heading}}}" if n_lines > 1 else heading
+                yield rf"\hline\multicolumn{{{len(self.widths_pt)}}}{{l}}{{{heading}}} \\", n_lines * _ROW_PT
+            for row in section.rows:
+                cells = (
+                    (
+                        r"\raggedright " + _escaped(cell.text, True, is_name=True)
+                        if at in self.wrapped
+                        else _escaped(cell.text)
+                    )
+                    if self.part.columns[at].is_name
+                    else _number(cell)
+                    for at, cell in enumerate(row)
+                )
+                n_lines = max((_n_lines(row[at].text, self.widths_pt[at]) for at in self.wrapped), default=1)
+                yield " & ".join(cells) + r" \\", n_lines * _ROW_PT
+
+
+class Pieces(NamedTuple):
+    """A table, ready to be put together from any of its rows. The report's script does that too."""
+
+    opening: str  # up to the end of the caption's text
+    label: str
+    heads: list[str]  # of each part, as columns that do not fit go on below the others
+    closing: str
+    afterwards: str  # notes that are too long for the table's page
+    room_pt: float  # for the rows of one page
+    rows: list[tuple[list[str], float]]  # a line per part, and their height in pt
+
+
+def _for_print(texts: Iterable[str]) -> str:
+    """A reader of a paper has neither the command nor its files."""
+    sentences = (
+        part for text in texts for part in re.split(r"(?<=\.) ", text.replace("with --ignore", "despite"))
+    )
+    return " ".join(sentence for sentence in sentences if not _FOR_THE_CONSOLE.search(sentence))
+
+
+def pieces_of(exhibit: Exhibit, label: str = "") -> Pieces:
+    parts = list(map(_Tabular, exhibit.in_parts(lambda part: _Tabular(part).width_pt <= _PAGE_PT + 1)))
+    widest_heading_pt = max((1.1 * _width_pt(section.heading) for section in exhibit.sections), default=0)
+    spans = max(widest_heading_pt + 2 * _GAP_PT, *(part.width_pt for part in parts)) > _COLUMN_PT
+    kind, text_pt = ("table*", _PAGE_PT) if spans or len(parts) > 1 else ("table", _COLUMN_PT)
+    notes = _for_print(
+        [
+            *([f"Signature: {exhibit.signature}."] if exhibit.signature else []),
+            *exhibit.sentences,
+            *exhibit.legend("Bold:", "Italic:", "†"),
+            *exhibit.provisos,
+            *exhibit.notes,
+        ]
+    )
+    notes_pt = _n_lines(notes, text_pt) * _LINE_PT + 4
+    is_below = bool(notes) and notes_pt <= _MOST_NOTES_PT
+    below = (
+        rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {_escaped(notes, True)}}}" + "\n"
+        if is_below
+        else ""
+    )
+    style = r"\centering\footnotesize\hyphenpenalty=10000 "
+    style += r"\setlength{\tabcolsep}{2.5pt}\renewcommand{\arraystretch}{1.15}"
+    heads = [f"{style}\n{parts[0].opening}\n{parts[0].head}"]
+    for before, part in itertools.pairwise(parts):
+        goes_on = exhibit.is_one_piece and _fit_one_tabular([parts[0], before, part])
+        heads.append(
+            part.head
+            if goes_on
+            else f"\\hline\n\\end{{tabular}}\n\\par\\medskip\n{part.opening}\n{part.head}"
+        )
+    caption_pt = (
+        _n_lines(f"Table 10: {exhibit.title} (continued, filtered)", text_pt / 1.2) * _CAPTION_PT + 12
+    )
+    lines = zip(*(part.lines() for part in parts), strict=True)
+    return Pieces(
+        rf"\begin{{{kind}}}[htbp]"
+        + "\n"
+        + rf"\caption{{{_escaped(exhibit.title, _width_pt(exhibit.title) > 100)}",
+        rf"\label{{{label or _label(exhibit.title, {})}}}",
+        heads,
+        f"\\hline\n\\end{{tabular}}\n{below}\\end{{{kind}}}\n",
+        rf"{{\footnotesize\raggedright {_escaped(notes, True)}\par}}" + "\n"
+        if notes and not is_below
+        else "",
+        _HEIGHT_PT - caption_pt - notes_pt * is_below - len(parts) * (2 * _ROW_PT + 8),
+        [([line for line, _ in own], sum(pt for _, pt in own)) for own in lines],
+    )
+
+
+def _fit_one_tabular(parts: Sequence[_Tabular]) -> bool:
+    """Whether they can share the columns of the first."""
+    widths_pt = [max(own) for own in itertools.zip_longest(*(part.widths_pt for part in parts), fillvalue=0)]
+    is_alike = all(
+        len(part.widths_pt) <= len(parts[0].widths_pt) and part.wrapped == parts[0].wrapped for part in parts
+    )
+    widths_pt = [
+        parts[0].widths_pt[at] if at in parts[0].wrapped else each for at, each in enumerate(widths_pt)
+    ]
+    return is_alike and sum(widths_pt) + _GAP_PT * len(widths_pt) <= _PAGE_PT + 5
+
+
+def _blocks(exhibit: Exhibit, label: str) -> Iterator[str]:
+    """A float cannot break across pages, so a long table is several."""
+    if not exhibit.columns:
+        text = _for_print([*exhibit.sentences, *exhibit.provisos, *exhibit.notes])
+        yield (
+            rf"{{\raggedright\noindent\textbf{{{_escaped(exhibit.title, True)}}} {_escaped(text, True)}\par}}"
+            + "\n"
+        )
+        return
+    pieces, pages, used_pt = pieces_of(exhibit, label), [list[list[str]]()], 0.0
+    for lines, height_pt in pieces.rows:
+        if pages[-1] and used_pt + height_pt + 2 * _ROW_PT * lines[0].startswith(r"\hline") > pieces.room_pt:
+            pages, used_pt = [*pages, []], 0
+        pages[-1].append(lines)
+        used_pt += height_pt
+    for number, page in enumerate(pages):
+        written = [pieces.opening + (" (continued)}" if number else "}" + pieces.label)]
+        for at, head in enumerate(pieces.heads):
+            written += [
+                head,
+                *(lines[at] if row else lines[at].removeprefix(r"\hline") for row, lines in enumerate(page)),
+            ]
+        yield "\n".join([*written, pieces.closing]) + pieces.afterwards * (page is pages[-1])

@@ -1,0 +1,1 @@
+"""The tables and sentences of each command, built as exhibits."""

@@ -1,0 +1,290 @@
+"""Why a score is what it is, in words: from the rows alone, or from the analysis."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from acdc_score.core.keys import ALL, SINGLE, Case, Status, patient_key
+from acdc_score.core.text import count_of, first_few
+from acdc_score.measures.slices import part_of_heart
+from acdc_score.report.cells import mean_of, stand_in
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, number, texts
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.rows import CauseRow, SliceRow
+from acdc_score.results.scores import Scores, patient_starts
+from acdc_score.stats.bootstrap import percentile_of_sorted
+
+_PARTS = ("base", "middle", "apex")
+_MOST_PATIENTS, _MOST_DETAILED_RUNS, _LINE_LETTERS = 5, 4, 80
+_NOTABLE_MM, _NOTABLE_ML = 1.0, 1.0
+# A missed slice at the base can put HD as far above HD95 as a near stray, so a small gap must be common.
+_STRAY_GAP_MM = 25
+_LEAST_SHARE_BY_GAP_MM = {_STRAY_GAP_MM: 0.2, 50: 0.05}
+_LEAST_PATIENTS, _LEAST_VOLUME_ERROR, _LEAST_AGREEING_SHARE, _LEAST_DICE_GAP = 5, 0.05, 0.8, 0.03
+
+
+class Cause(NamedTuple):
+    """A sentence, and the place that shows it best."""
+
+    text: str
+    patient: str
+    phase: str
+    slice: int | None = None
+
+
+def hint_lines(outcome: Outcome) -> Iterator[str]:
+    """From the rows alone.
+
+    At most three, each for one line of a terminal. Several runs get only the first.
+    """
+    yield from stray_hint(outcome)
+    runs = _with_structures(outcome)
+    for scores in runs.values() if len(runs) == 1 else ():
+        yield from _shared_volume_error(scores)
+        if worst := [f"{outcome.patients[key].name} {dice:.2f}" for key, dice in _outlying(scores)]:
+            lines = (f"Worst Dice: {', '.join(worst[:count])}. See: acdc-score show" for count in (3, 2, 1))
+            yield min(lines, key=lambda line: max(len(line), _LINE_LETTERS))
+
+
+def _with_structures(outcome: Outcome) -> dict[str, Scores]:
+    return {run: scores for run in outcome.ranked_runs if (scores := outcome.runs[run].counted).structures}
+
+
+def stray_hint(outcome: Outcome) -> Iterator[str]:
+    runs = _with_structures(outcome)
+    if n_strays := {run: count for run, scores in runs.items() if (count := _n_cases_far_above_hd95(scores))}:
+        where = first_few(n_strays, 3) if len(runs) > 1 else count_of(sum(n_strays.values()), "case")
+        remedy = "--analyze" if any(map(outcome.kept_largest, n_strays)) else "--analyze, --keep-largest"
+        yield f"HD is far above HD95 in {where}: stray voxels? Try {remedy}"
+
+
+def _n_cases_far_above_hd95(scores: Scores) -> int:
+    """0 unless they are enough to matter."""
+    gaps_mm = np.nan_to_num(scores.column("hd_mm") - scores.column("hd95_mm")).max(axis=1)
+    is_notable = any((gaps_mm > gap_mm).mean() >= share for gap_mm, share in _LEAST_SHARE_BY_GAP_MM.items())
+    return int((gaps_mm > _STRAY_GAP_MM).sum()) if is_notable else 0
+
+
+def _shared_volume_error(scores: Scores) -> list[str]:
+    """The largest that most patients share. Failed rows have their own findings."""
+    predicted, true = (
+        np.add.reduceat(
+            np.where(scores.failed, 0, np.nan_to_num(scores.column(name))), patient_starts(scores.cases)[1]
+        )
+        for name in ("volume_ml", "reference_volume_ml")
+    )
+    errors = {}
+    for structure, excess, whole in zip(scores.structures, (predicted - true).T, true.T, strict=True):
+        if (n_patients := np.count_nonzero(whole)) >= _LEAST_PATIENTS:
+            share, n_agreeing = excess.sum() / whole.sum(), int((excess * excess.sum() > 0).sum())
+            if abs(share) >= _LEAST_VOLUME_ERROR and n_agreeing >= _LEAST_AGREEING_SHARE * n_patients:
+                errors[abs(share)] = (
+                    f"The {structure} is {abs(share):.0%} too {'large' if share > 0 else 'small'}, "
+                    f"and errs so in {n_agreeing} of {n_patients} patients. See where: --analyze"
+                )
+    return [errors[max(errors)]] if errors else []
+
+
+def _by_dice(scores: Scores) -> list[tuple[str, float]]:
+    """Each patient's key and mean Dice, the worst first."""
+    return sorted(scores.patient_means("dice").items(), key=lambda patient: patient[1])
+
+
+def _outlying(scores: Scores) -> list[tuple[str, float]]:
+    """The patients whose mean Dice lies below the others' by Tukey's rule."""
+    unread = {case.patient for case, is_read in zip(scores.cases, scores.is_read, strict=True) if not is_read}
+    patients = [patient for patient in _by_dice(scores) if patient[0] not in unread]
+    if len(patients) < _LEAST_PATIENTS:
+        return []
+    lower, upper = (
+        float(percentile_of_sorted(np.array([dice for _, dice in patients]), percent)) for percent in (25, 75)
+    )
+    return [
+        (key, dice) for key, dice in patients if dice < lower - max(1.5 * (upper - lower), _LEAST_DICE_GAP)
+    ]
+
+
+class Explainer:
+    """One run of an outcome that has the table `causes`."""
+
+    def __init__(self, outcome: Outcome, run: str) -> None:
+        scored = outcome.runs[run]
+        assert scored.analysis
+        self._scores, self._patients, self._slices = scored.counted, outcome.patients, scored.analysis.slices
+        self.structures = self._scores.structures
+        self._rows = {case: at for at, case in enumerate(self._scores.cases)}
+        every = (row for rows in (scored.analysis.causes or {}).values() for row in rows)
+        self._causes = [
+            row
+            for row in every
+            if row.structure in self.structures and self._scored(row).status != Status.ABSENT
+        ]
+
+    def _scored(self, row: CauseRow) -> "_Scored":
+        scores, at = self._scores, (self._rows[_case_of(row)], self.structures.index(row.structure))
+        return _Scored(scores.statuses[at], scores.column("dice")[at], scores.column("hd_mm")[at])
+
+    def _gain_mm(self, row: CauseRow) -> float:
+        return self._scored(row).hd_mm - row.hd_without_strays_mm
+
+    def rows_of(self, structure: str) -> list[CauseRow]:
+        return [row for row in self._causes if structure in (ALL, row.structure)]
+
+    def mean(self, column: str, structure: str = ALL) -> float:
+        return mean_of(getattr(row, column) for row in self.rows_of(structure))
+
+    def n_cases_with_strays(self, structure: str = ALL) -> int:
+        rows = self.rows_of(structure)
+        return len({(row.patient, row.phase) for row in rows if row.stray_ml > 0 or self._gain_mm(row) > 0})
+
+    def strays(self) -> Cause | None:
+        now, cleaned = (
+            mean_of(self._scored(row).hd_mm for row in self._causes),
+            self.mean("hd_without_strays_mm"),
+        )
+        if not now - cleaned >= _NOTABLE_MM:
+            return None
+        worst = max(self._causes, key=self._gain_mm)
+        return Cause(
+            f"Stray voxels lie apart from the heart in {count_of(self.n_cases_with_strays(), 'case')}. "
+            "Without them "
+            f"the mean HD would be {cleaned:.1f} mm, not {now:.1f}. --keep-largest heart removes them.",
+            worst.patient,
+            worst.phase,
+        )
+
+    def volume_error(self) -> Cause | None:
+        errors = {
+            (name, part): self.mean(f"error_{part}_ml", name) for name in self.structures for part in _PARTS
+        }
+        (structure, part), error_ml = max(
+            errors.items(), key=lambda item: 0 if math.isnan(item[1]) else abs(item[1])
+        )
+        if not abs(error_ml) >= _NOTABLE_ML:
+            return None
+        worst = max(self.rows_of(structure), key=lambda row: error_ml * getattr(row, f"error_{part}_ml"))
+        return Cause(
+            f"On average, the {structure}'s {part} errs most: it is {_too(error_ml)} per case.",
+            worst.patient,
+            worst.phase,
+            self._worst_slice(worst, part),
+        )
+
+    def worst_patients(self, most: int = _MOST_PATIENTS) -> Iterator[Cause]:
+        """By mean Dice, each explained by its worst row."""
+        for key, dice in [patient for patient in _by_dice(self._scores) if patient[1] < 1][:most]:
+            patient = self._patients[key].name
+            own = [row for row in self._causes if row.patient == patient]
+            row = min(own, key=lambda row: self._scored(row).dice)
+            words, index = self._in_words(row)
+            when = "" if row.phase == SINGLE else f" at {row.phase}"
+            where = "" if index is None else f", most in slice {index}"
+            gain_mm = max(map(self._gain_mm, own))
+            strays = f" Strays add {gain_mm:.0f} mm to an HD." if gain_mm > _STRAY_GAP_MM else ""
+            yield Cause(
+                f"{patient}, Dice {dice:.3f}: {words}{when}{where}.{strays}",
+                patient,
+                row.phase,
+                index,
+            )
+
+    def _in_words(self, row: CauseRow) -> tuple[str, int | None]:
+        status, name = self._scored(row).status, row.structure
+        if status in (Status.MISSING, Status.INVALID):
+            return f"the file is {status}", None
+        index = self._worst_slice(row)
+        if status != Status.OK:
+            return (
+                f"no {name} is drawn" if status == Status.EMPTY else f"a {name} is drawn that is not there",
+                index,
+            )
+        slices = self._slices_of(row)
+        wrong_ml = sum(map(_wrong, slices))
+        worst = next(found for found in slices if found.slice == index)
+        part = part_of_heart(worst.position)
+        if row.stray_ml > wrong_ml / 2:
+            return f"the {name} has {row.stray_ml:.1f} ml of stray voxels", index
+        if worst.volume_ml == 0:
+            return f"the {name} is missed in {count_of(row.slices_missed, 'slice')} ({part})", index
+        if worst.reference_volume_ml == 0:
+            return f"the {name} is drawn in {count_of(row.slices_added, 'slice')} too many ({part})", index
+        error_ml = row.error_base_ml + row.error_middle_ml + row.error_apex_ml
+        if abs(error_ml) > wrong_ml / 2:
+            return f"the {name} is {_too(error_ml)}", index
+        return f"the {name}'s outline is off", index
+
+    def _slices_of(self, row: CauseRow) -> list[SliceRow]:
+        return [found for found in self._slices.get(_case_of(row), ()) if found.structure == row.structure]
+
+    def _worst_slice(self, row: CauseRow, part: str | None = None) -> int | None:
+        slices = [found for found in self._slices_of(row) if part in (None, part_of_heart(found.position))]
+        return max(slices, key=_wrong).slice if slices else None
+
+
+class _Scored(NamedTuple):
+    status: str
+    dice: float
+    hd_mm: float
+
+
+def _case_of(row: CauseRow) -> Case:
+    return Case(patient_key(row.patient), row.phase)
+
+
+def _wrong(row: SliceRow) -> float:
+    """The volume that only one of the two has. Without volumes, its share."""
+    both_ml = row.volume_ml + row.reference_volume_ml
+    return (1 - row.dice) * (1 if math.isnan(both_ml) else both_ml)
+
+
+def _too(error_ml: float) -> str:
+    return f"{abs(error_ml):.1f} ml too {'small' if error_ml > 0 else 'large'}"
+
+
+def cause_exhibits(outcome: Outcome, most_runs: int | None = _MOST_DETAILED_RUNS) -> Iterator[Exhibit]:
+    columns = [
+        Column("Structure", is_name=True),
+        Column("cases", "Strays"),
+        *(Column(title, "HD (mm)") for title in ("with", "without")),
+        *(Column(part, "Volume error (ml)") for part in _PARTS),
+        *(Column(title, "Slices") for title in ("missed", "added")),
+    ]
+    note = "Errors are means of reference minus prediction. causes.csv has every case."
+    firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values() if cohort.structures]
+    for run in firsts[:most_runs]:
+        explainer, has_spacing = Explainer(outcome, run), not outcome.cohort_of(run).n_cases_without_spacing
+        rows = [
+            _cause_cells(explainer, name, outcome.mean(run, "hd_mm", name)) for name in explainer.structures
+        ]
+        sentences = [cause.text for cause in (explainer.strays(), explainer.volume_error()) if cause]
+        has_numbers = [
+            any(row[at].text != "-" for row in rows) and (at != 1 or has_spacing)
+            for at in range(len(columns))
+        ]
+        kept = [list(itertools.compress(row, has_numbers)) for row in rows]
+        yield Exhibit(
+            f"What costs {stand_in(outcome, run)} most",
+            list(itertools.compress(columns, has_numbers)),
+            [Section(kept)],
+            [note],
+            sentences=sentences,
+        )
+        if worst := [cause.text for cause in explainer.worst_patients()]:
+            see = "To see one, run acdc-score show with the same paths and --case NAME -o FILE.png."
+            yield Exhibit(f"The worst patients of {stand_in(outcome, run)}", [], [], [see], sentences=worst)
+
+
+def _cause_cells(explainer: Explainer, structure: str, hd_mm: float) -> Sequence[Cell]:
+    rows = explainer.rows_of(structure)
+    return texts(
+        structure,
+        explainer.n_cases_with_strays(structure),
+        number(hd_mm, 1),
+        number(explainer.mean("hd_without_strays_mm", structure), 1),
+        *(number(explainer.mean(f"error_{part}_ml", structure), 1, "+") for part in _PARTS),
+        sum(row.slices_missed for row in rows),
+        sum(row.slices_added for row in rows),
+    )

@@ -1,0 +1,49 @@
+"""The public leaderboard. It holds nothing about any patient."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from acdc_score.core.metrics import GeometricMean
+from acdc_score.options.steps import TableKind
+from acdc_score.report.exhibits import Exhibit
+from acdc_score.report.tables.challenge import challenge_tables
+from acdc_score.report.tables.leaderboard import further_metrics, leaderboard, ranks_by_rule, rule_of
+from acdc_score.report.tables.leads import on_the_lead
+from acdc_score.report.tables.paper import paper_table
+from acdc_score.report.tables.scores import captioned
+from acdc_score.results.outcome import Cohort, Outcome
+
+_LEAST_PEOPLE = 5
+
+
+def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
+    for cohort in outcome.cohorts:
+        board = leaderboard(_without_telling_ends(outcome, cohort), cohort, brief=False)
+        exhibits = [board._replace(signature="", sentences=[*on_the_lead(outcome, cohort), rule_of(outcome)])]
+        if outcome.display.layout == TableKind.PAPER:
+            exhibits.append(paper_table(outcome, cohort)._replace(signature=""))
+        else:
+            exhibits += [*challenge_tables(outcome, cohort, False), *further_metrics(outcome, cohort)]
+        exhibits += ranks_by_rule(outcome, cohort, False)
+        yield from (captioned(outcome, exhibit) for exhibit in exhibits)
+
+
+def _without_telling_ends(outcome: Outcome, cohort: Cohort) -> Outcome:
+    """An interval cut off at the patients' range ends at one patient's own value, so it is left out."""
+    table, hidden = outcome.results.tables["geometric"], set()
+    for run in cohort.runs:
+        for metric in outcome.ranked_metrics:
+            key, rows = (
+                (run, *GeometricMean(metric)),
+                outcome.runs[run].counted.only(metrics=[metric]).select(),
+            )
+            if rows and rows.people and (row := outcome.means.get(key)):
+                ends = (row.ci_low, rows.person_means.min()), (row.ci_high, rows.person_means.max())
+                if len(rows.people) < _LEAST_PEOPLE or any(
+                    math.isclose(*pair, abs_tol=1e-9) for pair in ends
+                ):
+                    hidden.add(row)
+    kept = [row._replace(ci_low=math.nan, ci_high=math.nan) if row in hidden else row for row in table.rows]
+    tables = {**outcome.results.tables, "geometric": replace(table, rows=kept)}
+    return replace(outcome, results=replace(outcome.results, tables=tables))

@@ -1,0 +1,1 @@
+"""Conditions that a run must meet: limits, tolerances, a baseline and drift."""

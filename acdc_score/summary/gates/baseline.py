@@ -1,0 +1,104 @@
+"""--baseline: one saved run that no new run may fall behind."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from acdc_score.core.keys import ALL
+from acdc_score.core.measures import MEASURES, volume_name
+from acdc_score.core.metrics import GeometricMean
+from acdc_score.core.text import first_few
+from acdc_score.datasets.dataset import Dataset
+from acdc_score.errors import ResultsError, UsageError
+from acdc_score.options.limits import Limit, unknown_name
+from acdc_score.options.parsing import Options
+from acdc_score.options.steps import GateOptions
+from acdc_score.pairing.arguments import require_rival
+from acdc_score.results.gates import ClinicalStatistic, mean_behind
+from acdc_score.results.outcome import ReferenceFacts, ScoredRun
+from acdc_score.results.scores import Scores
+from acdc_score.store.picking import picked_run
+from acdc_score.store.saved import Saved, open_saved
+from acdc_score.summary.by_view import by_view
+from acdc_score.summary.signature import cases_of, signature_of
+
+
+def prepare_gates(
+    runs: Sequence[str], dataset: Dataset, metrics: Sequence[str], options: Options
+) -> Saved | None:
+    """Refuses, before any work, the options that name what will not be there. Returns the baseline."""
+    gates, structures = options.gates, dataset.structures
+    require_gated_metrics(metrics, gates)
+    for flag, limits in gates.limits_by_flag.items():
+        for quantity in (mean_behind(limit.quantity) for limit in limits):
+            if isinstance(quantity, GeometricMean) and quantity.structure not in (ALL, *structures):
+                raise unknown_name(flag, str(quantity), structures)
+    volumes = list(map(volume_name, structures))
+    for flag, name in _named_measures(options):
+        if name not in (*dataset.measures, *MEASURES) and name not in volumes:
+            raise unknown_name(flag, name, structures)
+    require_rival(runs, options.statistics.against)
+    if gates.baseline is None:
+        return None
+    pick = picked_run(gates.baseline)
+    saved = pick.out_of(open_saved(pick.folder, with_analysis=False))
+    _require_metrics(gates.margin, saved.runs[0].scores.metrics, "the baseline lacks")
+    return saved
+
+
+def _named_measures(options: Options) -> Iterator[tuple[str, str]]:
+    """Each with its flag."""
+    for flag, limits in options.gates.limits_by_flag.items():
+        means = (mean_behind(limit.quantity) for limit in limits)
+        yield from ((flag, mean.measure) for mean in means if isinstance(mean, ClinicalStatistic))
+    yield from (("--threshold", name) for name, _ in options.metrics.threshold)
+
+
+def require_gated_groups(dataset: Dataset, options: Options) -> None:
+    for flag, name in _named_measures(options):
+        if (measure := dataset.measures.get(name)) and measure.group not in ("", *options.metrics.measures):
+            raise UsageError(
+                f"{flag} needs {name}, which is not among the measures. Add --measures {measure.group}."
+            )
+
+
+def require_gated_metrics(metrics: Sequence[str], gates: GateOptions) -> None:
+    for limits in gates.limits_by_flag.values():
+        _require_metrics(limits, metrics, "is not among the metrics")
+
+
+def _require_metrics(limits: Sequence[Limit], metrics: Sequence[str], whose: str) -> None:
+    for quantity in (mean_behind(limit.quantity) for limit in limits):
+        if isinstance(quantity, GeometricMean) and quantity.metric not in metrics:
+            raise UsageError(
+                f"A gate needs {quantity.metric}, which {whose}. Score with --also {quantity.metric}."
+            )
+
+
+def rows_of_baseline(
+    saved: Saved, run: ScoredRun, reference: ReferenceFacts, nsd_tolerance_mm: float
+) -> Scores:
+    """Those that match the run's. Raises `ResultsError` if the two are not comparable."""
+    parts = {part.view: part for part in by_view(saved.runs, saved.reference)}
+    baseline = parts.get(run.view, saved.runs[0]).scores
+    if difference := _difference(saved, baseline, run, reference, nsd_tolerance_mm):
+        raise ResultsError(
+            f"The baseline {saved.folder} is not comparable: {difference}. "
+            f"Its signature is {signature_of(baseline, saved.reference, saved.nsd_tolerance_mm)}, "
+            f"that of {run.name} {signature_of(run.scores, reference, nsd_tolerance_mm)}."
+        )
+    before = baseline.of_cases(set(cases_of(run.scores, reference)), run.counted.structures, baseline.metrics)
+    return replace(before, people=run.scores.people)
+
+
+def _difference(
+    saved: Saved, before: Scores, run: ScoredRun, reference: ReferenceFacts, nsd_tolerance_mm: float
+) -> str | None:
+    if saved.nsd_tolerance_mm != nsd_tolerance_mm:
+        return f"its NSD tolerance is {saved.nsd_tolerance_mm:g} mm, not {nsd_tolerance_mm:g}"
+    cases = cases_of(run.scores, reference)
+    if bool(run.scores.cases) != bool(before.cases):
+        return "only one of the two has label maps"
+    if unshared := set(cases) ^ set(cases_of(before, saved.reference)):
+        return f"only one of the two has {first_few(sorted(unshared))}"
+    changed = [case for case in cases if reference.cases[case].digest != saved.reference.cases[case].digest]
+    return f"its reference differs for {first_few(changed)}" if changed else None

@@ -1,0 +1,1 @@
+"""Ranks of runs and of methods, and the paired tests between them."""

@@ -1,0 +1,253 @@
+"""leaderboard.csv: runs in cohorts, ranked, marked and tested within each."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acdc_score.core.keys import ALL, Case, case_order
+from acdc_score.core.measures import CHALLENGE_STATISTICS
+from acdc_score.core.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
+from acdc_score.core.table import Row
+from acdc_score.datasets.dataset import Dataset
+from acdc_score.errors import UsageError
+from acdc_score.options.parsing import Options
+from acdc_score.options.steps import StatisticOptions, TableKind
+from acdc_score.results.outcome import Cohort, Mark, ReferenceFacts, ScoredRun, of_view
+from acdc_score.results.rows import ClinicalRow, GeometricRow, LeaderboardStart, PairRow
+from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.stats.paired_tests import ALPHA, least_wilcoxon_p, wilcoxon_p
+from acdc_score.summary.clinical import Measured
+from acdc_score.summary.ranks.pairs import pair_rows, pairs_to_test
+from acdc_score.summary.ranks.ranking import rank_runs
+from acdc_score.summary.signature import cases_of, signature_of
+
+
+class Figures(NamedTuple):
+    """What has been worked out per run."""
+
+    geometric: Mapping[Row, GeometricRow]  # by run, metric, structure, phase
+    clinical: Mapping[Row, ClinicalRow]  # by run, measure
+    measures: Mapping[str, Mapping[str, Measured]]  # by run, then measure
+
+    def mean(self, run: str, of: GeometricMean) -> float:
+        row = self.geometric.get((run, *of))
+        return row.mean if row else math.nan
+
+    def statistic(self, run: str, measure: str, name: str) -> float:
+        return float(getattr(self.clinical.get((run, measure)), name, math.nan))
+
+
+class Rules(NamedTuple):
+    """How runs are ranked and tested."""
+
+    ranked_metrics: tuple[str, ...]
+    tested_metrics: tuple[str, ...]
+    statistics: StatisticOptions
+    nsd_tolerance_mm: float
+    published: bool | None
+
+    @classmethod
+    def of(cls, reference: ReferenceFacts, options: Options) -> "Rules":
+        ranked: tuple[str, ...] = CHALLENGE_METRICS
+        tested = (*ranked, "hd95_mm")
+        if not reference.has_spacing:
+            ranked, tested = ("dice", "hd95_voxels"), ("dice", "hd95_voxels")
+        chosen = options.metrics.metrics
+        if not reference.has_spacing and (in_mm := [name for name in chosen if METRICS[name].needs_spacing]):
+            raise UsageError(
+                f"--metrics {in_mm[0]} needs a voxel size, which the reference lacks. Pass --spacing, "
+                "or choose hd95_voxels."
+            )
+        ranked, tested = chosen or ranked, chosen or tested
+        if options.tables.table == TableKind.PAPER:  # which marks every column that it shows
+            tested = tuple(
+                dict.fromkeys((*tested, *(name for name in options.metrics.also if METRICS[name].better)))
+            )
+        return cls(
+            ranked, tested, options.statistics, options.metrics.nsd_tolerance, options.tables.published
+        )
+
+
+def cohorts_of(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
+    """Largest first. A run without any case is in none."""
+    by_cases: dict[tuple[Case, ...], list[ScoredRun]] = {}
+    for run in runs:
+        if run.scores.cases:
+            by_cases.setdefault(run.scores.cases, []).append(run)
+
+    def size_order(cases: tuple[Case, ...]) -> tuple[Any, ...]:
+        patients = {case.patient for case in cases}
+        return -len(patients), -len(cases), -len(by_cases[cases]), list(map(case_order, cases))
+
+    return [by_cases[cases] for cases in sorted(by_cases, key=size_order)]
+
+
+def rank_cohort(
+    number: int,
+    runs: Sequence[ScoredRun],
+    reference: ReferenceFacts,
+    figures: Figures,
+    rules: Rules,
+    bootstrap: Bootstrap,
+) -> tuple[Cohort, list[PairRow]]:
+    """The cohort, and its rows of pairs.csv."""
+    scores = {run.name: run.counted for run in runs}
+    places = rank_runs(list(scores.values()), rules.ranked_metrics, rules.statistics.ranking, bootstrap)
+    ranks = dict(zip(scores, places, strict=True))
+    ranked = sorted(scores, key=lambda run: ranks[run].rank)
+    cases, published = runs[0].scores.cases, reference.dataset.published
+    signature = signature_of(runs[0].scores, reference, rules.nsd_tolerance_mm)
+    standings = {
+        run: LeaderboardStart(
+            rank=ranks[run].rank,
+            run=run,
+            cohort=number,
+            signature=signature,
+            n_cases=len(cases),
+            n_failed=int(scores[run].failed.sum()),
+            dice=figures.mean(run, GeometricMean("dice")),
+            hd_mm=figures.mean(run, GeometricMean("hd_mm")),
+            mean_rank=ranks[run].mean_rank,
+            rank_low=ranks[run].rank_low,
+            rank_high=ranks[run].rank_high,
+        )
+        for run in ranked
+    }
+    against = rules.statistics.against
+    pairs = pairs_to_test(ranked, against and of_view(against, runs[0].view))
+    n_patients = len({case.patient for case in cases})
+    n_people = len(runs[0].scores.person_of[0])
+    least_adjusted_p = min(1.0, least_wilcoxon_p(n_people) * len(pairs))
+    is_published_set = published is not None and set(cases) == published.cases
+    facts = [reference.cases[case] for case in cases]
+    flat = {case.patient for case, known in zip(cases, facts, strict=True) if not known.is_stack}
+    in_planes = flat & {
+        key for name in ("lv_edv", "lv_esv", "lv_ef") for key in runs[0].scores.given.get(name, ())
+    }
+    cohort = Cohort(
+        number=number,
+        signature=signature,
+        runs=ranked,
+        n_patients=n_patients,
+        n_people=n_people,
+        n_cases=len(cases),
+        shows_published=is_published_set if rules.published is None else rules.published,
+        marks=_marks(ranked, reference.dataset, rules.ranked_metrics, figures) if len(runs) > 1 else {},
+        rank_shares=[ranks[run].rank_shares for run in ranked],
+        least_adjusted_p=least_adjusted_p if least_adjusted_p > ALPHA else None,
+        standings=standings,
+        structures=runs[0].counted.structures,
+        unlabelled=runs[0].unlabelled,
+        phases=runs[0].scores.phases,
+        n_flat_cases=sum(case.has_spacing and not case.has_volumes for case in facts),
+        n_cases_without_spacing=sum(not case.has_spacing for case in facts),
+        view=runs[0].view,
+        n_biplane=len(in_planes & set(runs[0].biplane)),
+        n_single_plane=len(in_planes - set(runs[0].biplane)),
+        n_lost_cases={run: scores[run].n_lost_cases for run in ranked},
+    )
+    tests = pair_rows(scores, pairs, rules.tested_metrics, bootstrap)
+    return cohort, sorted(tests, key=lambda test: rules.tested_metrics.index(test.metric))
+
+
+def tabled_cohorts(
+    runs: Sequence[ScoredRun], reference: ReferenceFacts, figures: Figures, rules: Rules
+) -> Iterator[Cohort]:
+    """Of the runs that have only clinical measures, by their patients."""
+    by_patients: dict[tuple[str, ...], list[ScoredRun]] = {}
+    for run in (run for run in runs if run.scores.patients and not run.scores.cases):
+        by_patients.setdefault(tuple(run.scores.patients), []).append(run)
+    for number, (patients, members) in enumerate(by_patients.items(), 1):
+        cases, names = cases_of(members[0].scores, reference), [run.name for run in members]
+        dataset, published = reference.dataset, reference.dataset.published
+        measured = {dataset.measures[name].structure for run in names for name in figures.measures[run]}
+        is_published_set = published is not None and set(cases) == published.cases
+        yield Cohort(
+            number=number,
+            signature=signature_of(members[0].scores, reference, rules.nsd_tolerance_mm),
+            runs=names,
+            n_patients=len(patients),
+            n_cases=len(cases),
+            shows_published=is_published_set if rules.published is None else rules.published,
+            marks=_marks(names, dataset, (), figures) if len(names) > 1 else {},
+            structures=[name for name in dataset.structures if name in measured],
+        )
+
+
+def _means(dataset: Dataset, metrics: Sequence[str]) -> list[GeometricMean]:
+    return [
+        GeometricMean(metric, structure, phase)
+        for structure in dataset.structures
+        for metric in metrics
+        for phase in dataset.phases
+    ]
+
+
+def leaderboard_columns(dataset: Dataset, rules: Rules) -> dict[str, GeometricMean | tuple[str, str]]:
+    """Each with its mean, or its measure and statistic. The challenge's come first, and are always there."""
+    others = [metric for metric in rules.ranked_metrics if metric not in CHALLENGE_METRICS]
+    statistics = itertools.product(dataset.measures_shown_for(*dataset.structures), CHALLENGE_STATISTICS)
+    return {
+        **{mean.column: mean for mean in _means(dataset, CHALLENGE_METRICS)},
+        **{"_".join(statistic): statistic for statistic in statistics},
+        **{mean.column: mean for mean in (*map(GeometricMean, others), *_means(dataset, others))},
+    }
+
+
+def leaderboard_rows(
+    cohorts: Sequence[Cohort], dataset: Dataset, rules: Rules, figures: Figures
+) -> Iterator[Row]:
+    columns = leaderboard_columns(dataset, rules).values()
+    for run, standing in (entry for cohort in cohorts for entry in cohort.standings.items()):
+        yield (
+            *standing,
+            *(
+                figures.mean(run, of) if isinstance(of, GeometricMean) else figures.statistic(run, *of)
+                for of in columns
+            ),
+        )
+
+
+def _marks(
+    runs: Sequence[str], dataset: Dataset, metrics: Sequence[str], figures: Figures
+) -> dict[GeometricMean | str, dict[str, Mark]]:
+    every_mean = itertools.product(metrics, (*dataset.structures, ALL), (*dataset.phases, ALL))
+    marks: dict[GeometricMean | str, dict[str, Mark]] = {
+        mean: geometric_marks(mean.metric, {run: figures.mean(run, mean) for run in runs})
+        for mean in itertools.starmap(GeometricMean, every_mean)
+    }
+    for measure in dataset.measures_shown_for(*dataset.structures):
+        covered = [run for run in runs if measure in figures.measures[run]]
+        marks[measure] = clinical_marks({run: figures.measures[run][measure] for run in covered})
+    return marks
+
+
+def geometric_marks(metric: str, means: Mapping[str, float]) -> dict[str, Mark]:
+    """`means` holds one column, by run."""
+    merits = {run: METRICS[metric].better * mean for run, mean in means.items() if not math.isnan(mean)}
+    best, allowance = max(merits.values(), default=0.0), METRICS[metric].close_within
+    return {
+        run: Mark.BEST if merit == best else Mark.CLOSE
+        for run, merit in merits.items()
+        if merit == best or (allowance and best - merit <= allowance + 1e-12)
+    }
+
+
+def clinical_marks(runs: Mapping[str, Measured]) -> dict[str, Mark]:
+    """By absolute errors. A run with a failure behind it gets no mark: failures can cancel a bias."""
+    by_run = {run: measured for run, measured in runs.items() if not measured.n_failed}
+    if not by_run:
+        return {}
+    best = min((measured.errors for measured in by_run.values()), key=lambda errors: float(errors.mean()))
+    return {
+        run: Mark.BEST if measured.errors.mean() == best.mean() else Mark.CLOSE
+        for run, measured in by_run.items()
+        if measured.errors.mean() == best.mean()
+        or (
+            measured.errors.shape == best.shape
+            and wilcoxon_p(np.divide(*measured.by_person(measured.errors - best))) >= ALPHA
+        )
+    }

@@ -1,0 +1,116 @@
+"""methods.csv and method_pairs.csv: runs taken together as the training seeds of one method."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from acdc_score.arrays import Floats
+from acdc_score.core.keys import ALL
+from acdc_score.core.metrics import GeometricMean
+from acdc_score.errors import UsageError
+from acdc_score.options.steps import Ranking
+from acdc_score.results.outcome import Cohort, Method, ScoredRun, of_view
+from acdc_score.results.rows import MethodPairRow, MethodRankingRow, MethodRow
+from acdc_score.results.scores import Scores, on_equal_terms
+from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.stats.paired_tests import holm
+from acdc_score.summary.ranks.leaderboard import Figures, Rules
+from acdc_score.summary.ranks.pairs import pairs_to_test
+from acdc_score.summary.ranks.ranking import rank_runs, ranks_of
+
+
+def methods_of(runs: Sequence[ScoredRun]) -> dict[str, list[ScoredRun]]:
+    """None unless some run has a method. Any other run is then a method of its own."""
+    methods: dict[str, list[ScoredRun]] = {}
+    for run in (run for run in runs if run.scores.cases) if any(run.method for run in runs) else ():
+        methods.setdefault(run.method or run.name, []).append(run)
+    for name, members in methods.items():
+        if len(members) > 1 and not all(run.method for run in members):
+            raise UsageError(
+                f"{name} is the name of both a method and a run. Name the run otherwise, as NAME=PATH."
+            )
+        if len({run.scores.cases for run in members}) > 1:
+            raise UsageError(
+                f"The runs of {name} were scored on different cases, "
+                "so they are not seeds of one method. Use "
+                "--common. If they are folds, pass the folder that holds them, with --by fold."
+            )
+    return methods
+
+
+def _averaged(methods: Mapping[str, Sequence[ScoredRun]]) -> list[Scores]:
+    """Each case's mean over a method's runs. A method loses what its worst run lost."""
+    return [
+        replace(
+            max(runs, key=lambda run: run.n_lost_cases), values=np.mean([run.values for run in runs], axis=0)
+        )
+        for runs in _on_equal_terms(methods).values()
+    ]
+
+
+def ranked_methods(
+    methods: Mapping[str, Sequence[ScoredRun]], metrics: Sequence[str], ranking: Ranking, bootstrap: Bootstrap
+) -> dict[str, Method]:
+    """Ranked as runs are."""
+    standings = dict(zip(methods, rank_runs(_averaged(methods), metrics, ranking, bootstrap), strict=True))
+    return {
+        name: Method([run.name for run in methods[name]], standings[name].rank, standings[name].rank_shares)
+        for name in sorted(methods, key=lambda name: standings[name].rank)
+    }
+
+
+def method_ranking_rows(
+    cohort: Cohort, methods: Mapping[str, Sequence[ScoredRun]], rules: Rules
+) -> Iterator[MethodRankingRow]:
+    averaged = _averaged({name: methods[name] for name in cohort.methods})
+    for rule in Ranking:
+        ranks = ranks_of(averaged, rules.ranked_metrics, rule)
+        yield from map(MethodRankingRow, cohort.methods, itertools.repeat(rule.value), ranks)
+
+
+def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
+    """Of those that are defined."""
+    if not (values := [value for value in values if not math.isnan(value)]):
+        return math.nan, math.nan
+    return float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
+
+
+def method_rows(cohort: Cohort, metrics: Sequence[str], figures: Figures) -> Iterator[MethodRow]:
+    for (name, (runs, *_)), structure, metric in itertools.product(
+        cohort.methods.items(), (*cohort.structures, ALL), metrics
+    ):
+        means = [figures.mean(run, GeometricMean(metric, structure)) for run in runs]
+        yield MethodRow(name, structure, metric, len(runs), *mean_and_std(means))
+
+
+def method_pair_rows(
+    cohort: Cohort, methods: Mapping[str, Sequence[ScoredRun]], rules: Rules
+) -> Iterator[MethodPairRow]:
+    from acdc_score.stats.seeds import between_methods  # it imports SciPy, which a plain run does without
+
+    metrics, against = rules.tested_metrics, of_view(rules.statistics.against or "", cohort.view)
+    rival = next((name for name, method in cohort.methods.items() if against in (name, *method.runs)), None)
+    pairs = pairs_to_test(list(cohort.methods), rival)
+    scores = [list(_on_equal_terms({name: methods[name] for name in pair}).values()) for pair in pairs]
+    for metric, structure in itertools.product(
+        metrics, (*cohort.structures, ALL) if cohort.structures else ()
+    ):
+        tests = [
+            between_methods(*(_person_means(runs, metric, structure) for runs in both)) for both in scores
+        ]
+        for pair, test, p_holm in zip(pairs, tests, holm([test.p for test in tests]), strict=True):
+            yield MethodPairRow(metric, structure, *pair, *test, p_holm)
+
+
+def _on_equal_terms(methods: Mapping[str, Sequence[ScoredRun]]) -> dict[str, list[Scores]]:
+    every = iter(on_equal_terms([run.counted for runs in methods.values() for run in runs]))
+    return {name: [next(every) for _ in runs] for name, runs in methods.items()}
+
+
+def _person_means(runs: Sequence[Scores], metric: str, structure: str) -> Floats:
+    """[run, person]"""
+    selections = (run.only(metrics=[metric]).select(structure) for run in runs)
+    return np.array([rows.person_means[:, 0] for rows in selections if rows])

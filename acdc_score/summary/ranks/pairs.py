@@ -1,0 +1,117 @@
+"""pairs.csv: paired differences between runs, on each person's mean."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from acdc_score.arrays import Floats
+from acdc_score.core.keys import ALL
+from acdc_score.core.metrics import LOWER, METRICS
+from acdc_score.results.rows import PairRow
+from acdc_score.results.scores import Scores, on_equal_terms
+from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
+from acdc_score.stats.paired_tests import holm, wilcoxon_p_of_each
+from acdc_score.summary.clinical import Measured
+
+ERROR = "_error"  # ends the metric of a clinical measure
+MOST_RUNS_FOR_ALL_PAIRS = 10
+
+
+def pairs_to_test(ranked: Sequence[str], against: str | None) -> list[tuple[str, str]]:
+    if against is None or against not in ranked:
+        if len(ranked) <= MOST_RUNS_FOR_ALL_PAIRS:
+            return list(itertools.combinations(ranked, 2))
+        against = ranked[0]
+    return [(against, run) for run in ranked if run != against]
+
+
+def pair_rows(
+    runs: Mapping[str, Scores], pairs: Sequence[tuple[str, str]], metrics: Sequence[str], bootstrap: Bootstrap
+) -> Iterator[PairRow]:
+    counted = next(iter(runs.values())).structures
+    if not pairs or not counted:
+        return
+    tested = {run: scores.only(metrics=metrics) for run, scores in runs.items()}
+    for structure in (*counted, ALL):
+        differences = _differences(tested, pairs, structure)
+        intervals = _intervals(differences, bootstrap)
+        for column, metric in enumerate(metrics):
+            of_pairs = [of_pair[:, column] for of_pair in differences]
+            p_values = wilcoxon_p_of_each(of_pairs)
+            for pair, each, ends, p, p_holm in zip(
+                pairs, of_pairs, intervals, p_values, holm(p_values), strict=True
+            ):
+                yield _row(
+                    (metric, structure, *pair), each, ends[:, column], p, p_holm, METRICS[metric].better
+                )
+
+
+def error_rows(
+    rival: str, runs: Mapping[str, Mapping[str, Measured]], bootstrap: Bootstrap
+) -> Iterator[PairRow]:
+    """Each clinical measure's absolute error: the rival's against each other run's, on shared patients."""
+    for name, theirs in runs[rival].items():
+        differences = {
+            run: found
+            for run, own in runs.items()
+            if run != rival and name in own and (found := _error_differences(theirs, own[name])).size
+        }
+        p_values = wilcoxon_p_of_each(list(differences.values()))
+        for (run, each), p, p_holm in zip(differences.items(), p_values, holm(p_values), strict=True):
+            ends = np.array(bootstrap.mean_interval(each[:, None]))[:, 0]
+            yield _row((f"{name}{ERROR}", theirs.measure.structure, rival, run), each, ends, p, p_holm, LOWER)
+
+
+def _error_differences(first: Measured, second: Measured) -> Floats:
+    """Per person."""
+    others = dict(zip(second.patients, second.errors, strict=True))
+    shared = [at for at, key in enumerate(first.patients) if key in others]
+    differences = first.errors[shared] - [others[first.patients[at]] for at in shared]
+    people = np.unique(first.person[shared], return_inverse=True)[1]
+    return np.asarray(np.bincount(people, differences) / np.bincount(people))
+
+
+def _row(
+    names: tuple[str, str, str, str], differences: Floats, ends: Floats, p: float, p_holm: float, better: int
+) -> PairRow:
+    gains, n = better * differences, differences.size
+    return PairRow(
+        *names,
+        n=n,
+        difference=float(differences.mean()) if n else math.nan,
+        ci_low=float(ends[0]),
+        ci_high=float(ends[1]),
+        p=p,
+        p_holm=p_holm,
+        median_difference=float(percentile_of_sorted(np.sort(differences), 50)) if n else math.nan,
+        n_a_better=int((gains > 0).sum()),
+        n_b_better=int((gains < 0).sum()),
+    )
+
+
+def _differences(
+    runs: Mapping[str, Scores], pairs: Sequence[tuple[str, str]], structure: str
+) -> list[Floats]:
+    """For each pair, [person, metric]."""
+
+    def means(scores: Scores) -> Floats:
+        rows = scores.select(structure)
+        assert rows
+        return rows.person_means
+
+    if any(scores.absent.any() for scores in runs.values()):
+        return [np.subtract(*map(means, on_equal_terms([runs[a], runs[b]]))) for a, b in pairs]
+    of_run = {run: means(scores) for run, scores in runs.items()}
+    return [of_run[a] - of_run[b] for a, b in pairs]
+
+
+def _intervals(differences: Sequence[Floats], bootstrap: Bootstrap) -> Floats:
+    """[pair, end, metric]. Pairs with as many people are resampled at once."""
+    ends = np.full((len(differences), 2, differences[0].shape[1]), np.nan)
+    for n_people in {len(each) for each in differences} - {0}:
+        alike = [at for at, each in enumerate(differences) if len(each) == n_people]
+        interval = bootstrap.mean_interval(np.hstack([differences[at] for at in alike]))
+        ends[alike] = np.array(interval).reshape(2, len(alike), -1).transpose(1, 0, 2)
+    return ends
