@@ -25,7 +25,7 @@ def _unnamed_structure(truth: Truth) -> Problem | None:
 
 def _first_problem(problems: Mapping[Case, Problem], patients: Mapping[str, Patient]) -> Problem:
     first = next(iter(problems.values()))
-    return first._replace(seen=f"{names_of(problems, patients)}: {first.seen}")
+    return first.reworded("{patients}: " + first.seen, patients=names_of(problems, patients))
 
 
 def _blank(truth: Truth) -> Problem | None:

@@ -83,7 +83,7 @@ def overruled_in_reference(
         if problem := evidence and check.decide(evidence, patients):
             if problem.code not in ignore:
                 raise UnusableReferenceError(
-                    f"The reference cannot be used ({problem.code}). {problem.at('').message} "
+                    f"The reference cannot be used ({problem.code}). {problem} "
                     f"--ignore {problem.code} takes it as it lies."
                 )
             overruled.add(problem.code)

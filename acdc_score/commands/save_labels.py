@@ -33,16 +33,14 @@ def write_like(array: ArrayLike, path: Path, like: Path) -> None:
     try:
         labels = _as_labels(array, header.grid.shape[:3])
     except Refusal as refusal:
-        raise UsageError(
-            f"The array cannot be saved like {like.name}. {refusal.problem.at('').message}"
-        ) from None
+        raise UsageError(f"The array cannot be saved like {like.name}. {refusal.problem}") from None
     write_file(path, nifti_bytes(labels, header, gzipped=extension == ".nii.gz"))
 
 
 def _as_labels(array: ArrayLike, shape: tuple[int, ...]) -> Codes:
     values = np.asarray(array)
     if spatial_shape(values.shape) != shape:
-        raise Refusal(*shape_mismatch(spatial_shape(values.shape), shape))
+        raise Refusal.of(shape_mismatch(spatial_shape(values.shape), shape))
     if values.dtype.kind == "f":
         values, _ = whole_numbers(values)
     if values.dtype.kind not in "biuf" or values.min() < 0 or values.max() > 255:

@@ -1,10 +1,12 @@
 """Small pieces of wording and ordering that messages and tables share."""
 
 import re
+import string
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from itertools import groupby
+from typing import Any
 
 _FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type
 
@@ -72,3 +74,26 @@ def ranges_text(numbers: Iterable[int]) -> str:
         for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     ]
     return first_few((f"{run[0]} to {run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs), 12)
+
+
+class _Wording(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        match format_spec.split(" ", 1):
+            case ["few", *most]:
+                return first_few(value, *map(int, most))
+            case ["count", noun]:
+                return count_of(value, noun)
+            case ["size"]:
+                return size_text(value)
+            case ["ranges"]:
+                return ranges_text(value)
+        return format(value, format_spec)
+
+
+def worded(template: str, facts: Mapping[str, Any]) -> str:
+    """Fills a template as `str.format` does. A template without facts is plain text.
+
+    It also knows `{names:few}` and `{names:few 20}` for a list, `{n:count slice}` for "3 slices",
+    `{shape:size}` for "216 x 256" and `{frames:ranges}` for "3, 20 to 49".
+    """
+    return _Wording().vformat(template, (), facts) if facts else template

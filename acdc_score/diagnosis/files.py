@@ -94,7 +94,7 @@ def read_predictions(source: Source, patients: Collection[str]) -> Predictions:
     if source.is_one_file:
         return _parsed(read_text(Path(source.entries[0].on_disk)), source.paths[0], patients)
     for _, problem in source.problems:
-        raise SheetError(f"{problem.seen}.")
+        raise SheetError(f"{problem.what_was_seen}.")
     found = diagnosis_files(source, patients)
     if len(found) != 1:
         held = (

@@ -410,5 +410,5 @@ def _as_usage(role: str, work: Callable[..., Answer], *arguments: Any) -> Answer
 
 def _unscorable(role: str, problem: Problem) -> UsageError:
     return UsageError(
-        f"The {role} cannot be scored. {problem.seen}. {_ADVICE.get(problem.code, problem.advice)}"
+        f"The {role} cannot be scored. {problem.reworded(advice=_ADVICE.get(problem.code, ''))}"
     )

@@ -97,7 +97,7 @@ def truth_of(volume: Volume, options: ReadingOptions, has_labels: bool = True) -
     voxels = volume.voxels if volume.header or volume.axes_are_known else with_slices_last(volume.voxels)
     header = volume.header or Header.of_array(voxels.shape, volume.spacing_mm)
     if len(header.grid.shape) != 3:
-        raise Refusal(*shape_mismatch(header.grid.shape, None))
+        raise Refusal.of(shape_mismatch(header.grid.shape, None))
     grid = measured_grid(header, options)
     if not has_labels:
         return Truth(header)
@@ -331,7 +331,7 @@ def _lined_up(volume: Volume, truth: Truth) -> tuple[NDArray[Any], Grid, list[Pr
         voxels = with_slices_last(voxels)
     saved = (volume.header or Header.of_array(voxels.shape)).grid
     if len(saved.shape) != 3:
-        raise Refusal(*shape_mismatch(saved.shape, expected.shape if expected else None, voxels.max() <= 1))
+        raise Refusal.of(shape_mismatch(saved.shape, expected.shape if expected else None, voxels.max() <= 1))
     if expected is None or is_bare:
         return voxels, saved, None if expected else []
     if turn := transform_between(saved, expected):

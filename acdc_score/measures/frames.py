@@ -109,7 +109,7 @@ class Film:
                 reading = reading_of(volume, truth, handling, self._options) if volume else Reading(None, [])
             except Refusal as refusal:
                 reading = Reading(
-                    None, [refusal.problem._replace(seen=f"Frame {number}: {refusal.problem.seen}")]
+                    None, [refusal.problem.reworded("Frame {frame}: " + refusal.problem.seen, frame=number)]
                 )
             if reading.segmentation is None and not self.problems:
                 self.problems += reading.problems

@@ -100,7 +100,7 @@ def read_infos(source: Source) -> dict[str, Patient]:
 def _lay_out(source: Source, naming: Naming, options: Options) -> tuple[Layout, list[str], str | None]:
     """Also the paths that the pattern does not match, and the name of the labels' array."""
     for file, problem in source.problems:
-        raise UnusableReferenceError(f"The reference's {file} cannot be used. {problem.seen}.")
+        raise UnusableReferenceError(f"The reference's {file} cannot be used. {problem.what_was_seen}.")
     infos, entries = read_infos(source), source.by_path()
     names, unmatched = parse_names(source.paths, naming)
     if source.is_one_file and source.paths and (names or volume_extension(source.paths[0])):
@@ -166,7 +166,7 @@ def open_reference(path: Path, options: Options) -> Reference:
     if not cases:
         if unread := why_none_is_read(source.paths, listing.n_images):
             raise UnusableReferenceError(
-                f"The reference {path} cannot be used. {unread.seen}. {unread.advice}"
+                f"The reference {path} cannot be used. {unread.what_was_seen}. {unread.what_to_do}"
             )
         seen = next(filter(volume_extension, source.paths))
         expected = (

@@ -419,7 +419,7 @@ def _settle(case: Case, files: list[Name], patient: Patient, pairing: Pairing) -
         "duplicate-case", f"Several files give this case: {first_few(name.path for name in repeated)}"
     )
     if len({name.folder for name in repeated}) > 1:
-        problem = problem._replace(advice=_SEVERAL_RUNS)
+        problem = problem.reworded(advice=_SEVERAL_RUNS)
     pairing.findings.append(problem.at(pairing.run, patient.name, case.phase, repeated[0].path))
 
 

@@ -69,7 +69,7 @@ def read_rtstruct(file: OpenFile) -> Volume:
         regions = regions_of(read_dataset(file.entry))
     grid = file.grid or file.entry.series
     if isinstance(grid, Problem):
-        raise Refusal(*grid)
+        raise Refusal.of(grid)
     if grid is None:
         seen = "Contours have no grid of their own, and no image series lies in the same folder tree"
         raise Refusal("unreadable-file", seen, "Put the DICOM images that they were drawn on beside them.")
