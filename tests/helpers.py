@@ -149,7 +149,8 @@ def assert_as_medpy(results, prediction, truth, values, spacing=SPACING, **where
     for (_, row), members in zip(rows.iterrows(), values.values(), strict=True):
         masks = np.isin(prediction, members), np.isin(truth, members)
         if not masks[0].any() and not masks[1].any():
-            assert (row.status, np.isnan(row.dice)) == ("absent", True)
+            assert row.status == "absent"
+            assert np.isnan(row.dice)
         elif spacing is None:
             np.testing.assert_allclose([row.dice, row.hd95_voxels], [binary.dc(*masks), binary.hd95(*masks)])
             assert row[["hd_mm", "hd95_mm", "assd_mm", "nsd", "volume_ml"]].isna().all()

@@ -32,7 +32,9 @@ def test_examples(cli, page):
         if "import torch" in block:
             continue
         if language == "python":
-            assert in_process_of_its_own("-c", block, command=[sys.executable])[::2] == (0, "")
+            ended = in_process_of_its_own("-c", block, command=[sys.executable])
+            assert ended.status == 0
+            assert ended.err == ""
         elif language == "output":
             assert block in printed
         else:
@@ -48,7 +50,8 @@ def test_the_training_loop_with_torch():
     shutil.copytree(FIXTURES, "fixtures")
     (block,) = (block for _, block in BLOCK.findall(MANUAL) if "import torch" in block)
     ended = in_process_of_its_own("-c", block, command=[sys.executable])
-    assert (ended.status, re.fullmatch(r"0 (0\.\d+)\n1 \1\n", ended.out) is not None) == (0, True), ended.said
+    assert ended.status == 0, ended.said
+    assert re.fullmatch(r"0 (0\.\d+)\n1 \1\n", ended.out), ended.said
 
 
 def test_the_reference_is_up_to_date():
@@ -57,8 +60,10 @@ def test_the_reference_is_up_to_date():
 
 
 def test_every_saved_table_is_in_the_reference(cli):
-    cli(f"a={GOOD}", f"a={POOR}", f"b={GOOD}", REFERENCE, "--analyze")
-    for path in Path("acdc-results").glob("*.csv"):
+    assert cli(f"a={GOOD}", f"a={POOR}", f"b={GOOD}", REFERENCE, "--analyze").status == 0
+    paths = list(Path("acdc-results").glob("*.csv"))
+    assert {"cases", "methods", "slices"} <= {path.stem for path in paths}
+    for path in paths:
         header = path.read_text().partition("\n")[0].replace(",", ", ")
         assert f"`{path.name}`" in MANUAL
         assert f"`{header}`" in MANUAL or path.stem in ("cases", "interior", "leaderboard")
@@ -89,5 +94,7 @@ def test_the_fixtures_are_what_their_script_makes():
         in_process_of_its_own(FIXTURES / "make_fixtures.py", ".", command=[sys.executable, "-B"]).status == 0
     )
     assert sum(map(len, contents(".").values())) < 2e6
-    for path in Path().glob("[gpr]*/**/*.nii.gz"):
+    made = sorted(Path().glob("[gpr]*/**/*.nii.gz"))
+    assert made == sorted(path.relative_to(FIXTURES) for path in FIXTURES.glob("[gpr]*/**/*.nii.gz"))
+    for path in made:
         assert (load(path) == load(FIXTURES / path)).all()

@@ -43,7 +43,8 @@ def test_every_column_equals_medpy_and_numpy(data, four, name, keys):
 def test_ranks_and_findings_of_the_four_runs(four):
     assert list(four.leaderboard.run) == RANKED
     assert list(four.leaderboard.mean_rank) == pytest.approx([1.297, 1.928, 2.831, 3.944], abs=5e-4)
-    assert (set(four.findings.run), codes(four)) == ({"unet-early"}, {"header-mismatch"})
+    assert set(four.findings.run) == {"unet-early"}
+    assert codes(four) == {"header-mismatch"}
 
 
 def test_a_teams_volumes_give_its_rows_in_the_paper(data, four):
@@ -114,7 +115,7 @@ def test_the_test_set_shows_the_2017_entries_and_any_j_gives_the_same_bytes(cli,
             jobs,
         )
         assert "Isensee" in ended.out
-    assert contents("1") == contents("2")
+    assert contents("1") == contents("2") != {}
 
 
 def test_the_experts_against_themselves(cli, data):
@@ -167,17 +168,20 @@ def test_mnms_gives_its_published_scores(data):
     published = table("scores", data / "mnms").set_index("Name")
     assert len(results.cases) == 12
     for row in results.cases.itertuples():
-        own = published.loc[f"{row.patient}_{row.phase}_gt"]
-        expected = [own[f"{title} {row.structure}"] for title in ("Dice", "Hausdorff", "ASSD")]
-        assert [row.dice, row.hd_mm, row.masd_mm] == pytest.approx(expected, abs=1e-5)
+        scores = published.loc[f"{row.patient}_{row.phase}_gt"]
+        assert row.dice == pytest.approx(scores[f"Dice {row.structure}"], abs=1e-5)
+        assert row.hd_mm == pytest.approx(scores[f"Hausdorff {row.structure}"], abs=1e-5)
+        assert row.masd_mm == pytest.approx(scores[f"ASSD {row.structure}"], abs=1e-5)
 
 
 def test_third_party_habits(data):
     masks = score(data / "third-party/modelmix-masks", data / "acdc/training", subset=True)
-    assert (set(masks.cases.dice), "rounded-labels" in codes(masks)) == ({1}, True)
+    assert set(masks.cases.dice) == {1}
+    assert "rounded-labels" in codes(masks)
     both = data / "third-party/transunet-style"
     results = score(both, both)
-    assert (codes(results), list(results.clinical.measure)) == (set(), ["lv_ef", "rv_ef"])
+    assert codes(results) == set()
+    assert list(results.clinical.measure) == ["lv_ef", "rv_ef"]
     assert results.cases[["hd_mm", "volume_ml"]].isna().all(axis=None)
     assert results.cases.dice.max() < 1
 

@@ -51,7 +51,8 @@ def test_a_check(cli):
         invalid = results.cases.query("status == 'invalid'")
         assert set(invalid.patient + "_" + invalid.phase) == expected
         assert set(results.findings.message) == {"Its LV is large. Look at it."}
-    assert (cli("check", GOOD).status, cli("pack", GOOD, REFERENCE, "-o", "packed").status) == (1, 1)
+    assert cli("check", GOOD).status == 1
+    assert cli("pack", GOOD, REFERENCE, "-o", "packed").status == 1
     assert "as it lies, with --ignore large-lv" in cli(GOOD, REFERENCE, "--ignore", "large-lv").out
 
 

@@ -66,11 +66,14 @@ def test_it_gets_no_number_and_repair_restores_the_scores(how, source):
     code, spoil = SPOILT[how]
     rewrite_all(shutil.copytree(source, "run"), spoil)
     refused = score("run", REFERENCE)
-    assert (refused.ok, codes(refused), statuses(refused)) == (False, {code}, {"invalid"})
+    assert not refused.ok
+    assert codes(refused) == {code}
+    assert statuses(refused) == {"invalid"}
     assert refused.leaderboard.empty
     repaired = score("run", REFERENCE, repair=True)
     same_scores(repaired, score(source, REFERENCE))
-    assert (repaired.ok, list(repaired.findings.code)) == (True, ["repaired"] * 20)
+    assert repaired.ok
+    assert list(repaired.findings.code) == ["repaired"] * 20
     assert repaired.manifest["runs"]["run"]["repaired"] == [code]
 
 
@@ -104,7 +107,8 @@ def test_ignore_takes_it_as_it_lies_and_every_table_says_so(cli, good):
     ended = cli(good, REFERENCE, "--ignore", "labels-look-swapped", "-o", "out")
     (_, drawn, true, _), *_ = fixture_cases()
     expected = 2 * ((drawn == 1) & (true == 3)).sum() / ((drawn == 1).sum() + (true == 3).sum())
-    assert (ended.status, table("cases", "out").dice[0]) == (0, pytest.approx(expected))
+    assert ended.status == 0
+    assert table("cases", "out").dice[0] == pytest.approx(expected)
     assert json.loads(Path("out/manifest.json").read_text())["runs"]["good"]["ignored"] == [
         "labels-look-swapped"
     ]
@@ -131,12 +135,14 @@ def test_an_option_is_advised_only_if_it_helps_the_run(cli, good, n_exchanged, i
     assert list(findings.file) == [path.name for path in spoilt]
     assert ("--submission-labels" in findings.message.sum()) == is_advised
     checked = cli("check", good)
-    assert (checked.status, "--submission-labels" in checked.out) == (1, is_advised)
+    assert checked.status == 1
+    assert ("--submission-labels" in checked.out) == is_advised
 
 
 def test_values_are_swapped_within_unions_too():
     results = score_one(heart(lv=2, myo=1, rv=3), heart(lv=1, myo=2, rv=3), dataset="camus", repair=True)
-    assert (list(results.cases.dice), "repaired" in codes(results)) == ([1] * 4, True)
+    assert list(results.cases.dice) == [1] * 4
+    assert "repaired" in codes(results)
 
 
 @pytest.mark.parametrize(
@@ -174,10 +180,8 @@ def test_check_and_pack_fail_on_what_they_can_see(cli, how):
     cli("index", REFERENCE, "-o", "index.json")
     for at, reference in enumerate([REFERENCE] if how == "x" else [REFERENCE, "index.json"]):
         assert cli("check", "run", reference).status == 1
-        assert (cli("pack", "run", reference, "-o", f"out{at}").status, Path(f"out{at}").exists()) == (
-            1,
-            False,
-        )
+        assert cli("pack", "run", reference, "-o", f"out{at}").status == 1
+        assert not Path(f"out{at}").exists()
         assert cli("pack", "run", reference, "-o", f"out{at}", "--repair").status == 0
         assert all((load(f"out{at}/{path.name}") == load(path)).all() for path in GOOD.iterdir())
 
@@ -190,7 +194,9 @@ def test_every_command_sees_a_flip(cli, good):
         ["show", good, REFERENCE, "--case", "901", "-o", "a.svg"],
     ):
         refused, repaired = cli(*command), cli(*command, "--repair")
-        assert (refused.status, "looks-flipped" in refused.said, repaired.status) == (1, True, 0)
+        assert refused.status == 1
+        assert "looks-flipped" in refused.said
+        assert repaired.status == 0
 
 
 @pytest.mark.parametrize("repair", [False, True])
@@ -201,14 +207,16 @@ def test_the_scorer_does_as_the_command(good, repair):
         scorer.add(drawn, true, patient=name[:10], phase=name[11:], spacing=spacing)
     results = pickle.loads(pickle.dumps(scorer)).results()
     same_scores(results, score(good, REFERENCE, repair=repair))
-    assert (results.ok, bool(results.flat())) == (repair, repair)
+    assert results.ok == repair
+    assert bool(results.flat()) == repair
 
 
 def test_the_scorer_sees_exchanged_phases_by_their_volumes():
     scorer = Scorer(REFERENCE)
     for name, drawn, _, _ in fixture_cases():
         scorer.add(drawn, patient=name[:10], phase={"ED": "ES", "ES": "ED"}[name[11:]])
-    assert (codes(scorer.results()), statuses(scorer.results())) == ({"phases-look-swapped"}, {"invalid"})
+    assert codes(scorer.results()) == {"phases-look-swapped"}
+    assert statuses(scorer.results()) == {"invalid"}
 
 
 def save_as_frames(frames_of):
@@ -224,7 +232,8 @@ def test_the_volumes_say_which_of_frames_1_and_2_is_ed(phase):
     save_as_frames(lambda ed, es: (es, ed))
     results = score("run", REFERENCE, phase=phase)
     same_scores(results, score(GOOD, REFERENCE, phase=phase))
-    assert (results.ok, "taken for ED" in results.notes[0]) == (True, True)
+    assert results.ok
+    assert "taken for ED" in results.notes[0]
 
 
 def test_the_cines_first_two_frames_are_not_ed_and_es(cli):
@@ -235,6 +244,7 @@ def test_the_cines_first_two_frames_are_not_ed_and_es(cli):
 
     save_as_frames(lambda ed, es: (ed, next_frame(ed)))
     results = score("run", REFERENCE, repair=True)
-    assert ("unclear-frames" in codes(results), results.clinical.empty) == (True, True)
+    assert "unclear-frames" in codes(results)
+    assert results.clinical.empty
     assert "unclear-frames" in found_by_check(cli, "run")
     assert "unclear-frames" in cli(GOOD, "run").said

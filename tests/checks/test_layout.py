@@ -52,7 +52,8 @@ def test_a_shifted_grid_is_read_by_position(cli):
     assert (load("packed/a_ED.nii.gz") == drawn).all()
     cli("index", "truth", "-o", "index.json")
     without_labels = cli("pack", "run", "index.json", "-o", "blind")
-    assert (without_labels.status, "unclear-position" in without_labels.said) == (1, True)
+    assert without_labels.status == 1
+    assert "unclear-position" in without_labels.said
 
 
 def test_smaller_pixels_are_read_by_position():
@@ -66,7 +67,8 @@ def test_voxels_in_place_under_a_wrong_header_are_read_by_index_unless_told_othe
     lay_out(drawn, **placed((9, 0, 0)))
     results = score("run", "truth")
     assert_as_medpy(results, drawn, heart(shape=SHAPE), LABELS)
-    assert (results.ok, "by index" in results.notes[0]) == (True, True)
+    assert results.ok
+    assert "by index" in results.notes[0]
     assert_as_medpy(
         score("run", "truth", resample="world"), np.roll(drawn, 6, axis=0), heart(shape=SHAPE), LABELS
     )
@@ -76,7 +78,8 @@ def test_two_readings_that_fit_alike_give_no_number():
     drawn = np.roll(heart(shape=SHAPE), -1, axis=1)
     lay_out(drawn, **placed((0, 3, 0)))
     results = score("run", "truth")
-    assert ("unclear-position" in codes(results), statuses(results)) == (True, {"invalid"})
+    assert "unclear-position" in codes(results)
+    assert statuses(results) == {"invalid"}
     for options in ({"ignore": "unclear-position"}, {"resample": "center"}):
         assert_as_medpy(score("run", "truth", **options), drawn, heart(shape=SHAPE), LABELS)
 

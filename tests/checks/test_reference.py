@@ -50,7 +50,8 @@ def test_a_header_that_only_some_have_lost_names_them(cli, reference):
     set_spacing(reference, (1, 1, 10), "*90[24]/*_gt.nii.gz")
     for command in ([GOOD, reference], ["check", GOOD, reference], ["index", reference, "-o", "index.json"]):
         ended = cli(*command)
-        assert (ended.status, "for patient902, patient904, whose" in ended.said) == (2, True)
+        assert ended.status == 2
+        assert "for patient902, patient904, whose" in ended.said
 
 
 def test_a_real_scan_of_one_mm_is_trusted():
@@ -106,7 +107,9 @@ def test_no_voxel_size_is_made_up(ending, lines, spacing):
 )
 def test_a_size_that_no_heart_fits(cli, reference, spacing, fix):
     ended = cli(GOOD, reference, "--spacing", ",".join(map(str, spacing)))
-    assert (ended.status, "suspect-reference-spacing" in ended.said, fix in ended.said) == (2, True, True)
+    assert ended.status == 2
+    assert "suspect-reference-spacing" in ended.said
+    assert fix in ended.said
     with pytest.raises(UsageError, match=f"suspect-reference-spacing.*{fix}.*collate"):
         Scorer().add(DRAWN, TRUE, patient="a", spacing=spacing)
     set_spacing(reference, spacing, "*903/*_gt.nii.gz")
@@ -142,7 +145,8 @@ def test_other_label_values_on_both_sides(cli, good, reference, values, option):
     for folder in (good, reference):
         rewrite_all(folder, np.uint8(values).take)
     ended = cli(good, reference)
-    assert (ended.status, f"pass --labels {option}." in ended.said) == (2, True)
+    assert ended.status == 2
+    assert f"pass --labels {option}." in ended.said
     same_scores(score(good, reference, labels=option), score(GOOD, REFERENCE))
     with pytest.raises(UsageError, match=f'labels="{option}"'):
         Scorer().add(np.uint8(values)[DRAWN], np.uint8(values)[TRUE], patient="a")
@@ -152,7 +156,8 @@ def test_a_binary_reference_needs_labels(cli, good, reference):
     for folder in (good, reference):
         rewrite_all(folder, lambda labels: np.uint8(labels == 3))
     ended = cli(good, reference)
-    assert (ended.status, "--labels lv=1" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "--labels lv=1" in ended.said
     expected = list(score(GOOD, REFERENCE).cases.query("structure == 'LV'").dice)
     for options in ({"labels": "lv=1"}, {"dataset": "camus"}):
         assert list(score(good, reference, **options).cases.dice) == expected
@@ -168,7 +173,9 @@ def test_an_lv_that_is_larger_at_es(cli, reference):
     shutil.copy(second, first)
     second.write_bytes(data)
     ended = cli(GOOD, reference)
-    assert (ended.status, "in patient904." in ended.said, "--patients" in ended.said) == (2, True, True)
+    assert ended.status == 2
+    assert "in patient904." in ended.said
+    assert "--patients" in ended.said
     Path("others.txt").write_text("901\n902\n")
     assert cli(GOOD, reference, "--patients", "others.txt").status == 0
 
@@ -176,7 +183,9 @@ def test_an_lv_that_is_larger_at_es(cli, reference):
 def test_a_blank_volume_where_a_heart_is_expected(cli, reference):
     rewrite(sorted(reference.glob("*905/*_gt.nii.gz"))[1], np.zeros_like)
     ended = cli(GOOD, reference)
-    assert (ended.status, "patient905:" in ended.said, "--patients" in ended.said) == (2, True, True)
+    assert ended.status == 2
+    assert "patient905:" in ended.said
+    assert "--patients" in ended.said
     assert cli(GOOD, reference, "--ignore", "blank-reference").status == 0
     assert set(table("clinical").query("measure == 'lv_ef'").n) == {9}
 

@@ -40,7 +40,8 @@ def test_heavy_libraries_load_only_when_needed():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(cli, command):
     ended = cli(command, "--help")
-    assert (ended.status, "Example: acdc-score" in ended.said) == (0, True)
+    assert ended.status == 0
+    assert "Example: acdc-score" in ended.said
     assert "…" not in ended.out
 
 
@@ -69,7 +70,9 @@ def test_options_stand_before_or_after_the_paths(cli):
 )
 def test_wrong_usage_writes_nothing(cli, arguments):
     ended = cli(*arguments)
-    assert (ended.status, ended.out, list(Path().iterdir())) == (2, "", [])
+    assert ended.status == 2
+    assert ended.out == ""
+    assert list(Path().iterdir()) == []
 
 
 @pytest.mark.parametrize(
@@ -78,12 +81,15 @@ def test_wrong_usage_writes_nothing(cli, arguments):
 def test_a_missing_extra_names_its_install_command(cli, monkeypatch, flag, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     ended = cli(GOOD, REFERENCE, flag)
-    assert (ended.status, f'pip install ".[{extra}]"' in ended.err) == (2, True)
+    assert ended.status == 2
+    assert f'pip install ".[{extra}]"' in ended.err
 
 
 def test_results_and_findings_have_a_stream_each():
     ended = in_process_of_its_own(BROKEN, REFERENCE)
-    assert (ended.status, "Leaderboard" in ended.out, "missing-case" in ended.err) == (1, True, True)
+    assert ended.status == 1
+    assert "Leaderboard" in ended.out
+    assert "missing-case" in ended.err
     assert "missing-case" not in ended.out
     assert "\x1b" not in ended.out + ended.err
 
@@ -91,11 +97,9 @@ def test_results_and_findings_have_a_stream_each():
 def test_json(cli):
     printed = json.loads(cli(BROKEN, REFERENCE, "--format", "json").out, parse_constant=pytest.fail)
     assert list(printed) == ["format", "ok", "signature", "tables"]
-    assert (printed["format"], printed["ok"], printed["signature"]) == (
-        1,
-        False,
-        table("leaderboard").signature[0],
-    )
+    assert printed["format"] == 1
+    assert not printed["ok"]
+    assert printed["signature"] == table("leaderboard").signature[0]
     assert [row["dice"] for row in printed["tables"]["cases"]] == list(table("cases").dice)
     assert printed["tables"]["clinical"][0]["within_5"] is None
 
@@ -131,7 +135,8 @@ def test_markup_in_a_name_is_inert(cli, output_format, name, shown):
 @pytest.mark.parametrize("first", [["-r", "a"], ["--reference=a"], ["-ra"]])
 def test_of_two_references_the_last_counts_and_a_note_says_so(cli, first):
     ended = cli(GOOD, *first, "-r", REFERENCE, "--strict")
-    assert (ended.status, f"the last counts: {REFERENCE}, not a." in ended.said) == (0, True)
+    assert ended.status == 0
+    assert f"the last counts: {REFERENCE}, not a." in ended.said
     assert "Note" not in cli(GOOD, "-r", REFERENCE, "--min=dice=0", "--min=nsd=0").err
 
 
@@ -152,7 +157,8 @@ class ClosedAsOnWindows(io.StringIO):
 def test_a_closed_pipe_as_windows_reports_it():
     with redirect_stdout(ClosedAsOnWindows()), pytest.raises(SystemExit) as ended:
         run([str(GOOD), str(REFERENCE)])
-    assert (ended.value.code, len(table("leaderboard"))) == (0, 1)
+    assert ended.value.code == 0
+    assert len(table("leaderboard")) == 1
 
 
 @pytest.mark.parametrize("output_format", ["table", "markdown", "json", "latex"])
@@ -160,4 +166,5 @@ def test_output_in_cp1252_survives_any_name(output_format):
     stream = io.TextIOWrapper(io.BytesIO(), "cp1252")
     with redirect_stdout(stream), redirect_stderr(stream), pytest.raises(SystemExit) as ended:
         run([f"心é={BROKEN}", str(GOOD), str(REFERENCE), "--format", output_format, "-o", "心"])
-    assert (ended.value.code, b"5fc3" in stream.buffer.getvalue().lower()) == (1, True)
+    assert ended.value.code == 1
+    assert b"5fc3" in stream.buffer.getvalue().lower()

@@ -139,15 +139,14 @@ def mnms2():
 
 def test_views_are_not_patients(cli, mnms2):
     ended = cli("run", "truth", "--dataset", "mnms2")
-    assert (ended.status, set(table("cases")["view"]), list(table("leaderboard").n_cases)) == (
-        0,
-        {"LA", "SA"},
-        [4, 4],
-    )
+    assert ended.status == 0
+    assert set(table("cases")["view"]) == {"LA", "SA"}
+    assert list(table("leaderboard").n_cases) == [4, 4]
     assert "views LA, SA" in cli("agreement", "truth", "run", "--dataset", "mnms2").said
     assert "--dataset mnms2" in cli("run", "truth").said
     results = score("run", "truth", dataset="mnms2", view="la", strict=True)
-    assert (results.ok, set(results.cases.patient)) == (True, {"001_LA", "002_LA"})
+    assert results.ok
+    assert set(results.cases.patient) == {"001_LA", "002_LA"}
     plane = lv_first()[:, :, 1]
     assert_as_medpy(results, moved(plane), plane, LV_FIRST, SPACING[:2], patient="002_LA", phase="ES")
     with pytest.raises(UsageError, match="views are: LA, SA"):
@@ -180,7 +179,8 @@ def test_camus(ending):
             sitk.WriteImage(image, name + ending, useCompression=view == "2CH")
     for view in ("2CH", "4CH"):
         results = score("run", "truth", dataset="camus", view=view, strict=True, analyze=True)
-        assert (results.ok, "lv_edv" in set(results.patients.measure)) == (True, ending != ".png")
+        assert results.ok
+        assert ("lv_edv" in set(results.patients.measure)) == (ending != ".png")
         assert_as_medpy(
             results, moved(plane), plane, CAMUS, None if ending == ".png" else (0.3, 0.15), phase="ED"
         )
@@ -199,16 +199,16 @@ def test_emidec(cli):
         save(f"run/{name}.nii.gz", moved(labels))
     assert "--dataset emidec" in cli("run", "truth").said
     results = score("run", "truth", dataset="emidec", strict=True, analyze=True)
-    assert (codes(results), set(results.cases.phase), "lv_ef" in set(results.clinical.measure)) == (
-        set(),
-        {"single"},
-        False,
-    )
+    assert codes(results) == set()
+    assert set(results.cases.phase) == {"single"}
+    assert "lv_ef" not in set(results.clinical.measure)
     assert_as_medpy(results, moved(ill), ill, EMIDEC, patient="Case_P001")
     assert_as_medpy(results, moved(healthy), healthy, EMIDEC, patient="Case_N006")
     assert results.tables["anatomy"].empty
     shown = cli("run", "truth", "--dataset", "emidec", "--min", "dice.infarct=0.2")
-    assert (shown.status, "single" in shown.out, " ED" in shown.out) == (0, False, False)
+    assert shown.status == 0
+    assert "single" not in shown.out
+    assert " ED" not in shown.out
     assert cli("compare", "acdc-results", "-o", "again", "--min", "dice.infarct=0.2").out == shown.out
     assert cli("index", "truth", "--dataset", "emidec", "-o", "index.json").status == 0
     assert cli("check", "run", "index.json", "--dataset", "emidec", "--strict").status == 0
@@ -262,7 +262,8 @@ def test_nnunet(cli, labels):
         np.savez(f"run/{case}.npz", probabilities=np.zeros((4, 7, 26, 30)))
     Path("raw/dataset.json").write_text(json.dumps({"labels": labels}))
     ended = cli("run", "raw", "--dataset", "raw/dataset.json", "--strict")
-    assert (ended.status, "(2) is MYO" in ended.said) == (0, True)
+    assert ended.status == 0
+    assert "(2) is MYO" in ended.said
     results = score("run", "raw", dataset="raw/dataset.json")
     assert set(results.cases.patient) == {"00101", "case_0000", "case_0001"}
     assert_as_medpy(results, moved(heart()), heart(), LABELS, patient="case_0000")
@@ -312,7 +313,8 @@ def test_ssl4mis_and_wsl4mis(cli, first_slice):
             )
     for truth in ("data", "data/slices"):
         results = score("data", truth, strict=True)
-        assert (results.ok, list(results.patients.measure)) == (True, ["lv_ef", "rv_ef"])
+        assert results.ok
+        assert list(results.patients.measure) == ["lv_ef", "rv_ef"]
         assert results.patients.reference[0] == pytest.approx(100 * 4 / 9)
         assert_as_medpy(results, moved(heart(4)), heart(4), LABELS, None, phase="ED")
     shown = cli("data", "data")
@@ -360,7 +362,8 @@ def test_totalsegmentator():
     save("truth/s01.nii.gz", heart())
     pattern = r"(?P<patient>s\d+)/(?P<structure>\w+)"
     results = score("run", "truth", name_pattern=pattern, strict=True)
-    assert (results.ok, "aorta" in results.notes[0]) == (True, True)
+    assert results.ok
+    assert "aorta" in results.notes[0]
     assert_as_medpy(results, moved(heart()), heart(), LABELS)
     both = score("run", "parts", name_pattern=pattern, reference_pattern=pattern)
     assert_as_medpy(both, moved(heart()), heart(), LABELS | {"AORTA": 9})
@@ -379,7 +382,8 @@ def test_slicer():
     save("truth/a.nii.gz", heart(), affine=affine)
     results = score("run", "truth")
     assert_as_medpy(results, moved(heart()), heart(), LABELS)
-    assert (codes(results), "ribs" in message(results, "unmatched-segment")) == ({"unmatched-segment"}, True)
+    assert codes(results) == {"unmatched-segment"}
+    assert "ribs" in message(results, "unmatched-segment")
 
     prediction = moved(heart())
     prediction[28, 24, 0] = 3  # beyond the reference's crop
@@ -459,7 +463,8 @@ def test_patterns_with_the_patient_in_a_folder_and_a_view():
     }
     assert set(score("run", "truth", **patterns).cases["view"]) == {"LONG", "SHORT"}
     results = score("run", "truth", view="short", strict=True, **patterns)
-    assert (results.ok, set(results.cases.patient)) == (True, {"anna_short", "bert_short"})
+    assert results.ok
+    assert set(results.cases.patient) == {"anna_short", "bert_short"}
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,8 @@ def test_two_other_structures_and_one_phase_through_to_the_report(cli):
 
     vein = table("cases", "out").query("patient == 'p2' and structure == 'VEIN'").iloc[0]
     masks = np.roll(truth, 2, axis=0) == 9, truth == 9
-    assert (vein.dice, vein.hd95_mm) == pytest.approx((binary.dc(*masks), binary.hd95(*masks, SPACING)))
+    assert vein.dice == pytest.approx(binary.dc(*masks))
+    assert vein.hd95_mm == pytest.approx(binary.hd95(*masks, SPACING))
     assert list(table("leaderboard", "out"))[11:] == [
         "dice_atrium_es",
         "hd_mm_atrium_es",

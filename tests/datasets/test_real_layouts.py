@@ -56,7 +56,8 @@ def test_ssl4mis(data):
         with h5py.File(path) as original, h5py.File(f"run/{path.name}", "w") as copy:
             copy["pred"] = moved(original["label"][()].T).T
     results = score("run", data / "layouts/ssl4mis")
-    assert (results.ok, set(results.cases.patient)) == (True, {"patient013", "patient016"})
+    assert results.ok
+    assert set(results.cases.patient) == {"patient013", "patient016"}
     image = nib.load(data / "acdc/training/patient013/patient013_frame01_gt.nii.gz")
     truth, case = np.asarray(image.dataobj), {"patient": "patient013", "phase": "ED"}
     assert_as_medpy(results, moved(truth), truth, LABELS, None, **case)

@@ -139,7 +139,9 @@ def test_each_aggregation_by_hand(cli, rule, predicted, status):
     Path("run.csv").write_text("patient,unit,p_a,p_b,p_c\np,1,.6,.4,0\np,2,0,.55,.45\np,3,.1,.44,.46")
     ended = cli("diagnosis", "run.csv", "truth.csv", "--order", "a,b,c", "--aggregate", rule, "--strict")
     row = result("confusion").query("level == 'patient' and count == 1").iloc[0]
-    assert (row.reference, row.prediction, ended.status) == ("c", predicted, status)
+    assert row.reference == "c"
+    assert row.prediction == predicted
+    assert ended.status == status
 
 
 def test_the_challenges_text_against_an_acdc_folder(cli):
@@ -171,21 +173,19 @@ def test_a_bad_line_is_named_and_counts_as_wrong(cli, lines, code, cause):
     Path("truth.csv").write_text("patient,label\np1,0\np2,1\np3,1")
     Path("run.csv").write_text(f"patient,p_1\np1,0.2\n{lines}\np3,0.8")
     ended = cli("diagnosis", "run.csv", "truth.csv")
-    assert (ended.status, list(result("findings").code), cause in ended.said) == (1, [code], True)
-    assert (values("run")["patient", "accuracy", "all"], values("run")["patient", "auc", "all"]) == (
-        2 / 3,
-        0.5,
-    )
+    assert ended.status == 1
+    assert list(result("findings").code) == [code]
+    assert cause in ended.said
+    assert values("run")["patient", "accuracy", "all"] == 2 / 3
+    assert values("run")["patient", "auc", "all"] == 0.5
 
 
 def test_an_unknown_class(cli):
     Path("run.txt").write_text((FIXTURES / "diagnosis/rules.txt").read_text().replace("904 HCM", "904 HMC"))
     ended = cli("diagnosis", "run.txt", REFERENCE)
-    assert (ended.status, "unknown-label" in ended.err, "line 4: the class 'HMC'" in ended.said) == (
-        1,
-        True,
-        True,
-    )
+    assert ended.status == 1
+    assert "unknown-label" in ended.err
+    assert "line 4: the class 'HMC'" in ended.said
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,9 @@ def test_what_cannot_be_scored_is_wrong_usage(cli, truth, run, cause):
     Path("truth.csv").write_text(truth)
     Path("run.csv").write_text(run)
     ended = cli("diagnosis", "run.csv", "truth.csv")
-    assert (ended.status, cause in ended.said, Path("acdc-diagnosis").exists()) == (2, True, False)
+    assert ended.status == 2
+    assert cause in ended.said
+    assert not Path("acdc-diagnosis").exists()
 
 
 @pytest.mark.parametrize(
@@ -233,7 +235,8 @@ def test_a_missing_label_is_no_class_unless_it_is_listed(cli, label):
     Path("truth.csv").write_text(f"patient,label\np1,a\np2,{label}\np3,b")
     Path("run.csv").write_text("patient,prediction\np1,a\np2,a\np3,b")
     ended = cli("diagnosis", "run.csv", "truth.csv")
-    assert (ended.status, "line 3" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "line 3" in ended.said
     assert cli("diagnosis", "run.csv", "truth.csv", "--order", f"a,b,{label}").status == 0
 
 
@@ -241,7 +244,8 @@ def test_probabilities_that_are_all_zero_are_no_answer(cli):
     Path("truth.csv").write_text("patient,label\np1,a\np2,b\np3,c")
     Path("run.csv").write_text("patient,p_a,p_b,p_c\np1,1,0,0\np2,0,1,0\np3,0,0,0")
     ended = cli("diagnosis", "run.csv", "truth.csv")
-    assert (ended.status, "line 4: every probability is 0" in ended.said) == (1, True)
+    assert ended.status == 1
+    assert "line 4: every probability is 0" in ended.said
     assert values("run")["patient", "accuracy", "all"] == 2 / 3
 
 
@@ -284,9 +288,11 @@ def test_the_p_of_units_is_the_t_test_of_the_patients_accuracies(cli):
 def test_past_ten_runs_only_the_best_is_tested_against(cli):
     runs = [*(f"b{number}={SIDES[1]}" for number in range(10)), f"winner={SIDES[0]}"]
     said = cli("diagnosis", *runs, SIDES[2], *ORDER, "--resamples=5").said
-    assert (set(result("pairs").run_a), "only against the best, winner" in said) == ({"winner"}, True)
+    assert set(result("pairs").run_a) == {"winner"}
+    assert "only against the best, winner" in said
     said = cli("diagnosis", *runs, SIDES[2], *ORDER, "--resamples=5", "--against=b3").said
-    assert (set(result("pairs").run_a), "only against" in said) == ({"b3"}, False)
+    assert set(result("pairs").run_a) == {"b3"}
+    assert "only against" not in said
 
 
 def test_many_resamples_take_little_memory():

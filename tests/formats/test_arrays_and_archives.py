@@ -142,7 +142,8 @@ def test_a_tar_is_a_folder_and_leaves_nothing_behind(kind, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(Path("scratch").resolve()))
     results = score(shutil.make_archive("good", kind, GOOD), shutil.make_archive("truth", kind, REFERENCE))
     same_scores(results, score(GOOD, REFERENCE))
-    assert (set(results.cases.run), list(Path("scratch").iterdir())) == ({"good"}, [])
+    assert set(results.cases.run) == {"good"}
+    assert list(Path("scratch").iterdir()) == []
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])

@@ -124,7 +124,8 @@ def test_a_slice_that_the_reference_omits_counts_against_the_run(run):
     else:
         write({"seg": seg, "contours": contours_of}[run](longer, images()), "run/p1_ED.dcm")
     lv = acdc_score.score("run", "truth").cases.iloc[0]
-    assert (lv.dice, lv.hd_mm) == (pytest.approx(2 * 4 / 9), 10)
+    assert lv.dice == pytest.approx(2 * 4 / 9)
+    assert lv.hd_mm == 10
 
 
 def test_overlapping_segments_keep_their_voxels():
@@ -139,10 +140,8 @@ def test_a_seg_off_the_grid_is_an_error_until_it_is_resampled(expected):
     fine = DRAWN.repeat(2, 0).repeat(2, 1)
     stack = series(fine.shape, (0.75, 0.75, 10), axes=OBLIQUE, origin=ORIGIN - OBLIQUE @ [0.375, 0.375, 0])
     results = scored(seg(fine, stack))
-    assert (set(results.cases.status), "--resample world" in message(results, "shape-mismatch")) == (
-        {"invalid"},
-        True,
-    )
+    assert set(results.cases.status) == {"invalid"}
+    assert "--resample world" in message(results, "shape-mismatch")
     same_scores(acdc_score.score("run", "truth", resample="world"), expected)
 
 
@@ -181,7 +180,8 @@ def test_the_wall_is_not_judged_where_the_reference_has_no_epicardium(expected):
     )
     write_all(stack, "dicom")
     myocardium = acdc_score.score("truth", "dicom").cases.iloc[2]
-    assert (myocardium.dice, myocardium.volume_ml) == (1, pytest.approx(3 * 114 * VOXEL_ML))
+    assert myocardium.dice == 1
+    assert myocardium.volume_ml == pytest.approx(3 * 114 * VOXEL_ML)
 
 
 @pytest.mark.parametrize(("level", "said"), [(2.4, "4 mm off"), (8, "beyond")])
@@ -241,7 +241,8 @@ def test_cases_are_paired_by_id_and_the_larger_lv_is_ed():
     export("run/export", [heart(2), heart(1)])
     results = acdc_score.score("run", "truth")
     volumes = results.patients.set_index("measure")
-    assert (set(results.patients.patient), codes(results) - {"equals-reference"}) == ({"A17"}, set())
+    assert set(results.patients.patient) == {"A17"}
+    assert codes(results) - {"equals-reference"} == set()
     assert list(volumes.loc["lv_esv", ["value", "reference"]]) == pytest.approx(
         np.array([144, 120]) * VOXEL_ML
     )
@@ -259,7 +260,8 @@ def test_dicom_meets_nifti_by_its_folder_or_its_id(folder, patient_id):
     nifti("plain/patient007_ED.nii.gz", moved(heart(2))), nifti("plain/patient007_ES.nii.gz", DRAWN)
     for sides in (("dicom", "plain"), ("plain", "dicom")):
         results = acdc_score.score(*sides)
-        assert (codes(results), len(results.cases)) == (set(), 6)
+        assert codes(results) == set()
+        assert len(results.cases) == 6
 
 
 @pytest.mark.parametrize("phases", [[heart(2), heart(2), heart()], [heart(2), heart(2)]])
@@ -274,7 +276,8 @@ def test_nothing_tells_who_the_person_is(cli):
     export("run/LOVELACE^AUGUSTA", [heart(2) * (heart(2) != 1), heart()])
     ended = cli("run", "truth", "--report")
     everything = (ended.said + "".join(map(str, contents("acdc-results").values()))).lower()
-    assert ("empty-structure" in everything, "a17" in everything) == (True, True)
+    assert "empty-structure" in everything
+    assert "a17" in everything
     assert not [word for word in ("lovelace", "augusta", BORN) if word in everything]
 
 
@@ -313,7 +316,8 @@ def test_a_run_on_nifti_imports_none_of_it(expected):
     ended = in_process_of_its_own(
         "plain", "truth", command=[sys.executable, "-X", "importtime", "-m", "acdc_score"]
     )
-    assert (ended.status, [name for name in ("pydicom", "openpyxl", "bs4") if name in ended.err]) == (0, [])
+    assert ended.status == 0
+    assert [name for name in ("pydicom", "openpyxl", "bs4") if name in ended.err] == []
 
 
 def sunnybrook():
@@ -391,10 +395,8 @@ def test_real_segs_without_a_mask(data):
         results = acdc_score.score(
             folder / f"seg_image_ct_{kind}.dcm", folder / "seg_image_ct_binary.dcm", labels=labels
         )
-        assert (results.cases.dice[0], results.cases.volume_ml[0]) == (
-            1,
-            pytest.approx(638 * 0.488281**2 * 1.25 / 1000),
-        )
+        assert results.cases.dice[0] == 1
+        assert results.cases.volume_ml[0] == pytest.approx(638 * 0.488281**2 * 1.25 / 1000)
     with pytest.raises(acdc_score.UnusableReferenceError, match="unevenly spaced"):
         acdc_score.score(*[folder / "seg_image_ct_binary_overlap.dcm"] * 2, labels=labels)
 

@@ -79,7 +79,8 @@ def test_a_scan_without_labels_is_named_and_the_others_are_scored():
     for name, labels in (("a1_ED", heart(2)), ("a1_ES", heart())):
         save(f"truth/{name}-label.nii.gz", labels), save(f"run/{name}.nii.gz", moved(labels))
     results = acdc_score.score("run", "truth")
-    assert (results.ok, len(results.cases)) == (True, 6)
+    assert results.ok
+    assert len(results.cases) == 6
     assert results.findings[["code", "file"]].to_numpy().tolist() == [["unlabelled-scan", "a2_ED.nii.gz"]]
 
 
@@ -132,7 +133,8 @@ def test_a_table_of_pairs(cli):
         "Prediction;Reference\nrun/00_pred.nii.gz;QX\\scan.nii.gz\n01_pred.nii.gz;AB/scan.nii.gz\n"
     )
     results = acdc_score.score("run", "truth", pairs="pairs.csv")
-    assert (list(results.cases.patient[::3]), set(results.cases.dice)) == (["AB", "QX"], {1})
+    assert list(results.cases.patient[::3]) == ["AB", "QX"]
+    assert set(results.cases.dice) == {1}
     Path("pairs.csv").write_text(
         "prediction,reference,patient,phase\n00_pred.nii.gz,QX/scan.nii.gz,x,es\n01_pred.nii.gz,AB/scan.nii.gz,x,ED\n"
     )
@@ -174,16 +176,15 @@ def test_data_sets(dataset, truth, image, run, values, structures):
         save(f"run/{run}.nii.gz", labels),
     )
     results = acdc_score.score("run", "truth", dataset=dataset)
-    assert (list(results.cases.query("dice == 1").structure), codes(results)) == (
-        structures.split(),
-        {"equals-reference"},
-    )
+    assert list(results.cases.query("dice == 1").structure) == structures.split()
+    assert codes(results) == {"equals-reference"}
 
 
 def test_seven_values_are_not_called_an_image(cli):
     save("truth/a.nii.gz", np.resize(np.int16([205, 420, 500, 550, 600, 820, 850]), TRUTH.shape))
     said = cli("truth", "truth").said
-    assert ("--dataset mmwhs" in said, "an image" in said) == (True, False)
+    assert "--dataset mmwhs" in said
+    assert "an image" not in said
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ SCALED = np.diag([-1.5, -1.5, 10, 1]) + np.eye(4, k=3) * 40
 
 
 def assert_reads_as_stray(results, *expected_codes):
-    assert (lv_of(results).dice, lv_of(results).hd_mm) == (600 / 616, 30)
+    assert lv_of(results).dice == 600 / 616
+    assert lv_of(results).hd_mm == 30
     assert codes(results) == set(expected_codes)
 
 
@@ -25,7 +26,11 @@ def assert_refused(results, code, cause):
     assert codes(results) == {code}
     assert cause in message(results, code)
     row = lv_of(results)
-    assert (row.status, row.dice, row.volume_ml, row.specificity, results.ok) == ("invalid", 0, 0, 0, False)
+    assert row.status == "invalid"
+    assert row.dice == 0
+    assert row.volume_ml == 0
+    assert row.specificity == 0
+    assert not results.ok
 
 
 def patch_header(path, **fields):
@@ -115,7 +120,8 @@ def test_a_flipped_bit_is_refused_or_harmless():
         if results.ok:
             assert_reads_as_stray(results)
         else:
-            assert (codes(results), lv_of(results).status) == ({"unreadable-file"}, "invalid")
+            assert codes(results) == {"unreadable-file"}
+            assert lv_of(results).status == "invalid"
             refused += 1
     assert refused > 150
 
@@ -145,7 +151,9 @@ def test_a_reference_without_voxel_size_is_unusable(cli, size):
     save(FILE, box())
     patch_header(save(TRUTH, box()), pixdim=[1, 1.5, size, 10, 1, 1, 1, 1])
     ended = cli("run", "truth")
-    assert (ended.status, "pixdim" in ended.err, Path("acdc-results").exists()) == (2, True, False)
+    assert ended.status == 2
+    assert "pixdim" in ended.err
+    assert not Path("acdc-results").exists()
 
 
 def itk_copy(labels, like):

@@ -48,7 +48,7 @@ def test_any_spelling_gives_the_same(cli, name):
     for spelling, respell in SPELLINGS.items():
         Path("table.csv").write_bytes(respell(clean).encode())
         assert cli(*arguments, "-o", "other").status == 0, spelling
-        assert contents("other") == contents("clean"), spelling
+        assert contents("other") == contents("clean") != {}, spelling
 
 
 @pytest.mark.parametrize(
@@ -62,13 +62,16 @@ def test_any_spelling_gives_the_same(cli, name):
 def test_what_is_ambiguous_names_its_cause(cli, data, cause):
     Path("table.csv").write_bytes(data)
     ended = cli(GOOD, REFERENCE, "--metadata=table.csv")
-    assert (ended.status, cause in ended.said, "table.csv" in ended.err) == (2, True, True)
+    assert ended.status == 2
+    assert cause in ended.said
+    assert "table.csv" in ended.err
 
 
 def test_a_misspelt_patient_is_not_dropped(cli):
     Path("list.txt").write_text("patinet901\npatient902\n")
     ended = cli(GOOD, REFERENCE, "--patients=list.txt")
-    assert (ended.status, "'patinet901' (line 1)" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "'patinet901' (line 1)" in ended.said
 
 
 def listed(text):
@@ -130,7 +133,8 @@ def test_levels_are_text(cli):
 
 def test_a_column_named_group_says_that_it_is_used(cli):
     levels, said = levels_of(cli, "group", ["x", "y"])
-    assert (levels, "in place of Info.cfg's" in said) == ({"x", "y"}, True)
+    assert levels == {"x", "y"}
+    assert "in place of Info.cfg's" in said
 
 
 @pytest.mark.parametrize("n_ages", [20, 21])
@@ -140,4 +144,5 @@ def test_many_numbers_get_the_advice_to_bin_them(n_ages):
         save(f"truth/p{number}_ED.nii.gz", box())
     Path("ages.csv").write_text("patient,age\n" + "".join(f"p{at},{40 + at % n_ages}\n" for at in range(21)))
     results = score("run", "truth", metadata="ages.csv", resamples=2, strict=True)
-    assert (results.ok, "Bin them" in "".join(results.notes)) == (True, n_ages > 20)
+    assert results.ok
+    assert ("Bin them" in "".join(results.notes)) == (n_ages > 20)

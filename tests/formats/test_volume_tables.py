@@ -30,7 +30,10 @@ BIASES = pytest.approx({"lv_edv": -2, "lv_esv": -5 / 3, "lv_sv": -1 / 3, "lv_ef"
 
 def test_two_tables_give_the_clinical_measures_and_no_dice():
     results = scored(max={"lv_ef.mae": 5.1})
-    assert (biases(results), results.ok, len(results.cases), codes(results)) == (BIASES, True, 0, set())
+    assert biases(results) == BIASES
+    assert results.ok
+    assert len(results.cases) == 0
+    assert codes(results) == set()
     assert results.flat()["lv_ef_mae"] == pytest.approx(5)
     assert "lvm is myo_mass" in results.notes[0]
     assert not scored(max={"lv_ef.mae": 4.9}).ok
@@ -121,7 +124,10 @@ def test_a_bad_cell_names_its_row_and_column_and_gives_no_number(cell):
     results = scored(RUN.replace("190", cell), max={"lv_edv.mae": 99})
     assert "Row 3, column lvedv" in message(results, "unreadable-file")
     edv = results.clinical.iloc[0]
-    assert (edv.n, edv.n_failed, edv.bias, "requirement-failed" in codes(results)) == (2, 1, -8, True)
+    assert edv.n == 2
+    assert edv.n_failed == 1
+    assert edv.bias == -8
+    assert "requirement-failed" in codes(results)
     with pytest.raises(acdc_score.UnusableReferenceError, match="Row 3, column lvedv"):
         scored(true=TRUE.replace("200", cell))
 
@@ -165,11 +171,10 @@ def test_a_table_on_either_side_gives_what_its_label_maps_give(cli):
 
 def test_it_stands_beside_label_maps_and_is_saved_with_them(cli):
     ended = cli(volumes_of(0, "vendor.csv"), POOR, REFERENCE, "--report", "--by", "group", "-o", "both")
-    assert (ended.status, "from volumes alone" in ended.out) == (0, True)
-    assert (list(table("leaderboard", "both").run), set(table("clinical", "both").run)) == (
-        ["poor"],
-        {"poor", "vendor"},
-    )
+    assert ended.status == 0
+    assert "from volumes alone" in ended.out
+    assert list(table("leaderboard", "both").run) == ["poor"]
+    assert set(table("clinical", "both").run) == {"poor", "vendor"}
     assert cli("compare", "both", "--by", "group", "-o", "again").status == 0
     for name in ("clinical.csv", "patients.csv", "clinical_breakdown.csv"):
         assert contents("again")[name] == contents("both")[name]

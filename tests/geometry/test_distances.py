@@ -108,7 +108,8 @@ def test_the_farthest_voxel_is_placed_on_the_grid(route, spacing):
     start = target.copy()
     start[9, 11, 3] = start[17, 3, 8] = True
     length, voxel = farthest_voxel(surface(start, spacing), surface(target, spacing), spacing)
-    assert (length, voxel) == (pytest.approx(np.linalg.norm(np.multiply((9, 7, 4), spacing))), [17, 3, 8])
+    assert length == pytest.approx(np.linalg.norm(np.multiply((9, 7, 4), spacing)))
+    assert voxel == [17, 3, 8]
     assert farthest_voxel(surface(target, spacing), surface(target, spacing), spacing) is None
 
 

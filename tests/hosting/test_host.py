@@ -118,7 +118,8 @@ def test_private_results_make_a_leaderboard(cli):
     assert cli("compare", "private/*").status == 0
     assert list(table("leaderboard").run) == ["good", "poor"]
     ended = host(cli, GOOD, "--private", "public/../public/inside")
-    assert (ended.status, Path("public/inside").exists()) == (2, False)
+    assert ended.status == 2
+    assert not Path("public/inside").exists()
     assert cli("host", "folder", "--input", GOOD).status == 2
 
 
@@ -127,7 +128,8 @@ def test_a_figure_over_only_some_patients_stays_private(cli, reference):
         info.write_text(re.sub("Weight.*", "", info.read_text()))
     host(cli, GOOD, "--public-clinical", reference=reference)
     scores = Path("public/scores.json").read_text()
-    assert ("lv_ef_bias" in scores, "bsa" in scores) == (True, False)
+    assert "lv_ef_bias" in scores
+    assert "bsa" not in scores
 
 
 def blank(path):
@@ -220,7 +222,8 @@ def test_nothing_of_the_reference_is_public(cli, good, how):
         *(more if "--" in str(more) or how == "stray argument" else []),
         reference=SECRET,
     )
-    assert (ended.status, told in (ended.err if status else ended.out).splitlines()[-1]) == (status, True)
+    assert ended.status == status
+    assert told in (ended.err if status else ended.out).splitlines()[-1]
     assert bool(ended.err) == bool(status)
     if how != "stray argument":
         assert Path("public/scores.json").exists() == (status == 0)
@@ -271,7 +274,9 @@ def aggregates():
 @pytest.mark.parametrize("diagnosis", [None, "file", "value"])
 def test_a_job_with_two_images_and_a_diagnosis(cli, mock, diagnosis):
     lay_out_jobs(diagnosis=diagnosis)
-    assert cli("host", "grand-challenge")[::2] == (0, "")
+    ended = cli("host", "grand-challenge")
+    assert ended.status == 0
+    assert ended.err == ""
     # The rules take MINF for DCM and RV for NOR, so three classes of five are right.
     assert aggregates().get("accuracy") == (0.6 if diagnosis else None)
     assert aggregates().items() >= rounded(score(GOOD, REFERENCE).flat()).items()
@@ -281,7 +286,9 @@ def test_images_that_name_no_case_are_the_organisers_fault(cli, mock):
     lay_out_jobs("scan.mha")
     ended = cli("host", "grand-challenge")
     *cause, last = ended.err.splitlines()
-    assert (ended.status, "scan.mha names no patient" in cause[0], "scan" in last) == (2, True, False)
+    assert ended.status == 2
+    assert "scan.mha names no patient" in cause[0]
+    assert "scan" not in last
     assert "not at fault" in last
 
 
@@ -296,4 +303,5 @@ def test_a_zip_may_hold_a_predictions_json_of_its_own(cli, mock, has_inputs):
         Path("mock/input/inputs.json").write_text(
             json.dumps([socket("predictions-zip-file", "predictions.zip")])
         )
-    assert (cli("host", "grand-challenge").status, aggregates()["dice"]) == (0, 0.937)
+    assert cli("host", "grand-challenge").status == 0
+    assert aggregates()["dice"] == 0.937

@@ -32,7 +32,9 @@ def any_reference(request, cli, reference):
 
 
 def test_check_agrees_with_score_against_any_reference(cli, any_reference):
-    assert cli("check", GOOD, any_reference, "--strict")[::2] == (0, "")
+    ended = cli("check", GOOD, any_reference, "--strict")
+    assert ended.status == 0
+    assert ended.err == ""
     scored = set(score(BROKEN, REFERENCE).findings[["code", "patient"]].itertuples(index=False))
     assert len(scored) == 6
     assert findings_of(cli("check", BROKEN, any_reference, "--format", "json")) == scored
@@ -40,11 +42,9 @@ def test_check_agrees_with_score_against_any_reference(cli, any_reference):
 
 def test_check_alone_says_what_went_unchecked(cli, good):
     ended = cli("check", good, "--strict")
-    assert (ended.status, "completeness and shapes" in ended.err, "Fit to submit" in ended.out) == (
-        0,
-        True,
-        True,
-    )
+    assert ended.status == 0
+    assert "completeness and shapes" in ended.err
+    assert "Fit to submit" in ended.out
     (good / "patient903_ES.nii.gz").unlink()
     assert findings_of(cli("check", good, "--format", "json")) == {("missing-case", "patient903")}
     assert not Path("acdc-results").exists()
@@ -53,7 +53,9 @@ def test_check_alone_says_what_went_unchecked(cli, good):
 def test_unofficial_names(cli, good):
     (good / "patient901_ED.nii.gz").rename(good / "patient901_frame01.nii.gz")
     ended = cli("check", good, REFERENCE)
-    assert (ended.status, "unofficial-name" in ended.out, "acdc-score pack" in ended.said) == (1, True, True)
+    assert ended.status == 1
+    assert "unofficial-name" in ended.out
+    assert "acdc-score pack" in ended.said
     assert cli("check", good, REFERENCE, "--ignore", "unofficial-name").status == 0
 
 
@@ -84,12 +86,14 @@ def test_a_bad_index_is_refused(cli, damage, cause):
     cli("index", REFERENCE, "-o", "index.json")
     Path("index.json").write_text(damage(Path("index.json").read_text()))
     ended = cli("check", GOOD, "index.json")
-    assert (ended.status, cause in ended.said) == (2, True)
+    assert ended.status == 2
+    assert cause in ended.said
 
 
 def test_index_overwrites_no_other_file(cli):
     Path("notes.json").write_text("{}")
-    assert (cli("index", REFERENCE, "-o", "notes.json").status, Path("notes.json").read_text()) == (2, "{}")
+    assert cli("index", REFERENCE, "-o", "notes.json").status == 2
+    assert Path("notes.json").read_text() == "{}"
 
 
 @pytest.mark.parametrize("out", ["packed", "packed.zip"])
@@ -105,7 +109,8 @@ def test_pack_gives_the_official_form(cli, any_reference, out):
     if out.endswith(".zip"):
         shutil.unpack_archive(out, "packed")
     image, true = nib.load("packed/patient901_ED.nii.gz"), nib.load(GOOD / "patient901_ED.nii.gz")
-    assert (image.get_data_dtype(), image.header.get_zooms()) == (np.uint8, true.header.get_zooms())
+    assert image.get_data_dtype() == np.uint8
+    assert image.header.get_zooms() == true.header.get_zooms()
     assert (image.affine == true.affine).all()
     assert (image.get_fdata() == true.get_fdata()).all()
     assert not codes(score("packed", REFERENCE))

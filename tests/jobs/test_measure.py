@@ -36,7 +36,8 @@ def assert_as_in_score(reference, **options):
     scored, measured = score(reference, reference, **options), measure(reference, **options)
     expected = scored.patients[[*KEYS, "reference"]].rename(columns={"reference": "value"})
     pd.testing.assert_frame_equal(measured.patients[[*KEYS, "value"]], expected, check_exact=True)
-    assert (list(measured.patients), measured.ok) == (list(scored.patients), True)
+    assert list(measured.patients) == list(scored.patients)
+    assert measured.ok
     return measured
 
 
@@ -44,7 +45,8 @@ def test_a_reference_measures_as_it_does_in_score():
     measured = assert_as_in_score(REFERENCE, measures="wall")
     long = measured.patients.pivot(index="patient", columns="measure", values="value")
     wide = measured.measures.set_index("patient")
-    assert ("lv_edv_bsa" in wide, wide[long.columns].equals(long)) == (True, True)
+    assert "lv_edv_bsa" in wide
+    assert wide[long.columns].equals(long)
     assert measured.flat()["lv_ef_mean"] == pytest.approx(wide.lv_ef.mean())
 
 
@@ -58,19 +60,22 @@ def test_real_references_measure_as_they_do_in_score(data):
 def test_the_command_saves_what_the_library_does(cli):
     ended = cli("measure", POOR, "--report")
     measure(POOR, report=True).save()
-    assert (ended.status, max(map(len, ended.out.splitlines())) <= 80) == (0, True)
+    assert ended.status == 0
+    assert max(map(len, ended.out.splitlines())) <= 80
     cli("measure", POOR, "--report", "-o", "again")
-    assert contents("again") == contents("acdc-measures")
+    assert contents("again") == contents("acdc-measures") != {}
     review = load_results("again").review
     assert list(review) == ["run", "rank", "patient", "risk", "reasons"]
-    assert (list(review["rank"]), review.risk.is_monotonic_decreasing) == (list(range(1, 11)), True)
+    assert list(review["rank"]) == list(range(1, 11))
+    assert review.risk.is_monotonic_decreasing
     assert "measure results" in cli("compare", "again").said
 
 
 def test_a_map_that_cannot_be_used_comes_first_and_has_no_value():
     results = measure(BROKEN)
     unusable = set(results.findings.query("severity == 'error'").patient)
-    assert (set(results.review.query("risk == 1").patient), results.ok) == (unusable, False)
+    assert set(results.review.query("risk == 1").patient) == unusable
+    assert not results.ok
     assert results.measures.set_index("patient").lv_ef[sorted(unusable)].isna().all()
 
 
@@ -110,7 +115,8 @@ FAULTS = {
 def test_a_planted_fault_comes_first(good, fault):
     rewrite(good / "patient904_ES.nii.gz", fault)
     first = measure(good).review.iloc[0]
-    assert (first.patient, bool(re.search(FAULTS[fault], first.reasons))) == ("patient904", True)
+    assert first.patient == "patient904"
+    assert re.search(FAULTS[fault], first.reasons)
 
 
 def test_planted_faults_in_a_real_run_are_in_the_first_ten(data):
@@ -140,7 +146,8 @@ def test_runs_that_disagree_are_in_doubt(good):
     for phase in ("ED", "ES"):
         rewrite(f"other/patient906_{phase}.nii.gz", lambda labels: np.roll(labels, 5, axis=0))
     first = measure([good, "other"]).review.query("rank == 1")
-    assert (set(first.patient), "with other" in first.reasons.iloc[0]) == ({"patient906"}, True)
+    assert set(first.patient) == {"patient906"}
+    assert "with other" in first.reasons.iloc[0]
 
 
 def test_a_table_and_a_series():
@@ -162,9 +169,11 @@ def test_score_says_how_good_the_order_is(cli):
     loss = 1 - table("cases").groupby("patient").dice.mean()
     row = table("review_quality").set_index("error").loc["dice_loss"]
     kept = loss[risk.index[::-1]].expanding().mean()
-    expected = stats.spearmanr(risk[loss.index], loss).statistic, kept.mean(), loss.mean()
-    assert (row.spearman, row.aurc, row.aurc_chance) == pytest.approx(expected)
-    assert (row.aurc_best <= row.aurc, "Spearman" in ended.out) == (True, True)
+    assert row.spearman == pytest.approx(stats.spearmanr(risk[loss.index], loss).statistic)
+    assert row.aurc == pytest.approx(kept.mean())
+    assert row.aurc_chance == pytest.approx(loss.mean())
+    assert row.aurc_best <= row.aurc
+    assert "Spearman" in ended.out
     cli("compare", "acdc-results", "-o", "again")
     assert table("review_quality", "again").equals(table("review_quality"))
 
@@ -192,13 +201,19 @@ def test_drift_is_paired_for_the_same_patients_and_unpaired_for_others(cli):
     assert cli("measure", "before.csv", "--baseline", "base").status == 0
     ended = cli("measure", cohort("same.csv", 60, 1, ef_shift=-1), "--baseline", "base")
     rows = table("drift", "acdc-measures").set_index("measure")
-    assert (ended.status, rows.paired.all(), list(rows.moved)) == (1, True, [False, True, True, True])
+    assert ended.status == 1
+    assert rows.paired.all()
+    assert list(rows.moved) == [False, True, True, True]
     assert rows.change["lv_ef"] == pytest.approx(-1)
     for shift, has_moved in ((-1, False), (-10, True)):
         results = measure(cohort("others.csv", 80, 2, 100, shift), baseline="base")
         row = results.tables["drift"].set_index("measure").loc["lv_ef"]
-        assert (row.paired, row.moved, row.ci_low < shift < row.ci_high) == (False, has_moved, True)
-        assert (results.ok, row.n, row.n_baseline) == (not has_moved, 80, 60)
+        assert not row.paired
+        assert row.moved == has_moved
+        assert row.ci_low < shift < row.ci_high
+        assert results.ok == (not has_moved)
+        assert row.n == 80
+        assert row.n_baseline == 60
 
 
 def test_drift_of_a_fault_s_rate(good):
@@ -208,7 +223,9 @@ def test_drift_of_a_fault_s_rate(good):
         labels[1:3, 1:3, 0] = RV
         rewrite(path, lambda _, labels=labels: labels)
     row = measure(good, baseline="base/first").tables["drift"].set_index("measure").loc["strays_rate"]
-    assert (row.baseline, row.value, row.moved) == (0, 100, True)
+    assert row.baseline == 0
+    assert row.value == 100
+    assert row.moved
     with pytest.raises(UsageError, match="base/first"):
         measure(good, baseline="base")
     score(GOOD, REFERENCE).save("scores")

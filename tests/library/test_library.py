@@ -31,13 +31,16 @@ def test_save_writes_the_bytes_of_the_command(cli, capfd):
         [str(GOOD), BROKEN], REFERENCE, also=["masd_mm"], min={"dice": 0.9}, report=True
     )
     results.save("library")
-    assert capfd.readouterr() == ("", "")
+    printed = capfd.readouterr()
+    assert printed.out == ""
+    assert printed.err == ""
     cli(GOOD, BROKEN, REFERENCE, "--also=masd_mm", "--min=dice=0.9", "--report", "-o", "command")
-    assert contents("library") == contents("command")
+    assert contents("library") == contents("command") != {}
     loaded = acdc_score.load_results("command")
     for name in ("cases", "patients", "geometric", "clinical", "leaderboard", "findings"):
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(results, name), check_exact=True)
-    assert (loaded.ok, loaded.manifest) == (False, results.manifest)
+    assert not loaded.ok
+    assert loaded.manifest == results.manifest
 
 
 def test_a_script_needs_no_main_guard():
@@ -45,7 +48,10 @@ def test_a_script_needs_no_main_guard():
     Path("script.py").write_text(
         f"import acdc_score\nprint(len(acdc_score.score({runs}, {str(REFERENCE)!r}, jobs=2).leaderboard))"
     )
-    assert in_process_of_its_own("script.py", command=[sys.executable]) == (0, "40\n", "")
+    ended = in_process_of_its_own("script.py", command=[sys.executable])
+    assert ended.status == 0
+    assert ended.err == ""
+    assert ended.out == "40\n"
 
 
 def test_failures_are_named_exceptions():
@@ -66,10 +72,8 @@ def test_saved_labels_pass_a_strict_check(cli):
             acdc_score.save_labels(load(GOOD / name).astype(np.float32), f"run/{name}", like=frame)
     assert cli("check", "run", REFERENCE, "--strict").status == 0
     saved = nib.load("run/patient901_ED.nii.gz")
-    assert (saved.get_data_dtype(), saved.header.get_zooms()) == (
-        np.uint8,
-        nib.load(FRAME).header.get_zooms(),
-    )
+    assert saved.get_data_dtype() == np.uint8
+    assert saved.header.get_zooms() == nib.load(FRAME).header.get_zooms()
     assert (saved.get_fdata() == load(GOOD / "patient901_ED.nii.gz")).all()
 
 
@@ -89,10 +93,11 @@ def test_reports_in_threads_leave_matplotlib_alone():
         jobs = [pool.submit(acdc_score.score, "run", "truth", report=True) for _ in range(2)]
         while wait(jobs, 0.01).not_done:
             seen.add(matplotlib.rcParams["font.size"])
-        assert (seen, dict(matplotlib.rcParams.copy())) == ({31}, before)
+        assert seen == {31}
+        assert dict(matplotlib.rcParams.copy()) == before
     for at, job in enumerate(jobs):
         job.result().save(str(at))
-    assert contents("0") == contents("1")
+    assert contents("0") == contents("1") != {}
 
 
 def test_runs_can_be_summed_up_in_other_processes(monkeypatch):

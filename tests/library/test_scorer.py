@@ -164,11 +164,9 @@ def test_mistakes_between_cases_add_nothing():
 
 def test_an_empty_prediction_is_a_failure():
     flat = one(heart() * 0).flat()
-    assert (flat["dice"], flat["n_failed"], flat["hd_mm_lv"]) == (
-        0,
-        3,
-        pytest.approx(np.hypot(np.hypot(45, 39), 70)),
-    )
+    assert flat["dice"] == 0
+    assert flat["n_failed"] == 3
+    assert flat["hd_mm_lv"] == pytest.approx(np.hypot(np.hypot(45, 39), 70))
 
 
 @pytest.mark.parametrize("reference", [None, REFERENCE])
@@ -212,11 +210,9 @@ print(flat["lv_ef_mae"], flat["dice_lv_es"])
 print({type(value) for value in flat.values()} == {float}, "pandas" in sys.modules)
 """
     mae, dice, *others = in_process_of_its_own("-c", code, command=[sys.executable]).out.split()
-    assert (float(mae), float(dice), others) == (
-        pytest.approx(400 / 7 - 50),
-        pytest.approx(6 / 7),
-        ["True", "False"],
-    )
+    assert float(mae) == pytest.approx(400 / 7 - 50)
+    assert float(dice) == pytest.approx(6 / 7)
+    assert others == ["True", "False"]
 
 
 def test_results_are_a_snapshot_that_saves_gates_and_shows_as_text():
@@ -225,8 +221,11 @@ def test_results_are_a_snapshot_that_saves_gates_and_shows_as_text():
     results = scorer.results()
     scorer.reset()
     results.save("out")
-    assert (results.ok, load_results("out").flat()) == (False, results.flat())
+    assert not results.ok
+    assert load_results("out").flat() == results.flat()
     page = results._repr_html_()
-    assert ("<table>" in page, "&lt;b&gt;" in page, "<b>" in page) == (True, True, False)
+    assert "<table>" in page
+    assert "&lt;b&gt;" in page
+    assert "<b>" not in page
     with pytest.raises(UsageError, match="one of the runs"):
         score([GOOD, POOR], REFERENCE).flat()

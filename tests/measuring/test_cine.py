@@ -27,8 +27,9 @@ def test_every_frame_has_its_rows(frames):
     assert list(rows.frame) == list(range(12))
     for row, labels in zip(rows.itertuples(), frames, strict=True):
         masks = moved(labels) == LV, labels == LV
-        expected = binary.dc(*masks), binary.hd(*masks, (1.5, 1.5, 10)), masks[1].sum() * VOXEL_ML
-        assert (row.dice, row.hd_mm, row.reference_volume_ml) == pytest.approx(expected)
+        assert row.dice == pytest.approx(binary.dc(*masks))
+        assert row.hd_mm == pytest.approx(binary.hd(*masks, (1.5, 1.5, 10)))
+        assert row.reference_volume_ml == pytest.approx(masks[1].sum() * VOXEL_ML)
 
 
 @pytest.mark.parametrize(("step", "unit"), [(0.08, "sec"), (80, "msec"), (0.08, "unknown"), (80, "unknown")])
@@ -49,7 +50,8 @@ def test_rates_and_output(frames, step, unit, start):
 @pytest.mark.parametrize(("step", "unit"), [(1, "sec"), (0, "sec"), (80, "sec")])
 def test_no_rates_without_a_time_step(frames, step, unit):
     results = score(frames, frames, step, unit)
-    assert (len(results.tables["frames"]), "lv_per" in values_of(results)) == (36, False)
+    assert len(results.tables["frames"]) == 36
+    assert "lv_per" not in values_of(results)
     assert any("time step" in note for note in results.notes)
 
 
@@ -57,7 +59,8 @@ def test_blank_frames_are_named_and_give_no_rate(frames):
     run = [labels * (at not in (6, 7, 8, 10)) for at, labels in enumerate(frames)]
     results = score(run, frames, max="lv_per.mae=1000")
     assert "6 to 8, 10" in message(results, "blank-frame")
-    assert (results.tables["frames"].query("frame == 7").dice.max(), results.ok) == (0, False)
+    assert results.tables["frames"].query("frame == 7").dice.max() == 0
+    assert not results.ok
     assert "jumping-frame" not in codes(results)
     plain = score(run, frames, measures=None)
     assert "ED is frame 0 and ES is frame 4" in " ".join(plain.notes)
@@ -74,18 +77,18 @@ def test_only_the_frames_that_the_reference_labels_count(frames):
     for phase, at in (("ED", 0), ("ES", 4)):
         save(f"files/anna_{phase}.nii.gz", moved(frames[at]))
     for results in (score(frames, truth), acdc_score.score("files", "truth", measures="cine")):
-        assert (set(results.tables["frames"].frame), results.ok) == ({0, 4}, True)
-        assert ("lv_co" in values_of(results), "lv_per" in values_of(results)) == (True, False)
+        assert set(results.tables["frames"].frame) == {0, 4}
+        assert results.ok
+        assert "lv_co" in values_of(results)
+        assert "lv_per" not in values_of(results)
     score(frames, frames)
     assert "10 further frames" in message(acdc_score.score("files", "truth", measures="cine"), "missing-case")
 
 
 def test_a_bad_frame_is_an_error(frames):
     results = score([*frames[:9], frames[9] * 9, *frames[10:]], frames)
-    assert (message(results, "unknown-label").startswith("Frame 9"), "lv_per" in values_of(results)) == (
-        True,
-        False,
-    )
+    assert message(results, "unknown-label").startswith("Frame 9")
+    assert "lv_per" not in values_of(results)
 
 
 def test_a_repair_holds_for_every_frame(frames):
@@ -98,7 +101,8 @@ def test_check_finds_ed_and_es_without_a_reference(cli, frames):
         "run/1001/seg_sa.nii.gz", [np.uint8([0, 3, 2, 1])[labels] for labels in frames[11:] + frames[:11]]
     )
     ended = cli("check", "run", "--dataset", "ukbb")
-    assert (ended.status, "ED is frame 0 and ES is frame 5" in ended.said) == (0, True)
+    assert ended.status == 0
+    assert "ED is frame 0 and ES is frame 5" in ended.said
 
 
 def test_memory_does_not_grow_with_the_frames():
@@ -109,4 +113,5 @@ def test_memory_does_not_grow_with_the_frames():
         )
         save_series(f"{n_frames}/anna.nii.gz", series, 1 / n_frames)
         peaks_mib.append(peak_mib(n_frames, n_frames, "--measures", "cine", "-j", "1"))
-    assert (len(table("frames")), peaks_mib[1] < peaks_mib[0] + 25) == (720, True)
+    assert len(table("frames")) == 720
+    assert peaks_mib[1] < peaks_mib[0] + 25

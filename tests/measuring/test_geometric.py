@@ -64,7 +64,9 @@ def test_one_empty_mask_scores_the_worst(prediction, truth, status):
 def test_two_empty_masks_have_no_values():
     results = score_one(BLANK, BLANK, also=FURTHER, ignore="blank-reference")
     row = lv_of(results)
-    assert (row.status, row[[*SHARES, *DISTANCES]].isna().all(), row.volume_ml) == ("absent", True, 0)
+    assert row.status == "absent"
+    assert row[[*SHARES, *DISTANCES]].isna().all()
+    assert row.volume_ml == 0
     assert results.leaderboard.n_failed[0] == 0
 
 
@@ -136,11 +138,16 @@ def test_one_slice_has_contours_and_no_volume(cli, axis):
                 f"{folder}/p_{phase}.nii.gz", image if axis is None else np.expand_dims(image, axis), spacing
             )
     ended = cli("run", "truth", "--also", FURTHER, "--report")
-    assert (ended.status, "one slice" in ended.said, "EF" in ended.out) == (0, True, False)
-    for row in table("cases").itertuples():
+    assert ended.status == 0
+    assert "one slice" in ended.said
+    assert "EF" not in ended.out
+    cases = table("cases")
+    assert not cases.empty
+    for row in cases.itertuples():
         masks = [image == LABELS[row.structure] for image in images]
-        expected = [metric(*masks, (1.25, 1.75)) for metric in (binary.hd, binary.hd95, binary.assd)]
-        assert [row.hd_mm, row.hd95_mm, row.assd_mm] == pytest.approx(expected)
+        assert row.hd_mm == pytest.approx(binary.hd(*masks, (1.25, 1.75)))
+        assert row.hd95_mm == pytest.approx(binary.hd95(*masks, (1.25, 1.75)))
+        assert row.assd_mm == pytest.approx(binary.assd(*masks, (1.25, 1.75)))
         assert row.asd_voxels == pytest.approx(binary.asd(*masks))
         assert np.isnan([row.volume_ml, row.reference_volume_ml]).all()
     assert table("patients").empty

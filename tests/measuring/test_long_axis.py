@@ -36,7 +36,8 @@ def test_half_ellipsoids_by_the_biplane_rule(degrees, pixel_mm, sizes_mm):
     lay_out(degrees, pixel_mm, sizes_mm=sizes_mm)
     edv, esv = (volume_ml(*sizes) for sizes in sizes_mm.values())
     values = values_of(score())
-    assert (values["lv_edv"], values["lv_esv"]) == pytest.approx((edv, esv), rel=0.025)
+    assert values["lv_edv"] == pytest.approx(edv, rel=0.025)
+    assert values["lv_esv"] == pytest.approx(esv, rel=0.025)
     assert values["lv_ef"] == pytest.approx(100 * (1 - esv / edv), abs=1)
 
 
@@ -60,11 +61,9 @@ def test_a_lost_view_gives_no_volume_rather_than_that_of_one_plane():
     lay_out(patient="patient0002")
     Path("run/patient0002_2CH_ES.nii.gz").unlink()
     rows = score().patients.query("patient == 'patient0002'").set_index("measure")
-    assert (rows.status["lv_edv"], rows.status["lv_ef"], np.isnan(rows.value["lv_ef"])) == (
-        "ok",
-        "failed",
-        True,
-    )
+    assert rows.status["lv_edv"] == "ok"
+    assert rows.status["lv_ef"] == "failed"
+    assert np.isnan(rows.value["lv_ef"])
 
 
 def test_a_stack_goes_before_the_planes():
@@ -73,7 +72,8 @@ def test_a_stack_goes_before_the_planes():
         for phase, size in (("ED", 3), ("ES", 0)):
             save(f"{folder}/patient0001_SA_{phase}.nii.gz", heart(size, lv=1, myo=0, rv=0))
     rows = score().patients.query("measure == 'lv_edv'")
-    assert (list(rows["view"]), list(rows.value)) == (["SA"], [pytest.approx(8 * 6 * 4 * 0.0225)])
+    assert list(rows["view"]) == ["SA"]
+    assert list(rows.value) == [pytest.approx(8 * 6 * 4 * 0.0225)]
 
 
 @pytest.fixture
@@ -94,14 +94,17 @@ def test_each_view_has_the_figures_that_it_has_alone(two_views):
         part = both.geometric[both.geometric["view"] == view].drop(columns="view").reset_index(drop=True)
         pd.testing.assert_frame_equal(part, alone.geometric)
         assert both.flat()[f"{view.lower()}_dice"] == alone.flat()["dice"]
-    assert (set(both.cases.run), both.cases.patient.nunique()) == ({"run"}, 7)
+    assert set(both.cases.run) == {"run"}
+    assert both.cases.patient.nunique() == 7
     assert set(both.patients["view"]) == set(both.clinical["view"]) == {"2CH+4CH"}
 
 
 def test_views_are_compared_gated_and_reported(cli, two_views):
     common = "--labels", "lv=1", "--ignore", "equals-reference"
     ended = cli("run", "truth", *common, "-o", "first", "--max", "lv_ef.mae=50", "--report")
-    assert (ended.status, "view 2CH" in ended.out, "biplane" in ended.said) == (0, True, True)
+    assert ended.status == 0
+    assert "view 2CH" in ended.out
+    assert "biplane" in ended.said
     assert "biplane" in cli("compare", "first", "--view", "4CH").said
     cli("compare", "first")
     for name in ("cases", "patients", "clinical", "slices"):
@@ -151,7 +154,8 @@ def test_atria_are_largest_and_smallest_over_the_cycle():
     frames[2][frames[2] == 2] = 0
     save_series("run/anna_4CH.nii.gz", frames, spacing=(0.6, 0.6, 8))
     lacking = acdc_score.score("run", "truth", labels="lv=1,la=2,ra=3", measures="atria")
-    assert ("la_min" not in values_of(lacking), "missing-value" in codes(lacking)) == (True, True)
+    assert "la_min" not in values_of(lacking)
+    assert "missing-value" in codes(lacking)
 
 
 def test_uk_biobank_s_published_figures(data):

@@ -77,7 +77,8 @@ def test_every_form_gives_the_independent_figures(form):
     results = score("run", "truth", also=NAMES, strict=True)
     assert_calibrated(results)
     save("labels/anna_ED.nii.gz", np.uint8(SOFTMAX.argmax(0)))
-    assert (results.ok, list(results.cases.dice)) == (True, list(score("labels", "truth").cases.dice))
+    assert results.ok
+    assert list(results.cases.dice) == list(score("labels", "truth").cases.dice)
     assert any("probabilities" in note for note in results.notes)
     assert results.tables["reliability"].groupby("structure").n_voxels.sum().tolist() == [TRUTH.size] * 3
 
@@ -129,14 +130,10 @@ def test_they_are_ranked_gated_and_drawn(cli):
     as_nnunet("run/anna_ED.npz")
     as_nnunet("timid/anna_ED.npz", special.softmax(logits_of(moved(TRUTH), 2), axis=0))
     ended = cli("timid", "run", "-r", "truth", "--metrics", "ece", "--max", "ece=0.05", "--report")
-    assert (list(table("leaderboard").run), list(table("findings").query("severity == 'error'").run)) == (
-        ["run", "timid"],
-        ["timid"],
-    )
-    assert (ended.status, Path("acdc-results/report.html").read_text().count('<figure id="reliability')) == (
-        1,
-        3,
-    )
+    assert list(table("leaderboard").run) == ["run", "timid"]
+    assert list(table("findings").query("severity == 'error'").run) == ["timid"]
+    assert ended.status == 1
+    assert Path("acdc-results/report.html").read_text().count('<figure id="reliability') == 3
 
 
 def test_an_unsure_model_is_reviewed_first():
@@ -147,7 +144,8 @@ def test_an_unsure_model_is_reviewed_first():
             special.softmax(np.float32(sharpness * np.eye(4)[TRUTH].transpose(3, 0, 1, 2)), axis=0),
         )
     first = measure("run").review.iloc[0]
-    assert (first.patient, "the model itself expects" in first.reasons) == ("bert", True)
+    assert first.patient == "bert"
+    assert "the model itself expects" in first.reasons
 
 
 def test_in_the_training_loop():

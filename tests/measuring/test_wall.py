@@ -39,7 +39,8 @@ def test_an_open_ring_holes_and_strays_change_nothing():
     labels[46:50, 46:50] = MYO  # a papillary muscle
     labels[2:8, 2:8, 1], labels[2:8, 80:88, 2] = MYO, LV
     values = values_of(measured(labels))
-    assert (values["wall_mean"], values["wall_max"]) == (pytest.approx(8, abs=0.15), pytest.approx(8, abs=1))
+    assert values["wall_mean"] == pytest.approx(8, abs=0.15)
+    assert values["wall_max"] == pytest.approx(8, abs=1)
 
 
 def thick_at(middle):
@@ -78,7 +79,8 @@ def test_the_base_is_the_wider_end(order):
 @pytest.mark.parametrize(("name", "septum"), [("case1", 180), ("patient001", None)])
 def test_no_segments_where_nothing_tells_their_places(name, septum):
     results = measured(stack(8, septum=septum), name=name)
-    assert ("segments" in results.tables, "wall_mean" in values_of(results)) == (False, True)
+    assert "segments" not in results.tables
+    assert "wall_mean" in values_of(results)
     assert any("no AHA segments" in note for note in results.notes)
 
 
@@ -88,7 +90,8 @@ def test_a_prediction_without_a_wall_gets_no_thickness_and_fails_the_gate():
         save(f"run/patient00{number}_ED.nii.gz", stack(9 if number == 1 else 0))
     results = acdc_score.score("run", "truth", measures="wall", max="wall_mean.mae=5")
     rows = results.patients.query("measure == 'wall_mean'")
-    assert (list(rows.status), list(rows.value.isna())) == (["ok", "failed"], [False, True])
+    assert list(rows.status) == ["ok", "failed"]
+    assert list(rows.value.isna()) == [False, True]
     assert "requirement-failed" in codes(results)
 
 
@@ -124,4 +127,6 @@ def test_acdc_s_thick_walls_are_those_with_hcm(data):
         )
         for group in ("HCM", "NOR")
     }
-    assert (len(thickest["HCM"]), thickest["HCM"].min() >= 15, thickest["NOR"].max() < 15) == (30, True, True)
+    assert len(thickest["HCM"]) == 30
+    assert thickest["HCM"].min() >= 15
+    assert thickest["NOR"].max() < 15

@@ -58,7 +58,9 @@ def test_empty_masks():
         assert distance(blank, full, (2, 3)) == distance(full, blank, (2, 3)) == math.hypot(6, 12)
         assert distance(blank, blank) == 0
     for share in (metrics.dc, metrics.jc, metrics.recall, metrics.precision):
-        assert (share(blank, full), share(full, blank), share(blank, blank)) == (0, 0, 1)
+        assert share(blank, full) == 0
+        assert share(full, blank) == 0
+        assert share(blank, blank) == 1
 
 
 @pytest.mark.parametrize("name", metrics.__all__)

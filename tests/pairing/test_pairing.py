@@ -64,7 +64,8 @@ def test_info_says_which_frame_is_ed():
     save("run/p_ED.nii.gz", stray())
     save("run/p_ES.nii.gz", box())
     results = score("run", "truth")
-    assert (set(results.cases.dice.dropna()), set(results.patients.group)) == ({1}, {"DCM"})
+    assert set(results.cases.dice.dropna()) == {1}
+    assert set(results.patients.group) == {"DCM"}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,8 @@ def test_a_lone_frame_is_guessed(frame, phase):
     save(f"truth/p_frame{frame}_gt.nii.gz", box())
     save(f"run/p_frame{frame}.nii.gz", stray())
     results = score("run", "truth")
-    assert (set(results.cases.phase), codes(results)) == ({phase}, {"phase-guessed"})
+    assert set(results.cases.phase) == {phase}
+    assert codes(results) == {"phase-guessed"}
 
 
 def test_a_missing_patient_is_not_paired_by_position(cli):
@@ -96,7 +98,8 @@ def test_a_missing_patient_is_not_paired_by_position(cli):
     for patient in "ac":
         save(f"run/{patient}_ED.nii.gz", stray())
     ended = cli("run", "truth")
-    assert (ended.status, "--subset" in ended.err) == (1, True)
+    assert ended.status == 1
+    assert "--subset" in ended.err
     assert list(table("cases").query("structure == 'LV'").status) == ["ok", "missing", "ok"]
     assert cli("run", "truth", "--subset").status == 0
     assert set(table("cases").patient) == {"a", "c"}
@@ -122,7 +125,9 @@ def test_a_folder_of_runs_given_as_one_run(cli, suffix, code):
     for path in ("reference/a_ED_gt", f"runs/first/a_ED{suffix}", "runs/second/a_ED"):
         save(f"{path}.nii.gz", box())
     said = cli("runs", "reference").said
-    assert (code in said, "second/a_ED.nii.gz" in said, "runs/*" in said) == (True, True, True)
+    assert code in said
+    assert "second/a_ED.nii.gz" in said
+    assert "runs/*" in said
 
 
 def test_clutter(good, clean):
@@ -162,7 +167,8 @@ def test_zips_are_folders(clean):
             archive.writestr(f"__MACOSX/top/._{path.name}", b"fork")
     results = score("run.ZIP", shutil.make_archive("truth", "zip", REFERENCE))
     same_scores(results, clean)
-    assert (set(results.cases.run), codes(results)) == ({"run"}, set())
+    assert set(results.cases.run) == {"run"}
+    assert codes(results) == set()
 
 
 def test_names_of_runs():
@@ -182,7 +188,8 @@ def test_cohorts_keep_fewer_patients_from_winning(good):
         ["poor", 1, 1, 20],
         ["good", 2, 1, 16],
     ]
-    assert (apart.leaderboard.signature.nunique(), "pairs" in apart.tables) == (2, False)
+    assert apart.leaderboard.signature.nunique() == 2
+    assert "pairs" not in apart.tables
     together = score([good, POOR], REFERENCE, common=True).leaderboard
     assert together[["run", "rank", "n_cases"]].to_numpy().tolist() == [["good", 1, 16], ["poor", 2, 16]]
 
@@ -197,7 +204,8 @@ def test_a_bad_run_does_not_stop_the_batch():
 
 def test_the_last_of_several_runs_is_not_taken_for_the_truth(cli, good):
     ended = cli(f"a={GOOD}", POOR, good)
-    assert (ended.status, "-r REFERENCE" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "-r REFERENCE" in ended.said
     assert cli("-r", good, f"a={GOOD}", POOR).status == 0
 
 
@@ -207,7 +215,8 @@ def test_without_info_ed_is_the_frame_with_the_larger_lv(cli, names):
         save(f"truth/p_{frame}_gt.nii.gz", labels)
         save(f"run/p_{name}.nii.gz", labels)
     results = score("run", "truth")
-    assert (set(results.cases.dice.dropna()), codes(results)) == ({1}, {"equals-reference"})
+    assert set(results.cases.dice.dropna()) == {1}
+    assert codes(results) == {"equals-reference"}
     assert results.patients.set_index("measure").reference["lv_ef"] == pytest.approx(100 * 16 / 316)
     cli("index", "truth", "-o", "index.json")
     assert cli("pack", "run", "index.json", "-o", "packed").status == 0
@@ -220,9 +229,9 @@ def test_a_pattern_that_no_shell_expanded(cli):
     assert cli("runs/*", "lr[3]", REFERENCE).status == 0
     assert list(table("leaderboard").run) == ["a", "b", "lr[3]"]
     assert list(score("runs/*", REFERENCE).leaderboard.run) == ["a", "b"]
-    assert [
-        cli(*paths).status for paths in (["lr[3]", "runs/*"], ["x/*", REFERENCE], ["check", "runs/*"])
-    ] == [2] * 3
+    assert cli("lr[3]", "runs/*").status == 2
+    assert cli("x/*", REFERENCE).status == 2
+    assert cli("check", "runs/*").status == 2
 
 
 def test_composed_and_decomposed_accents_are_one_patient():

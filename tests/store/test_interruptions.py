@@ -69,7 +69,8 @@ def test_a_kill_at_any_step_of_writing(old_and_new):
         assert contents("out") == old_and_new[1]
         if status != 9:
             break
-    assert (status, step > 15) == (0, True)
+    assert status == 0
+    assert step > 15
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), PermissionError(errno.EACCES, "The file is in use")])
@@ -96,7 +97,9 @@ def test_a_full_disk(old_and_new):
         resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000))
 
     ended = in_process_of_its_own(POOR, REFERENCE, "-o", "out", preexec_fn=cap_file_size)
-    assert (ended.status, "cannot be written" in ended.said, "Traceback" in ended.err) == (2, True, False)
+    assert ended.status == 2
+    assert "cannot be written" in ended.said
+    assert "Traceback" not in ended.err
     assert contents("out") == old_and_new[0]
 
 
@@ -107,7 +110,8 @@ def test_a_read_only_folder(old_and_new):
         pytest.skip("root may write anywhere")
     Path("out").chmod(0o555)
     ended = in_process_of_its_own(POOR, REFERENCE, "-o", "out", command=[*as_anyone, *COMMAND])
-    assert (ended.status, "cannot be written" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "cannot be written" in ended.said
     assert contents("out") == old_and_new[0]
 
 
@@ -119,19 +123,24 @@ def start(*arguments):
 def test_a_closed_pipe():
     process = start(GOOD, REFERENCE, "--format", "json")
     process.stdout.close()
-    assert (process.stderr.read(), process.wait()) == ("Done, with no findings. Results are in out\n", 0)
+    assert process.stderr.read() == "Done, with no findings. Results are in out\n"
+    assert process.wait() == 0
     assert load_results("out").ok
 
 
 @pytest.mark.parametrize("descriptor", [1, 2])
 def test_a_stream_that_was_closed_from_the_start(descriptor):
     ended = in_process_of_its_own(GOOD, REFERENCE, "-o", "out", preexec_fn=lambda: os.close(descriptor))
-    assert (ended.status, "Traceback" in ended.err, load_results("out").ok) == (0, False, True)
+    assert ended.status == 0
+    assert "Traceback" not in ended.err
+    assert load_results("out").ok
 
 
 def test_several_commands_writing_one_folder(old_and_new):
     writers = [start(*runs, REFERENCE, "--resamples=10") for runs in ([GOOD, POOR], [POOR]) * 2]
-    assert [(writer.communicate(), writer.returncode)[1] for writer in writers] == [0] * 4
+    for writer in writers:
+        writer.communicate()
+    assert [writer.returncode for writer in writers] == [0] * 4
     assert contents("out") in old_and_new
 
 
@@ -151,19 +160,23 @@ def test_ctrl_c_while_scoring(old_and_new, long_job):
     process, helper = long_job
     process.send_signal(signal.SIGINT)
     assert process.communicate()[1] == "Interrupted. Nothing was left half written.\n"
-    assert (process.returncode, helper.is_running(), contents("out")) == (130, False, old_and_new[0])
+    assert process.returncode == 130
+    assert not helper.is_running()
+    assert contents("out") == old_and_new[0]
 
 
 def test_ctrl_c_that_a_library_turns_into_another_error():
     ended = in_process_of_its_own("-c", DISGUISED_CTRL_C, command=[sys.executable])
-    assert (ended.status, ended.err) == (130, "Interrupted. Nothing was left half written.\n")
+    assert ended.status == 130
+    assert ended.err == "Interrupted. Nothing was left half written.\n"
 
 
 def test_a_worker_that_dies(old_and_new, long_job):
     process, helper = long_job
     helper.kill()
     assert "A worker process died" in process.communicate()[1]
-    assert (process.returncode, contents("out")) == (2, old_and_new[0])
+    assert process.returncode == 2
+    assert contents("out") == old_and_new[0]
 
 
 REWRITER = """

@@ -94,7 +94,8 @@ def test_format_2_is_comparable_with_new_results(cli):
     assert cli("new=run", "truth", *labels, "--baseline", SAVED / "format-2", "-o", "new").status == 0
     assert cli("compare", SAVED / "format-2", "new").status == 0
     board = table("leaderboard").set_index("run")
-    assert (set(board.cohort), board.dice["new"]) == ({1}, board.dice["run"])
+    assert set(board.cohort) == {1}
+    assert board.dice["new"] == board.dice["run"]
     assert cli("check", "run", SAVED / "index-2.json", *labels, "--strict").status == 0
 
 
@@ -112,7 +113,7 @@ def test_compare_gives_the_tables_of_scoring_together(cli, options):
     for order in (["good", "poor", "broken"], ["broken", "poor", "good"]):
         assert cli("compare", *order).status == 1
         compared, together = tables_of("acdc-results"), tables_of("together")
-        assert set(compared) == set(together)
+        assert set(compared) == set(together) != set()
         # Where runs differ from each other is a reason for review, and only the images show it.
         assert all(compared[name] == together[name] for name in together if not name.startswith("review"))
 
@@ -124,7 +125,7 @@ def test_compare_takes_common_patients_and_shared_columns(cli, good):
     cli(POOR, REFERENCE, "--also=masd_mm", "-o", "b")
     cli(f"new={good}", POOR, REFERENCE, "--common", "--also=masd_mm", "-o", "together")
     cli("compare", "new=a", "b", "--common")
-    assert tables_of("acdc-results") == tables_of("together")
+    assert tables_of("acdc-results") == tables_of("together") != {}
     cli("compare", "a", "b")
     assert list(table("leaderboard").cohort) == [1, 2]
 
@@ -164,7 +165,9 @@ def test_compare_refuses_and_says_why(cli, damage, cause):
     cli(POOR, REFERENCE, "-o", "b")
     damage()
     ended = cli("compare", "a", "b")
-    assert (ended.status, cause in ended.said, Path("acdc-results").exists()) == (2, True, False)
+    assert ended.status == 2
+    assert cause in ended.said
+    assert not Path("acdc-results").exists()
 
 
 def test_a_changed_reference_changes_the_signature(cli, reference):
@@ -199,7 +202,9 @@ def test_a_rerun_replaces_its_own_files_and_no_other(cli):
     Path("out/levels.csv").write_text("mine")
     assert cli(GOOD, REFERENCE, "-o", "out").status == 0
     after = contents("out")
-    assert ("pairs.csv" in after, after["notes.txt"], after["levels.csv"]) == (False, b"mine", b"mine")
+    assert "pairs.csv" not in after
+    assert after["notes.txt"] == b"mine"
+    assert after["levels.csv"] == b"mine"
     assert cli(POOR, REFERENCE, "-o", "out", "--analyze").status == 2
     assert contents("out") == after
 

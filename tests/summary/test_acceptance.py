@@ -51,11 +51,9 @@ def judged(errors, accept, **options):
 def test_the_whole_interval_decides(bias, tolerance, verdict):
     results = judged(bias + 3 * normal_scores(50), f"lv_ef.{tolerance}")
     (row,) = results.tables["acceptance"].itertuples()
-    assert (row.verdict, results.ok, pd.isna(row.n_needed)) == (
-        verdict,
-        verdict == "met",
-        verdict != "undecided",
-    )
+    assert row.verdict == verdict
+    assert results.ok == (verdict == "met")
+    assert pd.isna(row.n_needed) == (verdict != "undecided")
     assert abs(row.value) == pytest.approx(abs(bias) + 1.96 * 3 * tolerance.startswith("loa"))
 
 
@@ -67,7 +65,8 @@ def test_n_needed_is_that_of_students_interval(bias):
 
 def test_few_patients_and_failures_are_never_accepted():
     (row,) = judged(np.zeros(5), "lv_ef.bias=3").tables["acceptance"].itertuples()
-    assert (row.verdict, row.n_needed) == ("undecided", 6)
+    assert row.verdict == "undecided"
+    assert row.n_needed == 6
     assert judged(np.zeros(6), ["lv_ef.bias=3", "lv_ef.loa=1"]).ok
     assert not judged(np.r_[np.nan, np.zeros(30)], "lv_ef.bias=3").ok
     assert list(judged(np.zeros(9), "rv_ef.bias=3").tables["acceptance"].verdict) == ["undecided"]
@@ -107,16 +106,13 @@ def test_a_second_reader(cli):
     ended = cli(*paths[:2], "-r", paths[2], "--against", "reader", "--subset")
     (row,) = table("pairs").itertuples()
     differences = (np.abs(reader - truth) - np.abs(model - truth))[:30]
-    assert (row.metric, row.run_a, row.run_b, row.n, row.n_a_better) == (
-        "lv_ef_error",
-        "reader",
-        "model",
-        30,
-        30,
-    )
-    assert (row.difference, row.p) == pytest.approx(
-        (differences.mean(), stats.wilcoxon(differences).pvalue), rel=1e-3, abs=1e-5
-    )
+    assert row.metric == "lv_ef_error"
+    assert row.run_a == "reader"
+    assert row.run_b == "model"
+    assert row.n == 30
+    assert row.n_a_better == 30
+    assert row.difference == pytest.approx(differences.mean(), rel=1e-3, abs=1e-5)
+    assert row.p == pytest.approx(stats.wilcoxon(differences).pvalue, rel=1e-3, abs=1e-5)
     assert f"model is off by {-differences.mean():.1f} points more than reader" in ended.said
     assert "so it is worse" in ended.said
     assert f"reads {2 + spread.mean():.1f} points lower" in ended.said
@@ -127,7 +123,8 @@ def test_who_changes_category(cli):
     write("run.csv", [60, 60, 49.97], RVEF=[39, 47.5, 37])
     ended = cli("run.csv", "truth.csv")
     assert table("reclassified")[["patient", "threshold"]].to_numpy().tolist() == [["p2", 50], ["p0", 40]]
-    assert ("2 of 3 patients change category" in ended.out, "49.97" in ended.out) == (True, True)
+    assert "2 of 3 patients change category" in ended.out
+    assert "49.97" in ended.out
     cli("run.csv", "truth.csv", "--threshold", "rv_ef=45", "--threshold", "RV_EF=37,5")
     assert list(table("reclassified").query("measure == 'rv_ef'").threshold) == [37.5, 45]
     assert cli("run.csv", "truth.csv", "--threshold", "dice=1").status == 2
@@ -137,7 +134,8 @@ def test_agreement_saves_each_patient(cli):
     cli(POOR, REFERENCE, "-o", "scored")
     cli("agreement", REFERENCE, POOR, "-o", "agreed")
     scored, agreed = table("patients", "scored"), table("patients", "agreed")
-    assert (list(agreed.value_a), list(agreed.value_b)) == (list(scored.reference), list(scored.value))
+    assert list(agreed.value_a) == list(scored.reference)
+    assert list(agreed.value_b) == list(scored.value)
     assert list(table("cases", "agreed").dice) == list(table("cases", "scored").dice)
 
 
@@ -152,6 +150,7 @@ def test_volumes_and_the_infarct_s_share_where_there_is_no_phase():
     rows, n_muscle = results.patients.set_index(["patient", "measure"]), (12 * 12 - 5 * 6) * 4
     assert list(rows.loc["N1", "infarct_volume"][["value", "reference"]]) == pytest.approx([2 * 0.0225, 0])
     assert rows.reference["P1", "infarct_share"] == pytest.approx(100 * 48 / n_muscle)
-    assert (rows.reference["P1", "myo_volume"], results.ok) == (pytest.approx(n_muscle * 0.0225), True)
+    assert rows.reference["P1", "myo_volume"] == pytest.approx(n_muscle * 0.0225)
+    assert results.ok
     results.save("saved")
     assert Path("saved/patients.csv").read_text().count("noreflow_volume") == 2

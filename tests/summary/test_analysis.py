@@ -95,7 +95,8 @@ def test_breakdown_by_group_and_metadata_counts_failures():
 def test_metadata_that_does_not_fit_names_the_patients(cli, change, status, named):
     Path("meta.csv").write_text("\n".join(change((FIXTURES / "metadata.csv").read_text().splitlines())))
     ended = cli(POOR, REFERENCE, "--metadata", "meta.csv", "--by", "tesla")
-    assert (ended.status, named in ended.said) == (status, True)
+    assert ended.status == status
+    assert named in ended.said
 
 
 def test_the_console_gives_both_summaries(cli):

@@ -26,7 +26,8 @@ def lose_rv(run):
 def test_a_limit_passes_the_good_run_and_fails_the_poor(cli, gate):
     assert cli(GOOD, REFERENCE, *gate.split()).status == 0
     ended = cli(POOR, REFERENCE, *gate.split())
-    assert (ended.status, list(table("findings").code)) == (1, ["requirement-failed"])
+    assert ended.status == 1
+    assert list(table("findings").code) == ["requirement-failed"]
     assert f"{gate[:5]} {gate.partition('=')[2].replace(',', '.')}" in ended.said
 
 
@@ -35,7 +36,9 @@ def test_a_limit_passes_the_good_run_and_fails_the_poor(cli, gate):
 )
 def test_a_misspelt_name_lists_the_valid_ones(cli, gate):
     ended = cli(GOOD, REFERENCE, gate)
-    assert (ended.status, "hd95_mm" in ended.err, "abs_bias" in ended.err) == (2, True, True)
+    assert ended.status == 2
+    assert "hd95_mm" in ended.err
+    assert "abs_bias" in ended.err
 
 
 @pytest.mark.parametrize(
@@ -48,7 +51,8 @@ def test_a_gate_that_cannot_work_is_wrong_usage(cli, gate):
 def test_an_undefined_value_fails(cli, tmp_path):
     (tmp_path / "one.txt").write_text("patient901")
     ended = cli(GOOD, REFERENCE, "--patients", "one.txt", "--min", "lv_ef.corr=-1")
-    assert (ended.status, "undefined" in ended.err) == (1, True)
+    assert ended.status == 1
+    assert "undefined" in ended.err
 
 
 def test_a_failure_fails_any_gate_on_its_measure(cli, good):
@@ -100,7 +104,8 @@ def test_a_new_failure_is_a_regression_under_any_margin(cli, good):
 def test_a_baseline_must_be_one_comparable_run(cli, arguments, cause):
     cli(*arguments, REFERENCE, "-o", "base")
     ended = cli(GOOD, REFERENCE, "--baseline", "base")
-    assert (ended.status, cause in ended.said) == (2, True)
+    assert ended.status == 2
+    assert cause in ended.said
 
 
 @pytest.mark.parametrize(
@@ -112,7 +117,9 @@ def test_a_failed_run_never_replaces_its_baseline(cli, baseline):
     before = contents("acdc-results")
     for _ in range(2):
         ended = cli(POOR, REFERENCE, "--baseline", baseline)
-        assert (ended.status, "Nothing was saved" in ended.said, "-o" in ended.err) == (1, True, True)
+        assert ended.status == 1
+        assert "Nothing was saved" in ended.said
+        assert "-o" in ended.err
     with pytest.raises(ResultsError, match="baseline"):
         score(POOR, REFERENCE, baseline=baseline).save()
     assert contents("acdc-results") == before
@@ -122,9 +129,12 @@ def test_a_failed_run_never_replaces_its_baseline(cli, baseline):
 
 def test_a_percentage_gets_a_hint(cli):
     ended = cli(GOOD, REFERENCE, "--min", "dice=89")
-    assert (ended.status, "dice=0.89" in ended.said) == (1, True)
+    assert ended.status == 1
+    assert "dice=0.89" in ended.said
     ended = cli(GOOD, REFERENCE, "--baseline=acdc-results", "--margin", "dice=2")
-    assert (ended.status, "cannot fail" in ended.said, "dice=0.02" in ended.said) == (0, True, True)
+    assert ended.status == 0
+    assert "cannot fail" in ended.said
+    assert "dice=0.02" in ended.said
     assert "never above" not in cli(GOOD, REFERENCE, "--min", "hd_mm=89").said
 
 
@@ -156,11 +166,13 @@ def test_a_clinical_margin_fails_only_a_larger_error(cli):
         cli(run, REFERENCE, "-o", run.name)
     assert cli(GOOD, REFERENCE, "--baseline=poor", *margins).status == 0
     ended = cli(POOR, REFERENCE, "--baseline=good", *margins)
-    assert (ended.status, "lv_ef.mae went from" in ended.said) == (1, True)
+    assert ended.status == 1
+    assert "lv_ef.mae went from" in ended.said
 
 
 def test_a_baseline_from_another_reference_is_refused(cli, reference):
     cli(GOOD, REFERENCE, "-o", "base")
     rewrite(reference / "patient905/patient905_frame01_gt.nii.gz", lambda labels: np.roll(labels, 1, 0))
     ended = cli(GOOD, reference, "--baseline", "base")
-    assert (ended.status, "its reference differs for patient905_ED" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "its reference differs for patient905_ED" in ended.said

@@ -51,7 +51,8 @@ def test_the_papers_table(cli):
     assert f"| **{100 * dice.mean():.1f} ± {100 * dice.std():.1f}** |" in shown.out
     assert f"| {masd.mean():.1f} ± {masd.std():.1f}‡ |" in shown.out
     row = table("geometric").query("run == 'good' and structure == 'all' and phase == 'all'").iloc[0]
-    assert (row["mean"], row.std_patients) == pytest.approx((dice.mean(), dice.std()))
+    assert row["mean"] == pytest.approx(dice.mean())
+    assert row.std_patients == pytest.approx(dice.std())
     assert set(table("pairs").metric) == {"dice", "masd_mm"}
 
 
@@ -112,7 +113,8 @@ def test_plain_fold_folders_only_label_patients(cli):
     shown = cli("run", REFERENCE, "--by", "fold", "--table", "paper", "--strict")
     dice = table("cases").dice
     folds = [dice[:18].mean(), dice[18:54].mean()]
-    assert (shown.status, len(dice)) == (0, 60)
+    assert shown.status == 0
+    assert len(dice) == 60
     assert "std over folds" in shown.said
     assert f"{np.mean(folds):.3f} ± {np.std(folds, ddof=1):.3f}" in shown.out
 
@@ -137,7 +139,9 @@ def test_methods(cli, seeds):
     ours, theirs = means.filter(like="ours", axis=0), means.filter(like="theirs", axis=0)
     runs = ours.mean(axis=1)
     row = table("methods").query("method == 'ours' and structure == 'all' and metric == 'dice'").iloc[0]
-    assert (row.n_runs, row["mean"], row["std"]) == pytest.approx((3, runs.mean(), runs.std()))
+    assert row.n_runs == 3
+    assert row["mean"] == pytest.approx(runs.mean())
+    assert row["std"] == pytest.approx(runs.std())
     assert f"{runs.mean():.3f} ± {runs.std():.3f}" in shown.out
     assert "std over runs" in shown.said
     assert "One run only: one." in shown.said
@@ -212,7 +216,8 @@ def test_reclassified_patients_and_the_clinical_table(cli):
     assert "a LV ejection fraction (%) 50 50.0 49.0" in shown.said
     # The mean squares of patients, readers and error are 22.17, 204.17 and 127.17: ICC = -105 / 200.67.
     assert "LV ejection fraction (%) 3 11.7 -19.6 42.9 11.7 -0.523 67" in shown.said
-    assert (shown.status, "lv_ef.icc is" in shown.said) == (1, True)
+    assert shown.status == 1
+    assert "lv_ef.icc is" in shown.said
 
 
 def test_clinical_figures_of_the_real_network(data):
@@ -310,13 +315,16 @@ def test_whether_the_winner_depends_on_the_rule(cli, good):
         rewrite(path, lambda labels: np.roll(labels, 30, axis=1))
     assert "depends on the rule" in cli(good, "steady", REFERENCE, "--analyze").said
     winners = table("rankings").query("rank == 1").set_index("rule").run
-    assert (winners["mean"], winners["median"], winners["mean-rank"]) == ("steady", "good", "good")
+    assert winners["mean"] == "steady"
+    assert winners["median"] == "good"
+    assert winners["mean-rank"] == "good"
 
 
 def test_copies_are_a_note(cli, good):
     rewrite(good / "patient901_ED.nii.gz", lambda labels: np.roll(labels, 1, axis=0))
     ended = cli(f"copy={good}", GOOD, POOR, REFERENCE, "--strict")
-    assert (ended.status, "identical on most cases: copy, good." in ended.said) == (0, True)
+    assert ended.status == 0
+    assert "identical on most cases: copy, good." in ended.said
 
 
 def test_the_public_page_names_no_patient(cli):
@@ -354,7 +362,9 @@ def test_diagnoses_by_group_and_fold_from_a_zip(cli):
         "fold",
     )
     rows = table("breakdown", "acdc-diagnosis").query("metric == 'accuracy'")
-    assert (list(rows.group), list(rows.n), list(rows.value)) == ([0, 1, 2], [4] * 3, [0.5, 0.75, 1])
+    assert list(rows.group) == [0, 1, 2]
+    assert list(rows.n) == [4] * 3
+    assert list(rows.value) == [0.5, 0.75, 1]
     assert list(rows.iloc[1][["ci_low", "ci_high"]]) == pytest.approx(stats.binomtest(3, 4).proportion_ci())
     assert "0.750 ± 0.250" in shown.out
     shutil.copy("sent/maps/answers.txt", "sent/older.txt")

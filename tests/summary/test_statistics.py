@@ -75,18 +75,23 @@ def test_holm_by_hand():
 
 
 def test_means_and_their_intervals(contest):
-    for row in contest.geometric.query("run == 'broken' and metric in ('dice', 'hd95_mm')").itertuples():
+    means = contest.geometric.query("run == 'broken' and metric in ('dice', 'hd95_mm')")
+    assert not means.empty
+    for row in means.itertuples():
         rows = rows_of(contest.cases, row.run, row.structure, row.phase)
         values = rows[row.metric]
-        assert (row.n, row.n_failed) == (len(rows), (rows.status != "ok").sum())
-        assert [row.mean, row.std, row.median] == pytest.approx(
-            [values.mean(), values.std(), values.median()]
-        )
+        assert row.n == len(rows)
+        assert row.n_failed == (rows.status != "ok").sum()
+        assert row.mean == pytest.approx(values.mean())
+        assert row.std == pytest.approx(values.std())
+        assert row.median == pytest.approx(values.median())
         assert [row.ci_low, row.ci_high] == studentised(values.groupby(rows.patient).mean())
 
 
 def test_clinical_intervals(contest):
-    for row in contest.clinical.query("run == 'poor'").itertuples():
+    clinical = contest.clinical.query("run == 'poor'")
+    assert not clinical.empty
+    for row in clinical.itertuples():
         own = contest.patients.query("run == 'poor' and measure == @row.measure")
         assert [row.bias_ci_low, row.bias_ci_high] == studentised(own.reference - own.value)
         assert [row.mae_ci_low, row.mae_ci_high] == studentised(abs(own.reference - own.value))
@@ -100,9 +105,13 @@ def test_pairs_equal_scipy(contest):
             rows_of(contest.cases, run, row.structure).groupby("patient")[row.metric].mean()
             for run in (row.run_a, row.run_b)
         )
-        assert (row.n, row.difference) == (10, pytest.approx((a - b).mean()))
+        assert row.n == 10
+        assert row.difference == pytest.approx((a - b).mean())
         if (a == b).all():
-            assert (row.p, row.p_holm, row.ci_low, row.ci_high) == (1, 1, 0, 0)
+            assert row.p == 1
+            assert row.p_holm == 1
+            assert row.ci_low == 0
+            assert row.ci_high == 0
         else:
             assert row.p == pytest.approx(stats.wilcoxon(a, b).pvalue)
             assert [row.ci_low, row.ci_high] == studentised(a - b)
@@ -202,7 +211,9 @@ def test_a_patient_with_one_phase_weighs_half(good, reference):
     for number in (901, 904, 905, 909):
         sorted(reference.glob(f"patient{number}/*_gt.nii.gz"))[1].unlink()
     results = score(POOR, reference, seed=7, resamples=500)
-    for row in results.geometric.query("phase == 'all' and metric in ('dice', 'hd_mm')").itertuples():
+    means = results.geometric.query("phase == 'all' and metric in ('dice', 'hd_mm')")
+    assert not means.empty
+    for row in means.itertuples():
         rows = rows_of(results.cases, "poor", row.structure)
         assert [row.ci_low, row.ci_high] == studentised(rows[row.metric], rows.patient)
 
@@ -274,10 +285,14 @@ def test_wins_that_point_against_the_mean_are_shown(cli, output_format):
         save(f"bold/p{number}_ED.nii.gz", np.roll(box(), 0 if number else 12, 0))  # Dice 1, once 0
     said = cli("bold", "steady", "-r", "truth", "--format", output_format).said
     row = table("pairs").query("metric == 'dice' and structure == 'LV'").iloc[0]
-    assert (row.run_a, row.n_a_better, row.n_b_better) == ("bold", 8, 1)
-    assert [row.difference, row.median_difference] == pytest.approx([8 / 9 - 0.9, 0.1])
+    assert row.run_a == "bold"
+    assert row.n_a_better == 8
+    assert row.n_b_better == 1
+    assert row.difference == pytest.approx(8 / 9 - 0.9)
+    assert row.median_difference == pytest.approx(0.1)
     assert table("pairs").query("metric == 'hd_mm'").n_a_better.tolist() == [8, 8]
-    assert ("8:1" in said, "The order is not that of the means shown" in said) == (True, True)
+    assert "8:1" in said
+    assert "The order is not that of the means shown" in said
 
 
 def test_the_mark_of_a_clinical_measure_is_on_the_number_that_decided_it(cli):

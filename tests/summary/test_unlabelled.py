@@ -23,11 +23,9 @@ def no_rv(reference, good):
 def test_it_counts_in_nothing_and_keeps_its_rows(cli, no_rv, good):
     ended = cli(f"draws={GOOD}", f"leaves={good}", no_rv, "--strict", "--report")
     cases, board = table("cases"), table("leaderboard")
-    assert (ended.status, "does not label it" in ended.said, "Right ventricle" in ended.out) == (
-        0,
-        True,
-        False,
-    )
+    assert ended.status == 0
+    assert "does not label it" in ended.said
+    assert "Right ventricle" not in ended.out
     assert set(cases.query("structure == 'RV'").status) == {"spurious", "absent"}
     assert list(board.dice) == pytest.approx([cases.query("structure != 'RV'").dice.mean()] * 2)
     assert board[["rank", "n_failed", "mean_rank"]].to_numpy().tolist() == [[1, 0, 1.5]] * 2
@@ -43,7 +41,8 @@ def test_it_counts_in_nothing_and_keeps_its_rows(cli, no_rv, good):
 @pytest.mark.parametrize("gate", ["--min=dice.rv=0", "--max=rv_ef.mae=1000"])
 def test_a_gate_on_it_is_undefined(cli, no_rv, good, gate):
     ended = cli(good, no_rv, gate)
-    assert (ended.status, "undefined" in ended.err) == (1, True)
+    assert ended.status == 1
+    assert "undefined" in ended.err
 
 
 def test_drawing_it_is_no_regression(cli, no_rv, good):
@@ -54,7 +53,8 @@ def test_drawing_it_is_no_regression(cli, no_rv, good):
 def test_one_case_that_has_it_makes_it_count(no_rv):
     shutil.copy(REFERENCE / "patient901/patient901_frame01_gt.nii.gz", no_rv / "patient901")
     board = score(POOR, no_rv).leaderboard
-    assert (board.n_failed[0], "no-rv" in board.signature[0]) == (19, False)
+    assert board.n_failed[0] == 19
+    assert "no-rv" not in board.signature[0]
 
 
 def test_a_blank_reference_gives_no_headline(cli, reference):

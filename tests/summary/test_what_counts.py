@@ -33,7 +33,8 @@ def test_absent_rows_stay_out_of_the_means(scars):
     expected = [[2, 8, 0.8, 0.96], [3, 7, 1.6 / 3, 0.86], [2, 8, 0, 0.8]]
     np.testing.assert_allclose(means.loc["SCAR", columns], expected)
     np.testing.assert_allclose(means.loc["all", ["n", "mean"]], np.array(expected)[:, [0, 2]])
-    assert (set(means.loc["OEDEMA"].n), means.loc["OEDEMA", "mean"].isna().all()) == ({0}, True)
+    assert set(means.loc["OEDEMA"].n) == {0}
+    assert means.loc["OEDEMA", "mean"].isna().all()
     assert results.cases.query("status == 'absent'").loc[:, "dice":"nsd"].isna().all(axis=None)
     counts = results.tables["detection"].query("structure == 'SCAR'").loc[:, "n_found":]
     assert counts.to_numpy().tolist() == [[2, 0, 0, 8], [2, 0, 1, 7], [0, 2, 0, 8]]
@@ -52,9 +53,12 @@ def test_inventing_costs_in_ranks_and_tests(scars, rule):
 )
 def test_every_view_takes_absent_rows(cli, scars, more):
     ended = cli(*scars, "-r", "truth", "--labels", "scar=1,oedema=2", *more)
-    assert (ended.status, "Invented" in ended.out, "nan" in ended.out) == (0, "paper" not in more, False)
+    assert ended.status == 0
+    assert ("Invented" in ended.out) == ("paper" not in more)
+    assert "nan" not in ended.out
     methods = cli("a=finds", "a=invents", "b=never", "-r", "truth", "--labels", "scar=1,oedema=2", *more)
-    assert (methods.status, "nan" in methods.out) == (0, False)
+    assert methods.status == 0
+    assert "nan" not in methods.out
 
 
 def test_older_results_are_corrected_as_they_open(cli, scars):
@@ -71,10 +75,13 @@ def test_older_results_are_corrected_as_they_open(cli, scars):
 def test_an_older_run_that_was_scored_in_doubt_gets_no_figure(cli):
     saved = ROOT / "tests/saved/format-1-flipped"
     assert len(load_results(saved).leaderboard) == 1
-    assert (cli("compare", saved, "-o", "once").status, table("leaderboard", "once").empty) == (1, True)
+    assert cli("compare", saved, "-o", "once").status == 1
+    assert table("leaderboard", "once").empty
     assert cli("compare", "once").status == 1
     taken = cli("compare", saved, "--ignore", "looks-flipped")
-    assert (taken.status, len(table("leaderboard")), "as it lies" in taken.out) == (0, 1, True)
+    assert taken.status == 0
+    assert len(table("leaderboard")) == 1
+    assert "as it lies" in taken.out
 
 
 def test_a_reference_without_an_lv_at_one_phase_has_no_ef(good, reference):
@@ -91,9 +98,12 @@ def test_a_run_in_which_no_case_could_be_read_has_no_figure(cli, good):
         path.write_bytes(b"torn")
     results = score(good, REFERENCE, report=True)
     filled = {name for name, frame in results.tables.items() if len(frame)}
-    assert (filled, statuses(results), results.flat()) == ({"cases", "findings"}, {"invalid"}, {})
+    assert filled == {"cases", "findings"}
+    assert statuses(results) == {"invalid"}
+    assert results.flat() == {}
     ended = cli(good, REFERENCE, "--analyze")
-    assert (ended.status, ended.out) == (1, "")
+    assert ended.status == 1
+    assert ended.out == ""
     assert list(score([good, POOR], REFERENCE).leaderboard.run) == ["poor"]
 
 
@@ -151,7 +161,8 @@ def test_scans_of_one_person_are_resampled_together(cli, name, pattern):
     )
     dice = [rows.groupby("patient").dice.mean() for _, rows in once.cases.groupby("run")]
     test = copies.tables["pairs"].query("metric == 'dice' and structure == 'all'").iloc[0]
-    assert (test.n, test.p) == (10, pytest.approx(stats.wilcoxon(*dice).pvalue))
+    assert test.n == 10
+    assert test.p == pytest.approx(stats.wilcoxon(*dice).pvalue)
 
 
 def test_levels_that_look_the_same_are_one_and_no_value_is_no_fold(cli):

@@ -173,7 +173,8 @@ def test_names_stay_in_view_on_a_phone(page):
         "all('th.name span').forEach((name) => (name.style.maxWidth = '148px'))"
     )  # 38% of a phone's width
     in_view = page.run(script)
-    assert (len(in_view) > 5, all(in_view)) == (True, True)
+    assert len(in_view) > 5
+    assert all(in_view)
 
 
 def test_print_is_legible_and_names_its_filter(page):
@@ -195,8 +196,10 @@ def test_copy_latex_gives_what_is_on_screen(page):
     page.run("all('.register th button').at(-1).click()")
     names = page.run("return all('.register tr:not([hidden]) a').map((link) => link.textContent)")
     latex = page.run("return asLatex(document.querySelector('.register table'))")
-    assert (list(dict.fromkeys(re.findall(r"patient\d+", latex))), len(names)) == (names, 9)
-    assert ("Filtered by Run good, 90: 9 of 20 rows" in latex, "long-name" in latex) == (True, False)
+    assert list(dict.fromkeys(re.findall(r"patient\d+", latex))) == names
+    assert len(names) == 9
+    assert "Filtered by Run good, 90: 9 of 20 rows" in latex
+    assert "long-name" not in latex
     every = page.run("return all('table[data-latex]').map(asLatex)")
     interval = page.run("return document.querySelector('td small').textContent").strip(" ()")
     assert interval.replace("-", "--") in every[1]
@@ -218,7 +221,8 @@ def test_the_acceptance_note_prints_on_two_pages(browser):
     page = Page(browser, "out/report.html")
     assert page.find("main > :first-child h1").text == "Acceptance note for poor"
     texts = [" ".join(text for text, *_ in pieces) for pieces in page.printed()]
-    assert ("change category" in texts[0] + texts[1], "no medical device" in texts[1]) == (True, True)
+    assert "change category" in texts[0] + texts[1]
+    assert "no medical device" in texts[1]
     assert "Segmentation scores" in texts[2]
 
 

@@ -59,16 +59,14 @@ def test_agreement_plots_put_each_patient_at_its_values(cli, plots):
 
 def test_a_box_holds_the_middle_half(cli, plots):
     cli(POOR, REFERENCE, "--figures", "svg", "-j1")
-    (axes,), values = (
-        plots["spread-hd_mm-lv"],
-        table("cases").query("structure == 'LV' and phase == 'ED'").hd_mm,
-    )
+    (axes,) = plots["spread-hd_mm-lv"]
+    values = table("cases").query("structure == 'LV' and phase == 'ED'").hd_mm
     lower, median, upper = values.quantile([0.25, 0.5, 0.75])
     within = values[values.between(lower - 1.5 * (upper - lower), upper + 1.5 * (upper - lower))]
     whiskers, box = (each.get_segments()[0][:, 0] for each in axes.collections[:2])
-    assert [*whiskers, *box, axes.lines[0].get_xdata()[0]] == pytest.approx(
-        [within.min(), within.max(), lower, upper, median]
-    )
+    assert list(whiskers) == pytest.approx([within.min(), within.max()])
+    assert list(box) == pytest.approx([lower, upper])
+    assert axes.lines[0].get_xdata()[0] == pytest.approx(median)
 
 
 @pytest.mark.parametrize("ending", ["svg", "pdf", "png"])

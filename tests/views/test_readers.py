@@ -50,7 +50,8 @@ def test_the_output_opens_with_the_verdict(cli, form):
     now, before = (
         table("cases", folder).groupby("patient").dice.mean() for folder in ("acdc-results", "base")
     )
-    assert (ended.status, ended.out.lstrip("# ").startswith("Passed against the baseline poor")) == (0, True)
+    assert ended.status == 0
+    assert ended.out.lstrip("# ").startswith("Passed against the baseline poor")
     said = ended.said.replace("| ", "")
     assert f"Dice {now.mean():.4f} at least 0.9 pass" in said
     assert f"Dice {before.mean():.3f} {now.mean():.3f} {(now - before).mean():+.3f} +" in said
@@ -137,8 +138,10 @@ def test_the_action_writes_the_summary(cli, run, status, opening):
     done = subprocess.run(
         ["bash", "-eo", "pipefail", "-c", step["run"]], env=environment, capture_output=True
     )
-    assert (done.returncode, Path("summary.md").read_text().startswith(f"### {opening}")) == (status, True)
-    assert (action["runs"]["using"], "${{" in step["run"]) == ("composite", False)
+    assert done.returncode == status
+    assert Path("summary.md").read_text().startswith(f"### {opening}")
+    assert action["runs"]["using"] == "composite"
+    assert "${{" not in step["run"]
 
 
 def test_flat_is_that_of_the_library(cli):
@@ -149,15 +152,14 @@ def test_flat_is_that_of_the_library(cli):
 def test_one_run_is_picked_out_of_many(cli):
     cli(GOOD, f"a/b={POOR}", REFERENCE, "-o", "all")
     before = contents("all")
-    assert [cli(POOR, REFERENCE, "--baseline", f"all/{name}").status for name in ("a/b", "good", "none")] == [
-        0,
-        1,
-        2,
-    ]
+    assert cli(POOR, REFERENCE, "--baseline", "all/a/b").status == 0
+    assert cli(POOR, REFERENCE, "--baseline", "all/good").status == 1
+    assert cli(POOR, REFERENCE, "--baseline", "all/none").status == 2
     assert "all/a/b" in cli(POOR, REFERENCE, "--baseline", "all").said
     assert "Nothing was saved" in cli(GOOD, REFERENCE, "--baseline", "all/good", "-o", "all").said
     cli("compare", "old=all/a/b", "all/good", "-o", "two")
-    assert (list(table("leaderboard", "two").run), contents("all")) == (["good", "old"], before)
+    assert list(table("leaderboard", "two").run) == ["good", "old"]
+    assert contents("all") == before
 
 
 def test_compare_adds_a_run_to_a_folder_and_loses_nothing(cli):
@@ -167,7 +169,9 @@ def test_compare_adds_a_run_to_a_folder_and_loses_nothing(cli):
     before = contents("all")
     for arguments in (["plain"], ["new", "--drop", "good"], ["new", "--phase", "ED"], ["good=new"]):
         ended = cli("compare", "all", *arguments, "-o", "all")
-        assert (ended.status, "would lose" in ended.said, contents("all")) == (2, True, before)
+        assert ended.status == 2
+        assert "would lose" in ended.said
+        assert contents("all") == before
     assert cli("compare", "all", "new", "-o", "all").status == 0
     assert list(table("leaderboard", "all").run) == ["good", "poor"]
 
@@ -178,13 +182,12 @@ def test_a_shared_finding_is_one_line_and_compare_does_not_repeat_it(cli):
             save(Path(run, path.name), load(path), (1, 1, 1))
     ended = cli("a", "b", REFERENCE, "--report")
     for text in (ended.said, words_of("acdc-results/report.html")):
-        assert (text.count("The header differs"), "40 files of a, b, such as" in text) == (1, True)
+        assert text.count("The header differs") == 1
+        assert "40 files of a, b, such as" in text
     again = cli("compare", "acdc-results", "-o", "again")
-    assert (
-        "The header differs" in again.said,
-        "40 warnings" in again.said,
-        len(table("findings", "again")),
-    ) == (False, True, 40)
+    assert "The header differs" not in again.said
+    assert "40 warnings" in again.said
+    assert len(table("findings", "again")) == 40
 
 
 def test_compare_and_by_fit_a_screen(cli):
@@ -192,7 +195,8 @@ def test_compare_and_by_fit_a_screen(cli):
     cli(*Path("runs").iterdir(), GOOD, POOR, REFERENCE, "--analyze", "-o", "six")
     for ended in (cli("compare", "six"), cli(GOOD, POOR, REFERENCE, "--by", "group")):
         lines = (ended.out + ended.err).splitlines()
-        assert (len(lines) <= 50, max(map(len, lines)) <= 80) == (True, True)
+        assert len(lines) <= 50
+        assert max(map(len, lines)) <= 80
     assert "Left ventricle" in cli("compare", "six", "--table", "challenge").out
 
 
@@ -204,11 +208,9 @@ def test_names_have_their_titles(cli):
     cli("host", "folder", "--input", GOOD, "--reference", REFERENCE, "-o", "public", "--public-clinical")
     feedback = words_of("public/feedback.html")
     assert not re.findall(r"\b(?:[a-z]+_mm|lv_[a-z_]+|within_5|Rank 95%)", shown + feedback)
-    assert (
-        "MASD (mm)" in shown,
-        "LV ED volume index (ml/m2)" in feedback,
-        "within 5 points (%)" in feedback,
-    ) == (True,) * 3
+    assert "MASD (mm)" in shown
+    assert "LV ED volume index (ml/m2)" in feedback
+    assert "within 5 points (%)" in feedback
 
 
 # The author
@@ -228,7 +230,8 @@ def test_figures_and_rankings_show_methods(cli):
 @pytest.mark.parametrize(("against", "marked"), [([], "poor"), (["--against", "poor"], "good")])
 def test_the_paper_s_table_marks_significance(cli, against, marked):
     ended = cli(GOOD, POOR, REFERENCE, "--table", "paper", "--format", "latex", *against)
-    assert (ended.out.count("begin{tabular}"), ended.out.count(r"\label{tab:")) == (1, 1)
+    assert ended.out.count("begin{tabular}") == 1
+    assert ended.out.count(r"\label{tab:") == 1
     assert re.search(r"\\caption.*Wilcoxon.*Holm", ended.out)
     marks = {
         name: "".join(re.findall(rf"^{name} &.*", ended.out, re.MULTILINE)).count("ddagger")
@@ -236,7 +239,8 @@ def test_the_paper_s_table_marks_significance(cli, against, marked):
     }
     n_significant = (table("pairs").query("metric in ('dice', 'hd_mm')").p_holm < 0.05).sum()
     assert marks == {"good": 0, "poor": 0, marked: n_significant}
-    assert ("stray voxels" in ended.err, "stray" in ended.out) == (True, False)
+    assert "stray voxels" in ended.err
+    assert "stray" not in ended.out
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
@@ -281,10 +285,8 @@ def test_the_verdict_tells_of_ef_and_volumes(cli):
             f"{errors.max():.1f} ({worst})" in verdict
         )
     changed = set(table("reclassified").patient)
-    assert (
-        f"{len(changed)} of 10 patients change category" in verdict,
-        "largest volume error" in verdict,
-    ) == (True, False)
+    assert f"{len(changed)} of 10 patients change category" in verdict
+    assert "largest volume error" not in verdict
     assert (
         set(
             re.findall(
@@ -327,14 +329,17 @@ def test_feedback_says_what_is_ranked_and_what_to_mend(cli):
         f"Stray voxels raise your HD from {without:.1f} to {with_strays:.1f} mm; keep the largest piece"
         in feedback
     )
-    assert ("ranked on Dice and HD (mm)" in feedback, "patient9" in feedback) == (True, False)
+    assert "ranked on Dice and HD (mm)" in feedback
+    assert "patient9" not in feedback
 
 
 def test_a_refused_submission_is_not_told_that_a_case_counts(cli, good):
     (good / "patient901_ED.nii.gz").unlink()
     rewrite(good / "patient902_ED.nii.gz", lambda labels: labels * (labels != 1))
     said = host(cli, good).said + words_of("public/feedback.html")
-    assert ("No scores" in said, "counts as" in said, "scores Dice 0" in said) == (True, False, False)
+    assert "No scores" in said
+    assert "counts as" not in said
+    assert "scores Dice 0" not in said
 
 
 def test_the_public_leaderboard_says_whether_the_lead_is_real(cli, good):
@@ -344,7 +349,8 @@ def test_the_public_leaderboard_says_whether_the_lead_is_real(cli, good):
         .query("run == 'good' and metric == 'dice' and structure == 'all' and phase == 'all'")
         .iloc[0]
     )
-    assert ("good is better than poor" in page, f"{row.ci_low:.3f}-{row.ci_high:.3f}" in page) == (True, True)
+    assert "good is better than poor" in page
+    assert f"{row.ci_low:.3f}-{row.ci_high:.3f}" in page
     assert re.search('(?s)>poor<.*?<tr class="apart">.*?unranked.*?Isensee', page)
     assert "cannot tell whether" in cli(f"a={GOOD}", f"b={good}", REFERENCE, "--format", "html").out
     Path("few.txt").write_text("901\n902\n903\n")

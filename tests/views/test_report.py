@@ -122,7 +122,8 @@ def test_a_cause_leads_to_its_picture_with_the_stray_where_it_lies(visit):
     assert "Slice 6" in wanted.inner_text()
     assert f"LV HD {np.hypot(75 * 1.5, 30):.1f} mm" in wanted.inner_text()
     rows, columns = np.nonzero(is_lv(drawn := pixels_of(wanted.locator("canvas").nth(1))))
-    assert (columns.mean() / len(drawn), rows.mean() / len(drawn)) == pytest.approx((0.915, 0.115), abs=0.02)
+    assert columns.mean() / len(drawn) == pytest.approx(0.915, abs=0.02)
+    assert rows.mean() / len(drawn) == pytest.approx(0.115, abs=0.02)
     assert not is_lv(pixels_of(wanted.locator("canvas").first)).any()
     page.get_by_label("Heart only").check()
     expect(page.locator("#viewer")).to_contain_text("strays may lie outside")
@@ -144,9 +145,8 @@ def test_the_viewer_draws_over_the_mri_in_true_proportions(visit):
     rows, columns = np.nonzero(is_lv(drawn))
     assert np.ptp(columns) / np.ptp(rows) == pytest.approx(2, abs=0.05)
     bright_rows, bright_columns = np.nonzero(drawn[2:, 2:-2].min(axis=2) > 150)
-    assert (bright_rows.mean() + 2, bright_columns.mean() + 2) == pytest.approx(
-        (rows.min() + np.ptp(rows) / 2, columns.min() + np.ptp(columns) / 2), abs=2
-    )
+    assert bright_rows.mean() + 2 == pytest.approx(rows.min() + np.ptp(rows) / 2, abs=2)
+    assert bright_columns.mean() + 2 == pytest.approx(columns.min() + np.ptp(columns) / 2, abs=2)
 
 
 def test_patients_sort_filter_and_lead_to_their_scores(visit, three_runs):
@@ -190,7 +190,8 @@ def test_a_table_pastes_with_one_number_in_each_cell(visit, three_runs):
     lv = part(page, "Left ventricle")
     lv.get_by_role("button", name="Copy table").click()
     title, headings, *rows = clipboard_rows(page)
-    assert (title, rows[0][0]) == (["Left ventricle (LV)"], "'" + MARKUP)
+    assert title == ["Left ventricle (LV)"]
+    assert rows[0][0] == "'" + MARKUP
     poor = pd.DataFrame(rows, columns=headings).set_index("Run").loc["poor"]
     expected = table("geometric", three_runs).query(
         "run == 'poor' and structure == 'LV' and phase == 'ED' and metric == 'dice'"
@@ -286,11 +287,13 @@ def test_past_its_size_the_viewer_holds_the_worst_patients(visit, cli, monkeypat
 def test_compare_gives_all_but_the_slices(visit, cli):
     cli(GOOD, POOR, REFERENCE, "--report", "-o", "scored")
     assert cli("compare", "scored", "--report").status == 0
-    assert (chapters(), verdict()) == (chapters("scored"), verdict("scored"))
+    assert chapters() == chapters("scored")
+    assert verdict() == verdict("scored")
     page = visit("acdc-results")
     page.click(".verdict a")
     expect(page.locator("#viewer")).to_contain_text("acdc-score show")
-    assert (page.locator("#viewer table:visible tbody tr").count(), page.locator("canvas").count()) == (6, 0)
+    assert page.locator("#viewer table:visible tbody tr").count() == 6
+    assert page.locator("canvas").count() == 0
 
 
 @pytest.mark.parametrize("axis", [0, 2])

@@ -160,7 +160,9 @@ def test_without_a_voxel_size_there_is_no_millimetre():
     renderer = SliceRenderer(ReadingOptions(), is_compact=False)
     picture = renderer.picture("a", "single", {"run": loaded}, None, has_reference=True)
     Path("out.svg").write_bytes(sheets_file([picture], "", "svg"))
-    assert (words()[0], "◇ LV HD 2.0 voxels" in words(), "mm" in " ".join(words())) == ("a", True, False)
+    assert words()[0] == "a"
+    assert "◇ LV HD 2.0 voxels" in words()
+    assert "mm" not in " ".join(words())
     width_pt, height_pt = np.ptp(rings(fill=LV_COLOUR)[0], axis=0)
     assert width_pt == pytest.approx(height_pt, abs=0.02)
 
@@ -183,7 +185,8 @@ def test_the_default_is_the_worst_case_of_the_run_given_first(cli):
     cli(POOR, REFERENCE)
     patient, phase = table("cases").groupby(["patient", "phase"]).dice.mean().idxmin()
     ended = cli("show", POOR, GOOD, REFERENCE, "-o", "out.svg")
-    assert (titles(), "worst case of poor" in ended.said) == ([f"{patient} {phase}"], True)
+    assert titles() == [f"{patient} {phase}"]
+    assert "worst case of poor" in ended.said
     assert [text for text in words() if text in ("Reference", "poor", "good")][:3] == [
         "Reference",
         "poor",
@@ -218,7 +221,9 @@ def test_ways_to_name_a_case(cli, typed, drawn):
 )
 def test_wrong_usage(cli, arguments, said):
     ended = cli("show", GOOD, REFERENCE, *arguments)
-    assert (ended.status, said in ended.said, list(Path().iterdir())) == (2, True, [])
+    assert ended.status == 2
+    assert said in ended.said
+    assert list(Path().iterdir()) == []
 
 
 def test_it_overwrites_no_input(cli, good):
@@ -230,13 +235,16 @@ def test_it_overwrites_no_input(cli, good):
 def test_a_run_without_a_case_has_no_worst(cli):
     Path("empty").mkdir()
     ended = cli("show", "empty", REFERENCE, "-o", "out.svg")
-    assert (ended.status, "No case of empty can be read" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "No case of empty can be read" in ended.said
 
 
 def test_only_the_findings_of_the_drawn_cases_count(cli):
     assert cli("show", BROKEN, REFERENCE, "--case", "patient910", "-o", "out.svg").status == 0
     ended = cli("show", BROKEN, REFERENCE, "--case", "patient901", "-o", "out.svg")
-    assert (ended.status, "missing-case" in ended.err, "The file is missing." in words()) == (1, True, True)
+    assert ended.status == 1
+    assert "missing-case" in ended.err
+    assert "The file is missing." in words()
 
 
 def test_keep_largest_is_applied_and_said(show_one):
@@ -264,16 +272,19 @@ def test_too_large_a_png_is_refused(cli):
     for folder in ("run", "truth"):
         save(f"{folder}/patient001_ED.nii.gz", np.full((3, 3, 500), LV, np.uint8))
     ended = cli("show", "run", "truth", "-o", "out.png")
-    assert (ended.status, "Write a .pdf" in ended.said) == (2, True)
+    assert ended.status == 2
+    assert "Write a .pdf" in ended.said
 
 
 def test_without_the_extra(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     ended = cli("show", GOOD, REFERENCE, "-o", "out.png")
-    assert (ended.status, 'pip install ".[report]"' in ended.err) == (2, True)
+    assert ended.status == 2
+    assert 'pip install ".[report]"' in ended.err
 
 
 def test_the_strays_of_a_real_network(cli, data):
     ended = cli("show", data / "runs/unet-final", data / "acdc/testing", "-o", "out.svg")
-    assert (ended.status, titles()) == (0, ["patient102 ES"])
+    assert ended.status == 0
+    assert titles() == ["patient102 ES"]
     assert len(list(ET.parse("out.svg").iter(SVG + "image"))) == 2 * 8
