@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acdc_score.core.findings import Refusal
 from acdc_score.core.keys import find_patient, patient_key
-from acdc_score.core.text import first_few, folded, marks_no_value
+from acdc_score.core.text import folded, marks_no_value
 from acdc_score.diagnosis.model import LabelLine, PredictionLine, Predictions, class_name
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import refusing_damage
@@ -94,16 +94,14 @@ def read_predictions(source: Source, patients: Collection[str]) -> Predictions:
     if source.is_one_file:
         return _parsed(read_text(Path(source.entries[0].on_disk)), source.paths[0], patients)
     for _, problem in source.problems:
-        raise SheetError(f"{problem.what_was_seen}.")
-    found = diagnosis_files(source, patients)
-    if len(found) != 1:
-        held = (
-            f"several files of diagnoses: {first_few(entry.path for entry in found)}"
-            if found
-            else "no .txt or .csv file of diagnoses"
-        )
-        raise SheetError(f"The submission holds {held}.")
-    return _parsed(_text_of(found[0]), found[0].path, patients)
+        raise SheetError(problem.seen, **problem.facts)
+    entries = diagnosis_files(source, patients)
+    if not entries:
+        raise SheetError("The submission holds no .txt or .csv file of diagnoses")
+    if len(entries) > 1:
+        files = [entry.path for entry in entries]
+        raise SheetError("The submission holds several files of diagnoses: {files:few}", files=files)
+    return _parsed(_text_of(entries[0]), entries[0].path, patients)
 
 
 def diagnosis_files(source: Source, patients: Collection[str]) -> list[Entry]:
@@ -134,7 +132,7 @@ def _text_of(entry: Entry) -> str:
         with refusing_damage(), entry.open() as stream:
             data = stream.read(MOST_BYTES + 1)
     except Refusal as refusal:
-        raise SheetError(f"{entry.path} cannot be read. {refusal}.") from None
+        raise SheetError("{file} cannot be read. {cause}", file=entry.path, cause=str(refusal)) from None
     return table_text(data, entry.path)
 
 
@@ -158,10 +156,8 @@ def _challenge_lines(text: str, file: str, patients: Collection[str]) -> list[Pr
     if sheet := parse_sheet(
         text, file, lambda cells: "patient" in cells and sum(map(bool, cells)) > 1, spaced=False
     ):
-        raise SheetError(
-            f"{file} has the columns {', '.join(sheet.columns)}; expected patient, "
-            "and prediction or one p_CLASS per class."
-        )
+        seen = "{file} has the columns {columns}; expected patient, and prediction or one p_CLASS per class"
+        raise SheetError(seen, file=file, columns=", ".join(sheet.columns))
     lines = word_lines(text)
     rows = lines[n_titles(lines, lambda line: find_patient(line.words[0], patients) in patients) :]
     classes = (

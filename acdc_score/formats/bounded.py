@@ -15,7 +15,6 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.text import size_text
 from acdc_score.formats.sources import MOST_FILE_BYTES, Entry
 from acdc_score.geometry.grids import Grid
 
@@ -29,13 +28,17 @@ _CORRUPTIONS: tuple[Any, ...] = (isal_zlib.error, zlib.error, zipfile.BadZipFile
 
 
 class Metered(io.RawIOBase):
-    """Bounds the stored bytes too: gzip can go on for ever without giving any."""
+    """A stream that refuses to give more stored bytes than have been allowed.
+
+    Bounding the inflated bytes is not enough: gzip can consume input for ever without giving any.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self._left_bytes = 2 * ALLOWANCE_BYTES
 
     def allow(self, inflated_bytes: int) -> None:
+        """Allows the stored bytes that data of this size can take, even if compression made it grow."""
         self._left_bytes += inflated_bytes + inflated_bytes // 4
 
     @property
@@ -54,7 +57,7 @@ class Metered(io.RawIOBase):
 
 
 class OpenFile(NamedTuple):
-    """What a format's reader is given. It tells the meter how many bytes the header calls for."""
+    """What a format's reader is given. The reader tells the meter how many bytes the header calls for."""
 
     stream: IO[bytes]
     meter: Metered
@@ -64,7 +67,7 @@ class OpenFile(NamedTuple):
 
 
 class _Gunzipped(io.RawIOBase):
-    """As gzip itself does, it passes over what follows the last member, such as a newline."""
+    """Inflates a gzip stream. As gzip does, it ignores what follows the last member, such as a newline."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream, self._pending = stream, b""
@@ -95,32 +98,37 @@ def gunzipped(stream: IO[bytes]) -> IO[bytes]:
 
 
 def require_size(shape: Sequence[int], most_voxels: int = MOST_VOXELS) -> None:
-    if not shape or min(shape) < 1:
+    """Refuses a shape from a header that has no voxels or too many, before memory is taken for them."""
+    if not shape:
+        raise Refusal("unreadable-file", "Its header is damaged: it gives the shape none")
+    if min(shape) < 1:
         raise Refusal(
-            "unreadable-file", f"Its header is damaged: it gives the shape {size_text(shape) or 'none'}"
+            "unreadable-file", "Its header is damaged: it gives the shape {shape:size}", shape=shape
         )
     if math.prod(shape) > most_voxels:
-        raise Refusal(
-            "too-large", f"Its header claims {size_text(shape)} voxels; the limit is {most_voxels:,} in all"
-        )
+        seen = "Its header claims {shape:size} voxels; the limit is {limit:,} in all"
+        raise Refusal("too-large", seen, shape=shape, limit=most_voxels)
 
 
 def read_next(
     stream: IO[bytes], size_bytes: int, done_bytes: int = 0, all_bytes: int = 0
 ) -> NDArray[np.uint8]:
-    """The last two say where in a longer read this one lies."""
+    """Reads exactly `size_bytes`, or refuses the file as truncated.
+
+    If this is one part of a longer read, `done_bytes` of `all_bytes` came before it. The message counts them.
+    """
     data = np.empty(size_bytes, np.uint8)
     done = 0
     while done < size_bytes:
         count = stream.readinto(data.data[done : done + _STEP_BYTES])  # type: ignore[attr-defined]
         if not count:
-            raise truncated(done_bytes + done, all_bytes or size_bytes)
+            raise _truncated(done_bytes + done, all_bytes or size_bytes)
         done += count
     return data
 
 
 def require_end(stream: IO[bytes]) -> None:
-    """A checksum is verified only at the end."""
+    """Reads to the end, where gzip verifies its checksum, and refuses more than 1 MiB of surplus."""
     if stream.read(1) and len(stream.read(ALLOWANCE_BYTES)) == ALLOWANCE_BYTES:
         raise _surplus()
 
@@ -133,7 +141,7 @@ def read_to_end(stream: IO[bytes], size_bytes: int) -> NDArray[np.uint8]:
 
 @contextmanager
 def seekable(entry: Entry) -> Iterator[IO[bytes]]:
-    """For formats that jump about, which a zip's member does badly."""
+    """Opens a file for a format that jumps about. A zip's member seeks slowly, so it is copied first."""
     with entry.open() as stream:
         if entry.member is None:
             yield stream
@@ -147,21 +155,19 @@ def seekable(entry: Entry) -> Iterator[IO[bytes]]:
 
 
 def inflate_zlib(stream: IO[bytes], size_bytes: int) -> bytes:
+    """Inflates the rest of the stream, which must hold `size_bytes` and at most 1 MiB more."""
     inflater = zlib.decompressobj(wbits=47)  # with either wrapper, as MetaImage allows
     data = inflater.decompress(stream.read(), size_bytes + ALLOWANCE_BYTES)
     if len(data) == size_bytes + ALLOWANCE_BYTES:
         raise _surplus()
     if len(data) < size_bytes or not inflater.eof:
-        raise truncated(len(data), size_bytes)
+        raise _truncated(len(data), size_bytes)
     return data[:size_bytes]
 
 
-def truncated(held_bytes: int, needed_bytes: int) -> Refusal:
-    seen = (
-        "It is truncated: "
-        f"it ends after {held_bytes:,} of the {needed_bytes:,} bytes that its header calls for"
-    )
-    return Refusal("unreadable-file", seen)
+def _truncated(held_bytes: int, needed_bytes: int) -> Refusal:
+    seen = "It is truncated: it ends after {held:,} of the {needed:,} bytes that its header calls for"
+    return Refusal("unreadable-file", seen, held=held_bytes, needed=needed_bytes)
 
 
 def _surplus() -> Refusal:
@@ -176,10 +182,10 @@ def refusing_damage() -> Iterator[None]:
     except EOFError:
         raise Refusal("unreadable-file", "It is truncated: the compressed data ends too early") from None
     except _CORRUPTIONS as error:
-        raise Refusal(
-            "unreadable-file", f"It is corrupt, with a bad checksum or bad data ({error})"
-        ) from None
+        seen = "It is corrupt, with a bad checksum or bad data ({cause})"
+        raise Refusal("unreadable-file", seen, cause=str(error)) from None
     except FileNotFoundError:
         raise Refusal("unreadable-file", "It is a broken link, or was removed during the run") from None
     except OSError as error:
-        raise Refusal("unreadable-file", f"It cannot be read: {error.strerror or error}") from None
+        cause = error.strerror or str(error)
+        raise Refusal("unreadable-file", "It cannot be read: {cause}", cause=cause) from None

@@ -21,10 +21,12 @@ WALLS = {"i": "endocardium", "o": "epicardium"}
 
 
 def read_points(entry: Entry) -> Floats:
+    """The [point, (column, row)] of one contour file. Raises `Refusal` unless it has three or more."""
     with refusing_damage(), entry.open() as stream:
         data = stream.read(ALLOWANCE_BYTES + 1)
     if len(data) > ALLOWANCE_BYTES:
-        raise Refusal("too-large", f"{entry.path} is larger than the limit of 1 MiB for a contour")
+        seen = "{file} is larger than the limit of 1 MiB for a contour"
+        raise Refusal("too-large", seen, file=entry.path)
     advice, points = "Write a line 'column row' for each of three or more points.", []
     try:
         lines = as_text(data, entry.path).splitlines()
@@ -34,15 +36,19 @@ def read_points(entry: Entry) -> Floats:
         words = line.replace(";", " ").replace(", ", " ").split()
         point = list(map(finite_number, words[0].split(",") if len(words) == 1 else words))
         if point and (len(point) != 2 or not all(value is not None and abs(value) < 1e5 for value in point)):
-            raise Refusal("unreadable-file", f"Line {number} of {entry.path} is no point", advice)
+            seen = "Line {line} of {file} is no point"
+            raise Refusal("unreadable-file", seen, advice, line=number, file=entry.path)
         points += [point] if point else []
     if len(points) < 3:
-        raise Refusal("unreadable-file", f"{entry.path} holds no contour", advice)
+        raise Refusal("unreadable-file", "{file} holds no contour", advice, file=entry.path)
     return np.array(points)
 
 
 def read_contours(parts: Sequence[Part]) -> Volume:
-    """Each part has its slice and its wall, and its entry has the series' grid."""
+    """Draws a case's contour files as two segments, the endocardium and the epicardium.
+
+    Each part names its slice and its wall, and its entry has the grid of the images.
+    """
     grid = parts[0].entry.series
     assert isinstance(grid, Grid)
 

@@ -17,47 +17,49 @@ from acdc_score.core.labels import (
     squeezed,
     usual_structure,
 )
-from acdc_score.core.text import first_few
 from acdc_score.core.volumes import Channels, Segment, Volume, Wall, combined
 from acdc_score.formats.channels import FRACTIONS
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:
-    """The structure of that name, and those whose values include all of its own."""
+    """The structure of that name, and every structure that contains it. Empty for a name of none."""
     values = labels.by_structure
     same = (structure for structure in values if squeezed(structure) == squeezed(name))
     named = next(same, None) or usual_structure(name)
     if named not in values:
         return []
-    return [
-        other
-        for other in values
-        if other == named or (values[named] and set(values[named]) < set(values[other]))
-    ]
+    members = set(values[named])
+    return [other for other in values if other == named or (members and members < set(values[other]))]
 
 
 def is_scored(name: str, labels: Labels) -> bool:
+    """Whether a segment of that name is a structure, or the epicardium that bounds the myocardium."""
     return bool(structures_named(name, labels)) or (is_epicardium(name) and MYO in labels.structures)
 
 
 def by_segments(volume: Volume, labels: Labels) -> Volume:
-    """Raises `Refusal` if none of its segments is a structure."""
+    """Puts a volume's named segments together as one label map. Raises `Refusal` if none is a structure."""
     segments = _by_name_or_meaning(volume.segments, labels)
     known = [segment for segment in segments if is_scored(segment.name, labels)]
     others = tuple(segment.name for segment in segments if segment not in known)
     if not known:
-        seen = f"Its segments are {first_few(others, 20)}, and none is {first_few(labels.structures, 20)}"
-        advice = (
-            "Name the segments after the structures, or list their names in --labels, each with any value."
+        raise Refusal(
+            "unknown-label",
+            "Its segments are {segments:few 20}, and none is {structures:few 20}",
+            "Name the segments after the structures, or list their names in --labels, each with any value.",
+            segments=others,
+            structures=labels.structures,
         )
-        raise Refusal("unknown-label", seen, advice)
     masks = [(segment.name, segment.mask()) for segment in known]
     named = joined(volume, masks, [segment.name for segment in segments], labels)
     return replace(named, segments=(), unmatched_names=others, channels=_fractions(known, named, labels))
 
 
 def _fractions(segments: Sequence[Segment], named: Volume, labels: Labels) -> Channels | None:
-    """A channel per structure. None says how likely a voxel is to lie between two contours."""
+    """The fractional segments, as a channel per structure.
+
+    A myocardium between two contours gives None: nothing says how likely a voxel is to lie between them.
+    """
     shares = {at: segment.shares() for at, segment in enumerate(segments) if segment.shares}
     if not shares or named.wall or not named.labels:
         return None
@@ -70,28 +72,29 @@ def _fractions(segments: Sequence[Segment], named: Volume, labels: Labels) -> Ch
 
 
 def _by_name_or_meaning(segments: Sequence[Segment], labels: Labels) -> list[Segment]:
-    """A code counts where the name says nothing, and no other segment has its structure or that code."""
+    """Renames a segment after the meaning of its DICOM code, where its name says nothing.
+
+    It is not renamed if another segment has the same code, or is named after that structure.
+    """
     taken = {structure for segment in segments for structure in structures_named(segment.name, labels)[:1]}
     meanings = [segment.meaning for segment in segments]
 
-    def is_told_by_code(segment: Segment) -> bool:
-        is_free = not taken.intersection(structures_named(segment.meaning, labels)[:1])
-        is_silent = not (is_scored(segment.name, labels) or is_other_anatomy(segment.name))
-        return (
-            is_silent
-            and is_free
-            and meanings.count(segment.meaning) == 1
-            and is_scored(segment.meaning, labels)
-        )
+    def renamed(segment: Segment) -> Segment:
+        name, meaning = segment.name, segment.meaning
+        if is_scored(name, labels) or is_other_anatomy(name) or not is_scored(meaning, labels):
+            return segment
+        is_free = not taken.intersection(structures_named(meaning, labels)[:1])
+        return segment._replace(name=meaning) if is_free and meanings.count(meaning) == 1 else segment
 
-    return [
-        segment._replace(name=segment.meaning) if is_told_by_code(segment) else segment
-        for segment in segments
-    ]
+    return list(map(renamed, segments))
 
 
 def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[str], labels: Labels) -> Volume:
-    """`names` are all that the case has, matched or not."""
+    """Puts named masks together as one label map on the grid of `like`.
+
+    If nothing is named the myocardium, that is what lies between the epicardium and the cavity. `names` are
+    all the names that the case has, whether or not they match a structure.
+    """
     blank = np.zeros(like.voxels.shape[:3], np.bool_, order="F")
 
     def union(chosen: Sequence[Mask]) -> Mask:
@@ -99,9 +102,8 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
 
     masks, wall = list(masks), None
     if MYO in labels.structures and not any(usual_structure(name) == MYO for name in names):
-        cavity, outer = (
-            [mask for name, mask in masks if is_wall(name)] for is_wall in (_is_cavity, is_epicardium)
-        )
+        cavity = [mask for name, mask in masks if usual_structure(name) == LV]
+        outer = [mask for name, mask in masks if is_epicardium(name)]
         if cavity and (outer or any(map(is_endocardium, names))):
             inside, outside = union(cavity), union(outer)
             masks, names = [*masks, (MYO, outside & ~inside)], [*names, MYO]
@@ -109,11 +111,11 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
             is_open = ~has_wall & (inside.any(axis=(0, 1)) | ~has_wall.any())
             undrawn = like.wall.undrawn if like.wall else tuple(np.flatnonzero(is_open).tolist())
             wall = Wall(undrawn, tuple(((inside & ~outside).sum(axis=(0, 1)) * has_wall).tolist()))
-    of_structures = (
+    structure_masks = (
         union([mask for name, mask in masks if structure in structures_named(name, labels)])
         for structure in labels.structures
     )
-    codes, values = combined(of_structures, len(labels.structures))
+    codes, values = combined(structure_masks, len(labels.structures))
     return replace(
         like,
         voxels=codes,
@@ -124,13 +126,12 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
     )
 
 
-def _is_cavity(name: str) -> bool:
-    return usual_structure(name) == LV
-
-
 def _unnamed_structure(names: Collection[str], labels: Labels) -> Problem | None:
-    found = {structure for name in names for structure in structures_named(name, labels)}
-    lacking = [structure for structure in labels.structures if structure not in found]
+    """The problem of a case that lacks a structure, and has a name that we cannot place."""
+    present = {structure for name in names for structure in structures_named(name, labels)}
+    lacking = [structure for structure in labels.structures if structure not in present]
     unknown = [name for name in names if not is_scored(name, labels) and not is_other_anatomy(name)]
-    seen = f"Nothing in it is named {' or '.join(lacking)}, which may be its {first_few(unknown, 20)}"
-    return Problem("unnamed-structure", seen) if lacking and unknown else None
+    if not (lacking and unknown):
+        return None
+    seen = "Nothing in it is named {lacking}, which may be its {unknown:few 20}"
+    return Problem("unnamed-structure", seen, lacking=" or ".join(lacking), unknown=unknown)

@@ -12,19 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.volumes import Series, Volume
+from acdc_score.core.volumes import Header, Series, Volume
 from acdc_score.formats.bounded import GZIP_START, Metered, OpenFile, refusing_damage
 from acdc_score.formats.sources import Entry
 from acdc_score.geometry.grids import Grid, without_spare_axes
 
 INFO_FILE = "info.cfg"
-SEG, RTSTRUCT = "DICOM SEG", "DICOM RTSTRUCT"  # no name ends in capitals once it is in lower case
+SEG, RTSTRUCT = "DICOM SEG", "DICOM RTSTRUCT"  # in capitals, so that no lower-cased file name matches them
 _MOST_LABEL_VALUES = 32
 _NO_PREDICTION = re.compile("(image|img|mri|raw|data|volume|input|scribble|weight|affine|label|gt|truth)s?")
 _LFS_POINTER = b"version https://git-lfs"
 
 
 class FileFormat(NamedTuple):
+    """How to read the files of one ending."""
+
     about: str  # for the manual
     read: Callable[[OpenFile], Volume]
     stream: Callable[[OpenFile], Series] | None = None  # if it can be read frame by frame
@@ -32,74 +34,63 @@ class FileFormat(NamedTuple):
     is_first_choice: bool = False  # beside these, files of other formats are probabilities or previews
 
 
-def _in(module: str, name: str) -> Callable[[Any], Any]:
-    """A function that is imported when it is called: most runs need just one format."""
-    return lambda file: getattr(importlib.import_module(f"{__package__}.{module}"), name)(file)
+class _LazyModule:
+    """A module that is imported when one of its functions is called: most runs need just one format."""
+
+    def __init__(self, name: str) -> None:
+        self._name = f"{__package__}.{name}"
+
+    def __getattr__(self, function: str) -> Callable[[Any], Any]:
+        return lambda file: getattr(importlib.import_module(self._name), function)(file)
 
 
+_nifti, _itk = _LazyModule("images.nifti"), _LazyModule("images.itk_headers")
+_arrays, _pictures = _LazyModule("images.arrays"), _LazyModule("images.pictures")
+_seg, _rtstruct = _LazyModule("dicom.seg"), _LazyModule("dicom.rtstruct")
+
+# An ending is listed before any shorter one that it ends in.
 FORMATS = {
     ".nii.gz": FileFormat(
-        "NIfTI-1 or 2, gzipped",
-        _in("images.nifti", "read_gzipped_nifti"),
-        _in("images.nifti", "stream_gzipped_nifti"),
-        is_first_choice=True,
+        "NIfTI-1 or 2, gzipped", _nifti.read_gzipped_nifti, _nifti.stream_gzipped_nifti, is_first_choice=True
     ),
-    ".nii": FileFormat(
-        "NIfTI-1 or 2",
-        _in("images.nifti", "read_nifti"),
-        _in("images.nifti", "stream_nifti"),
-        is_first_choice=True,
-    ),
-    ".mha": FileFormat("MetaImage", _in("images.itk_headers", "read_mha"), is_first_choice=True),
+    ".nii": FileFormat("NIfTI-1 or 2", _nifti.read_nifti, _nifti.stream_nifti, is_first_choice=True),
+    ".mha": FileFormat("MetaImage", _itk.read_mha, is_first_choice=True),
     ".seg.nrrd": FileFormat(
-        "3D Slicer's segments: read by name, with layers, and placed by the header if cropped",
-        _in("images.itk_headers", "read_nrrd"),
+        "3D Slicer's segments: read by name, with layers, and placed by the header if cropped", _itk.read_nrrd
     ),
     ".nrrd": FileFormat(
-        "NRRD; read like `.seg.nrrd` if its segments name structures",
-        _in("images.itk_headers", "read_nrrd"),
-        is_first_choice=True,
+        "NRRD; read like `.seg.nrrd` if its segments name structures", _itk.read_nrrd, is_first_choice=True
     ),
-    ".mhd": FileFormat(
-        "MetaImage whose `.raw` or `.zraw` lies beside it", _in("images.itk_headers", "read_mhd")
-    ),
+    ".mhd": FileFormat("MetaImage whose `.raw` or `.zraw` lies beside it", _itk.read_mhd),
     ".h5": FileFormat(
-        "HDF5 arrays, with no header; needs the extra `h5`",
-        _in("images.arrays", "read_h5"),
-        list_arrays=_in("images.arrays", "h5_names"),
+        "HDF5 arrays, with no header; needs the extra `h5`", _arrays.read_h5, list_arrays=_arrays.h5_names
     ),
-    ".hdf5": FileFormat(
-        "the same", _in("images.arrays", "read_h5"), list_arrays=_in("images.arrays", "h5_names")
-    ),
+    ".hdf5": FileFormat("the same", _arrays.read_h5, list_arrays=_arrays.h5_names),
     ".mat": FileFormat(
         "MATLAB's arrays, with no header; version 7.3 needs the extra `h5`",
-        _in("images.arrays", "read_mat"),
-        list_arrays=_in("images.arrays", "mat_names"),
+        _arrays.read_mat,
+        list_arrays=_arrays.mat_names,
     ),
     ".npz": FileFormat(
-        "NumPy arrays, with no header; nothing is unpickled",
-        _in("images.arrays", "read_npz"),
-        list_arrays=_in("images.arrays", "npz_names"),
+        "NumPy arrays, with no header; nothing is unpickled", _arrays.read_npz, list_arrays=_arrays.npz_names
     ),
-    ".npy": FileFormat("one NumPy array", _in("images.arrays", "read_npy")),
+    ".npy": FileFormat("one NumPy array", _arrays.read_npy),
     ".png": FileFormat(
         "a grey or palette picture whose rows are y; 0 with 255 or 65535 alone is a binary mask",
-        _in("images.pictures", "read_png"),
+        _pictures.read_png,
     ),
     ".tif": FileFormat(
         "such pictures, a page per slice; a `.json` of the same name may give the `spacing` as z, y, x",
-        _in("images.pictures", "read_tiff"),
+        _pictures.read_tiff,
     ),
-    ".tiff": FileFormat("the same", _in("images.pictures", "read_tiff")),
-    SEG: FileFormat("a segmentation, under any name; needs the extra `dicom`", _in("dicom.seg", "read_seg")),
-    RTSTRUCT: FileFormat(
-        "contours, under any name; needs the extra `dicom`", _in("dicom.rtstruct", "read_rtstruct")
-    ),
+    ".tiff": FileFormat("the same", _pictures.read_tiff),
+    SEG: FileFormat("a segmentation, under any name; needs the extra `dicom`", _seg.read_seg),
+    RTSTRUCT: FileFormat("contours, under any name; needs the extra `dicom`", _rtstruct.read_rtstruct),
 }
 
 
 def volume_extension(name: str) -> str:
-    """The extension in lower case, or nothing if the file is no volume. A longer one is listed first."""
+    """The ending in `FORMATS` that a file name has, in lower case. Empty if the file is no volume."""
     last = name[-16:].lower()
     for ending in FORMATS:
         if last.endswith(ending):
@@ -108,32 +99,39 @@ def volume_extension(name: str) -> str:
 
 
 def is_first_choice(name: str) -> bool:
+    """Whether a file has a usual format of label maps, and so is preferred to a case's other files."""
     return (ending := volume_extension(name)) in FORMATS and FORMATS[ending].is_first_choice
 
 
 def format_of(entry: Entry) -> FileFormat:
     if not (key := entry.format or volume_extension(entry.path)):
-        raise Refusal("unreadable-file", f"It is none of {', '.join(FORMATS)}", "Save it in one of these.")
+        seen = "It is none of {endings}"
+        raise Refusal("unreadable-file", seen, "Save it in one of these.", endings=", ".join(FORMATS))
     return FORMATS[key]
 
 
 @contextmanager
-def _opened(entry: Entry, array: str | None) -> Iterator[OpenFile]:
+def _opened(entry: Entry, array: str | None, grid: Grid | None = None) -> Iterator[OpenFile]:
     with refusing_damage(), entry.open() as stored:
         meter = Metered(stored)
         stream = io.BufferedReader(meter)
         _refuse_impostor(stream.peek(len(_LFS_POINTER)), volume_extension(entry.path))
-        yield OpenFile(stream, meter, entry, array)
+        yield OpenFile(stream, meter, entry, array, grid)
 
 
 def read_volume(entry: Entry, array: str | None = None, grid: Grid | None = None) -> Volume:
+    """Reads a whole file, or raises `Refusal`.
+
+    `array` names one of several in the file. `grid` is the reference's, on which DICOM is placed.
+    """
     kind = format_of(entry)
-    with _opened(entry, array) as file:
-        return kind.read(file._replace(grid=grid))
+    with _opened(entry, array, grid) as file:
+        return kind.read(file)
 
 
 @contextmanager
 def open_series(entry: Entry, array: str | None = None) -> Iterator[Series]:
+    """Opens a file to read its frames in turn, and holds one at a time where the format allows."""
     kind = format_of(entry)
     with _opened(entry, array) as file:
         yield kind.stream(file) if kind.stream else _as_series(kind.read(file))
@@ -144,31 +142,30 @@ def _as_series(volume: Volume) -> Series:
     if voxels.ndim != 4 or volume.segments:
         return Series(voxels.shape[:3] if volume.segments else voxels.shape, iter([volume]))
     # A slice has more pixels than there are slices and frames.
-    if (
-        volume.header is None
-        and not volume.axes_are_known
-        and math.prod(voxels.shape[:2]) < math.prod(voxels.shape[2:])
-    ):
+    is_reversed = math.prod(voxels.shape[:2]) < math.prod(voxels.shape[2:])
+    if is_reversed and volume.header is None and not volume.axes_are_known:
         voxels = voxels.T
-    header = volume.header and replace(
-        volume.header, grid=replace(volume.header.grid, shape=voxels.shape[:3])
-    )
-    frames = (
-        replace(volume, header=header, voxels=voxels[..., at].copy("F")) for at in range(voxels.shape[3])
-    )
+    header = volume.header and header_with_shape(volume.header, voxels.shape[:3])
+    frames = (replace(volume, header=header, voxels=frame.copy("F")) for frame in np.moveaxis(voxels, 3, 0))
     return Series(voxels.shape, frames)
 
 
-def choose_array(entries: Iterable[Entry], preferred: Sequence[str], last_resort: str = "") -> str | None:
-    """One name for all the files, so that a file which lost that array cannot fall back on another.
+def header_with_shape(header: Header, shape: tuple[int, ...]) -> Header:
+    """The header of one frame, layer or channel of a file."""
+    return replace(header, grid=replace(header.grid, shape=shape))
 
-    `last_resort` is taken only if no other array could hold labels. None leaves it to a file's only array.
+
+def choose_array(entries: Iterable[Entry], preferred: Sequence[str], last_resort: str = "") -> str | None:
+    """The name of the array that holds the labels, or None to take each file's only array.
+
+    It is one name for all the files, so that a file which lost that array cannot fall back on another.
+    `preferred` names are tried in order. `last_resort` is taken only if no other array could hold labels.
     """
     names: dict[str, Entry] = {}
     for entry in entries:
-        if (listed := format_of(entry).list_arrays) and preferred[0] not in names:
+        if (list_arrays := format_of(entry).list_arrays) and preferred[0] not in names:
             with suppress(Refusal), refusing_damage():
-                names = dict.fromkeys(map(array_name, listed(entry)), entry) | names
+                names = dict.fromkeys(map(array_name, list_arrays(entry)), entry) | names
     if chosen := next((name + end for name in preferred for end in ("", "s") if name + end in names), None):
         return chosen
     rivals = list(filter(could_be_prediction, names))
@@ -179,7 +176,7 @@ def choose_array(entries: Iterable[Entry], preferred: Sequence[str], last_resort
 
 
 def _could_be_labels(entry: Entry, array: str) -> bool:
-    """An image has many values, or fractions."""
+    """Whether an array holds a few integers, and not an image's many values or fractions."""
     try:
         values = np.unique(read_volume(entry, array).voxels)
     except Refusal:
@@ -193,11 +190,12 @@ def array_name(path: str) -> str:
 
 
 def could_be_prediction(path: str) -> bool:
-    """Whether an array's name leaves that open."""
+    """False for an array whose name says that it is an image, the truth or the like."""
     return not _NO_PREDICTION.fullmatch(array_name(path))
 
 
 def _refuse_impostor(start: bytes, extension: str) -> None:
+    """Refuses a file whose first bytes show that it is not what its name says."""
     if not start:
         raise Refusal("unreadable-file", "It is empty")
     if start.startswith(_LFS_POINTER):

@@ -44,7 +44,7 @@ class Entry(NamedTuple):
             yield open_member(stream, self.member) if self.member else stream
 
     def beside(self, name: str) -> "Entry | None":
-        """The file of that plain name in the same folder."""
+        """The file of that name in the same folder, on disk or in the zip. None if there is none."""
         path = posixpath.join(posixpath.dirname(self.path), name)
         if self.member:
             return _members_by_path(self.on_disk, Path(self.on_disk).stat().st_mtime_ns).get(path)
@@ -54,17 +54,20 @@ class Entry(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _members_by_path(archive: str, _modified_ns: int) -> dict[str, Entry]:
+    """A zip's entries. The time of its last change only keeps the cache from going stale."""
     return {entry.path: entry for entry in _zip_entries(Path(archive))}
 
 
 @dataclass
 class Source:
+    """The files of a folder or an archive, or one file, and what went wrong in listing them."""
+
     entries: list[Entry] = field(default_factory=list)  # a zip can hold one path twice
     problems: list[tuple[str, Problem]] = field(default_factory=list)  # with the path that each is about
     folder_name: str = ""  # of the folder that holds its files
     is_one_file: bool = False
     method: str | None = None  # of a run
-    parts: list["Source"] = field(default_factory=list)  # whose entries it holds, and whose copies must last
+    parts: list["Source"] = field(default_factory=list)  # merged into it, and kept for their temporary files
 
     @property
     def paths(self) -> list[str]:
@@ -75,22 +78,22 @@ class Source:
 
 
 def is_zip(path: Path) -> bool:
+    """Whether the path is named as a zip, and is no folder."""
     return path.suffix.lower() == ".zip" and not path.is_dir()
 
 
-def is_tar(path: Path) -> bool:
-    return path.name.lower().endswith(TAR_ENDINGS) and not path.is_dir()
-
-
 def holds_files(path: Path) -> bool:
-    return path.is_dir() or is_zip(path) or is_tar(path)
+    """Whether the path is a folder, a zip or a tar."""
+    return path.is_dir() or is_zip(path) or path.name.lower().endswith(TAR_ENDINGS)
 
 
 def file_entry(path: Path) -> Entry:
+    """The entry of a single file on disk."""
     return Entry(encodable(path.name), str(path))
 
 
 def list_source(root: Path) -> Source:
+    """Lists a folder, an archive or one file in natural order. Hidden files in the first two are left out."""
     absolute = Path(os.path.abspath(root))  # noqa: PTH100 - links stay as the user named them
     source = Source(is_one_file=not holds_files(root))
     source.folder_name = encodable(absolute.parent.name if source.is_one_file else absolute.name)
@@ -108,7 +111,7 @@ def list_source(root: Path) -> Source:
 
 
 def _as_zip(tar: Path, owner: Source) -> Path:
-    """The copy lasts as long as its owner."""
+    """Copies a tar into a temporary zip, which is deleted along with `owner`."""
     from acdc_score.formats.tar import copy_into_zip
 
     descriptor, name = tempfile.mkstemp(".zip", "acdc-")
@@ -123,7 +126,7 @@ def _is_skipped(name: str) -> bool:
 
 
 def _walk(root: Path, source: Source) -> None:
-    """Breadth first, so that a folder which links make reachable twice counts at its upper place."""
+    """Adds a folder's files to `source`. A folder that is also linked to counts once, at its upper place."""
     visited = set()
     pending = deque([(str(root), "")])
     while pending:
@@ -135,9 +138,8 @@ def _walk(root: Path, source: Source) -> None:
             with os.scandir(folder) as listing:
                 children = sorted(listing, key=lambda child: (child.is_symlink(), child.name))
         except OSError as error:
-            problem = Problem(
-                "unreadable-file", f"The folder cannot be listed: {error.strerror}", "Mend that."
-            )
+            seen = "The folder cannot be listed: {cause}"
+            problem = Problem("unreadable-file", seen, "Mend that.", cause=error.strerror)
             source.problems.append((prefix or ".", problem))
             continue
         for child in children:
@@ -151,10 +153,12 @@ def _walk(root: Path, source: Source) -> None:
 
 
 def zip_directory(stream: IO[bytes]) -> list[zipfile.ZipInfo]:
+    """The members of a zip. Raises `Refusal` if its directory is damaged or past the limits."""
     try:
         return zipfile.ZipFile(cast(IO[bytes], _CountingDirectory(stream))).infolist()
     except (OSError, zipfile.BadZipFile, ValueError, NotImplementedError, struct.error) as error:
-        raise Refusal("unreadable-file", f"The zip is truncated, damaged or no zip: {error}") from None
+        seen = "The zip is truncated, damaged or no zip: {cause}"
+        raise Refusal("unreadable-file", seen, cause=str(error)) from None
 
 
 def _zip_entries(archive: Path) -> list[Entry]:
@@ -162,7 +166,7 @@ def _zip_entries(archive: Path) -> list[Entry]:
         with file_entry(archive).open() as stream:
             members = zip_directory(stream)
     except OSError as error:
-        raise Refusal("unreadable-file", f"The zip cannot be read: {error.strerror}") from None
+        raise Refusal("unreadable-file", "The zip cannot be read: {cause}", cause=error.strerror) from None
     entries = []
     for member in members:
         name = member.filename.replace("\\", "/")
@@ -182,13 +186,13 @@ class _CountingDirectory:
     def read(self, size: int = -1) -> bytes:
         block = self._stream.read(size) if size <= _MOST_DIRECTORY_BYTES else None
         if block is None or block.count(b"PK\x01\x02") > MOST_ZIP_ENTRIES:
-            seen = f"The zip's directory is past the limit of {MOST_ZIP_ENTRIES:,} entries or 64 MiB"
-            raise Refusal("too-large", seen, "Zip the label maps alone.")
+            seen = "The zip's directory is past the limit of {limit:,} entries or 64 MiB"
+            raise Refusal("too-large", seen, "Zip the label maps alone.", limit=MOST_ZIP_ENTRIES)
         return block
 
 
 def open_member(archive: IO[bytes], member: zipfile.ZipInfo) -> IO[bytes]:
-    """Opens it without reading the directory again, which would cost more than the member itself."""
+    """Opens a zip's member without reading the directory again, which would cost more than the member."""
     # `zipfile` can bound only these two methods while it inflates them.
     if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         seen = "The zip is encrypted, or compressed by another method than deflate"

@@ -17,7 +17,7 @@ _MOST_READ_BYTES = 1 << 21
 
 
 class _Bounded:
-    """`tarfile` reads a long name or an extended header in one piece, whatever size it claims."""
+    """Refuses a large read: `tarfile` takes a long name or an extended header whole, whatever its size."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
@@ -30,7 +30,7 @@ class _Bounded:
 
 
 def copy_into_zip(archive: IO[bytes], copy: IO[bytes]) -> None:
-    """Only regular files are copied: a link could lead anywhere."""
+    """Copies the regular files of a tar into a zip. Links are left out, as they could lead anywhere."""
     is_gzipped = archive.read(2) == b"\x1f\x8b"
     archive.seek(0)
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=archive)) if is_gzipped else archive
@@ -42,20 +42,10 @@ def copy_into_zip(archive: IO[bytes], copy: IO[bytes]) -> None:
         ):
             warnings.simplefilter("ignore")  # a name that occurs twice is reported as a duplicate case
             for count, member in enumerate(tar, 1):
-                if (
-                    count > MOST_ZIP_ENTRIES
-                    or member.size > MOST_FILE_BYTES
-                    or member.offset > _MOST_ALL_BYTES
-                ):
-                    seen = (
-                        f"The archive is past the limit of {MOST_ZIP_ENTRIES:,} entries, "
-                        "1.1 GiB each and 64 GiB in all"
-                    )
-                    raise Refusal("too-large", seen, "Unpack it, and pass the folder.")
+                _require_within_limits(member, count)
                 if member.isfile() and member.name and (content := tar.extractfile(member)):
-                    packed.compression = (
-                        zipfile.ZIP_STORED if member.name.endswith(".gz") else zipfile.ZIP_DEFLATED
-                    )
+                    is_packed = member.name.endswith(".gz")
+                    packed.compression = zipfile.ZIP_STORED if is_packed else zipfile.ZIP_DEFLATED
                     with packed.open(encodable(member.name)[:4096], "w") as target:
                         shutil.copyfileobj(content, target)
         # `tarfile` takes a damaged header for the end, and only the end verifies gzip's checksum.
@@ -64,4 +54,11 @@ def copy_into_zip(archive: IO[bytes], copy: IO[bytes]) -> None:
         if len(ending) < tarfile.BLOCKSIZE or any(ending):
             raise EOFError("it does not end as a tar does")
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, ValueError, RecursionError) as error:
-        raise Refusal("unreadable-file", f"The archive is truncated, damaged or no tar: {error}") from None
+        seen = "The archive is truncated, damaged or no tar: {cause}"
+        raise Refusal("unreadable-file", seen, cause=str(error)) from None
+
+
+def _require_within_limits(member: tarfile.TarInfo, n_members: int) -> None:
+    if n_members > MOST_ZIP_ENTRIES or member.size > MOST_FILE_BYTES or member.offset > _MOST_ALL_BYTES:
+        seen = "The archive is past the limit of {limit:,} entries, 1.1 GiB each and 64 GiB in all"
+        raise Refusal("too-large", seen, "Unpack it, and pass the folder.", limit=MOST_ZIP_ENTRIES)

@@ -15,8 +15,6 @@ from acdc_score.pairing.affixes import match_patients, on_affixes
 from acdc_score.pairing.reference import Reference
 from acdc_score.pairing.submission import Pairing
 
-_ON_CELLS = "Write a number, or leave the cell blank."
-
 
 def _values_of(rows: dict[str, VolumeRow]) -> Values:
     measures = dict.fromkeys(name for row in rows.values() for name in row.values)
@@ -37,7 +35,7 @@ def reference_from_table(path: Path) -> Reference:
         elif grows:
             fault = f"In row {row.number} the LV is larger at ES than at ED. Correct it, or remove the row."
         elif row.faults:
-            fault = f"{row.faults[0]}. {_ON_CELLS}"
+            fault = str(row.faults[0])
         else:
             continue
         raise UnusableReferenceError(f"The reference {path.name} cannot be used. {fault}")
@@ -45,7 +43,8 @@ def reference_from_table(path: Path) -> Reference:
         raise UnusableReferenceError(f"The reference {path.name} has no row of a patient.")
     cases = sorted((Case(key, phase) for key in rows for phase in PHASES), key=case_order)
     patients = {case.patient: Patient(rows[case.patient].patient) for case in cases}
-    return Reference(patients, dict.fromkeys(cases), notes=[table.note], values=_values_of(rows), path=path)
+    notes = [str(table.note)]
+    return Reference(patients, dict.fromkeys(cases), notes=notes, values=_values_of(rows), path=path)
 
 
 def pair_table(run: str, source: Source, reference: Reference) -> Pairing:
@@ -56,7 +55,7 @@ def pair_table(run: str, source: Source, reference: Reference) -> Pairing:
         seen, _, advice = str(error).removesuffix(".").rpartition(". ")
         problem = Problem("unreadable-file", seen or advice, f"{advice}." if seen else "Correct the table.")
         return Pairing(run, values={}, findings=[problem.at(run, file=entry.path)])
-    pairing = Pairing(run, notes=[table.note])
+    pairing = Pairing(run, notes=[str(table.note)])
     keys = {row.patient: _key_of(row.patient, reference) for row in table.rows}
     if not any(keys.values()) and (matched := match_patients(keys, known)):
         keys = {typed: patient_key(patient.name) for typed, patient in matched.items()}
@@ -70,7 +69,7 @@ def pair_table(run: str, source: Source, reference: Reference) -> Pairing:
         )
         pairing.findings.append(problem.at(run, row.patient, file=entry.path))
     for key, rows in by_patient.items():
-        problems = [Problem("unreadable-file", fault, _ON_CELLS) for fault in rows[0].faults]
+        problems = rows[0].faults
         if len(rows) > 1:
             seen = f"Rows {first_few(row.number for row in rows)} give this patient"
             problems, rows[:] = [Problem("duplicate-case", seen, "Keep one.")], [rows[0]._replace(values={})]

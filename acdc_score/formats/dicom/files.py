@@ -27,13 +27,14 @@ MOST_BYTES = 1 << 29
 PIXELS = 0x7FE00008  # the first tag that holds any
 _DEFLATED = b"1.2.840.10008.1.2.1.99"
 _META_START = 144
+EXPORT_AGAIN = "Export it again."
 
 logging.getLogger("pydicom").propagate = False
 
 
 @contextmanager
 def refusing_bad_dicom() -> Iterator[None]:
-    """pydicom parses an element only when it is asked for, so this must surround all use of a data set."""
+    """Turns any error into a `Refusal`. It must surround all use of a data set, as pydicom parses lazily."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         try:
@@ -41,34 +42,31 @@ def refusing_bad_dicom() -> Iterator[None]:
         except (Refusal, MemoryError):
             raise
         except Exception:
-            raise Refusal(
-                "unreadable-file",
-                "It is truncated, damaged or no DICOM, or lacks what the standard requires of it",
-                "Export it again.",
-            ) from None
+            seen = "It is truncated, damaged or no DICOM, or lacks what the standard requires of it"
+            raise Refusal("unreadable-file", seen, EXPORT_AGAIN) from None
 
 
 def read_dataset(entry: Entry, before: int = 1 << 32) -> Dataset:
-    """Up to the tag `before`."""
+    """Reads a file's elements, up to the tag `before`."""
     with refusing_damage(), seekable(entry) as stream:
         start, size_bytes = stream.read(1024), stream.seek(0, io.SEEK_END)
         if size_bytes > MOST_BYTES or (_DEFLATED in start and _inflates_too_far(stream, start)):
-            raise Refusal(
-                "too-large", f"It is larger than the limit of {MOST_BYTES >> 20} MiB for a DICOM file"
-            )
+            seen = "It is larger than the limit of {limit_mib} MiB for a DICOM file"
+            raise Refusal("too-large", seen, limit_mib=MOST_BYTES >> 20)
         stream.seek(0)
         source: Any = stream
         dataset = read_partial(source, lambda tag, _vr, _length: int(tag) >= before, force=True)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         dataset.file_meta = FileMetaDataset()
+        is_implicit = dataset.original_encoding[0]
         dataset.file_meta.TransferSyntaxUID = (
-            ImplicitVRLittleEndian if dataset.original_encoding[0] else ExplicitVRLittleEndian
+            ImplicitVRLittleEndian if is_implicit else ExplicitVRLittleEndian
         )
     return dataset
 
 
 def _inflates_too_far(stream: Any, start: bytes) -> bool:
-    """pydicom would inflate it in one piece."""
+    """Whether a deflated file is past the limit. pydicom would inflate it in one piece."""
     stream.seek(_META_START + int.from_bytes(start[_META_START - 4 : _META_START], "little"))
     inflater, n_bytes = zlib.decompressobj(-zlib.MAX_WBITS), 0
     while n_bytes <= MOST_BYTES and not inflater.eof and (stored := stream.read(1 << 14)):
@@ -77,7 +75,7 @@ def _inflates_too_far(stream: Any, start: bytes) -> bool:
 
 
 def numbers(item: Dataset, keyword: str) -> Floats:
-    """A decimal string's values, or none. From its bytes, as pydicom makes an object of each number."""
+    """The values of a decimal string, if any. They are read from its bytes, as pydicom's objects are slow."""
     element = item.get_item(keyword)
     value = None if element is None else element.value
     if isinstance(value, bytes):
@@ -86,6 +84,7 @@ def numbers(item: Dataset, keyword: str) -> Floats:
 
 
 def text(item: Dataset, keyword: str) -> str:
+    """An element's value as trimmed text. It is empty if the element is absent."""
     element = item.get_item(keyword) if keyword.endswith("UID") else None
     if element is not None and isinstance(element.value, bytes):  # pydicom would check its form, slowly
         return element.value.decode("latin-1").strip(" \0")
@@ -93,7 +92,7 @@ def text(item: Dataset, keyword: str) -> str:
 
 
 def pixels_of(dataset: Dataset, index: int | None = None) -> NDArray[Any]:
-    """[frame, row, column]: of all frames, or of one."""
+    """The pixels as [frame, row, column]: of all frames, or of the one at `index`."""
     from pydicom.pixels.utils import pixel_array
 
     syntax = dataset.file_meta.TransferSyntaxUID
@@ -103,12 +102,10 @@ def pixels_of(dataset: Dataset, index: int | None = None) -> NDArray[Any]:
         raise
     except Exception:
         if syntax.is_transfer_syntax and not syntax.is_compressed:
-            raise Refusal(
-                "unreadable-file", "Its pixels are missing or cut short", "Export it again."
-            ) from None
+            raise Refusal("unreadable-file", "Its pixels are missing or cut short", EXPORT_AGAIN) from None
         raise Refusal(
             "unreadable-file",
-            "Its pixels are compressed as "
-            f"{syntax.name if syntax.is_transfer_syntax else 'something unknown'}, and cannot be decoded",
+            "Its pixels are compressed as {compression}, and cannot be decoded",
             "Export it uncompressed. If it is whole, a decoder may help: pip install pylibjpeg[all].",
+            compression=syntax.name if syntax.is_transfer_syntax else "something unknown",
         ) from None

@@ -10,7 +10,7 @@ from acdc_score.formats.dicom.seg import referenced_images
 from acdc_score.formats.readers import SEG
 from acdc_score.formats.sources import Entry
 
-_FRAMES, _REGIONS = 0x52000000, 0x30060010  # where the bulk of each starts
+_FRAMES, _REGIONS = 0x52000000, 0x30060010  # the tags at which the bulk of a SEG and of an RTSTRUCT starts
 _DESCRIPTIONS = (
     "SeriesDescription",
     "ContentLabel",
@@ -22,26 +22,25 @@ _NO_NAME = re.compile("anon.*|patient|subject|case|unknown|none|test|name|seg.*|
 
 
 class Identity(NamedTuple):
+    """What tells the patient and the phase of a SEG or an RTSTRUCT."""
+
     patient_id: str = ""
     descriptions: tuple[str, ...] = ()
     images: frozenset[str] = frozenset()  # that a SEG refers to
-    private: tuple[str, ...] = ()  # words that no path may show
+    private: tuple[str, ...] = ()  # the words of the name, and the birth date: no shown path may have them
 
 
 def identity_of(entry: Entry) -> Identity:
-    """Blank for a damaged file, whose fault is told when it is read."""
+    """Reads the head of a file. A damaged one gives a blank identity, and is refused when it is loaded."""
     with suppress(Refusal), refusing_bad_dicom():
         dataset = read_dataset(entry, _FRAMES if entry.format == SEG else _REGIONS)
         patient_id, name = text(dataset, "PatientID"), text(dataset, "PatientName")
         # A name with a digit in it is a pseudonym.
         words = [] if re.search("[0-9]", name) else re.findall(r"[^\W\d_]{3,}", name.casefold())
         words += re.findall("^[12][0-9]{7}", text(dataset, "PatientBirthDate"))
-        return Identity(
-            patient_id,
-            tuple(text(dataset, keyword) for keyword in _DESCRIPTIONS),
-            frozenset(referenced_images(dataset)),
-            tuple(
-                word for word in words if word not in patient_id.casefold() and not _NO_NAME.fullmatch(word)
-            ),
-        )
+        private = [
+            word for word in words if word not in patient_id.casefold() and not _NO_NAME.fullmatch(word)
+        ]
+        descriptions = tuple(text(dataset, keyword) for keyword in _DESCRIPTIONS)
+        return Identity(patient_id, descriptions, frozenset(referenced_images(dataset)), tuple(private))
     return Identity()

@@ -31,66 +31,62 @@ class Image(NamedTuple):
 
 
 class Stack(NamedTuple):
+    """The images of one series, sorted into the slices of their grid."""
+
     grid: Grid
     slices: list[list[Image]]  # each in order of time
 
     def shown(self, uids: Collection[str]) -> tuple[Part, ...]:
-        """One image per slice, at the moment of those that are named. None, if nothing tells the moment."""
-        named = [next((at for at, image in enumerate(own) if image.uid in uids), None) for own in self.slices]
+        """One image per slice, at the moment of the images with these UIDs. Empty if that is unknown."""
+        named = [
+            next((at for at, image in enumerate(cine) if image.uid in uids), None) for cine in self.slices
+        ]
         moments = [at for at in named if at is not None]
-        if not moments and any(len(own) > 1 for own in self.slices):
+        if not moments and any(len(cine) > 1 for cine in self.slices):
             return ()
         usual = max(moments, key=moments.count, default=0)
         chosen = (
-            own[min(usual if at is None else at, len(own) - 1)]
-            for own, at in zip(self.slices, named, strict=True)
+            cine[min(usual if at is None else at, len(cine) - 1)]
+            for cine, at in zip(self.slices, named, strict=True)
         )
         return tuple(Part(image.entry._replace(series=self.grid), image.frame) for image in chosen)
 
 
 def images_in(entry: Entry) -> list[Image]:
-    """None of a file that is damaged, or that has no position, as a report has not."""
+    """The frames of an image file. A damaged file has none, nor has one without a position, like a report."""
     with suppress(Refusal), refusing_bad_dicom():
         dataset = read_dataset(entry, PIXELS)
-        about = (text(dataset, name) for name in ("PatientID", "SeriesInstanceUID", "SOPInstanceUID"))
-        patient_id, series_uid, uid = about
-        number, trigger_ms = (
-            next(iter(numbers(dataset, name).tolist()), None) for name in ("InstanceNumber", "TriggerTime")
-        )
+        ids = [text(dataset, name) for name in ("PatientID", "SeriesInstanceUID", "SOPInstanceUID")]
+        patient_id, series_uid, uid = ids
+        number = next(map(int, numbers(dataset, "InstanceNumber")), None)
+        trigger_ms = next(map(float, numbers(dataset, "TriggerTime")), 0.0)
         return [
-            Image(
-                entry,
-                at,
-                plane,
-                patient_id,
-                series_uid,
-                uid,
-                None if number is None else int(number),
-                trigger_ms or 0.0,
-            )
-            for at, plane in enumerate(planes_of(dataset))
+            Image(entry, frame, plane, patient_id, series_uid, uid, number, trigger_ms)
+            for frame, plane in enumerate(planes_of(dataset))
         ]
     return []
 
 
 def stack_of(images: Sequence[Image]) -> Stack:
-    """Raises `Refusal` unless they are evenly spaced, with no slice missing."""
+    """Sorts images into slices. Raises `Refusal` unless these are evenly spaced, with none missing."""
     planes = [image.plane for image in images]
-    found = stacked(planes, measured_step(planes) or 1.0)
-    if found is None or found[0].shape != (*planes[0].shape, len(gaps_between(planes)) + 1):
+    stack = stacked(planes, measured_step(planes) or 1.0)
+    if stack is None or stack.grid.shape != (*planes[0].shape, len(gaps_between(planes)) + 1):
         raise uneven(planes, "The slices of its images")
-    slices: list[list[Image]] = [[] for _ in range(found[0].shape[2])]
-    for image, level in zip(images, found[1][:, 2].tolist(), strict=True):
+    slices: list[list[Image]] = [[] for _ in range(stack.grid.shape[2])]
+    for image, level in zip(images, stack.starts[:, 2].tolist(), strict=True):
         slices[level].append(image)
-    # Each slice has trigger times of its own.
-    return Stack(
-        found[0],
-        [sorted(own, key=lambda image: (image.trigger_ms, image.number or 0, image.frame)) for own in slices],
-    )
+    for cine in slices:  # each slice has trigger times of its own
+        cine.sort(key=lambda image: (image.trigger_ms, image.number or 0, image.frame))
+    return Stack(stack.grid, slices)
 
 
 def possible_stacks(images: Iterable[Image]) -> Iterator[list[Image]]:
-    """Each series, and then all that are alike together: some scanners save a series per slice."""
+    """The groups of images that could be one stack.
+
+    These are each series, and then all series with the same pixels together: some scanners save a series per
+    slice.
+    """
     alike: list[list[Image]] = []
     for image in images:
         if group := next((group for group in alike if group[0].plane.is_like(image.plane)), None):
@@ -109,9 +105,10 @@ def possible_stacks(images: Iterable[Image]) -> Iterator[list[Image]]:
 def best_stack(
     images: Iterable[Image], named: Collection[str], holds: Callable[[Grid], bool]
 ) -> Stack | None:
-    """The one that holds the labels, and if there are several, has the images that they name.
+    """The stack that labels were drawn on: one whose grid `holds` them, with the `named` UIDs if any has.
 
-    None if none holds them. Raises `Refusal` if that may be for uneven slices, or if several could be meant.
+    None if no stack holds them. Raises `Refusal` if uneven slices may be the cause, or if several stacks
+    could be meant.
     """
     fitting, faults = [], []
     for group in possible_stacks(images):
@@ -134,7 +131,7 @@ def best_stack(
 
 
 def read_images(parts: Sequence[Part]) -> Volume:
-    """`parts` are what `Stack.shown` gives."""
+    """Decodes the images that `Stack.shown` chose into one volume."""
     grid = parts[0].entry.series
     assert isinstance(grid, Grid)
     require_size(grid.shape)

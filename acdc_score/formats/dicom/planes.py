@@ -11,25 +11,20 @@ from pydicom.filereader import data_element_generator
 
 from acdc_score.arrays import Floats, Indices
 from acdc_score.core.findings import Refusal
-from acdc_score.core.text import first_few
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.dicom.files import numbers
+from acdc_score.formats.dicom.files import EXPORT_AGAIN, numbers
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import NOISE_VOXELS, grid_at, indices_of
 
 LPS_TO_RAS = np.array([-1.0, -1.0, 1.0])
 _ITEM_HEADER_BYTES = 8
-_POSITION_GROUP, _POSITION, _ORIENTATION_GROUP, _MEASURES_GROUP = (
-    0x00209113,
-    0x00200032,
-    0x00209116,
-    0x00289110,
-)
+_POSITION_GROUP, _POSITION = 0x00209113, 0x00200032
+_ORIENTATION_GROUP, _MEASURES_GROUP = 0x00209116, 0x00289110
 _SAME_PLANE_MM, _DIRECTION_NOISE = 0.02, 2e-3
 
 
 class Plane(NamedTuple):
-    """One frame."""
+    """Where one frame lies in the patient."""
 
     origin_mm: Floats
     steps_mm: Floats  # [coordinate, axis]: to the next column, and to the next row
@@ -55,9 +50,9 @@ def group_of(frame: Dataset, shared: Dataset, keyword: str) -> Dataset | None:
 
 
 def sole_value(frame: Dataset, group: int, tag: int) -> bytes | None:
-    """An element of a frame's group that holds little else, if pydicom has not parsed that group yet.
+    """The bytes of one element in a frame's functional group. None if pydicom has parsed the group.
 
-    Parsing each frame's groups would take longer than scoring the case.
+    This is a short cut: parsing each frame's groups would take longer than scoring the case.
     """
     raw = frame.get_item(group)
     if not (isinstance(raw, RawDataElement) and raw.value and raw.is_little_endian):
@@ -72,34 +67,29 @@ def shared_groups(dataset: Dataset) -> Dataset:
 
 
 def planes_of(dataset: Dataset) -> list[Plane]:
-    """Of each frame."""
+    """The plane of each frame of a file."""
     shared, shape = shared_groups(dataset), (int(dataset.Columns), int(dataset.Rows))
     planes: list[Plane] = []
     for frame in dataset.get("PerFrameFunctionalGroupsSequence") or [Dataset()]:
         if raw := sole_value(frame, _POSITION_GROUP, _POSITION):
             position = np.array(raw.strip(b" \0").split(b"\\"), np.float64)
         else:
-            position = numbers(
-                group_of(frame, shared, "PlanePositionSequence") or dataset, "ImagePositionPatient"
-            )
+            group = group_of(frame, shared, "PlanePositionSequence") or dataset
+            position = numbers(group, "ImagePositionPatient")
         if position.size != 3 or not np.isfinite(position).all():
-            raise Refusal("unreadable-file", "Its frames have no position in the patient", "Export it again.")
+            raise Refusal("unreadable-file", "Its frames have no position in the patient", EXPORT_AGAIN)
         if planes and _ORIENTATION_GROUP not in frame and _MEASURES_GROUP not in frame:
             planes.append(planes[0]._replace(origin_mm=position * LPS_TO_RAS))
             continue
-        cosines = numbers(
-            group_of(frame, shared, "PlaneOrientationSequence") or dataset, "ImageOrientationPatient"
-        )
+        orientation = group_of(frame, shared, "PlaneOrientationSequence") or dataset
+        cosines = numbers(orientation, "ImageOrientationPatient")
         measures = group_of(frame, shared, "PixelMeasuresSequence") or dataset
         directions, pixel_mm = cosines.reshape(2, 3) * LPS_TO_RAS, numbers(measures, "PixelSpacing")[::-1]
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        if not (
-            pixel_mm.size == 2
-            and 1e-6 < pixel_mm.min() <= pixel_mm.max() < 1e6
-            and np.linalg.norm(np.cross(*directions)) > 0.9
-        ):
+        has_pixel_size = pixel_mm.size == 2 and 1e-6 < pixel_mm.min() <= pixel_mm.max() < 1e6
+        if not (has_pixel_size and np.linalg.norm(np.cross(*directions)) > 0.9):
             raise Refusal(
-                "unreadable-file", "Its frames have no valid pixel size or orientation", "Export it again."
+                "unreadable-file", "Its frames have no valid pixel size or orientation", EXPORT_AGAIN
             )
         gap_mm, thickness_mm = (
             next((abs(size) for size in numbers(measures, name).tolist() if 1e-6 < abs(size) < 1e6), None)
@@ -110,20 +100,23 @@ def planes_of(dataset: Dataset) -> list[Plane]:
 
 
 def gaps_between(planes: Sequence[Plane]) -> Floats:
-    """In mm, from each slice to the next."""
+    """The distance from each slice to the next, in mm. Frames in one plane count as one slice."""
     gaps = np.diff(np.sort(np.array([plane.origin_mm for plane in planes]) @ planes[0].normal))
     return np.asarray(gaps[gaps > _SAME_PLANE_MM])
 
 
-def stacked(planes: Sequence[Plane], step_mm: float) -> tuple[Grid, Indices] | None:
-    """The grid with that step that holds all planes, and where each starts in it. None if they do not fit."""
+class StackedPlanes(NamedTuple):
+    grid: Grid
+    starts: Indices  # [plane, axis]: the voxel at which each plane starts
+
+
+def stacked(planes: Sequence[Plane], step_mm: float) -> StackedPlanes | None:
+    """Stacks the planes on a grid whose slices are `step_mm` apart. None if they do not fit one."""
     first = planes[0]
     if not all(plane.steps_mm is first.steps_mm or first.is_like(plane) for plane in planes):
         raise Refusal("uneven-slices", "Its slices are not parallel, or differ in their pixels")
-    origins, steps = (
-        np.array([plane.origin_mm for plane in planes]),
-        np.c_[first.steps_mm, first.normal * step_mm],
-    )
+    origins = np.array([plane.origin_mm for plane in planes])
+    steps = np.c_[first.steps_mm, first.normal * step_mm]
     places = indices_of(origins, grid_at(first.origin_mm, steps, (1, 1, 1)))
     starts = np.rint(places)
     if not np.abs(places - starts).max() <= NOISE_VOXELS / 2:
@@ -131,13 +124,13 @@ def stacked(planes: Sequence[Plane], step_mm: float) -> tuple[Grid, Indices] | N
     low = starts.min(axis=0)
     shape = tuple(int(size) for size in starts.max(axis=0) - low + (*first.shape, 1))
     require_size(shape)
-    return grid_at(first.origin_mm + steps @ low, steps, shape), (starts - low).astype(np.intp)
+    return StackedPlanes(grid_at(first.origin_mm + steps @ low, steps, shape), (starts - low).astype(np.intp))
 
 
 def measured_step(planes: Sequence[Plane]) -> float | None:
-    """The least gap, refined over the whole stack.
+    """The distance between slices in mm: the least gap, refined over the whole stack.
 
-    A stated gap that agrees is taken, as it has fewer errors.
+    If the file states a distance that agrees, that is taken, as it has less rounding error.
     """
     gaps, stated = gaps_between(planes), planes[0].gap_mm or planes[0].thickness_mm
     if not gaps.size:
@@ -146,11 +139,10 @@ def measured_step(planes: Sequence[Plane]) -> float | None:
     return stated if stated and abs(stated / step - 1) < 1e-3 else step
 
 
-def uneven(planes: Sequence[Plane], whose: str = "Its slices") -> Refusal:
+def uneven(planes: Sequence[Plane], slices: str = "Its slices") -> Refusal:
+    """The refusal of planes that fit no grid. `slices` is what the message calls them."""
     gaps = list(dict.fromkeys(f"{gap:.4g}" for gap in gaps_between(planes)))
-    cause = (
-        f"are unevenly spaced, with gaps of {first_few(gaps)} mm"
-        if len(gaps) > 1
-        else "are shifted against each other"
-    )
-    return Refusal("uneven-slices", f"{whose} {cause}")
+    if len(gaps) > 1:
+        seen = "{slices} are unevenly spaced, with gaps of {gaps_mm:few} mm"
+        return Refusal("uneven-slices", seen, slices=slices, gaps_mm=gaps)
+    return Refusal("uneven-slices", "{slices} are shifted against each other", slices=slices)

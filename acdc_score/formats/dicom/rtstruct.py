@@ -12,7 +12,7 @@ from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.labels import MOST_CODES
 from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
-from acdc_score.formats.dicom.files import numbers, read_dataset, refusing_bad_dicom, text
+from acdc_score.formats.dicom.files import EXPORT_AGAIN, numbers, read_dataset, refusing_bad_dicom, text
 from acdc_score.formats.dicom.planes import LPS_TO_RAS
 from acdc_score.formats.dicom.seg import coded_meaning
 from acdc_score.formats.images.nifti import header_from_grid
@@ -24,6 +24,8 @@ MOST_CONTOURS, MOST_OUTLINE_PIXELS = 50_000, 10_000_000
 
 
 class Region(NamedTuple):
+    """A named region of interest, with the meaning of its DICOM code."""
+
     name: str
     meaning: str
     contours: list[Floats]  # each is [point, coordinate], in mm
@@ -31,7 +33,7 @@ class Region(NamedTuple):
 
 
 def regions_of(dataset: Dataset) -> list[Region]:
-    """With their closed contours. A region that has only points or lines is left out."""
+    """The regions with their closed contours. A region that has only points or lines is left out."""
     names = {int(item.ROINumber): text(item, "ROIName") for item in dataset.StructureSetROISequence}
     meanings = {
         int(item.ReferencedROINumber): coded_meaning(item, "RTROIIdentificationCodeSequence")
@@ -42,29 +44,29 @@ def regions_of(dataset: Dataset) -> list[Region]:
         for item in dataset.ROIContourSequence
     }
     if len(names) > MOST_CODES or sum(map(len, drawn.values())) > MOST_CONTOURS:
-        raise Refusal(
-            "too-large", f"It is past the limit of {MOST_CODES} regions or {MOST_CONTOURS:,} contours"
-        )
+        seen = "It is past the limit of {regions} regions or {contours:,} contours"
+        raise Refusal("too-large", seen, regions=MOST_CODES, contours=MOST_CONTOURS)
     regions = []
     for number, name in names.items():
-        closed = [
-            item for item in drawn.get(number, ()) if text(item, "ContourGeometricType").startswith("CLOSED")
-        ]
+        items = drawn.get(number, ())
+        closed = [item for item in items if text(item, "ContourGeometricType").startswith("CLOSED")]
         contours = [numbers(item, "ContourData").reshape(-1, 3) * LPS_TO_RAS for item in closed]
         if not all(len(points) and np.isfinite(points).all() for points in contours):
-            raise Refusal("unreadable-file", f"A contour of {name} has no valid points", "Export it again.")
+            raise Refusal(
+                "unreadable-file", "A contour of {name} has no valid points", EXPORT_AGAIN, name=name
+            )
         images = {
             text(image, "ReferencedSOPInstanceUID")
             for item in closed
             for image in item.get("ContourImageSequence") or ()
         }
-        if closed or not drawn.get(number):
+        if closed or not items:
             regions.append(Region(name or f"region {number}", meanings.get(number, ""), contours, images))
     return regions
 
 
 def read_rtstruct(file: OpenFile) -> Volume:
-    """On the reference's grid, or else on that of its own images."""
+    """Reads the regions as segments on the reference's grid, or else on the grid of their own images."""
     with refusing_bad_dicom():
         regions = regions_of(read_dataset(file.entry))
     grid = file.grid or file.entry.series
@@ -77,66 +79,55 @@ def read_rtstruct(file: OpenFile) -> Volume:
         seen = "Contours are placed by their position, and the reference has none"
         raise Refusal("shape-mismatch", seen, "Score against files that have their headers.")
     if not regions:
-        raise Refusal("unreadable-file", "It has no region with closed contours", "Export it again.")
+        raise Refusal("unreadable-file", "It has no region with closed contours", EXPORT_AGAIN)
     placed = [[indices_of(points, grid) for points in region.contours] for region in regions]
-    # The grid is continued to hold them, as a cropped reference may end before they do.
-    every = np.vstack([np.zeros(3), np.array(grid.shape) - 1, *(points for own in placed for points in own)])
-    across = axis_across([points for own in placed for points in own], grid)
+    all_contours = [points for contours in placed for points in contours]
+    across = axis_across(all_contours, grid)
     low, high = np.zeros(3), np.array(grid.shape) - 1.0
-    if file.grid:
-        low, high = (
-            np.maximum(np.rint(every.min(axis=0)), -high - 64),
-            np.minimum(np.rint(every.max(axis=0)), 2 * high + 64),
-        )
-    whole = part_of(grid, low, high)
-    require_size(whole.shape)
-    segments = tuple(
-        Segment(
-            region.name,
-            partial(_drawn, region.name, [points - low for points in own], whole, across),
-            region.meaning,
-        )
-        for region, own in zip(regions, placed, strict=True)
-    )
-    voxels = np.broadcast_to(np.uint8(0), whole.shape)
-    return Volume(header_from_grid(whole), voxels, is_placed=True, is_contours=True, segments=segments)
+    if file.grid:  # it is continued to hold the contours, as a cropped reference may end before they do
+        reached = np.rint(np.vstack([low, high, *all_contours]))
+        low = np.maximum(reached.min(axis=0), -high - 64)
+        high = np.minimum(reached.max(axis=0), 2 * high + 64)
+    grid = part_of(grid, low, high)
+    require_size(grid.shape)
+    segments = []
+    for region, contours in zip(regions, placed, strict=True):
+        mask = partial(_drawn, region.name, [points - low for points in contours], grid, across)
+        segments.append(Segment(region.name, mask, region.meaning))
+    voxels = np.broadcast_to(np.uint8(0), grid.shape)
+    return Volume(header_from_grid(grid), voxels, is_placed=True, is_contours=True, segments=tuple(segments))
 
 
 def axis_across(contours: Sequence[Floats], grid: Grid) -> int:
-    """The one along which the contours are flat. Their points are indices."""
+    """The axis along which the contours are flat. Their points are voxel indices."""
     spreads = np.sum([np.zeros(3), *(np.ptp(points, axis=0) for points in contours)], axis=0)
     return 2 - int(np.argmin(np.round(spreads[::-1] * grid.spacing_mm[::-1], 2)))
 
 
 def slice_of(points: Floats, across: int, n_slices: int) -> int | None:
-    """None if the contour lies in no slice."""
+    """The slice along the axis `across` in which a contour lies. None if it lies in none."""
     level = round(float(points[0, across]))
-    return (
-        level if np.abs(points[:, across] - level).max() <= NOISE_VOXELS and 0 <= level < n_slices else None
-    )
+    is_in_plane = np.abs(points[:, across] - level).max() <= NOISE_VOXELS
+    return level if is_in_plane and 0 <= level < n_slices else None
 
 
 def _drawn(name: str, contours: Sequence[Floats], grid: Grid, across: int) -> Mask:
+    """The mask of a region, whose contours are given in voxel indices."""
     by_slice: dict[int, list[Floats]] = {}
     for points in contours:
         if (level := slice_of(points, across, grid.shape[across])) is None:
-            off_mm = (
-                np.abs(points[:, across] - np.clip(round(points[0, across]), 0, grid.shape[across] - 1)).max()
-                * grid.spacing_mm[across]
-            )
-            raise Refusal(
-                "contour-off-plane", f"A contour of {name} lies {off_mm:.3g} mm off the nearest slice"
-            )
+            nearest = np.clip(round(points[0, across]), 0, grid.shape[across] - 1)
+            off_mm = float(np.abs(points[:, across] - nearest).max() * grid.spacing_mm[across])
+            seen = "A contour of {name} lies {off_mm:.3g} mm off the nearest slice"
+            raise Refusal("contour-off-plane", seen, name=name, off_mm=off_mm)
         by_slice.setdefault(level, []).append(np.delete(points, across, axis=1))
-    mask, every = (
-        np.zeros(grid.shape, np.bool_, order="F"),
-        [points for own in by_slice.values() for points in own],
-    )
-    if every and n_crossings(every) > MOST_OUTLINE_PIXELS:
-        raise Refusal(
-            "too-large", f"The contours of {name} are longer than the limit of {MOST_OUTLINE_PIXELS:,} pixels"
-        )
-    fill, slices = inside_or_on if every and are_traced(every) else inside, np.moveaxis(mask, across, 0)
+    outlines = [points for polygons in by_slice.values() for points in polygons]
+    if outlines and n_crossings(outlines) > MOST_OUTLINE_PIXELS:
+        seen = "The contours of {name} are longer than the limit of {limit:,} pixels"
+        raise Refusal("too-large", seen, name=name, limit=MOST_OUTLINE_PIXELS)
+    fill = inside_or_on if outlines and are_traced(outlines) else inside
+    mask = np.zeros(grid.shape, np.bool_, order="F")
+    slices = np.moveaxis(mask, across, 0)
     for level, polygons in by_slice.items():
         slices[level] = fill(polygons, slices.shape[1:])
     return mask

@@ -14,9 +14,17 @@ from acdc_score.core.findings import Refusal
 from acdc_score.core.labels import MOST_CODES
 from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
-from acdc_score.formats.dicom.files import MOST_BYTES, pixels_of, read_dataset, refusing_bad_dicom, text
+from acdc_score.formats.dicom.files import (
+    EXPORT_AGAIN,
+    MOST_BYTES,
+    pixels_of,
+    read_dataset,
+    refusing_bad_dicom,
+    text,
+)
 from acdc_score.formats.dicom.planes import (
     Plane,
+    StackedPlanes,
     gaps_between,
     group_of,
     measured_step,
@@ -28,25 +36,27 @@ from acdc_score.formats.dicom.planes import (
 )
 from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.geometry.grids import Grid
-from acdc_score.geometry.lattice import part_of, placement
+from acdc_score.geometry.lattice import Placement, part_of, placement
 
 MOST_FRAMES = 50_000
 _LEAST_TELLING_GAPS = 3
 _SEGMENT_GROUP, _SEGMENT_NUMBER = 0x0062000A, 0x0062000B
+_MODIFIERS = "SegmentedPropertyTypeModifierCodeSequence"
 
 
 def read_seg(file: OpenFile) -> Volume:
+    """Reads the segments. If their images lie beside them, the volume covers all slices of those."""
     with refusing_bad_dicom():
         dataset = read_dataset(file.entry)
         n_frames, described = int(dataset.get("NumberOfFrames", 1)), list(dataset.SegmentSequence)
         require_size((int(dataset.Columns), int(dataset.Rows), n_frames), MOST_BYTES)
         if n_frames > MOST_FRAMES or len(described) > MOST_CODES:
-            raise Refusal(
-                "too-large", f"It is past the limit of {MOST_FRAMES:,} frames or {MOST_CODES} segments"
-            )
+            seen = "It is past the limit of {frames:,} frames or {segments} segments"
+            raise Refusal("too-large", seen, frames=MOST_FRAMES, segments=MOST_CODES)
         planes, frames = planes_of(dataset), pixels_of(dataset)
         if len(planes) != len(frames):
-            raise Refusal("unreadable-file", f"It has {len(frames)} frames, and a position for {len(planes)}")
+            seen = "It has {n_frames} frames, and a position for {n_positions}"
+            raise Refusal("unreadable-file", seen, n_frames=len(frames), n_positions=len(planes))
         series = file.entry.series if isinstance(file.entry.series, Grid) else None
         grid, starts = _grid_of(planes, file.grid or series, len(referenced_images(dataset)))
         segments = list(_segments(dataset, frames, starts, grid))
@@ -54,27 +64,27 @@ def read_seg(file: OpenFile) -> Volume:
         # Its images say which slices it omits.
         low = np.minimum(placed.corner, 0)
         high = np.maximum(np.add(placed.corner, np.take(grid.shape, placed.axes)), series.shape) - 1
-        grid, placed = (
-            part_of(series, low, high),
-            placed._replace(corner=tuple(np.subtract(placed.corner, low))),
-        )
+        grid = part_of(series, low, high)
         require_size(grid.shape)
-        move = partial(_moved, placed, grid.shape)
-        segments = [
-            each._replace(mask=partial(move, each.mask), shares=each.shares and partial(move, each.shares))
-            for each in segments
-        ]
+        placed = placed._replace(corner=tuple(np.subtract(placed.corner, low)))
+        segments = [_moved(segment, placed, grid.shape) for segment in segments]
     voxels = np.broadcast_to(np.uint8(0), grid.shape)
     return Volume(
         header_from_grid(grid), voxels, may_be_cropped=True, is_placed=True, segments=tuple(segments)
     )
 
 
-def _moved(placed: Any, shape: tuple[int, ...], voxels: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-    return np.asarray(placed.on(shape, voxels()))
+def _moved(segment: Segment, placed: Placement, shape: tuple[int, ...]) -> Segment:
+    """The segment on a larger grid. Its voxels are still made only when they are asked for."""
+
+    def moved(voxels: Callable[[], NDArray[Any]]) -> Callable[[], NDArray[Any]]:
+        return lambda: placed.on(shape, voxels())
+
+    return segment._replace(mask=moved(segment.mask), shares=segment.shares and moved(segment.shares))
 
 
 def referenced_images(dataset: Dataset) -> set[str]:
+    """The UIDs of the images that a SEG was drawn on."""
     return {
         text(instance, "ReferencedSOPInstanceUID")
         for series in dataset.get("ReferencedSeriesSequence") or ()
@@ -82,97 +92,83 @@ def referenced_images(dataset: Dataset) -> set[str]:
     }
 
 
-def _grid_of(planes: Sequence[Plane], known: Grid | None, n_images: int) -> tuple[Grid, Indices]:
-    """Blank frames are omitted, so the least gap may be several slices. A known grid says how many."""
+def _grid_of(planes: Sequence[Plane], known: Grid | None, n_images: int) -> StackedPlanes:
+    """Stacks the frames on a grid.
+
+    A SEG omits blank frames, so the least gap between frames may be several slices. The `known` grid, of the
+    reference or of the images, says how many.
+    """
     first, gaps, measured = planes[0], gaps_between(planes), measured_step(planes)
     if known and np.isfinite(known.steps_mm).all():
         step_mm = float(np.abs(first.normal @ known.steps_mm).max())
         # A thick slice that happens to lie on a thin one is no reason to read it as thin.
         is_thicker = first.gap_mm and measured and min(first.gap_mm, measured) > 1.5 * step_mm
-        if not is_thicker and (found := stacked(planes, step_mm)) and placement(found[0], known):
-            return found
+        if not is_thicker and (stack := stacked(planes, step_mm)) and placement(stack.grid, known):
+            return stack
     # Some writers state the slices' thickness as their spacing, which a row of wider gaps gives away.
-    is_stated = (
-        first.gap_mm and measured and (len(gaps) < _LEAST_TELLING_GAPS or gaps.min() < 1.5 * first.gap_mm)
-    )
-    if first.gap_mm and is_stated and (found := stacked(planes, first.gap_mm)):
-        return found
+    is_belied = first.gap_mm and len(gaps) >= _LEAST_TELLING_GAPS and gaps.min() >= 1.5 * first.gap_mm
+    if first.gap_mm and measured and not is_belied and (stack := stacked(planes, first.gap_mm)):
+        return stack
     if measured is None:
-        raise Refusal(
-            "unreadable-file",
-            "It has one slice, and does not say how thick that is",
-            "Put its images beside it.",
-        )
-    found = stacked(planes, measured)
-    if found is None or len(gaps) + 1 <= n_images < found[0].shape[2] > 2 * n_images:
+        seen = "It has one slice, and does not say how thick that is"
+        raise Refusal("unreadable-file", seen, "Put its images beside it.")
+    stack = stacked(planes, measured)
+    if stack is None or len(gaps) + 1 <= n_images < stack.grid.shape[2] > 2 * n_images:
         raise uneven(planes)
-    return found
+    return stack
 
 
 def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Grid) -> Iterator[Segment]:
     kind, shared = text(dataset, "SegmentationType"), shared_groups(dataset)
-    owners = np.zeros(len(frames), np.intp)
-    if kind != "LABELMAP":
-        owners = np.array(
-            [_owner(frame, shared) for frame in dataset.get("PerFrameFunctionalGroupsSequence") or [shared]]
-        )
+    is_label_map, owners = kind == "LABELMAP", np.zeros(len(frames), np.intp)
+    if not is_label_map:
+        per_frame = dataset.get("PerFrameFunctionalGroupsSequence") or [shared]
+        owners = np.array([_owner(frame, shared) for frame in per_frame])
     if len(np.unique(np.c_[owners, starts], axis=0)) < len(frames):
         seen = "It has several frames of one segment in one slice, as a cine would"
         raise Refusal("shape-mismatch", seen, "Export one file for ED and one for ES.")
-    certain = int(dataset.MaximumFractionalValue) if kind == "FRACTIONAL" else 1
+    full_value = int(dataset.MaximumFractionalValue) if kind == "FRACTIONAL" else 1
 
     def values_of(number: int) -> NDArray[np.uint8]:
         values = np.zeros(grid.shape, np.uint8, order="F")
-        for at in range(len(frames)) if kind == "LABELMAP" else np.flatnonzero(owners == number):
+        for at in range(len(frames)) if is_label_map else np.flatnonzero(owners == number):
             (x, y, z), frame = starts[at], frames[at].T
-            values[x : x + frame.shape[0], y : y + frame.shape[1], z] = (
-                frame == number if kind == "LABELMAP" else frame
-            )
+            width, height = frame.shape
+            values[x : x + width, y : y + height, z] = frame == number if is_label_map else frame
         return values
 
     def mask_of(number: int) -> Mask:
-        return values_of(number) >= max(1, math.ceil(certain / 2))
+        return values_of(number) >= max(1, math.ceil(full_value / 2))
 
     def shares_of(number: int) -> NDArray[np.float32]:
-        return np.asarray(values_of(number) / np.float32(certain), np.float32)
+        return np.asarray(values_of(number) / np.float32(full_value), np.float32)
 
     numbers = {int(item.SegmentNumber): item for item in dataset.SegmentSequence}
-    if kind != "LABELMAP" and not set(owners.tolist()) <= numbers.keys():
+    if not is_label_map and not set(owners.tolist()) <= numbers.keys():
         raise Refusal(
-            "unreadable-file", "A frame belongs to a segment that it does not describe", "Export it again."
+            "unreadable-file", "A frame belongs to a segment that it does not describe", EXPORT_AGAIN
         )
     for number, item in numbers.items():
-        name, meaning = (
-            text(item, "SegmentLabel") or f"segment {number}",
-            coded_meaning(item, "SegmentedPropertyTypeCodeSequence"),
-        )
-        if not (
-            kind == "LABELMAP"
-            and (
-                number in (0, dataset.get("PixelPaddingValue")) and "background" in f"{name}{meaning}".lower()
-            )
-        ):
-            yield Segment(
-                name, partial(mask_of, number), meaning, partial(shares_of, number) if certain > 1 else None
-            )
+        name = text(item, "SegmentLabel") or f"segment {number}"
+        meaning = coded_meaning(item, "SegmentedPropertyTypeCodeSequence")
+        is_padding = is_label_map and number in (0, dataset.get("PixelPaddingValue"))
+        if not (is_padding and "background" in f"{name}{meaning}".lower()):
+            shares = partial(shares_of, number) if full_value > 1 else None
+            yield Segment(name, partial(mask_of, number), meaning, shares)
 
 
 def _owner(frame: Dataset, shared: Dataset) -> int:
+    """The number of the segment that a frame belongs to."""
     if raw := sole_value(frame, _SEGMENT_GROUP, _SEGMENT_NUMBER):
         return int.from_bytes(raw, "little")
-    return int(
-        (group_of(frame, shared, "SegmentIdentificationSequence") or Dataset()).ReferencedSegmentNumber
-    )
+    group = group_of(frame, shared, "SegmentIdentificationSequence") or Dataset()
+    return int(group.ReferencedSegmentNumber)
 
 
 def coded_meaning(item: Dataset, keyword: str) -> str:
-    """With its modifier, as in "Left Ventricle"."""
+    """The meaning of an item's code, with its modifier in front, as in "Left Ventricle"."""
     code = (item.get(keyword) or [Dataset()])[0]
-    modifiers = (
-        code.get("SegmentedPropertyTypeModifierCodeSequence")
-        or item.get("SegmentedPropertyTypeModifierCodeSequence")
-        or ()
-    )
+    modifiers = code.get(_MODIFIERS) or item.get(_MODIFIERS) or ()
     meaning = text(code, "CodeMeaning")
     sides = [text(modifier, "CodeMeaning") for modifier in modifiers]
     return " ".join([*(side for side in sides if side.lower() not in meaning.lower()), meaning])

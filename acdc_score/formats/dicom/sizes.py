@@ -17,7 +17,7 @@ from acdc_score.geometry.polygons import area
 
 
 def lv_size(labels: Labels, entry: Entry) -> float:
-    """The sum of its areas, in square mm. 0 if it has none, or cannot be read."""
+    """The LV's area summed over the slices, in square mm. 0 if the file has no LV, or cannot be read."""
     with suppress(Refusal):
         if entry.format == SEG:
             volume = Loader(labels).load(Stored((Part(entry._replace(series=None)),)))
@@ -27,10 +27,10 @@ def lv_size(labels: Labels, entry: Entry) -> float:
             return float(n_voxels * np.prod(volume.header.grid.spacing_mm[:2]))
         with refusing_bad_dicom():
             regions = regions_of(read_dataset(entry))
-        cavities = (
-            region
+        return sum(
+            area(points)
             for region in regions
             if (usual_structure(region.name) or usual_structure(region.meaning)) == LV
+            for points in region.contours
         )
-        return sum(area(points) for region in cavities for points in region.contours)
     return 0.0

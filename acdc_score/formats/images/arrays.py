@@ -18,7 +18,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.text import encodable, first_few
+from acdc_score.core.text import encodable
 from acdc_score.core.volumes import Volume
 from acdc_score.errors import require_extra
 from acdc_score.formats.bounded import OpenFile, read_to_end, require_size, seekable
@@ -28,6 +28,7 @@ from acdc_score.formats.sources import Entry, open_member, zip_directory
 _MOST_HEADER_BYTES = 1 << 14
 _MOST_ARRAYS = 1000
 _MAT_NUMBERS = "double|single|logical|u?int[0-9]+"
+_MAT_DAMAGE = (OSError, ValueError, TypeError, LookupError, ArithmeticError, zlib.error)
 
 
 def read_npy(file: OpenFile) -> Volume:
@@ -38,16 +39,15 @@ def read_npy(file: OpenFile) -> Volume:
 
 
 def _npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
+    """The shape, the memory order and the type of the array that follows."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             is_first_version = npy.read_magic(stream) == (1, 0)
             length = stream.read(2 if is_first_version else 4)
-            header = io.BytesIO(
-                length + stream.read(min(int.from_bytes(length, "little"), _MOST_HEADER_BYTES))
-            )
+            header = stream.read(min(int.from_bytes(length, "little"), _MOST_HEADER_BYTES))
             read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-            shape, is_fortran, dtype = read(header)
+            shape, is_fortran, dtype = read(io.BytesIO(length + header))
     except (ValueError, TypeError, SyntaxError, LookupError, RecursionError, tokenize.TokenError):
         raise Refusal("unreadable-file", "It is no NumPy array, or its header is damaged") from None
     return tuple(map(int, shape)), "F" if is_fortran else "C", dtype
@@ -55,10 +55,9 @@ def _npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], Any, np.dtype[Any]]
 
 def _require_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "biuf":
-        held = (
-            "pickled Python objects, which are never loaded" if dtype.hasobject else f"values of type {dtype}"
-        )
-        raise Refusal("unreadable-file", f"It holds {held}", "Save an array of uint8.")
+        pickled = "It holds pickled Python objects, which are never loaded"
+        seen = pickled if dtype.hasobject else "It holds values of type {dtype}"
+        raise Refusal("unreadable-file", seen, "Save an array of uint8.", dtype=str(dtype))
     require_size(shape)
 
 
@@ -80,15 +79,13 @@ def npz_names(entry: Entry) -> list[str]:
 
 
 def _npz_members(archive: IO[bytes]) -> tuple[dict[str, zipfile.ZipInfo], zipfile.ZipInfo | None]:
-    """Those that can be label maps, by name, and the one that holds the voxel size."""
+    """The members that could be label maps, by name, and the member that holds the voxel size."""
     members = zip_directory(archive)
     _require_few(len(members))
     arrays, spacing = {}, None
     for member in (member for member in members if member.filename.endswith(".npy")):
-        name, (shape, _, dtype) = (
-            member.filename.removesuffix(".npy"),
-            _npy_header(open_member(archive, member)),
-        )
+        name = member.filename.removesuffix(".npy")
+        shape, _, dtype = _npy_header(open_member(archive, member))
         if _is_spacing(name, shape) and dtype.kind in "iuf":
             spacing = member
         elif len(shape) > 1 or (dtype.hasobject and len(members) == 1):
@@ -101,12 +98,13 @@ def _is_spacing(name: str, shape: tuple[int, ...]) -> bool:
 
 
 def _with_spacing(volume: Volume, numbers: NDArray[Any]) -> Volume:
-    """Neither the array nor the sizes say their order.
+    """Gives a volume the voxel size that was saved with it, and turns both to x, y, z.
 
-    The slices are the end that is unlike the other two.
+    Either may be saved as x, y, z or as z, y, x. In each, the end that is unlike the other two values is
+    taken for the slices. If that is unclear, the volume stays as it is.
     """
     sizes, shape = numbers.astype(np.float32).ravel().tolist(), volume.voxels.shape
-    if len(shape) != 3 or set(sizes) == {1}:  # which scripts write when they do not know
+    if len(shape) != 3 or set(sizes) == {1}:  # scripts write 1 when they do not know
         return volume
     steps = _with_odd_end_last(sizes, sizes[2] >= 1.5 * sizes[0], sizes[0] >= 1.5 * sizes[2])
     axes = _with_odd_end_last(shape, shape[2] == min(shape), shape[0] == min(shape))
@@ -119,6 +117,7 @@ def _with_spacing(volume: Volume, numbers: NDArray[Any]) -> Volume:
 def _with_odd_end_last(
     values: Sequence[float], is_likely_last: bool, is_likely_first: bool
 ) -> tuple[int, int, int] | None:
+    """The order of three values that puts the slices last. The hints decide if no neighbours are equal."""
     first, middle, last = values
     if math.isclose(first, middle, rel_tol=1e-3):
         return 0, 1, 2
@@ -128,7 +127,7 @@ def _with_odd_end_last(
 
 
 def read_mat(file: OpenFile) -> Volume:
-    """From version 7.3 on it is HDF5, with the axes reversed."""
+    """Reads a MATLAB file. From version 7.3 on that is HDF5, with the axes reversed."""
     from scipy.io import loadmat
 
     with _mat_shapes(file.entry) as (stream, shapes):
@@ -150,13 +149,13 @@ def mat_names(entry: Entry) -> list[str]:
 
 
 def _label_maps_among(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
-    """MATLAB gives a list or a single number two axes too."""
+    """The arrays with two or more axes longer than 1. MATLAB gives even a single number two axes."""
     return [name for name, shape in shapes.items() if sum(size > 1 for size in shape) > 1]
 
 
 @contextmanager
 def _mat_shapes(entry: Entry) -> Iterator[tuple[IO[bytes], dict[str, tuple[int, ...]] | None]]:
-    """Those of its arrays of numbers, or None if it is HDF5."""
+    """Opens a MATLAB file, and gives the shapes of its arrays of numbers. They are None if it is HDF5."""
     from scipy.io import matlab, whosmat
 
     with seekable(entry) as stream, warnings.catch_warnings():
@@ -168,15 +167,7 @@ def _mat_shapes(entry: Entry) -> Iterator[tuple[IO[bytes], dict[str, tuple[int, 
             listed = whosmat(stream)
             _require_few(len(listed))
             yield stream, {name: shape for name, shape, kind in listed if re.fullmatch(_MAT_NUMBERS, kind)}
-        except (
-            matlab.MatReadError,
-            OSError,
-            ValueError,
-            TypeError,
-            LookupError,
-            ArithmeticError,
-            zlib.error,
-        ):
+        except (matlab.MatReadError, *_MAT_DAMAGE):
             raise Refusal("unreadable-file", "It is truncated, damaged or no MATLAB file") from None
 
 
@@ -184,10 +175,9 @@ def read_h5(file: OpenFile) -> Volume:
     with _h5_arrays(file.entry) as arrays:
         sizes = [arrays.pop(name) for name in list(arrays) if _is_spacing(name, arrays[name].shape)][:1]
         array = arrays[name := _chosen(arrays, file.array)]
-        if any(each.is_virtual or each.external for each in (array, *sizes)):
-            raise Refusal(
-                "unreadable-file", "Its array lies in another file, which is never read", "Save it in one."
-            )
+        if any(dataset.is_virtual or dataset.external for dataset in (array, *sizes)):
+            seen = "Its array lies in another file, which is never read"
+            raise Refusal("unreadable-file", seen, "Save it in one.")
         _require_numbers(array.shape, array.dtype)
         require_size(array.chunks or array.shape)
         volume = Volume(None, array[()], rival_arrays=_rivals(name, arrays))
@@ -201,25 +191,23 @@ def h5_names(entry: Entry) -> list[str]:
 
 @contextmanager
 def _h5_arrays(entry: Entry) -> Iterator[dict[str, Any]]:
+    """Opens an HDF5 file, and gives the data sets that could be label maps or a voxel size, by path."""
     require_extra(f"Reading {entry.path}", "h5", "h5py")
     import h5py
 
     arrays = {}
 
-    def note(name: str | bytes, item: Any) -> None:
-        text = encodable(os.fsdecode(name))
-        if (
-            isinstance(item, h5py.Dataset)
-            and item.shape
-            and (len(item.shape) > 1 or _is_spacing(text, item.shape))
-        ):
-            arrays[text] = item
+    def collect(path: str | bytes, item: Any) -> None:
+        name = encodable(os.fsdecode(path))
+        shape = item.shape if isinstance(item, h5py.Dataset) else None
+        if shape and (len(shape) > 1 or _is_spacing(name, shape)):
+            arrays[name] = item
         _require_few(len(arrays))
 
     with seekable(entry) as stream:
         try:
             with h5py.File(stream, "r") as root:
-                root.visititems(note)  # it follows no link
+                root.visititems(collect)  # it follows no link
                 yield arrays
         except (OSError, RuntimeError, LookupError, ValueError, TypeError, OverflowError, SystemError):
             raise Refusal("unreadable-file", "It is truncated, damaged or no HDF5 file") from None
@@ -227,26 +215,26 @@ def _h5_arrays(entry: Entry) -> Iterator[dict[str, Any]]:
 
 def _require_few(n_arrays: int) -> None:
     if n_arrays > _MOST_ARRAYS:
-        raise Refusal("too-large", f"It holds more arrays than the limit of {_MOST_ARRAYS:,}")
+        raise Refusal("too-large", "It holds more arrays than the limit of {limit:,}", limit=_MOST_ARRAYS)
 
 
 def _rivals(chosen: str, names: Collection[str]) -> tuple[str, ...]:
+    """The other arrays that could be the prediction, unless the chosen one is named as such."""
     is_plain = array_name(chosen).startswith("pred")
     return () if is_plain else tuple(name for name in names if name != chosen and could_be_prediction(name))
 
 
 def _chosen(names: Collection[str], wanted: str | None) -> str:
-    matching = [name for name in names if name.lower() == wanted] or [
-        name for name in names if wanted in (None, array_name(name))
-    ]
+    """The one array with the wanted path or name, or the only array if none is wanted."""
+    matching = [name for name in names if name.lower() == wanted]
+    matching = matching or [name for name in names if wanted in (None, array_name(name))]
     if len(matching) == 1:
         return matching[0]
-    held = f"It holds the arrays {first_few(names, 10)}" if names else "It holds no array of two or more axes"
+    seen = "It holds the arrays {arrays:few 10}" if names else "It holds no array of two or more axes"
     if wanted and not matching:
-        raise Refusal(
-            "unreadable-file",
-            f"{held}, but not {wanted}",
-            f"Save {wanted} in it, or name the right one with --array or --reference-array.",
-        )
-    advice = "Name it with --array for a run, or with --reference-array."
-    raise Refusal("unreadable-file", f"{held}, so it is unclear where the labels are", advice)
+        seen += ", but not {wanted}"
+        advice = "Save {wanted} in it, or name the right one with --array or --reference-array."
+    else:
+        seen += ", so it is unclear where the labels are"
+        advice = "Name it with --array for a run, or with --reference-array."
+    raise Refusal("unreadable-file", seen, advice, arrays=list(names), wanted=wanted)

@@ -20,6 +20,8 @@ _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])
 
 
 class PlainFile(NamedTuple):
+    """A header and its uncompressed voxels, rewritten so that SimpleITK can read them safely."""
+
     header: str
     data: bytes | memoryview
     mm_per_unit: tuple[float, ...] = (1.0, 1.0, 1.0)  # per axis
@@ -39,7 +41,8 @@ def read_with_itk(plain: PlainFile, extension: str) -> Volume:
         try:
             image = _read_quietly(copy)
         except RuntimeError as error:
-            raise Refusal("unreadable-file", f"SimpleITK refuses it: {_reason(error, copy)}") from None
+            cause = _reason(error, copy)
+            raise Refusal("unreadable-file", "SimpleITK refuses it: {cause}", cause=cause) from None
     voxels = sitk.GetArrayFromImage(image).T
     if voxels.ndim > image.GetDimension():  # components, of which there may be just one
         voxels = np.moveaxis(voxels, 0, -1)
@@ -49,7 +52,10 @@ def read_with_itk(plain: PlainFile, extension: str) -> Volume:
 
 
 def why_itk_refuses(entry: Entry) -> str | None:
-    """For a NIfTI file that has already been read within the limits."""
+    """Why SimpleITK cannot read a NIfTI file, or None if it can.
+
+    SimpleITK keeps to no limits, so the file must already have passed our own reader.
+    """
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "volume" + volume_extension(entry.path))
         with entry.open() as original, copy.open("wb") as stream:
@@ -73,13 +79,10 @@ def _read_quietly(path: Path) -> Any:
 
 
 def _reason(error: RuntimeError, copy: Path) -> str:
-    """Without the paths and addresses, which would make the results differ from run to run."""
+    """The gist of ITK's error, without the paths and addresses that would differ from run to run."""
     last_line = str(error).strip().splitlines()[-1].replace(str(copy), "the file")
-    return (
-        " ".join(last_line.rpartition("ERROR:")[2].rpartition("):")[2].split())
-        .rstrip(".!")
-        .replace(". ", "; ")
-    )
+    words = last_line.rpartition("ERROR:")[2].rpartition("):")[2].split()
+    return " ".join(words).rstrip(".!").replace(". ", "; ")
 
 
 def _grid_of(image: Any, shape: tuple[int, ...], plain: PlainFile) -> Grid:

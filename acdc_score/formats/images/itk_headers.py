@@ -18,6 +18,7 @@ from acdc_score.core.labels import MOST_CODES
 from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import Metered, OpenFile, gunzipped, inflate_zlib, read_to_end, require_size
 from acdc_score.formats.images.itk import PlainFile, read_with_itk
+from acdc_score.formats.readers import header_with_shape
 
 _MOST_HEADER_BYTES = 1 << 20
 
@@ -69,14 +70,13 @@ def read_mhd(file: OpenFile) -> Volume:
             meter = Metered(stored)
             plain = _plain_mha(fields, io.BufferedReader(meter), meter)
     else:
-        raise Refusal(
-            "unreadable-file", f"Its voxels are in {name}, which is not beside it", "Copy both files."
-        )
+        seen = "Its voxels are in {file}, which is not beside it"
+        raise Refusal("unreadable-file", seen, "Copy both files.", file=name)
     return read_with_itk(plain, ".mha")
 
 
 def read_nrrd(file: OpenFile) -> Volume:
-    """With its segments, if Slicer wrote it."""
+    """Reads an NRRD file, with its named segments if 3D Slicer wrote it."""
     plain = _plain_nrrd(file.stream, file.meter)
     volume = read_with_itk(plain, ".nrrd")
     listed = list(_segments(plain.notes))
@@ -85,10 +85,9 @@ def read_nrrd(file: OpenFile) -> Volume:
     shape = volume.voxels.shape[:3]
     layers = volume.voxels.reshape(*shape, -1, order="F")
     if len(listed) > MOST_CODES or max(layer for *_, layer in listed) >= layers.shape[3]:
-        raise Refusal(
-            "unreadable-file", f"Its header names a layer that it lacks, or over {MOST_CODES} segments"
-        )
-    header = volume.header and replace(volume.header, grid=replace(volume.header.grid, shape=shape))
+        seen = "Its header names a layer that it lacks, or over {limit} segments"
+        raise Refusal("unreadable-file", seen, limit=MOST_CODES)
+    header = volume.header and header_with_shape(volume.header, shape)
     segments = tuple(
         Segment(name, partial(np.equal, layers[..., layer], value)) for name, value, layer in listed
     )
@@ -96,15 +95,16 @@ def read_nrrd(file: OpenFile) -> Volume:
 
 
 def _segments(notes: Mapping[str, str]) -> Iterator[tuple[str, int, int]]:
-    """Each name, value and layer. Before Slicer 4.11 each segment had a layer to itself, and the value 1."""
+    """The name, label value and layer of each of Slicer's segments.
+
+    Before Slicer 4.11 each segment had a layer to itself, and the value 1.
+    """
     for key, name in notes.items():
-        if found := re.fullmatch("Segment([0-9]{1,6})_Name", key):
-            value, layer = (
-                notes.get(f"Segment{found[1]}_LabelValue", "1"),
-                notes.get(f"Segment{found[1]}_Layer", found[1]),
-            )
+        if match := re.fullmatch("(Segment([0-9]{1,6}))_Name", key):
+            segment, number = match.groups()
+            value, layer = notes.get(f"{segment}_LabelValue", "1"), notes.get(f"{segment}_Layer", number)
             if not re.fullmatch("[0-9]{1,9} [0-9]{1,9}", f"{value} {layer}") or int(value) == 0:
-                raise Refusal("unreadable-file", f"Its header is damaged at Segment{found[1]}")
+                raise Refusal("unreadable-file", "Its header is damaged at {field}", field=segment)
             yield _as_utf8(name), int(value), int(layer)
 
 
@@ -134,7 +134,9 @@ def _plain_mha(fields: Mapping[str, str], stream: IO[bytes], meter: Metered) -> 
     is_compressed = _is_true(fields.get("CompressedData", "False"))
     data = inflate_zlib(stream, size_bytes) if is_compressed else read_to_end(stream, size_bytes).data
     has_spacing = _gives_spacing(fields.get("ElementSpacing", fields.get("ElementSize", "")).split(), sizes)
-    lines = _kept(fields, [name for name in _MHA_FIELDS if has_spacing or name not in _MHA_SPACING], " = ")
+    lines = _header_text(
+        fields, [name for name in _MHA_FIELDS if has_spacing or name not in _MHA_SPACING], " = "
+    )
     return PlainFile(
         f"ObjectType = Image\n{lines}BinaryData = True\nElementDataFile = LOCAL\n",
         data,
@@ -144,7 +146,10 @@ def _plain_mha(fields: Mapping[str, str], stream: IO[bytes], meter: Metered) -> 
 
 
 def _gives_spacing(steps: Iterable[str], sizes: Sequence[int]) -> bool:
-    """`steps` holds a number or a vector per axis. An axis of length 1, of layers or of time needs none."""
+    """Whether a header gives a voxel size. `steps` holds a number or a vector for each axis.
+
+    An axis of length 1, of layers or of time needs none.
+    """
     known = [step for step, size in zip(steps, sizes, strict=False) if size > 1 and not _NO_STEP.search(step)]
     return len(known) >= min(3, sum(size > 1 for size in sizes))
 
@@ -178,7 +183,7 @@ def _plain_nrrd(stream: IO[bytes], meter: Metered) -> PlainFile:
     in_space = [size if kind in _SPATIAL_KINDS else 1 for size, kind in zip(sizes, kinds, strict=False)]
     has_spacing = _gives_spacing(steps, in_space)
     kept = [name for name in _NRRD_FIELDS if has_spacing or not name.startswith("spac")]
-    header = f"NRRD0005\n{_kept(fields, kept, ': ')}encoding: raw\n\n"
+    header = f"NRRD0005\n{_header_text(fields, kept, ': ')}encoding: raw\n\n"
     return PlainFile(header, data, _mm_per_unit(fields), "space units" in fields, notes, has_spacing)
 
 
@@ -199,38 +204,35 @@ def _header_lines(stream: IO[bytes]) -> Iterator[str]:
         yield line.strip().decode("latin-1")
     if not left_bytes:
         raise Refusal("too-large", "Its header does not end within the limit of 1 MiB")
-    raise Refusal(
-        "unreadable-file", "It is truncated inside its header, or is not of the format that its name says"
-    )
+    seen = "It is truncated inside its header, or is not of the format that its name says"
+    raise Refusal("unreadable-file", seen)
 
 
-def _kept(fields: Mapping[str, str], names: Iterable[str], separator: str) -> str:
+def _header_text(fields: Mapping[str, str], names: Iterable[str], separator: str) -> str:
+    """The lines of the named fields. Their values may hold only harmless characters."""
     kept = {name: fields[name] for name in names if name in fields}
     for name, value in kept.items():
         if not re.fullmatch(r"[\w \t.,()+?-]{1,1000}", value, re.ASCII):
-            raise Refusal("unreadable-file", f"Its header is damaged at {name}")
+            raise Refusal("unreadable-file", "Its header is damaged at {field}", field=name)
     return "".join(f"{name}{separator}{value}\n" for name, value in kept.items())
 
 
 def _sizes(text: str, n_axes: str) -> list[int]:
     sizes = text.split()
-    if (
-        not 0 < len(sizes) <= 5
-        or str(len(sizes)) != n_axes
-        or not all(re.fullmatch("[0-9]{1,30}", size) for size in sizes)
-    ):
+    are_numbers = all(re.fullmatch("[0-9]{1,30}", size) for size in sizes)
+    if not (are_numbers and 0 < len(sizes) <= 5 and str(len(sizes)) == n_axes):
         raise Refusal("unreadable-file", "Its header is damaged: it gives no valid shape")
     return list(map(int, sizes))
 
 
 def _size_bytes(sizes: list[int], voxel_type: str, patterns: Mapping[int, str]) -> int:
+    """The size of the voxel data. `patterns` has the names of the types, by their bytes per voxel."""
     require_size(sizes)
     for voxel_bytes, pattern in patterns.items():
         if re.fullmatch(pattern, voxel_type[:40], re.IGNORECASE):
             return math.prod(sizes) * voxel_bytes
-    raise Refusal(
-        "unreadable-file", f"Its voxel type {voxel_type[:40]!r} is no integer or float", "Save it as uint8."
-    )
+    seen = "Its voxel type {voxel_type!r} is no integer or float"
+    raise Refusal("unreadable-file", seen, "Save it as uint8.", voxel_type=voxel_type[:40])
 
 
 def _is_true(value: str) -> bool:
@@ -243,4 +245,5 @@ def _data_elsewhere() -> Refusal:
 
 
 def _other_encoding(encoding: str) -> Refusal:
-    return Refusal("unreadable-file", f"Its voxels are encoded as {encoding[:40]}", "Save it raw or gzipped.")
+    seen = "Its voxels are encoded as {encoding}"
+    return Refusal("unreadable-file", seen, "Save it raw or gzipped.", encoding=encoding[:40])

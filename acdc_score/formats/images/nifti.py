@@ -4,7 +4,6 @@ import math
 import operator
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
@@ -25,6 +24,7 @@ from acdc_score.formats.bounded import (
     require_end,
     require_size,
 )
+from acdc_score.formats.readers import header_with_shape
 from acdc_score.geometry.grids import Grid, spatial_shape
 
 # All that places the voxels, and nothing that could describe a patient.
@@ -34,18 +34,8 @@ GEOMETRY_FIELDS = (
 )
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the code in xyzt_units; any other means mm
 _MOST_EXTENSION_BYTES = 1 << 26
-_VOXEL_TYPES = {
-    2: "u1",
-    4: "i2",
-    8: "i4",
-    16: "f4",
-    64: "f8",
-    256: "i1",
-    512: "u2",
-    768: "u4",
-    1024: "i8",
-    1280: "u8",
-}
+_INTEGER_TYPES = {2: "u1", 512: "u2", 768: "u4", 1280: "u8", 256: "i1", 4: "i2", 8: "i4", 1024: "i8"}
+_VOXEL_TYPES = _INTEGER_TYPES | {16: "f4", 64: "f8"}
 
 
 class _Version(NamedTuple):
@@ -56,7 +46,7 @@ class _Version(NamedTuple):
 
 
 def _floats_from(offset: int, kind: str) -> dict[str, tuple[int, str]]:
-    """The quaternion, its offset and the rows of the affine follow each other."""
+    """The layout of the quaternion, its offset and the affine's rows, which follow each other."""
     layout = {}
     for name in GEOMETRY_FIELDS[4:]:
         layout[name] = offset, f"4{kind}" if name.startswith("srow") else kind
@@ -88,6 +78,8 @@ _VERSIONS = {
 
 
 class _Contents(NamedTuple):
+    """What a header says of the voxels that follow it."""
+
     header: Header
     dtype: np.dtype[Any]
     gap_bytes: int  # between the header and the voxels
@@ -124,16 +116,15 @@ def stream_nifti(file: OpenFile) -> Series:
     contents = _read_header(file.stream)
     shape = contents.header.grid.shape
     require_size(shape[:3])
-    header = replace(contents.header, grid=replace(contents.header.grid, shape=shape[:3]))
+    header = header_with_shape(contents.header, shape[:3])
     frame_bytes, n_frames = math.prod(shape[:3]) * contents.dtype.itemsize, math.prod(shape[3:])
     file.meter.allow(contents.gap_bytes + n_frames * frame_bytes)
 
     def frames() -> Iterator[Volume]:
         read_next(file.stream, contents.gap_bytes)
         for done_bytes in range(0, n_frames * frame_bytes, frame_bytes):
-            yield _volume(
-                read_next(file.stream, frame_bytes, done_bytes, n_frames * frame_bytes), contents, header
-            )
+            data = read_next(file.stream, frame_bytes, done_bytes, n_frames * frame_bytes)
+            yield _volume(data, contents, header)
         require_end(file.stream)
 
     return Series(shape, frames())
@@ -159,32 +150,32 @@ def _volume(data: NDArray[np.uint8], contents: _Contents, header: Header) -> Vol
     return Volume(header, voxels, contents.plain_for_itk)
 
 
+def _unpacked(kind: str, block: bytes, offset: int = 0) -> Any:
+    """A field of a header: one value, or a list of several."""
+    values = struct.unpack_from(kind, block, offset)
+    return list(values) if len(values) > 1 else values[0]
+
+
 @lru_cache(maxsize=16)
 def _contents_of(block: bytes) -> _Contents:
     version, byte_order = _VERSIONS[block[:4]]
-    fields: dict[str, Any] = {}
-    for name, (start, kind) in version.layout.items():
-        values = struct.unpack_from(byte_order + kind, block, start)
-        fields[name] = list(values) if len(values) > 1 else values[0]
+    fields = {name: _unpacked(byte_order + kind, block, at) for name, (at, kind) in version.layout.items()}
     if fields["magic"] != version.magic:
         raise Refusal("unreadable-file", "Its header is damaged, or is that of an .hdr and .img pair")
     n_axes, *sizes = fields["dim"]
-    is_series = n_axes in (4, 5) and len(spatial_shape(sizes[:n_axes])) == 4
-    require_size(
-        sizes[:n_axes] if 1 <= n_axes <= len(sizes) else (),
-        MOST_STREAMED_VOXELS if is_series else MOST_VOXELS,
-    )
+    sizes = sizes[:n_axes] if 1 <= n_axes <= len(sizes) else []
+    is_series = n_axes in (4, 5) and len(spatial_shape(sizes)) == 4
+    require_size(sizes, MOST_STREAMED_VOXELS if is_series else MOST_VOXELS)
     offset = float(fields["vox_offset"])
     if not offset <= _MOST_EXTENSION_BYTES:
-        raise Refusal(
-            "too-large", f"Its header claims {offset:,.0f} bytes of extensions; the limit is 64 MiB"
-        )
+        seen = "Its header claims {n_bytes:,.0f} bytes of extensions; the limit is 64 MiB"
+        raise Refusal("too-large", seen, n_bytes=offset)
     slope, intercept = float(fields["scl_slope"]), float(fields["scl_inter"])
     is_scaled = math.isfinite(slope) and slope != 0
-    header = _header_of(fields, spatial_shape(sizes[:n_axes]), n_axes, version.precision)
+    header = _header_of(fields, spatial_shape(sizes), n_axes, version.precision)
     if fields["datatype"] not in _VOXEL_TYPES:
-        seen = f"Its voxels have the NIfTI type {fields['datatype']}, which is no integer or float"
-        raise Refusal("unreadable-file", seen, "Save it as uint8.")
+        seen = "Its voxels have the NIfTI type {voxel_type}, which is no integer or float"
+        raise Refusal("unreadable-file", seen, "Save it as uint8.", voxel_type=fields["datatype"])
     return _Contents(
         header=header,
         dtype=np.dtype(byte_order + _VOXEL_TYPES[fields["datatype"]]),
@@ -196,6 +187,7 @@ def _contents_of(block: bytes) -> _Contents:
 
 
 def _header_of(fields: Mapping[str, Any], shape: tuple[int, ...], n_axes: int, precision: float) -> Header:
+    """The grid by the sform, or else by the qform, or else by the voxel size alone."""
     mm_per_unit = _MM_PER_UNIT.get(fields["xyzt_units"] & 7, 1.0)
     steps = [abs(step) for step in fields["pixdim"][1:4]]
     if fields["sform_code"]:
@@ -239,7 +231,7 @@ def _from_quaternion(
 
 
 def _is_plain(affine_mm: tuple[tuple[float, ...], ...], spacing_mm: tuple[float, ...]) -> bool:
-    """ITK reads any NIfTI-1 whose axes are orthonormal."""
+    """Whether the axes are finite and at right angles. ITK reads any such NIfTI-1 file."""
     *axes, origin = zip(*affine_mm, strict=True)
     lengths = [math.hypot(*axis) for axis in axes]
     if not (all(0 < length < math.inf for length in lengths) and all(map(math.isfinite, origin))):
@@ -252,34 +244,25 @@ def _is_plain(affine_mm: tuple[tuple[float, ...], ...], spacing_mm: tuple[float,
 
 
 def header_from_fields(shape: tuple[int, ...], geometry: Mapping[str, Any]) -> Header:
-    """For an index. Raises ValueError or TypeError for a field that no NIfTI-2 header could hold."""
+    """The header of a case in an index, from its saved `GEOMETRY_FIELDS`.
+
+    Raises ValueError or TypeError for a field that no NIfTI-2 header could hold.
+    """
     fields: dict[str, Any] = {}
     for name in GEOMETRY_FIELDS:
-        kind, given = _NIFTI_2.layout[name][1], geometry[name]
+        kind, value = _NIFTI_2.layout[name][1], geometry[name]
+        values = value if len(kind) > 1 else [int(value) if kind == "i" else value]
         try:
-            values = struct.unpack(
-                kind,
-                struct.pack(kind, *given)
-                if len(kind) > 1
-                else struct.pack(kind, int(given) if kind == "i" else given),
-            )
+            fields[name] = _unpacked(kind, struct.pack(kind, *values))
         except struct.error as error:
             raise ValueError(f"{name}: {error}") from None
-        fields[name] = list(values) if len(values) > 1 else values[0]
     return _header_of(fields, shape, 3, _NIFTI_1.precision)
 
 
 def header_from_grid(grid: Grid) -> Header:
-    """For a grid that was read from another format."""
+    """The NIfTI header of a grid that was read from another format."""
     with np.errstate(all="ignore"):
-        *rows, steps = (
-            np.array(values, np.float32).tolist() for values in (*grid.affine_mm, grid.spacing_mm)
-        )
-    fields = dict.fromkeys(GEOMETRY_FIELDS, 0.0) | dict(
-        zip(("srow_x", "srow_y", "srow_z"), rows, strict=True)
-    )
-    return Header(
-        grid,
-        fields
-        | {"pixdim": [1.0, *steps, 1.0, 1.0, 1.0, 1.0], "xyzt_units": 2, "qform_code": 0, "sform_code": 1},
-    )
+        x, y, z = np.array(grid.affine_mm, np.float32).tolist()
+        pixdim = np.array([1, *grid.spacing_mm, 1, 1, 1, 1], np.float32).tolist()
+    fields = dict.fromkeys(GEOMETRY_FIELDS, 0.0) | {"srow_x": x, "srow_y": y, "srow_z": z, "pixdim": pixdim}
+    return Header(grid, fields | {"xyzt_units": 2, "qform_code": 0, "sform_code": 1})

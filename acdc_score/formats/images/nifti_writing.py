@@ -23,18 +23,15 @@ def _filled(fields: Nifti1Header, shape: tuple[int, ...], geometry: Mapping[str,
 
 def _fitting_header(shape: tuple[int, ...], geometry: Mapping[str, Any]) -> Nifti1Header:
     """NIfTI-1, which more programs read, unless a value is too large for its fields."""
-    if (
-        max(shape) < 1 << 15
-        and 0 <= geometry["xyzt_units"] < 256
-        and max(abs(geometry["qform_code"]), abs(geometry["sform_code"])) < 1 << 15
-    ):
+    largest = max(*shape, abs(geometry["qform_code"]), abs(geometry["sform_code"]))
+    if largest < 1 << 15 and 0 <= geometry["xyzt_units"] < 256:
         with suppress(FloatingPointError), np.errstate(over="raise"):
             return _filled(Nifti1Header(), shape, geometry)
     return _filled(Nifti2Header(), shape, geometry)
 
 
 def nifti_bytes(voxels: NDArray[Any], header: Header, gzipped: bool = True) -> bytes:
-    """The same bytes for the same voxels."""
+    """A NIfTI file of the voxels with the geometry of `header`. It has no date, so its bytes repeat."""
     fields = _fitting_header(voxels.shape, header.nifti_fields)
     fields.set_data_dtype(voxels.dtype)
     fields["vox_offset"] = fields.single_vox_offset

@@ -20,6 +20,7 @@ from acdc_score.formats.bounded import ALLOWANCE_BYTES, OpenFile, require_size, 
 _START = struct.Struct(">8s8xII")
 _MOST_BYTES_PER_PIXEL = 8
 _MOST_PAGES = 10_000
+_COMPRESSION_TAG, _JPEG_CODES = 259, (6, 7)
 _DAMAGE = (OSError, SyntaxError, ValueError, LookupError, TypeError, EOFError, struct.error, UserWarning)
 
 
@@ -37,11 +38,11 @@ def read_png(file: OpenFile) -> Volume:
         require_size(picture.size)
         return Volume(None, _labels_of(picture)[:, :, None], axes_are_known=True, is_picture=True)
     except _DAMAGE as error:
-        raise Refusal("unreadable-file", f"It is truncated or corrupt ({error})") from None
+        raise Refusal("unreadable-file", "It is truncated or corrupt ({cause})", cause=str(error)) from None
 
 
 def read_tiff(file: OpenFile) -> Volume:
-    """A page per slice."""
+    """Reads a TIFF that has a page for each slice."""
     planes: list[NDArray[Any]] = []
     with seekable(file.entry) as stream, warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # Pillow only warns of a file that ends early
@@ -49,22 +50,22 @@ def read_tiff(file: OpenFile) -> Volume:
             for page in ImageSequence.Iterator(TiffImageFile(stream)):
                 require_size((*page.size, len(planes) + 1))
                 if len(planes) == _MOST_PAGES:
-                    raise Refusal("too-large", f"It has more pages than the limit of {_MOST_PAGES:,}")
-                if page.tag_v2.get(259) in (6, 7):  # type: ignore[attr-defined]
                     raise Refusal(
-                        "unreadable-file",
-                        "It is compressed as JPEG, which changes labels",
-                        "Save it losslessly.",
+                        "too-large", "It has more pages than the limit of {limit:,}", limit=_MOST_PAGES
                     )
+                if page.tag_v2.get(_COMPRESSION_TAG) in _JPEG_CODES:  # type: ignore[attr-defined]
+                    seen = "It is compressed as JPEG, which changes labels"
+                    raise Refusal("unreadable-file", seen, "Save it losslessly.")
                 planes.append(_labels_of(page))
             volume = Volume(None, np.stack(planes, -1), axes_are_known=True, is_picture=True)
         except (*_DAMAGE, Image.DecompressionBombError) as error:
-            raise Refusal("unreadable-file", f"It is truncated, corrupt or no TIFF stack ({error})") from None
+            seen = "It is truncated, corrupt or no TIFF stack ({cause})"
+            raise Refusal("unreadable-file", seen, cause=str(error)) from None
     return replace(volume, spacing_mm=_spacing_beside(file))
 
 
 def _spacing_beside(file: OpenFile) -> tuple[float, ...] | None:
-    """nnU-Net keeps it in a .json of the same name, in the order z, y, x."""
+    """The voxel size that nnU-Net keeps in a .json of the same name, in the order z, y, x."""
     name = file.entry.path.rpartition("/")[2].rpartition(".")[0] + ".json"
     if (entry := file.entry.beside(name)) is None:
         return None
@@ -75,22 +76,25 @@ def _spacing_beside(file: OpenFile) -> tuple[float, ...] | None:
             return None
         z, y, x = np.array(spacing, np.float32).tolist()
     except (ValueError, TypeError, AttributeError, RecursionError):
-        advice = 'Write the voxel size in mm as {"spacing": [Z, Y, X]}.'
-        raise Refusal("unreadable-file", f"The {name} beside it gives no voxel size", advice) from None
-    return None if x == y == z == 1 else (x, y, z)  # which scripts write when they do not know
+        advice = 'Write the voxel size in mm as {{"spacing": [Z, Y, X]}}.'
+        raise Refusal(
+            "unreadable-file", "The {file} beside it gives no voxel size", advice, file=name
+        ) from None
+    return None if x == y == z == 1 else (x, y, z)  # scripts write 1 when they do not know
 
 
 def _labels_of(picture: Image.Image) -> NDArray[Any]:
-    """[x, y]. Grey may be saved as colour, if nothing in it is transparent."""
+    """A picture's pixels as [x, y]. A colour picture is accepted if it is all grey and opaque."""
     pixels = np.asarray(picture)
     if pixels.ndim == 3:
         has_alpha = picture.mode.endswith("A")
         colours = pixels[..., :-1] if has_alpha else pixels
         if (colours != colours[..., :1]).any() or (has_alpha and pixels[..., -1].min() < 255):
             seen = (
-                f"It is a picture in colour or with transparency ({picture.mode}), where labels are one "
-                "number per pixel"
+                "It is a picture in colour or with transparency ({mode}), "
+                "where labels are one number per pixel"
             )
-            raise Refusal("unreadable-file", seen, "Save the labels as a grey or palette picture.")
+            advice = "Save the labels as a grey or palette picture."
+            raise Refusal("unreadable-file", seen, advice, mode=picture.mode)
         pixels = pixels[..., 0]
     return (pixels.astype(np.uint8) if pixels.dtype == np.bool_ else pixels).T

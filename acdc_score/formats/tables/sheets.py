@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acdc_score.core.findings import Problem
 from acdc_score.core.keys import find_patients
 from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
@@ -26,17 +27,30 @@ TABLE_ENDINGS = (".csv", ".tsv", ".txt", *WORKBOOKS, *_OTHER_WORKBOOKS)
 PATIENT_COLUMN = re.compile(
     r"e?id|mrn|pid|(patient|pat|subject|case|study)s?([ _.-]?(id|number|no|nr|code|#))?\.?"
 )
+_IsHeader = Callable[[Sequence[str]], bool]
 
 
 def is_table(path: Path) -> bool:
+    """Whether the path is named as a text table or a workbook, and is no folder."""
     return path.name.lower().endswith(TABLE_ENDINGS) and not path.is_dir()
 
 
 class SheetError(UsageError):
-    """It names the file, and the line where there is one."""
+    """A table cannot be read. The message names the file, and the line where there is one.
+
+    It takes the templates and facts of a `Problem`. Without advice, it says only what was seen.
+    """
+
+    def __init__(self, seen: str, advice: str = "", /, **facts: Any) -> None:
+        self.problem = Problem("unreadable-file", seen.removesuffix("."), advice, **facts)
+
+    def __str__(self) -> str:
+        return str(self.problem) if self.problem.advice else f"{self.problem.what_was_seen}."
 
 
 class SheetRow(NamedTuple):
+    """A row and its line number. Calling it with a column gives the tidied cell, or "" if it has none."""
+
     number: int
     cells: dict[str, str]  # by column, untrimmed
 
@@ -45,50 +59,54 @@ class SheetRow(NamedTuple):
 
 
 class Sheet(NamedTuple):
+    """A table that has been split into cells."""
+
     columns: list[str]  # trimmed, in lower case
     lines: list[SheetRow]
     titles: Sequence[str] = ()  # the lines above the header
 
     def calling(self, column: str, others: re.Pattern[str], file: str) -> "Sheet":
-        """With that column, if it lacks it and has one under another of its usual names."""
-        found = [] if column in self.columns else list(filter(others.fullmatch, self.columns))
-        if len(found) > 1:
-            raise SheetError(
-                f"In {file}, each of {first_few(found)} could be the {column}. Call one of them that."
-            )
-        renamed = dict.fromkeys(found, column)
-        return Sheet(
-            [renamed.get(name, name) for name in self.columns],
-            [
-                line._replace(cells={renamed.get(name, name): cell for name, cell in line.cells.items()})
-                for line in self.lines
-            ],
-            self.titles,
-        )
+        """Renames the one column that matches `others` to `column`, unless the sheet has that already."""
+        rivals = [] if column in self.columns else list(filter(others.fullmatch, self.columns))
+        if len(rivals) > 1:
+            seen = "In {file}, each of {rivals:few} could be the {column}"
+            raise SheetError(seen, "Call one of them that.", file=file, rivals=rivals, column=column)
+        renamed = dict.fromkeys(rivals, column)
+        lines = [
+            line._replace(cells={renamed.get(name, name): cell for name, cell in line.cells.items()})
+            for line in self.lines
+        ]
+        return Sheet([renamed.get(name, name) for name in self.columns], lines, self.titles)
 
 
 def read_text(path: Path, is_wanted: Callable[[str], object] = bool) -> str:
-    """A workbook gives the one sheet that `is_wanted`, as text with tabs."""
+    """The text of a table on disk. See `table_text` for workbooks."""
     if path.suffix.lower() in _OTHER_WORKBOOKS:
-        raise SheetError(f"{path.name} is a kind of workbook that cannot be read. Save it as .xlsx or CSV.")
+        seen = "{file} is a kind of workbook that cannot be read"
+        raise SheetError(seen, "Save it as .xlsx or CSV.", file=path.name)
     return table_text(read_bytes(path), path.name, is_wanted)
 
 
 def read_bytes(path: Path) -> bytes:
+    """The bytes of a file. Raises `SheetError` if it cannot be read, or is past the limit for a table."""
     try:
         with path.open("rb") as stream:
             return _within_limit(stream.read(MOST_BYTES + 1), path.name)
     except OSError as error:
-        raise SheetError(f"{path.name} cannot be read: {error.strerror}.") from None
+        raise SheetError("{file} cannot be read: {cause}", file=path.name, cause=error.strerror) from None
 
 
 def _within_limit(data: bytes, file: str) -> bytes:
     if len(data) > MOST_BYTES:
-        raise SheetError(f"{file} is larger than the limit of {MOST_BYTES >> 20} MiB.")
+        raise SheetError("{file} is larger than the limit of {mib} MiB", file=file, mib=MOST_BYTES >> 20)
     return data
 
 
 def table_text(data: bytes, file: str, is_wanted: Callable[[str], object] = bool) -> str:
+    """The text of a table, from the bytes of the file of that name.
+
+    A workbook gives one sheet with tabs between the cells: the one whose text `is_wanted`, or else the first.
+    """
     _within_limit(data, file)
     if not file.lower().endswith(WORKBOOKS):
         return as_text(data, file)
@@ -97,64 +115,60 @@ def table_text(data: bytes, file: str, is_wanted: Callable[[str], object] = bool
     try:
         filled = {name: text for name, text in sheets_as_text(data, MOST_BYTES).items() if text.strip()}
     except ValueError as error:
-        raise SheetError(f"{file} cannot be read: {error}.") from None
+        raise SheetError("{file} cannot be read: {cause}", file=file, cause=str(error)) from None
     wanted = [name for name, text in filled.items() if is_wanted(text)] or list(filled)[:1]
     if len(wanted) > 1:
-        raise SheetError(f"{file} has the sheets {first_few(wanted)}, and each could be meant. Keep one.")
+        seen = "{file} has the sheets {sheets:few}, and each could be meant"
+        raise SheetError(seen, "Keep one.", file=file, sheets=wanted)
     return filled[wanted[0]] if wanted else ""
 
 
 def as_text(data: bytes, file: str) -> str:
-    """UTF-8, or what Excel saves on Windows: UTF-16 with its mark, or cp1252."""
+    """Decodes UTF-8, or what Excel saves on Windows: UTF-16 with its mark, or cp1252."""
     from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
-        raise SheetError(f"{file} is no text. Save it as CSV UTF-8.")
+        raise SheetError("{file} is no text", "Save it as CSV UTF-8.", file=file)
     return text
 
 
-def parse_sheet(
-    text: str, file: str, is_header: Callable[[Sequence[str]], bool], spaced: bool = True
-) -> Sheet | None:
-    """None if no line is a header."""
+def parse_sheet(text: str, file: str, is_header: _IsHeader, spaced: bool = True) -> Sheet | None:
+    """Finds the header and the separator, and splits the rows below. None if no line is a header.
+
+    `is_header` is given the cells of a line in lower case. If `spaced`, spaces may be the separator.
+    """
     lines = io.StringIO(text, newline="").readlines()
-    filled = list(
-        itertools.islice((at for at, line in enumerate(lines) if re.search(r"\w", line)), _MOST_TITLE_LINES)
-    )
+    with_words = (at for at, line in enumerate(lines) if re.search(r"\w", line))
+    filled = list(itertools.islice(with_words, _MOST_TITLE_LINES))
     # Spaces separate only where nothing else does: titles have them too.
     for separators in (_SEPARATORS, " ") if spaced else (_SEPARATORS,):
         headers = [_header_in(lines[at], separators, is_header) for at in filled]
         for at, header, next_header in zip(filled, headers, [*headers[1:], None], strict=False):
             if header and not next_header:
                 separator, cells = header
-                return _body(cells, _rows(lines[at + 1 :], separator, file, at + 1), file)._replace(
-                    titles=lines[:at]
-                )
+                body = _body(cells, _rows(lines[at + 1 :], separator, file, at + 1), file)
+                return body._replace(titles=lines[:at])
     return None
 
 
-def _possible_headers(text: str, is_header: Callable[[Sequence[str]], bool]) -> list[list[str]]:
-    """Among the first lines, those with the most cells first: a title has fewer."""
+def _possible_headers(text: str, is_header: _IsHeader) -> list[list[str]]:
+    """Up to three of the first lines that could be the header, widest first: a title has fewer cells."""
     lines = itertools.islice(filter(str.strip, io.StringIO(text, newline="")), _MOST_TITLE_LINES)
     headers = [header[1] for line in lines if (header := _header_in(line, _SEPARATORS, is_header))]
     return sorted(headers, key=lambda cells: -sum(map(bool, cells)))[:3]
 
 
-def _header_in(
-    line: str, separators: str, is_header: Callable[[Sequence[str]], bool]
-) -> tuple[str, list[str]] | None:
+def _header_in(line: str, separators: str, is_header: _IsHeader) -> tuple[str, list[str]] | None:
+    """The separator that makes the line a header with the most cells, and those cells."""
     line = line[: csv.field_size_limit()]
     readings = [(mark, _folded(next(_reader([line], mark, strict=False), []))) for mark in separators]
-    return max(
-        (reading for reading in readings if is_header(reading[1])),
-        key=lambda reading: len(reading[1]),
-        default=None,
-    )
+    headers = [(separator, cells) for separator, cells in readings if is_header(cells)]
+    return max(headers, key=lambda header: len(header[1]), default=None)
 
 
 def _tidied(cell: str) -> str:
-    """Cells that look the same are the same, whatever spaces they were pasted with."""
+    """Drops invisible characters and spare spaces, so that cells which look the same are the same."""
     return " ".join(_INVISIBLE.sub("", cell).split())
 
 
@@ -171,6 +185,7 @@ def _reader(lines: Sequence[str], separator: str, strict: bool) -> Any:
 def _rows(
     lines: Sequence[str], separator: str, file: str, lines_before: int
 ) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row, with the number of the line on which it starts."""
     reader = _reader(lines, separator, strict=True)
     start = lines_before + 1
     try:
@@ -178,25 +193,23 @@ def _rows(
             yield start, cells
             start = lines_before + reader.line_num + 1
     except csv.Error as error:
-        raise SheetError(
-            f"{file}, line {start}: a quote is out of place or a cell too long ({error})."
-        ) from None
+        seen = "{file}, line {line}: a quote is out of place or a cell too long ({cause})"
+        raise SheetError(seen, file=file, line=start, cause=str(error)) from None
 
 
 def _body(header: list[str], rows: Iterator[tuple[int, list[str]]], file: str) -> Sheet:
     columns = [name for name in header if name]
     if len(set(columns)) < len(columns):
         repeated = next(name for at, name in enumerate(columns) if name in columns[:at])
-        raise SheetError(f"{file} has the column {repeated!r} twice. Keep one.")
+        raise SheetError("{file} has the column {column!r} twice", "Keep one.", file=file, column=repeated)
     lines = []
     for number, cells in rows:
         if not "".join(cells).strip() or _folded(cells) == header:
             continue
         if "".join(cells[len(header) :]).strip():
-            raise SheetError(
-                f"{file}, line {number}: it has {len(cells)} cells and the header {len(header)}. "
-                "Decimal commas need quotes, or semicolons between the cells."
-            )
+            seen = "{file}, line {line}: it has {n_cells} cells and the header {n_columns}"
+            advice = "Decimal commas need quotes, or semicolons between the cells."
+            raise SheetError(seen, advice, file=file, line=number, n_cells=len(cells), n_columns=len(header))
         lines.append(SheetRow(number, dict(zip(header, cells, strict=False))))
     return Sheet(columns, lines)
 
@@ -208,7 +221,7 @@ class WordLine(NamedTuple):
 
 
 def word_lines(text: str) -> list[WordLine]:
-    """For a file without a header. Comments and empty lines are left out."""
+    """Splits a file without a header into words. Comments and empty lines are left out."""
     lines = []
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         kept = re.sub(r"(?i)\bpatient (?=[0-9])", "patient", re.sub(r"""(^["']?|\s)#.*""", "", line))
@@ -218,7 +231,10 @@ def word_lines(text: str) -> list[WordLine]:
 
 
 def n_titles(lines: Sequence[WordLine], names_patient: Callable[[WordLine], object]) -> int:
-    """A misspelt patient has a digit in it, and must not pass for a title."""
+    """How many lines come before the first row.
+
+    A line whose first word has a digit is a row, so that a misspelt patient cannot pass for a title.
+    """
     rows = (at for at, line in enumerate(lines) if names_patient(line) or re.search("[0-9]", line.words[0]))
     return next(rows, len(lines))
 
@@ -245,7 +261,10 @@ def patient_sheet(text: str, file: str, known: Collection[str]) -> tuple[Sheet, 
 
 
 def column_of_patients(sheet: Sheet, file: str, known: Collection[str]) -> str | None:
-    """Names beat bare numbers, which may be ages or the numbers of rows."""
+    """The column that names the most patients, or None if none names any.
+
+    Names count before bare numbers, which may be ages or the numbers of rows.
+    """
     merits = {}
     for column in sheet.columns:
         cells = {line(column) for line in sheet.lines if find_patients(line(column), known)}

@@ -19,7 +19,7 @@ _QUANTITIES = {
     "ef": "ef|ejectionfraction",
     "mass": f"{_ED}?m(ass)?|m(ass)?{_ED}",
 }
-# Each with what it is in ml, g or %.
+# Each unit, with the factor that turns it into ml, g or %.
 _UNITS = {
     "volume": {"ml": 1.0, "cc": 1.0, "ccm": 1.0, "cm3": 1.0, "mm3": 1e-3, "ul": 1e-3, "μl": 1e-3, "l": 1e3},
     "mass": {"g": 1.0, "gr": 1.0, "gram": 1.0, "grams": 1.0, "mg": 1e-3},
@@ -33,6 +33,8 @@ _UNIT = re.compile(
 
 
 class Meaning(NamedTuple):
+    """The measure in a column, and the factor that turns its numbers into ml, g or %."""
+
     measure: str  # as in patients.csv. Those that end in _bsa are per square metre
     scale: float = 1.0
     unit: str = ""  # as the heading has it
@@ -43,41 +45,37 @@ class Meaning(NamedTuple):
 
     @property
     def units(self) -> list[str]:
-        """Those that its cells may repeat."""
+        """The units that may follow the number in a cell."""
         plain = self.unit or ("%" if self.is_ejection_fraction else "g" if "mass" in self.measure else "ml")
         return [f"{plain}/m2"] if self.measure.endswith("_bsa") else [plain]
 
 
 def plain(text: str) -> str:
+    """Trimmed, in lower case, and with letters such as a superscript 2 in their plain form."""
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
 def meaning_of(heading: str) -> Meaning | None:
-    """None for a heading that says anything more, such as a normal range or a value per metre of height."""
+    """What a heading such as `LVEDV (ml)` means.
+
+    None if it names no measure, or says anything more, such as a normal range or a value per metre of height.
+    """
     text, n_indexed = _PER_M2.subn(" ", plain(heading))
-    unit = found[1] if (found := _UNIT.search(text.rstrip("_ "))) else ""
-    words = squeezed(text[: found.start()] if found else text)
+    unit = unit_match[1] if (unit_match := _UNIT.search(text.rstrip("_ "))) else ""
+    words = squeezed(text[: unit_match.start()] if unit_match else text)
     sides = []
     for side, names in _SIDES.items():
-        # In `volv` and `edvlv` the letters are no side, or only the last are.
-        words, n_found = re.subn(
-            rf"(?:^|(?<=^i))({names})|({names})(?=i?\Z)|(?<=vol)({names})|(?<=ed|es)({names})",
-            "",
-            words,
-            count=1,
-        )
+        # Letters count as a side only at either end, or after "vol", "ed" or "es".
+        pattern = rf"(?:^|(?<=^i))({names})|({names})(?=i?\Z)|(?<=vol)({names})|(?<=ed|es)({names})"
+        words, n_found = re.subn(pattern, "", words, count=1)
         sides += [side] * n_found
     for quantity, names in _QUANTITIES.items():
         if spelt := re.fullmatch(f"(?:{names})(?P<i>i)?|(?P<first>i)(?:{names})", words):
             units = _UNITS.get(quantity, _UNITS["volume"])
             is_indexed = bool(n_indexed or spelt["i"] or spelt["first"])
             side = "myo" if quantity == "mass" or "myo" in sides else sides[0] if sides else "lv"
-            is_sound = not ("rv" in sides and (side == "myo" or "lv" in sides)) and (sides or len(words) > 1)
-            if (
-                is_sound
-                and unit in ("", *units)
-                and not (side == "myo" and quantity in ("sv", "ef"))
-                and not (is_indexed and quantity == "ef")
-            ):
+            is_clear = not ("rv" in sides and (side == "myo" or "lv" in sides)) and (sides or len(words) > 1)
+            is_absurd = (side == "myo" and quantity in ("sv", "ef")) or (is_indexed and quantity == "ef")
+            if is_clear and not is_absurd and unit in ("", *units):
                 return Meaning(f"{side}_{quantity}{'_bsa' if is_indexed else ''}", units.get(unit, 1.0), unit)
     return None

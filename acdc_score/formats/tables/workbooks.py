@@ -11,14 +11,15 @@ _MOST_INFLATION = 4  # of the limit on text, as XML is wordy
 
 
 def sheets_as_text(data: bytes, most_letters: int) -> dict[str, str]:
-    """Each visible sheet by name. A formula gives its saved value. Raises ValueError with the cause."""
+    """The text of each visible sheet, by name. Raises ValueError with the cause.
+
+    A formula gives its saved value.
+    """
     too_large = ValueError(f"it holds more than the limit of {most_letters >> 20} MiB of text")
     sheets = {}
     try:
-        if (
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-            > _MOST_INFLATION * most_letters
-        ):
+        n_bytes = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        if n_bytes > _MOST_INFLATION * most_letters:
             raise too_large
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -33,14 +34,14 @@ def sheets_as_text(data: bytes, most_letters: int) -> dict[str, str]:
                         raise too_large
                 sheets[sheet.title] = text.getvalue()
     except Exception as error:  # openpyxl passes on whatever its parsers raise
-        raise (
-            too_large if error is too_large else ValueError("it is damaged, encrypted or no workbook")
-        ) from None
+        if error is too_large:
+            raise
+        raise ValueError("it is damaged, encrypted or no workbook") from None
     return sheets
 
 
 def _shown(value: object, number_format: str | None) -> str:
-    """The formats that change a number's meaning are kept: percent, and an ID's leading zeros."""
+    """A cell as text. Two formats change what a number means, and are kept: percent, and leading zeros."""
     if isinstance(value, int | float) and not isinstance(value, bool) and number_format:
         if number_format.endswith("%") and '"' not in number_format and "\\" not in number_format:
             return f"{100 * value:.15g}%"
