@@ -102,9 +102,8 @@ def require_size(shape: Sequence[int], most_voxels: int = MOST_VOXELS) -> None:
     if not shape:
         raise Refusal("unreadable-file", "Its header is damaged: it gives the shape none")
     if min(shape) < 1:
-        raise Refusal(
-            "unreadable-file", "Its header is damaged: it gives the shape {shape:size}", shape=shape
-        )
+        seen = "Its header is damaged: it gives the shape {shape:size}"
+        raise Refusal("unreadable-file", seen, shape=shape)
     if math.prod(shape) > most_voxels:
         seen = "Its header claims {shape:size} voxels; the limit is {limit:,} in all"
         raise Refusal("too-large", seen, shape=shape, limit=most_voxels)

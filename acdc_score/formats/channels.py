@@ -84,9 +84,8 @@ def as_channels(values: NDArray[Any], labels: Labels) -> Channels | None:
         return Channels(PROBABILITIES, list(values), regions) if is_stack and are_shares else None
     meanings = tuple((value,) for value in (classes if len(values) == len(classes) else range(len(values))))
     if are_shares and (np.abs(sample.sum(axis=0) - 1) <= _SUM_NOISE).all():
-        return Channels(
-            ONE_HOT if are_integers and _is_binary(values) else PROBABILITIES, list(values), meanings
-        )
+        kind = ONE_HOT if are_integers and _is_binary(values) else PROBABILITIES
+        return Channels(kind, list(values), meanings)
     if is_stack and not are_integers and not are_shares and _are_logits(sample):
         return Channels(LOGITS, list(values), meanings)
     return None

@@ -1,5 +1,6 @@
 """Each table that users type or save gives the same result in any usual spelling."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from helpers import FIXTURES, GOOD, REFERENCE, box, contents, save, stray
 
 from acdc_score import UsageError, score
 from acdc_score.formats.tables.patient_list import read_patient_list
+from acdc_score.formats.tables.sheets import SheetError
 
 SPELLINGS = {
     "semicolons": lambda text: re.sub(r"(?<=\d)\.(?=\d)", ",", text.replace(",", ";")),
@@ -146,3 +148,15 @@ def test_many_numbers_get_the_advice_to_bin_them(n_ages):
     results = score("run", "truth", metadata="ages.csv", resamples=2, strict=True)
     assert results.ok
     assert ("Bin them" in "".join(results.notes)) == (n_ages > 20)
+
+
+@pytest.mark.parametrize(
+    ("advice", "said"),
+    [("", "{a}.csv has 2 sheets."), ("Keep one of {n}.", "{a}.csv has 2 sheets. Keep one of 2.")],
+)
+def test_a_sheet_error_keeps_its_facts_in_another_process(advice, said):
+    error = pickle.loads(pickle.dumps(SheetError("{file} has {n} sheets", advice, file="{a}.csv", n=2)))
+    assert str(error) == said
+    assert error.problem.code == "unreadable-file"
+    assert error.problem.advice == advice
+    assert error.problem.facts == {"file": "{a}.csv", "n": 2}

@@ -58,10 +58,8 @@ def read_dataset(entry: Entry, before: int = 1 << 32) -> Dataset:
         dataset = read_partial(source, lambda tag, _vr, _length: int(tag) >= before, force=True)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         dataset.file_meta = FileMetaDataset()
-        is_implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = (
-            ImplicitVRLittleEndian if is_implicit else ExplicitVRLittleEndian
-        )
+        syntax = ImplicitVRLittleEndian if dataset.original_encoding[0] else ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
     return dataset
 
 

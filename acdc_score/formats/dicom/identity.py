@@ -38,9 +38,8 @@ def identity_of(entry: Entry) -> Identity:
         # A name with a digit in it is a pseudonym.
         words = [] if re.search("[0-9]", name) else re.findall(r"[^\W\d_]{3,}", name.casefold())
         words += re.findall("^[12][0-9]{7}", text(dataset, "PatientBirthDate"))
-        private = [
-            word for word in words if word not in patient_id.casefold() and not _NO_NAME.fullmatch(word)
-        ]
+        shown = patient_id.casefold()
+        private = tuple(word for word in words if word not in shown and not _NO_NAME.fullmatch(word))
         descriptions = tuple(text(dataset, keyword) for keyword in _DESCRIPTIONS)
-        return Identity(patient_id, descriptions, frozenset(referenced_images(dataset)), tuple(private))
+        return Identity(patient_id, descriptions, frozenset(referenced_images(dataset)), private)
     return Identity()

@@ -88,9 +88,8 @@ def planes_of(dataset: Dataset) -> list[Plane]:
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         has_pixel_size = pixel_mm.size == 2 and 1e-6 < pixel_mm.min() <= pixel_mm.max() < 1e6
         if not (has_pixel_size and np.linalg.norm(np.cross(*directions)) > 0.9):
-            raise Refusal(
-                "unreadable-file", "Its frames have no valid pixel size or orientation", EXPORT_AGAIN
-            )
+            seen = "Its frames have no valid pixel size or orientation"
+            raise Refusal("unreadable-file", seen, EXPORT_AGAIN)
         gap_mm, thickness_mm = (
             next((abs(size) for size in numbers(measures, name).tolist() if 1e-6 < abs(size) < 1e6), None)
             for name in ("SpacingBetweenSlices", "SliceThickness")

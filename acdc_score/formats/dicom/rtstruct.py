@@ -52,9 +52,8 @@ def regions_of(dataset: Dataset) -> list[Region]:
         closed = [item for item in items if text(item, "ContourGeometricType").startswith("CLOSED")]
         contours = [numbers(item, "ContourData").reshape(-1, 3) * LPS_TO_RAS for item in closed]
         if not all(len(points) and np.isfinite(points).all() for points in contours):
-            raise Refusal(
-                "unreadable-file", "A contour of {name} has no valid points", EXPORT_AGAIN, name=name
-            )
+            seen = "A contour of {name} has no valid points"
+            raise Refusal("unreadable-file", seen, EXPORT_AGAIN, name=name)
         images = {
             text(image, "ReferencedSOPInstanceUID")
             for item in closed

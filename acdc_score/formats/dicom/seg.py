@@ -69,9 +69,8 @@ def read_seg(file: OpenFile) -> Volume:
         placed = placed._replace(corner=tuple(np.subtract(placed.corner, low)))
         segments = [_moved(segment, placed, grid.shape) for segment in segments]
     voxels = np.broadcast_to(np.uint8(0), grid.shape)
-    return Volume(
-        header_from_grid(grid), voxels, may_be_cropped=True, is_placed=True, segments=tuple(segments)
-    )
+    header = header_from_grid(grid)
+    return Volume(header, voxels, may_be_cropped=True, is_placed=True, segments=tuple(segments))
 
 
 def _moved(segment: Segment, placed: Placement, shape: tuple[int, ...]) -> Segment:
@@ -145,9 +144,8 @@ def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Gri
 
     numbers = {int(item.SegmentNumber): item for item in dataset.SegmentSequence}
     if not is_label_map and not set(owners.tolist()) <= numbers.keys():
-        raise Refusal(
-            "unreadable-file", "A frame belongs to a segment that it does not describe", EXPORT_AGAIN
-        )
+        seen = "A frame belongs to a segment that it does not describe"
+        raise Refusal("unreadable-file", seen, EXPORT_AGAIN)
     for number, item in numbers.items():
         name = text(item, "SegmentLabel") or f"segment {number}"
         meaning = coded_meaning(item, "SegmentedPropertyTypeCodeSequence")

@@ -134,15 +134,10 @@ def _plain_mha(fields: Mapping[str, str], stream: IO[bytes], meter: Metered) -> 
     is_compressed = _is_true(fields.get("CompressedData", "False"))
     data = inflate_zlib(stream, size_bytes) if is_compressed else read_to_end(stream, size_bytes).data
     has_spacing = _gives_spacing(fields.get("ElementSpacing", fields.get("ElementSize", "")).split(), sizes)
-    lines = _header_text(
-        fields, [name for name in _MHA_FIELDS if has_spacing or name not in _MHA_SPACING], " = "
-    )
-    return PlainFile(
-        f"ObjectType = Image\n{lines}BinaryData = True\nElementDataFile = LOCAL\n",
-        data,
-        (_MM_PER_UNIT.get(fields.get("DistanceUnits", "").lower(), 1.0),) * 3,
-        has_spacing=has_spacing,
-    )
+    kept = [name for name in _MHA_FIELDS if has_spacing or name not in _MHA_SPACING]
+    header = f"ObjectType = Image\n{_header_text(fields, kept, ' = ')}BinaryData = True\n"
+    mm_per_unit = _MM_PER_UNIT.get(fields.get("DistanceUnits", "").lower(), 1.0)
+    return PlainFile(header + "ElementDataFile = LOCAL\n", data, (mm_per_unit,) * 3, has_spacing=has_spacing)
 
 
 def _gives_spacing(steps: Iterable[str], sizes: Sequence[int]) -> bool:

@@ -50,9 +50,8 @@ def read_tiff(file: OpenFile) -> Volume:
             for page in ImageSequence.Iterator(TiffImageFile(stream)):
                 require_size((*page.size, len(planes) + 1))
                 if len(planes) == _MOST_PAGES:
-                    raise Refusal(
-                        "too-large", "It has more pages than the limit of {limit:,}", limit=_MOST_PAGES
-                    )
+                    seen = "It has more pages than the limit of {limit:,}"
+                    raise Refusal("too-large", seen, limit=_MOST_PAGES)
                 if page.tag_v2.get(_COMPRESSION_TAG) in _JPEG_CODES:  # type: ignore[attr-defined]
                     seen = "It is compressed as JPEG, which changes labels"
                     raise Refusal("unreadable-file", seen, "Save it losslessly.")
@@ -77,9 +76,8 @@ def _spacing_beside(file: OpenFile) -> tuple[float, ...] | None:
         z, y, x = np.array(spacing, np.float32).tolist()
     except (ValueError, TypeError, AttributeError, RecursionError):
         advice = 'Write the voxel size in mm as {{"spacing": [Z, Y, X]}}.'
-        raise Refusal(
-            "unreadable-file", "The {file} beside it gives no voxel size", advice, file=name
-        ) from None
+        seen = "The {file} beside it gives no voxel size"
+        raise Refusal("unreadable-file", seen, advice, file=name) from None
     return None if x == y == z == 1 else (x, y, z)  # scripts write 1 when they do not know
 
 

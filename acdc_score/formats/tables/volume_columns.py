@@ -6,11 +6,7 @@ from typing import NamedTuple
 
 from acdc_score.core.labels import squeezed
 
-_SIDES = {
-    "lv": "leftventric(le|ular)|lv",
-    "rv": "rightventric(le|ular)|rv",
-    "myo": "myo(cardi(al|um))?",
-}
+_SIDES = {"lv": "leftventric(le|ular)|lv", "rv": "rightventric(le|ular)|rv", "myo": "myo(cardi(al|um))?"}
 _ED, _ES, _VOLUME = "(ed|(end)?diastol(e|ic)|dia)", "(es|(end)?systol(e|ic)|sys)", "v(ol(ume)?)?"
 _QUANTITIES = {
     "edv": f"{_ED}{_VOLUME}|{_VOLUME}{_ED}|diastole",

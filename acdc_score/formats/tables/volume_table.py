@@ -149,9 +149,8 @@ def _patient_column(sheet: Sheet, measures: Collection[str], file: str, known: C
         return by_patient[0]
     if len(others) == 1 or (unnamed and not called):
         return "" if unnamed else others[0]
-    raise SheetError(
-        "In {file}, it is unclear which column names the patients", "Call it patient.", file=file
-    )
+    seen = "In {file}, it is unclear which column names the patients"
+    raise SheetError(seen, "Call it patient.", file=file)
 
 
 def _are_shares(lines: Sequence[SheetRow], column: str) -> bool:
