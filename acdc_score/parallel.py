@@ -30,13 +30,14 @@ _LARGE_BLOCK_BYTES = 1 << 23
 # Modules that are needed after the next tasks. Loading them while the helpers work halves what they cost.
 needed_afterwards: list[str] = []
 _ONE_AT_A_TIME = threading.Lock()
+_DIED = "A worker process died, perhaps for lack of memory. Nothing was written. Try again with -j 1."
 
 
 class _Helper(NamedTuple):
     questions: IO[bytes]
     answers: IO[bytes]
     end: Callable[[], object]
-    has_work: bool  # as a fork has, with the tasks
+    is_fork: bool  # a fork already has the function and the tasks, and is sent only their numbers
 
 
 def _may_fork() -> bool:
@@ -44,10 +45,10 @@ def _may_fork() -> bool:
 
 
 def process_count(jobs: int | None, cost_in_cases: int) -> int:
+    """How many processes are worth starting for that much work: at most `jobs`, or else one per core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(
-        jobs or cores, 1 + (cost_in_cases - 1) // (_CASES_PER_FORK if _may_fork() else _CASES_PER_NEW_PROCESS)
-    )
+    cases_per_helper = _CASES_PER_FORK if _may_fork() else _CASES_PER_NEW_PROCESS
+    return min(jobs or cores, 1 + (cost_in_cases - 1) // cases_per_helper)
 
 
 def run_tasks(
@@ -75,7 +76,10 @@ def run_tasks(
 
 
 def run_apart(work: Callable[[Task], Answer], task: Task) -> Answer:
-    """For work that changes a library's global settings, which the caller and its threads must not see."""
+    """Runs one task in a new process, or here under a lock if none can be started.
+
+    It is for work that changes a library's global settings, which the caller's threads must not see.
+    """
     board = _Board[Answer](1)
     with suppress(OSError):
         helper = _started()
@@ -99,7 +103,7 @@ class _Board(Generic[Answer]):
         self._changed = threading.Condition()
 
     def take(self, leaving: int = 0) -> int | None:
-        """None unless more than `leaving` tasks are left."""
+        """The number of the next task. None after an error, or unless more than `leaving` tasks are left."""
         with self._changed:
             if self._errors or self._n_tasks - self._n_taken <= leaving:
                 return None
@@ -165,14 +169,9 @@ def _started() -> _Helper:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
     # Python puts the current folder first, where a user's file could stand in for a module.
     start = f"import sys; sys.path[:] = filter(None, sys.path); from {__name__} import serve; serve()"
-    pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+    command, pipe = [sys.executable, "-c", start], subprocess.PIPE
     process = subprocess.Popen(
-        [sys.executable, "-c", start],
-        stdin=pipe,
-        stdout=pipe,
-        stderr=nowhere,
-        env=environment,
-        start_new_session=True,
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment, start_new_session=True
     )
     assert process.stdin
     assert process.stdout
@@ -185,9 +184,10 @@ def _started() -> _Helper:
 
 
 def _feed(helper: _Helper, work: Callable[[Task], Answer], tasks: Sequence[Task], board: _Board[Any]) -> None:
-    """It keeps a fork one task ahead, as this thread may wait long for its turn beside the main one.
+    """Sends tasks to one helper and gathers its answers, until none are left.
 
-    The last tasks are not taken ahead, or the others would sit idle at the end.
+    A fork is kept one task ahead, as this thread may wait long for its turn beside the main one. The last
+    tasks are not taken ahead, or the other processes would sit idle at the end.
     """
 
     def ask(question: object) -> None:
@@ -197,29 +197,24 @@ def _feed(helper: _Helper, work: Callable[[Task], Answer], tasks: Sequence[Task]
     asked: deque[int] = deque()
     with suppress(OSError), helper.questions, helper.answers:
         try:
-            if not helper.has_work:
+            if not helper.is_fork:
                 ask(work)
             pickle.load(helper.answers)
             while True:
-                while (
-                    len(asked) <= helper.has_work and (at := board.take(leaving=2 * len(asked))) is not None
-                ):
+                while len(asked) <= helper.is_fork and (at := board.take(leaving=2 * len(asked))) is not None:
                     asked.append(at)
-                    ask(at if helper.has_work else tasks[at])
+                    ask(at if helper.is_fork else tasks[at])
                 if not asked:
                     return
                 board.give(asked[0], *pickle.load(helper.answers))
                 asked.popleft()
         except Exception:
-            message = (
-                "A worker process died, perhaps for lack of memory. Nothing was written. Try again with -j 1."
-            )
             for at in asked:
-                board.give(at, None, AcdcScoreError(message))
+                board.give(at, None, AcdcScoreError(_DIED))
 
 
 def serve() -> None:
-    """A new process is sent the function first."""
+    """The main function of a new helper process. It is sent the function first, and then the tasks."""
     keep_to_one_thread()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
@@ -236,12 +231,11 @@ def _answer(work: Callable[[Any], Any], questions: IO[bytes], answers: IO[bytes]
         answer = _attempt(work, pickle.load(questions))
 
 
-ONE_THREAD_EACH = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 is_kept_to_one = False
 
 
 def keep_to_one_thread() -> None:
-    """Only works before NumPy is loaded."""
+    """Keeps the numerical libraries from starting threads. It must be called before NumPy is loaded."""
     global is_kept_to_one
-    os.environ.update(ONE_THREAD_EACH)
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     is_kept_to_one = True

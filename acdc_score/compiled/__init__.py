@@ -30,47 +30,35 @@ class _Array:
         return self._start_of(array) if flags.writeable else ctypes.c_void_p(array.ctypes.data)
 
 
-_WHOLE, _REAL = ctypes.c_int64, ctypes.c_double
+_INT, _REAL = ctypes.c_int64, ctypes.c_double
 _FLAGS, _BYTES = _Array(np.bool_), _Array(np.uint8)
-_WORDS, _WHOLES = _Array(np.uint64), _Array(np.int64)
+_WORDS, _INTS = _Array(np.uint64), _Array(np.int64)
 _REALS, _SINGLES = _Array(np.float64), _Array(np.float32)
 _SIGNATURES = {
-    "find_surface": (_BYTES, _WHOLE, _BYTES, _WHOLE, _WHOLES, _WHOLE, _WORDS, _WORDS),
-    "recode": (_BYTES, _WHOLE, _BYTES),
-    "count_pairs": (_BYTES, _BYTES, _WHOLE, _WHOLE, _WHOLES),
-    "search_planes": (
-        _WORDS,
-        _WHOLES,
-        _WORDS,
-        _WHOLES,
-        _REALS,
-        _WHOLE,
-        _WHOLE,
-        _WHOLE,
-        _WHOLES,
-        _SINGLES,
-        _REALS,
-    ),
-    "tally": (_REALS, _WHOLE, _WHOLE, _REALS, _WHOLES),
-    "count_in_rows": (_BYTES, _WHOLE, _WHOLE, _WHOLES),
-    "find_edges": (_BYTES, _WHOLE, _WHOLES),
-    "paint_runs": (_WHOLES, _FLAGS, _WHOLE, _FLAGS),
-    "join_runs": (_WHOLES, _WHOLE, _WHOLES, _WHOLE, _WHOLE, _WHOLES),
-    "find_concave": (_FLAGS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REAL, _REALS, _REAL, _REALS, _FLAGS),
-    "find_box": (_BYTES, _WHOLE, _WHOLES, _WHOLE, _WHOLES),
-    "spread_along": (_REALS, _WHOLE, _WHOLE, _WHOLE, _REAL, _REALS),
+    "find_surface": (_BYTES, _INT, _BYTES, _INT, _INTS, _INT, _WORDS, _WORDS),
+    "recode": (_BYTES, _INT, _BYTES),
+    "count_pairs": (_BYTES, _BYTES, _INT, _INT, _INTS),
+    "search_planes": (_WORDS, _INTS, _WORDS, _INTS, _REALS, _INT, _INT, _INT, _INTS, _SINGLES, _REALS),
+    "tally": (_REALS, _INT, _INT, _REALS, _INTS),
+    "count_in_rows": (_BYTES, _INT, _INT, _INTS),
+    "find_edges": (_BYTES, _INT, _INTS),
+    "paint_runs": (_INTS, _FLAGS, _INT, _FLAGS),
+    "join_runs": (_INTS, _INT, _INTS, _INT, _INT, _INTS),
+    "find_concave": (_FLAGS, _INT, _INT, _INT, _REAL, _REAL, _REALS, _REAL, _REALS, _FLAGS),
+    "find_box": (_BYTES, _INT, _INTS, _INT, _INTS),
+    "spread_along": (_REALS, _INT, _INT, _INT, _REAL, _REALS),
 }
 
 
 @cache
 def loops() -> ctypes.CDLL:
-    """Raises `AcdcScoreError` unless the library was built from the C files that lie here."""
-    found = find_spec(recipe.LIBRARY)
-    library = ctypes.CDLL(found.origin) if found and found.origin else None
+    """The compiled library. Raises `AcdcScoreError` unless it was built from the C files that lie here."""
+    spec = find_spec(recipe.LIBRARY)
+    library = ctypes.CDLL(spec.origin) if spec and spec.origin else None
     if library is None or library.checksum() % 2**32 != recipe.checksum():
         state = "is from another version" if library else "is not installed"
         raise AcdcScoreError(f"The compiled part of acdc-score {state}. In its clone, run: pip install .")
     for name, arguments in _SIGNATURES.items():
         function = getattr(library, name)
-        function.argtypes, function.restype = arguments, _WHOLE
+        function.argtypes, function.restype = arguments, _INT
     return library

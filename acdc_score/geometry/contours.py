@@ -21,13 +21,13 @@ class Outline(NamedTuple):
 
 
 def filled(mask: Mask) -> Mask:
-    """With all that it encloses. The margin is the first piece of the rest."""
+    """The mask with its holes filled. The first piece of the background is the outside."""
     rest = runs_of(~mask.ravel(), [mask.shape[1]], touch_diagonally=False)
     return mask | rest.painted(rest.pieces != 0, mask.size).reshape(mask.shape) if rest.pieces.any() else mask
 
 
 def smoothed(mask: Mask) -> _Image:
-    """By the binomial kernel 1, 4, 6, 4, 1, whose standard deviation is one pixel."""
+    """Smooths a mask by the binomial kernel 1, 4, 6, 4, 1, whose standard deviation is one pixel."""
     flat = mask.astype(np.uint16).ravel()
     for step in (1, 1, mask.shape[1], mask.shape[1]):
         before, flat = flat, 2 * flat
@@ -37,6 +37,7 @@ def smoothed(mask: Mask) -> _Image:
 
 
 def outline_of(image: _Image) -> Outline:
+    """Where a smoothed mask crosses one half between two neighbouring pixels, interpolated linearly."""
     flat, width = image.ravel(), image.shape[1]
     is_inside, parts = flat > 0.5, []
     for axis, step in enumerate((width, 1)):
@@ -48,7 +49,7 @@ def outline_of(image: _Image) -> Outline:
 
 
 def values_at(image: _Image, points: Floats) -> Floats:
-    """Bilinear, at [..., (row, column)]. Beyond the image they are those of its edge."""
+    """Interpolates the image bilinearly at [..., (row, column)]. Points beyond it get the edge's value."""
     within = np.clip(points, 0, np.array(image.shape) - 1.000001)
     row, column = np.moveaxis(within.astype(np.intp), -1, 0)
     down, across = np.moveaxis(within % 1, -1, 0)

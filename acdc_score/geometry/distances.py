@@ -42,7 +42,7 @@ class Distances:
 
 
 def lengths_along(ways: Sequence[tuple[Surface, Surface]], spacing: tuple[float, ...]) -> Lengths:
-    """From each voxel of the first surface of each pair to the second, pooled."""
+    """The distances from each voxel of a pair's first surface to its second, pooled over the pairs."""
     apart = np.concatenate([_distances_apart(start, target, spacing) for start, target in ways])
     return Lengths.of(apart, sum(start.n_voxels for start, _ in ways))
 
@@ -71,11 +71,12 @@ def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]
     steps = [spacing[axis] for axis in start.axes]
     n_tied = next((at for at, step in enumerate(steps) if step != steps[0]), len(steps))
     is_searchable = len(steps) <= 3 and max(target.shape) < _MOST_SEARCHED_SIZE
-    found = _by_search(start, target, steps, n_tied) if is_searchable else None
-    return _by_transform(start, target, steps, n_tied) if found is None else found
+    lengths = _by_search(start, target, steps, n_tied) if is_searchable else None
+    return _by_transform(start, target, steps, n_tied) if lengths is None else lengths
 
 
 def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats | None:
+    """The distances by search.c, or None if it gives up. The first `n_tied` axes have equal steps."""
     width, height, depth = target.box_in_3d[3:].tolist()
     lengths = np.empty(start.n_voxels)
     n_lookups = _LOOKUPS_PER_VOXEL * (math.prod(start.shape) + math.prod(target.shape))
@@ -96,19 +97,18 @@ def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int)
 
 
 def _by_transform(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats:
+    """The distances by an exact distance transform of the box round both surfaces, an axis at a time."""
     starts, targets = (structure_of(surface.as_map(), 1) for surface in (start, target))
     # With odd sizes, the voxels of a column do not compete for one place in the cache.
-    box = tuple(
-        slice(side.start, side.start + ((side.stop - side.start) | 1)) for side in box_round(starts, targets)
-    )
+    sides = box_round(starts, targets)
+    box = tuple(slice(side.start, side.start + ((side.stop - side.start) | 1)) for side in sides)
     is_target = targets.within(box).T
     squared = np.where(is_target, 0.0, np.inf)
     for axis, step in enumerate(steps):
         *outer, size = squared.shape[: squared.ndim - axis]
         n_outer, weight = math.prod(outer), 1 if axis < n_tied else step * step
-        loops().spread_along(
-            squared, n_outer, size, squared.size // (n_outer * size), weight, np.empty(3 * size)
-        )
+        n_inner = squared.size // (n_outer * size)
+        loops().spread_along(squared, n_outer, size, n_inner, weight, np.empty(3 * size))
         if axis + 1 == n_tied:
             squared *= step * step
     lengths: Floats = squared[is_target < starts.within(box).T]

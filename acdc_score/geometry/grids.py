@@ -13,8 +13,6 @@ from acdc_score.arrays import Codes, Floats, Mask
 from acdc_score.compiled import loops
 
 Box: TypeAlias = tuple[slice, ...]
-
-
 Number = TypeVar("Number", int, float)
 
 
@@ -29,11 +27,11 @@ class Grid:
 
     @cached_property
     def flat_axes(self) -> tuple[int, ...]:
-        """Those of length 1. A grid that has one is an image, with contours and no volumes."""
+        """The axes of length 1. A grid that has one is a 2D image, which has contours and no volumes."""
         return () if self.is_part else tuple(axis for axis, size in enumerate(self.shape) if size == 1)
 
     def without_flat_axes(self, per_axis: Sequence[Number]) -> tuple[Number, ...]:
-        """A single voxel keeps its first axis."""
+        """Drops the values of the flat axes from a value per axis. A single voxel keeps its first axis."""
         flat = self.flat_axes
         return tuple(value for axis, value in enumerate(per_axis) if axis not in flat) or (per_axis[0],)
 
@@ -66,7 +64,7 @@ class Grid:
 
     @cached_property
     def steps_mm(self) -> Floats:
-        """One column per axis: from a voxel to the next. It goes by the voxel size, as ITK does."""
+        """One column per axis: from a voxel to the next. Its length is the voxel size, as in ITK."""
         return np.asarray(self.directions * [step or 1.0 for step in self.spacing_mm[:3]])
 
     @property
@@ -99,7 +97,8 @@ class LabelMap:
 
     def within(self, box: Box) -> Codes:
         """The codes inside any box, which may reach beyond the grid."""
-        canvas, into, out_of = np.zeros([side.stop - side.start for side in box], np.uint8, order="F"), [], []
+        canvas = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
+        into, out_of = [], []
         for side, low, size in zip(box, self.corner, self.codes.shape, strict=True):
             start = max(side.start, low)
             stop = max(start, min(side.stop, low + size))
@@ -116,10 +115,12 @@ class LabelMap:
         return LabelMap(grid.measured, grid.without_flat_axes(self.corner), codes)
 
     def whole(self) -> Codes:
+        """The codes on the whole grid."""
         return self.within(tuple(slice(0, size) for size in self.grid.shape))
 
 
 def blank_map(grid: Grid) -> LabelMap:
+    """A label map without any labelled voxel."""
     return LabelMap(grid, (0,) * len(grid.shape), np.zeros((0,) * len(grid.shape), np.uint8))
 
 
@@ -153,17 +154,16 @@ def structure_of(label_map: LabelMap, *codes: int) -> LabelMap:
 
 def holding(voxels: NDArray[Any], values: Sequence[int]) -> Mask:
     """What `np.isin` gives, but faster for a few values, and in the voxels' own memory order."""
-    found: Mask = voxels == values[0] if values else np.zeros_like(voxels, np.bool_)
+    mask: Mask = voxels == values[0] if values else np.zeros_like(voxels, np.bool_)
     for value in values[1:]:
-        found |= voxels == value
-    return found
+        mask |= voxels == value
+    return mask
 
 
 def shared_box(first: Box, second: Box) -> Box:
-    lows = [max(a.start, b.start) for a, b in zip(first, second, strict=True)]
-    return tuple(
-        slice(low, max(low, min(a.stop, b.stop))) for low, a, b in zip(lows, first, second, strict=True)
-    )
+    """The intersection of two boxes, which may be empty."""
+    ends = ((max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
+    return tuple(slice(start, max(start, stop)) for start, stop in ends)
 
 
 def box_round(first: LabelMap, second: LabelMap, margins: tuple[int, ...] | None = None) -> Box:
@@ -175,19 +175,19 @@ def box_round(first: LabelMap, second: LabelMap, margins: tuple[int, ...] | None
     )
 
 
-def shifted(box: Box, corner: tuple[int, ...] | list[int]) -> Box:
+def shifted(box: Box, corner: Sequence[int]) -> Box:
     """The same box, counted from `corner`."""
     return tuple(slice(side.start - low, side.stop - low) for side, low in zip(box, corner, strict=True))
 
 
 def spatial_shape(sizes: Sequence[int]) -> tuple[int, ...]:
-    """At least three axes, and beyond those none of length 1: ITK saves a vector along the fifth."""
+    """A shape padded to three axes, without any later axis of length 1: ITK saves a vector as the fifth."""
     shape = [*sizes, 1, 1][: max(3, len(sizes))]
     return (*shape[:3], *(size for size in shape[3:] if size != 1))
 
 
 def without_spare_axes(array: NDArray[Any]) -> NDArray[Any]:
-    """Without the axes of length 1 at either end, beyond three."""
+    """Drops axes of length 1 from either end of an array, until three axes are left."""
     while array.ndim > 3 and 1 in (array.shape[0], array.shape[-1]):
         array = array[0] if array.shape[0] == 1 else array[..., 0]
     return array

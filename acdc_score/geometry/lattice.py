@@ -13,7 +13,7 @@ NOISE_VOXELS = 0.2  # positions are saved with few digits, and scanners round th
 
 
 class Placement(NamedTuple):
-    """Transpose by `axes` and flip `flips`. The first voxel then lies at `corner` of the target."""
+    """How to lay voxels on a target grid: transpose by `axes`, flip `flips`, and start at `corner`."""
 
     axes: tuple[int, ...]
     flips: tuple[int, ...]
@@ -23,18 +23,17 @@ class Placement(NamedTuple):
         return np.flip(voxels.transpose(self.axes), self.flips)
 
     def on(self, shape: tuple[int, ...], voxels: NDArray[Any]) -> NDArray[Any]:
-        """On a target of that shape, with 0 where they do not reach. What lies beyond it is cut off."""
+        """The voxels on a target of that shape: 0 where they do not reach, and cut off beyond it."""
         turned, canvas = self.turned(voxels), np.zeros(shape, voxels.dtype, order="F")
         lows, highs = np.clip([self.corner, np.add(self.corner, turned.shape)], 0, shape)
         if (highs > lows).all():
-            canvas[tuple(map(slice, lows, highs))] = turned[
-                tuple(map(slice, lows - self.corner, highs - self.corner))
-            ]
+            inside = tuple(map(slice, lows - self.corner, highs - self.corner))
+            canvas[tuple(map(slice, lows, highs))] = turned[inside]
         return canvas
 
 
 def indices_of(points_mm: Floats, grid: Grid) -> Floats:
-    """[point, axis], not rounded. NaN if the grid has no position."""
+    """The [point, axis] voxel indices of points in space, not rounded. NaN if the grid has no position."""
     with np.errstate(all="ignore"):
         if not (np.isfinite(grid.steps_mm).all() and abs(np.linalg.det(grid.directions)) > 1e-3):
             return np.full(points_mm.shape, np.nan)
@@ -42,7 +41,10 @@ def indices_of(points_mm: Floats, grid: Grid) -> Floats:
 
 
 def placement(grid: Grid, target: Grid) -> Placement | None:
-    """None unless each voxel of the grid has its centre on one of the target's, or of its continuation."""
+    """How a grid lies on a target. None unless its voxels have their centres on the target's lattice.
+
+    They may lie beyond the target's edges.
+    """
     if len(grid.shape) != 3:
         return None
     origin, *ends = indices_of(grid.origin_mm + np.vstack([np.zeros(3), grid.steps_mm.T]), target)
@@ -50,28 +52,30 @@ def placement(grid: Grid, target: Grid) -> Placement | None:
     if not np.isfinite(steps).all():
         return None
     # An axis of length 1 has a direction, and no step to fit.
-    whole = np.rint(np.where(last > 0, steps, steps / np.abs(steps).max(axis=0)))
-    misfit = np.abs(origin - np.rint(origin)) + np.abs(steps - whole) @ last
-    is_permutation = (np.abs(whole).sum(axis=0) == 1).all() and (np.abs(whole).sum(axis=1) == 1).all()
+    rounded = np.rint(np.where(last > 0, steps, steps / np.abs(steps).max(axis=0)))
+    misfit = np.abs(origin - np.rint(origin)) + np.abs(steps - rounded) @ last
+    is_permutation = (np.abs(rounded).sum(axis=0) == 1).all() and (np.abs(rounded).sum(axis=1) == 1).all()
     if not (is_permutation and misfit.max() <= NOISE_VOXELS and np.abs(origin).max() < 1e9):
         return None
-    corner = np.rint(origin) + np.minimum(whole, 0) @ last
+    corner = np.rint(origin) + np.minimum(rounded, 0) @ last
     return Placement(
-        tuple(np.abs(whole).argmax(axis=1).tolist()),
-        tuple(np.flatnonzero(whole.sum(axis=1) < 0).tolist()),
+        tuple(np.abs(rounded).argmax(axis=1).tolist()),
+        tuple(np.flatnonzero(rounded.sum(axis=1) < 0).tolist()),
         tuple(corner.astype(int).tolist()),
     )
 
 
 def grid_at(origin_mm: Floats, steps_mm: Floats, shape: tuple[int, ...]) -> Grid:
-    """The voxel size is in single precision, as NIfTI-1 holds it, so that every format gives one score."""
+    """The grid with that origin, and a column of `steps_mm` for each axis.
+
+    The voxel size is in single precision, as NIfTI-1 holds it, so that every format gives one score.
+    """
     spacing_mm = np.linalg.norm(steps_mm, axis=0).astype(np.float32)
     return Grid(shape, tuple(spacing_mm.tolist()), tuple(map(tuple, np.c_[steps_mm, origin_mm].tolist())))
 
 
 def part_of(grid: Grid, low: Floats, high: Floats) -> Grid:
-    """From one voxel to another, which may lie beyond the grid."""
-    moved = grid_at(
-        grid.origin_mm + grid.steps_mm @ low, grid.steps_mm, tuple((high - low + 1).astype(int).tolist())
-    )
+    """The grid from the voxel `low` to the voxel `high`, both included. They may lie beyond its edges."""
+    shape = tuple((high - low + 1).astype(int).tolist())
+    moved = grid_at(grid.origin_mm + grid.steps_mm @ low, grid.steps_mm, shape)
     return replace(moved, spacing_mm=grid.spacing_mm)

@@ -7,14 +7,14 @@ from acdc_score.compiled import loops
 
 
 class Lengths:
-    """`counts` says how often each of the ascending `values` occurs. None is 0."""
+    """A tally of distances: `counts` says how often each of the ascending `values` occurs, at least once."""
 
     def __init__(self, values: Floats, counts: Indices) -> None:
         self.values, self.counts, self._ends = values, counts, counts.cumsum()
 
     @classmethod
     def of(cls, lengths: Floats, size: int) -> "Lengths":
-        """Of `size` in all, where those that are not given are 0. It sorts the given ones in place."""
+        """Tallies `lengths`, and as many zeros as make `size` in all. It sorts `lengths` in place."""
         lengths.sort()
         values, counts = np.empty(lengths.size + 1), np.empty(lengths.size + 1, np.int64)
         n_values = loops().tally(lengths, lengths.size, size - lengths.size, values, counts)
@@ -30,7 +30,7 @@ class Lengths:
 
     @property
     def mean(self) -> float:
-        """Equal lengths are counted together, so equal distances give equal bits, however they were found."""
+        """The mean. It is summed from the tally, so the order of the distances cannot change a bit of it."""
         return float((self.values * self.counts).sum()) / self.size
 
     def percentile(self, percent: float) -> float:
@@ -38,9 +38,8 @@ class Lengths:
         last = self.size - 1
         position = last * (percent / 100)
         below = int(position)
-        low, high = (
-            self.values.item(self._ends.searchsorted(at, "right")) for at in (below, min(below + 1, last))
-        )
+        low = self.values.item(self._ends.searchsorted(below, "right"))
+        high = self.values.item(self._ends.searchsorted(min(below + 1, last), "right"))
         return float(low + (high - low) * (position - below))
 
     def share_within(self, length: float) -> float:

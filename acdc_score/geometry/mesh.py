@@ -20,7 +20,7 @@ class _Mesh(NamedTuple):
 
 
 def mesh_hausdorff_mm(prediction: LabelMap, reference: LabelMap) -> float:
-    """Each map holds one structure, and is not blank."""
+    """The Hausdorff distance between the meshes of two maps. Each holds one structure, and is not blank."""
     meshes = [_mesh_of(prediction), _mesh_of(reference)]
     fewest = min(len(mesh.vertices_mm) for mesh in meshes)
     largest_mm = 0.0
@@ -33,25 +33,26 @@ def mesh_hausdorff_mm(prediction: LabelMap, reference: LabelMap) -> float:
 
 def _mesh_of(structure: LabelMap) -> _Mesh:
     # The margin closes the surface where the structure meets the image's edge.
-    vertices, triangles, _, _ = marching_cubes(
-        structure.within(box_round(structure, structure, (1, 1, 1))), 0.5
-    )
+    padded = structure.within(box_round(structure, structure, (1, 1, 1)))
+    vertices, triangles, _, _ = marching_cubes(padded, 0.5)
     vertices_mm = (vertices.astype(np.float64) + structure.corner - 1) * structure.grid.spacing_mm
     return _Mesh(np.ascontiguousarray(vertices_mm), np.ascontiguousarray(triangles, np.int64))
 
 
 def _subdivided_vertices(mesh: _Mesh) -> Floats:
-    """Linear subdivision leaves the surface where it is, and adds the middle of each edge."""
+    """The vertices and the middle of each edge. Such a subdivision leaves the surface where it is."""
     starts, ends = mesh.triangles.ravel(), np.roll(mesh.triangles, 1, axis=1).ravel()
     # A closed surface has each edge once in each direction.
     once = starts < ends
-    return np.concatenate(
-        [mesh.vertices_mm, (mesh.vertices_mm[starts[once]] + mesh.vertices_mm[ends[once]]) / 2]
-    )
+    middles = (mesh.vertices_mm[starts[once]] + mesh.vertices_mm[ends[once]]) / 2
+    return np.concatenate([mesh.vertices_mm, middles])
 
 
 def _largest_distance_mm(points: Floats, mesh: _Mesh, at_least_mm: float) -> float:
-    """No triangle is further than the nearest vertex, so only points far from all vertices need measuring."""
+    """The largest distance from a point to the mesh, or `at_least_mm` if that is larger.
+
+    The mesh is no further than its nearest vertex, so only points far from all vertices need measuring.
+    """
     bounds_mm = distances_to_nearest(points, mesh.vertices_mm)
     if bounds_mm.max() <= at_least_mm:
         return at_least_mm

@@ -69,10 +69,7 @@ def areas_of(slices: Mask | Codes) -> Indices:
 
 
 def overlaps_by_slice(predicted: Mask, true: Mask, first: int) -> dict[int, Overlap]:
-    """For the slices that either mask has, numbered from `first`. The masks are x, y, z."""
+    """The overlap in each slice that either mask labels, numbered from `first`. The masks are x, y, z."""
     counts = (areas_of(mask.T).tolist() for mask in (predicted, true, predicted & true))
-    return {
-        number: own
-        for number, own in enumerate(map(Overlap, *counts), first)
-        if own.predicted or own.reference
-    }
+    overlaps = enumerate(map(Overlap, *counts), first)
+    return {number: overlap for number, overlap in overlaps if overlap.predicted or overlap.reference}

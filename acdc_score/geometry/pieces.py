@@ -11,7 +11,7 @@ from acdc_score.geometry.grids import LabelMap, box_round, cropped_map
 
 
 class Runs(NamedTuple):
-    """Stretches of a flat mask."""
+    """The stretches of true values in a flattened mask, and the connected pieces that they make."""
 
     edges: Indices  # each run's start, and then its stop
     pieces: Indices  # each run's piece, as the number of that piece's first run
@@ -22,7 +22,7 @@ class Runs(NamedTuple):
 
     @property
     def sizes(self) -> Indices:
-        """Of each piece, at its first run."""
+        """Each piece's number of voxels, at the place of its first run. The other runs have 0."""
         return np.bincount(self.pieces, self.edges[1::2] - self.starts, self.pieces.size).astype(np.intp)
 
     @property
@@ -37,7 +37,10 @@ class Runs(NamedTuple):
 
 
 def runs_of(flat: Mask, row_steps: Sequence[int], touch_diagonally: bool) -> Runs:
-    """`row_steps` lead to the later rows that a row touches. The mask needs a uniform margin."""
+    """Finds the runs of a flattened mask, and joins those that touch. The mask needs a uniform margin.
+
+    `row_steps` are the offsets from a row to the later rows that it touches.
+    """
     values, steps = flat.view(np.uint8), np.array(row_steps, np.int64)
     n_edges = np.count_nonzero(values[1:] != values[:-1]) + bool(flat[0]) + bool(flat[-1])
     edges, pieces = np.empty(n_edges, np.int64), np.empty(n_edges // 2, np.int64)
@@ -47,7 +50,10 @@ def runs_of(flat: Mask, row_steps: Sequence[int], touch_diagonally: bool) -> Run
 
 
 def largest_piece(label_map: LabelMap) -> LabelMap:
-    """Of all labelled voxels together, 26-connected. On a tie, the piece that starts at the least x, y, z."""
+    """Keeps the largest 26-connected piece of all labelled voxels together.
+
+    Of several that are as large, it keeps the one that starts at the least x, y, z.
+    """
     if label_map.codes.size == 0:
         return label_map
     padded = label_map.within(box_round(label_map, label_map, (1, 1, 1)))

@@ -29,7 +29,7 @@ def inside(polygons: Sequence[Floats], shape: tuple[int, ...]) -> Mask:
 
 
 def n_crossings(polygons: Sequence[Floats]) -> float:
-    """What drawing them costs."""
+    """The length of the polygons along x plus that along y, in pixels. It bounds the cost of drawing them."""
     starts, ends = _edges(polygons)
     return float(np.abs(ends - starts).sum())
 
@@ -53,7 +53,7 @@ def inside_or_on(polygons: Sequence[Floats], shape: tuple[int, ...]) -> Mask:
 
 
 def area(points: Floats) -> float:
-    """Of a polygon in a plane, whose points may have two or three coordinates."""
+    """The area of a polygon in a plane, whose points may have two or three coordinates."""
     centred = np.pad(points - points[0], ((0, 0), (0, 3 - points.shape[1])))
     return float(np.linalg.norm(np.cross(centred, np.roll(centred, -1, axis=0)).sum(axis=0))) / 2
 

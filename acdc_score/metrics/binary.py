@@ -28,42 +28,43 @@ __all__ = [
 
 _Spacing: TypeAlias = float | Sequence[float] | ArrayLike | None
 _Masks: TypeAlias = tuple[Mask, Mask]
+_Reduce: TypeAlias = Callable[[Distances], float]
 
 
 @documented(SHARE)
 def dc(result: ArrayLike, reference: ArrayLike) -> float:
     """The Dice coefficient."""
-    return _overlap(_masks(result, reference)).dice
+    return _overlap(result, reference).dice
 
 
 @documented(SHARE)
 def jc(result: ArrayLike, reference: ArrayLike) -> float:
     """The Jaccard coefficient."""
-    return _overlap(_masks(result, reference)).jaccard
+    return _overlap(result, reference).jaccard
 
 
 @documented(SHARE)
 def precision(result: ArrayLike, reference: ArrayLike) -> float:
     """The share of the result that lies in the reference."""
-    return _overlap(_masks(result, reference)).precision
+    return _overlap(result, reference).precision
 
 
 @documented(SHARE)
 def recall(result: ArrayLike, reference: ArrayLike) -> float:
     """The share of the reference that lies in the result."""
-    return _overlap(_masks(result, reference)).sensitivity
+    return _overlap(result, reference).sensitivity
 
 
 @documented(SHARE)
 def specificity(result: ArrayLike, reference: ArrayLike) -> float:
     """The share of the reference's background that is the result's too."""
-    return _overlap(_masks(result, reference)).specificity(np.size(reference))
+    return _overlap(result, reference).specificity(np.size(reference))
 
 
 @documented("float\n    From -1 up. It is infinite if only the reference is empty.")
 def ravd(result: ArrayLike, reference: ArrayLike) -> float:
     """The difference in volume, as a share of the reference's. It keeps its sign."""
-    drawn, true, _ = _overlap(_masks(result, reference))
+    drawn, true, _ = _overlap(result, reference)
     return (drawn - true) / true if true else math.inf if drawn else 0.0
 
 
@@ -99,9 +100,7 @@ def hd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The Hausdorff distance: the largest from either surface to the other."""
-    return _measured(
-        _masks(result, reference), voxelspacing, connectivity, lambda found: found.pooled.largest
-    )
+    return _measured(result, reference, voxelspacing, connectivity, lambda gaps: gaps.pooled.largest)
 
 
 @documented(DISTANCE)
@@ -109,9 +108,7 @@ def hd95(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The 95th percentile of both directions' distances, pooled."""
-    return _measured(
-        _masks(result, reference), voxelspacing, connectivity, lambda found: found.pooled.percentile(95)
-    )
+    return _measured(result, reference, voxelspacing, connectivity, lambda gaps: gaps.pooled.percentile(95))
 
 
 @documented(DISTANCE)
@@ -119,9 +116,7 @@ def asd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The mean distance from the result's surface to the reference's."""
-    return _measured(
-        _masks(result, reference), voxelspacing, connectivity, lambda found: found.from_prediction.mean
-    )
+    return _measured(result, reference, voxelspacing, connectivity, lambda gaps: gaps.from_prediction.mean)
 
 
 @documented(DISTANCE)
@@ -129,20 +124,20 @@ def assd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The mean of both directions' distances, pooled, as in MedPy 0.5.2."""
-    return _measured(_masks(result, reference), voxelspacing, connectivity, lambda found: found.pooled.mean)
+    return _measured(result, reference, voxelspacing, connectivity, lambda gaps: gaps.pooled.mean)
 
 
 @documented(SHARE)
 def obj_tpr(result: ArrayLike, reference: ArrayLike, connectivity: int = 1) -> float:
     """The matched objects, as a share of the result's. That is MedPy's value, whatever its name says."""
-    n_matched, n_drawn, n_true = _object_counts(_masks(result, reference), connectivity)
+    n_matched, n_drawn, n_true = _object_counts(result, reference, connectivity)
     return n_matched / n_drawn if n_drawn else float(n_true == 0)
 
 
 @documented(SHARE)
 def obj_fpr(result: ArrayLike, reference: ArrayLike, connectivity: int = 1) -> float:
     """The share of the reference's objects without a match. That too is MedPy's value."""
-    n_matched, n_drawn, n_true = _object_counts(_masks(result, reference), connectivity)
+    n_matched, n_drawn, n_true = _object_counts(result, reference, connectivity)
     return (n_true - n_matched) / n_true if n_true else float(n_drawn > 0)
 
 
@@ -151,7 +146,7 @@ def obj_asd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The mean distance from the surfaces of the reference's objects to those of their matches."""
-    masks, grid = _on_grid(_masks(result, reference), voxelspacing)
+    masks, grid = _on_grid(result, reference, voxelspacing)
     return _between_objects([masks], grid, connectivity)
 
 
@@ -160,14 +155,14 @@ def obj_assd(
     result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing = None, connectivity: int = 1
 ) -> float:
     """The mean distance between the surfaces of matched objects, with both directions pooled."""
-    masks, grid = _on_grid(_masks(result, reference), voxelspacing)
+    masks, grid = _on_grid(result, reference, voxelspacing)
     return _between_objects([masks, masks[::-1]], grid, connectivity)
 
 
-def _object_counts(masks: _Masks, connectivity: int) -> tuple[int, int, int]:
+def _object_counts(result: ArrayLike, reference: ArrayLike, connectivity: int) -> tuple[int, int, int]:
     from acdc_score.metrics.objects import Objects, matches
 
-    drawn, true = (Objects.of(mask, connectivity) for mask in masks)
+    drawn, true = (Objects.of(mask, connectivity) for mask in _masks(result, reference))
     return len(matches(true, drawn)), drawn.total, true.total
 
 
@@ -182,20 +177,20 @@ def _between_objects(directions: Sequence[_Masks], grid: Grid, connectivity: int
     return lengths_along(ways, grid.spacing_mm).mean if ways else _without_surfaces(directions[0], grid)
 
 
-def _mask(given: ArrayLike, role: str) -> Mask:
-    array = np.asarray(given)
+def _mask(values: ArrayLike, role: str) -> Mask:
+    """The values as a boolean mask. Raises ValueError, which calls them `role`, if they are no mask."""
+    array = np.asarray(values)
     mask = np.atleast_1d(array.astype(np.bool_, copy=False))
     if array.dtype.kind in "iuf" and (n_inside := np.count_nonzero(mask)):
         value = array.max() or array.min()
         if not np.isfinite(value):
             raise ValueError(f"The {role} holds NaN or infinity. Has the training diverged? Pass a mask.")
         if np.count_nonzero(array == value) != n_inside or (value % 1 and n_inside == mask.size):
-            is_whole = array.dtype.kind != "f" or bool((np.rint(array) == array).all())
-            held, remedy = (
-                ("several labels", f"`{role} == LABEL` for one structure, or `{role} > 0` for all as one")
-                if is_whole
-                else ("fractions, such as probabilities", f"`{role} > 0.5`")
-            )
+            if array.dtype.kind != "f" or (np.rint(array) == array).all():
+                held = "several labels"
+                remedy = f"`{role} == LABEL` for one structure, or `{role} > 0` for all as one"
+            else:
+                held, remedy = "fractions, such as probabilities", f"`{role} > 0.5`"
             raise ValueError(
                 f"The {role} holds {held}, where a mask has 0 and one other value. Pass {remedy}."
             )
@@ -209,34 +204,35 @@ def _masks(result: ArrayLike, reference: ArrayLike) -> _Masks:
     return first, second
 
 
-def _overlap(masks: _Masks) -> Overlap:
-    return Overlap(*(int(np.count_nonzero(mask)) for mask in (*masks, masks[0] & masks[1])))
+def _overlap(result: ArrayLike, reference: ArrayLike) -> Overlap:
+    drawn, true = _masks(result, reference)
+    return Overlap(*(int(np.count_nonzero(mask)) for mask in (drawn, true, drawn & true)))
 
 
 def _measured(
-    masks: _Masks, voxelspacing: _Spacing, connectivity: int, reduce: Callable[[Distances], float]
+    result: ArrayLike, reference: ArrayLike, spacing: _Spacing, connectivity: int, reduce: _Reduce
 ) -> float:
-    masks, grid = _on_grid(masks, voxelspacing)
+    masks, grid = _on_grid(result, reference, spacing)
     drawn, true = _surfaces(masks, grid, connectivity)
-    return (
-        reduce(Distances(drawn, true, grid.spacing_mm))
-        if drawn.n_voxels and true.n_voxels
-        else _without_surfaces(masks, grid)
-    )
+    if drawn.n_voxels and true.n_voxels:
+        return reduce(Distances(drawn, true, grid.spacing_mm))
+    return _without_surfaces(masks, grid)
 
 
-def _on_grid(masks: _Masks, voxelspacing: _Spacing) -> tuple[_Masks, Grid]:
-    """Without axes of length 1, along which every voxel would lie on the surface."""
-    whole = Grid(masks[0].shape, (), ())
-    shape = whole.without_flat_axes(whole.shape)
+def _on_grid(result: ArrayLike, reference: ArrayLike, voxelspacing: _Spacing) -> tuple[_Masks, Grid]:
+    """Both masks and their grid, without axes of length 1, along which every voxel is on the surface."""
+    masks = _masks(result, reference)
+    full_grid = Grid(masks[0].shape, (), ())
+    shape = full_grid.without_flat_axes(full_grid.shape)
     if np.ndim(cast(ArrayLike, voxelspacing)) and np.size(cast(ArrayLike, voxelspacing)) == len(shape):
         steps = _spacing(voxelspacing, len(shape))
     else:
-        steps = whole.without_flat_axes(_spacing(voxelspacing, len(whole.shape)))
+        steps = full_grid.without_flat_axes(_spacing(voxelspacing, len(full_grid.shape)))
     return (masks[0].reshape(shape), masks[1].reshape(shape)), Grid(shape, steps, ())
 
 
 def _without_surfaces(masks: _Masks, grid: Grid) -> float:
+    """The distance if there is nothing to measure: 0 for two empty masks, and else the grid's diagonal."""
     return grid.diagonal_mm if masks[0].any() or masks[1].any() else 0.0
 
 
@@ -246,14 +242,14 @@ def _surfaces(masks: _Masks, grid: Grid, connectivity: int) -> tuple[Surface, Su
 
 
 def _mask_as_map(mask: Mask, grid: Grid) -> LabelMap:
-    """A true byte need not be 1: Pillow's are 255."""
+    """The mask with code 1. The bytes of a boolean array need not be 1: Pillow's are 255."""
     cropped = cropped_map(mask.view(np.uint8), grid)
     return replace(cropped, codes=np.minimum(cropped.codes, 1))
 
 
 def _spacing(voxelspacing: _Spacing, n_axes: int) -> tuple[float, ...]:
-    given = np.asarray(1.0 if voxelspacing is None else voxelspacing, np.float64)
-    steps = (given.item(),) * n_axes if given.ndim == 0 else tuple(given.ravel().tolist())
+    sizes = np.asarray(1.0 if voxelspacing is None else voxelspacing, np.float64)
+    steps = (sizes.item(),) * n_axes if sizes.ndim == 0 else tuple(sizes.ravel().tolist())
     if len(steps) != n_axes or not all(0 < step < math.inf for step in steps):
         raise ValueError(
             f"voxelspacing needs one positive number, or one for each of the {n_axes} axes; "

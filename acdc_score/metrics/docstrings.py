@@ -27,7 +27,7 @@ _RAISES = (
 
 
 def documented(returns: str) -> Callable[[_Function], _Function]:
-    """Completes a one-line docstring."""
+    """A decorator that adds the sections Parameters, Returns and Raises to a one-line docstring."""
 
     def completed(function: _Function) -> _Function:
         parameters = "\n".join(

@@ -11,6 +11,8 @@ from acdc_score.arrays import Mask
 
 
 class Objects(NamedTuple):
+    """The connected objects of a mask."""
+
     numbers: NDArray[np.int32]  # per voxel, from 1
     total: int
 
@@ -20,7 +22,10 @@ class Objects(NamedTuple):
 
 
 def matches(choosing: Objects, chosen: Objects) -> dict[int, int]:
-    """Each object takes one that it overlaps and that is still free. Those with the least choice go first."""
+    """Matches objects one to one, and gives each choosing object's match by number.
+
+    Each takes an object that it overlaps and that is still free. Those with the least choice go first.
+    """
     shared = (choosing.numbers > 0) & (chosen.numbers > 0)
     overlaps = np.unique(np.stack([choosing.numbers[shared], chosen.numbers[shared]], axis=1), axis=0)
     choices: dict[int, set[int]] = {}

@@ -18,9 +18,9 @@ _SIGNS = np.array([[-1.0], [1.0]])
 
 
 def limit_intervals(differences: Floats, person: Indices, bootstrap: Bootstrap) -> list[list[float]]:
-    """The two ends for the lower limit, and those for the upper.
+    """The interval of the lower limit of agreement, and that of the upper. NaN for too few people.
 
-    `person` numbers whose each difference is.
+    `person` gives the number of the person that each difference belongs to.
     """
     n_people = int(person.max()) + 1
     if n_people < LEAST_PEOPLE or not bootstrap.resamples:
@@ -45,7 +45,7 @@ def _by_normal_theory(n: int) -> Floats:
 
 
 def _by_bootstrap(values: Floats, person: Indices, n_people: int, bootstrap: Bootstrap) -> Floats:
-    """[limit, end], studentised."""
+    """The [limit, end] intervals by a studentised bootstrap of the people."""
     sums = totals_by(person, n_people, values[:, None] ** np.arange(5))
     limits, errors = _limits(sums.sum(axis=0)[:, None])
     resampled, resampled_errors = _limits(bootstrap.totals(sums).T)

@@ -21,14 +21,14 @@ _NO_SPREAD, _NO_SHIFT = 1e-13, 1e-9
 
 
 class Interval(NamedTuple):
-    """One end per column."""
+    """The ends of an interval for each column."""
 
     low: Floats
     high: Floats
 
 
 class Bootstrap:
-    """Draws as `scipy.stats.bootstrap` does with `rng=np.random.default_rng(seed)`."""
+    """Resamples patients, with the draws of `scipy.stats.bootstrap(rng=np.random.default_rng(seed))`."""
 
     def __init__(self, resamples: int, seed: int) -> None:
         self.resamples = resamples
@@ -37,7 +37,7 @@ class Bootstrap:
         self._kept: dict[int, list[Floats]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the draws, which another process makes again."""
+        """Pickles it without the draws, which another process makes again."""
         return vars(self) | {"_drawn": {}, "_kept": {}}
 
     def weights(self, n_patients: int) -> Iterator[NDArray[np.uint8]]:
@@ -52,7 +52,7 @@ class Bootstrap:
             yield np.frombuffer(drawn.read(block * n_patients), np.uint8).reshape(-1, n_patients)
 
     def _draw(self, n_patients: int, block: int) -> IO[bytes]:
-        """Drawing costs far more than reading, so draws that are too many for memory go to a file."""
+        """Draws all resamples once. Reading them back is far cheaper, so those beyond memory go to a file."""
         kept = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, kept.close)
         generator = np.random.default_rng(self.seed)
@@ -68,7 +68,7 @@ class Bootstrap:
         return np.concatenate(list(self._totals_by_block(per_patient)), axis=1).T
 
     def _totals_by_block(self, per_patient: Floats) -> Iterator[Floats]:
-        """Each block is [column, resample]."""
+        """The totals as blocks of [column, resample]."""
         # On this grid every partial sum is exact, so no BLAS build or thread count can change a bit.
         bound = np.abs(per_patient).max(axis=0) * len(per_patient)
         unit = np.ldexp(1.0, np.frexp(bound)[1] - 52)
@@ -79,9 +79,9 @@ class Bootstrap:
             yield totals
 
     def _weights_as_floats(self, n_patients: int) -> Iterable[Floats]:
-        """Each block is [patient, resample].
+        """The weights as blocks of [patient, resample].
 
-        The last are kept, if they are few: most tables have one size.
+        Those of the last number of patients are kept if they are small, as most tables have the same number.
         """
         blocks = (weights.T.astype(np.float64, "C") for weights in self.weights(n_patients))
         if n_patients * self.resamples > _BLOCK_CELLS:
@@ -152,7 +152,7 @@ def percentile_interval(resampled: Floats) -> Interval:
 
 
 def percentile_of_sorted(values: Floats, percent: float) -> Floats:
-    """Along the first axis."""
+    """A percentile of values that are sorted along the first axis, interpolated as `np.percentile` does."""
     position = (len(values) - 1) * (percent / 100)
     below = int(position)
     low, high = values[below], values[min(below + 1, len(values) - 1)]

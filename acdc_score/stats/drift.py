@@ -16,7 +16,7 @@ _NOISE = 1e-9
 
 
 class Changes(NamedTuple):
-    """Per column."""
+    """The change of each column's mean, and the half width of its interval."""
 
     change: Floats
     half_width: Floats  # NaN where there are too few people to tell
@@ -27,6 +27,7 @@ class Changes(NamedTuple):
 
 
 def paired_changes(before: Floats, after: Floats, alpha: float, seed: int) -> Changes:
+    """The changes where both arrays hold the same people. Each person's sign is flipped at random."""
     differences = np.where(np.abs(after - before) <= _NOISE * np.abs(before), 0, after - before)
     n, values = np.isfinite(differences).sum(axis=0), np.nan_to_num(differences)
     squares = np.square(values).sum(axis=0)
@@ -35,16 +36,14 @@ def paired_changes(before: Floats, after: Floats, alpha: float, seed: int) -> Ch
         mean = signs @ values / n
         return mean, (squares / n - mean**2) / (n - 1)
 
-    return _changes(
-        estimate,
-        np.ones(len(values)),
-        lambda rng: rng.choice([-1.0, 1.0], (_BLOCK, len(values))),
-        alpha,
-        seed,
-    )
+    def draw_signs(generator: np.random.Generator) -> Floats:
+        return generator.choice([-1.0, 1.0], (_BLOCK, len(values)))
+
+    return _changes(estimate, np.ones(len(values)), draw_signs, alpha, seed)
 
 
 def unpaired_changes(before: Floats, after: Floats, alpha: float, seed: int) -> Changes:
+    """The changes where the arrays hold different people. They are dealt to the two sides at random."""
     both = np.r_[before, after]
     is_there = np.isfinite(both).astype(np.float64)
     n, values = is_there.sum(axis=0), np.nan_to_num(both)
@@ -57,9 +56,10 @@ def unpaired_changes(before: Floats, after: Floats, alpha: float, seed: int) -> 
         weight = 1 / n_after + 1 / (n - n_after)
         return total * weight, (squares - total**2 * weight) / (n - 2) * weight
 
-    return _changes(
-        estimate, is_after, lambda rng: rng.permuted(np.tile(is_after, (_BLOCK, 1)), axis=1), alpha, seed
-    )
+    def draw_sides(generator: np.random.Generator) -> Floats:
+        return generator.permuted(np.tile(is_after, (_BLOCK, 1)), axis=1)
+
+    return _changes(estimate, is_after, draw_sides, alpha, seed)
 
 
 def _changes(
@@ -69,7 +69,11 @@ def _changes(
     alpha: float,
     seed: int,
 ) -> Changes:
-    """`estimate` gives each column's change and its variance, under [..., person] signs or sides."""
+    """Compares the `observed` arrangement of the people with the random ones that `draw` gives.
+
+    An arrangement is a sign or a side for each person. `estimate` gives each column's change and its variance
+    under [..., person] arrangements.
+    """
 
     def with_error(arrangement: Floats) -> tuple[Floats, Floats]:
         change, variance = estimate(arrangement)

@@ -34,15 +34,16 @@ def rank_bounds(values: Floats) -> tuple[Floats, Floats]:
 
 
 def wilcoxon_p(differences: Floats) -> float:
-    """Two-sided, as `scipy.stats.wilcoxon` with its defaults, and 1 when nothing differs."""
+    """The two-sided p of `scipy.stats.wilcoxon` with its defaults, and 1 when nothing differs."""
     return min(1.0, 2 * float(np.min(one_sided_wilcoxon_p(differences[None]))))
 
 
 def wilcoxon_p_of_each(samples: Sequence[Floats]) -> list[float]:
-    """Those of one size are tested at once. One that is empty or has an undefined value gives NaN."""
+    """`wilcoxon_p` of many samples, those of one size at once. An empty or undefined sample gives NaN."""
     p_values = np.full(len(samples), np.nan)
     for size in {sample.size for sample in samples} - {0}:
-        if alike := [at for at, own in enumerate(samples) if own.size == size and np.isfinite(own).all()]:
+        alike = [at for at, sample in enumerate(samples) if sample.size == size and np.isfinite(sample).all()]
+        if alike:
             above, below = one_sided_wilcoxon_p(np.array([samples[at] for at in alike]))
             p_values[alike] = np.minimum(1, 2 * np.minimum(above, below))
     return list(p_values.tolist())
@@ -57,9 +58,8 @@ def one_sided_wilcoxon_p(differences: Floats) -> tuple[Floats, Floats]:
     doubled_sums = (doubled_ranks * (differences > 0)).sum(axis=1)
     ties = (((last - first + 1) ** 2 - 1) * differs).sum(axis=1)
     z = signed_rank_z(doubled_sums / 2, n.astype(np.float64), ties)
-    above, below = (
-        np.array([math.erfc(value / math.sqrt(2)) / 2 for value in side.tolist()]) for side in (z, -z)
-    )
+    tails = [[math.erfc(value / math.sqrt(2)) / 2 for value in side.tolist()] for side in (z, -z)]
+    above, below = np.array(tails)
     for at in np.flatnonzero((n == 0) | (size <= np.where((n == size) & (ties == 0), 50, 13))):
         at_most = _signed_rank_distribution(tuple(sorted(doubled_ranks[at, differs[at]].tolist())))
         above[at], below[at] = at_most[n[at] * (n[at] + 1) - doubled_sums[at]], at_most[doubled_sums[at]]
@@ -90,15 +90,17 @@ def _signed_rank_distribution(ranks: tuple[int, ...]) -> Floats:
 
 
 def normal_p(z: float) -> float:
+    """The two-sided p of a standard normal statistic."""
     return math.erfc(abs(z) / math.sqrt(2))
 
 
 def least_wilcoxon_p(n_patients: int) -> float:
+    """The smallest two-sided p that this many patients can give, which is when all differ the same way."""
     return math.ldexp(1.0, 1 - n_patients)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """An undefined p stays undefined and is not counted."""
+    """Adjusts p-values by Holm's method. An undefined p stays undefined, and is not counted."""
     tested = sorted((p, at) for at, p in enumerate(p_values) if not math.isnan(p))
     adjusted = [math.nan] * len(p_values)
     highest = 0.0

@@ -16,7 +16,7 @@ class Difference(NamedTuple):
 
 
 def between_methods(first: Floats, second: Floats) -> Difference:
-    """Each is [run, patient]. Student's t, with Satterthwaite's degrees of freedom."""
+    """Tests two methods' [run, patient] values by Student's t, with Satterthwaite's degrees of freedom."""
     per_patient = first.mean(axis=0) - second.mean(axis=0)
     mean = float(per_patient.mean()) if per_patient.size else math.nan
     if per_patient.size < 2 or math.isnan(mean):

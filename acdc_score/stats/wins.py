@@ -12,35 +12,34 @@ _MOST_CELLS = 1 << 22
 
 
 def runs_beaten(costs: Floats) -> Floats:
-    """`costs` is [run, patient], and lower is better."""
+    """How many runs each run beats. `costs` is [run, patient], and lower is better."""
     n_runs = len(costs)
     p_values = np.ones((n_runs, n_runs))
     for one in range(n_runs - 1):
-        p_values[one, one + 1 :], p_values[one + 1 :, one] = one_sided_wilcoxon_p(
-            costs[one + 1 :] - costs[one]
-        )
+        gains = costs[one + 1 :] - costs[one]
+        p_values[one, one + 1 :], p_values[one + 1 :, one] = one_sided_wilcoxon_p(gains)
     return np.asarray(_rejections(p_values[None], _holm_levels(n_runs))[0])
 
 
 def resampled_runs_beaten(costs: Floats, bootstrap: Bootstrap) -> Floats:
-    """[resample, run]. A resample is full of ties, so its tests use the normal approximation."""
+    """`runs_beaten` as [resample, run]. A resample is full of ties, so its tests are by the normal curve."""
     from statistics import NormalDist  # a plain run has no time to load it
 
     n_runs, n_patients = costs.shape
     levels = np.array([NormalDist().inv_cdf(level) for level in _holm_levels(n_runs)])
-    found, step = [], max(1, _MOST_CELLS // max(n_runs**2, n_runs * n_patients))
+    n_beaten, step = [], max(1, _MOST_CELLS // max(n_runs**2, n_runs * n_patients))
     for block in bootstrap.weights(n_patients):
         for weights in np.split(block.astype(np.float64), range(step, len(block), step)):
             z = np.full((len(weights), n_runs, n_runs), np.inf)
             for one in range(n_runs - 1):
                 gains = _weighted_z(costs[one + 1 :] - costs[one], weights)
                 z[:, one, one + 1 :], z[:, one + 1 :, one] = -gains, gains
-            found.append(_rejections(z, levels))
-    return np.concatenate(found)
+            n_beaten.append(_rejections(z, levels))
+    return np.concatenate(n_beaten)
 
 
 def _weighted_z(differences: Floats, weights: Floats) -> Floats:
-    """[resample, test], from [test, patient] and how often each resample drew each patient."""
+    """The signed-rank z as [resample, test], from [test, patient] and [resample, patient] weights."""
     sizes = np.abs(differences)
     order = np.argsort(sizes, axis=1)
     first, last = (np.take_along_axis(bound, order, 1).astype(np.intp) for bound in rank_bounds(sizes))
@@ -58,7 +57,10 @@ def _holm_levels(n_runs: int) -> Floats:
 
 
 def _rejections(evidence: Floats, levels: Floats) -> Floats:
-    """[resample, run], from [resample, run, rival]. Holm rejects from the least on, until one misses."""
+    """Counts each run's wins as [resample, run], from the p or z of [resample, run, rival].
+
+    Holm's method rejects from the smallest value on, until one misses its level.
+    """
     ordered = np.sort(evidence.reshape(len(evidence), -1))[:, : len(levels)]
     is_rejected = np.logical_and.accumulate(ordered < levels, axis=1)
     weakest = np.where(is_rejected, ordered, -np.inf).max(axis=1, initial=-np.inf)
