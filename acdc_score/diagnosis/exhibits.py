@@ -24,6 +24,7 @@ _TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced acc.", "auc": 
 
 
 def diagnosis_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
+    """The tables that `diagnosis` shows, in order. If `brief`, the long ones are cut for the console."""
     tables, (cohort,) = outcome.results.tables, outcome.cohorts
     values = tables["diagnosis"].keyed("run", "level", "metric", "class")
     runs = sorted(cohort.runs, key=lambda run: -values[run, PATIENT, "accuracy", ALL].value)
@@ -31,9 +32,8 @@ def diagnosis_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     for level in levels:
         size = count_of(cohort.n_patients if level == PATIENT else cohort.n_cases, level)
         board = _leaderboard(runs, level, values, cohort.shows_published and level == PATIENT)
-        yield board._replace(
-            title=f"Diagnosis per {level}: {size}", signature=cohort.signature if level == PATIENT else ""
-        )
+        signature = cohort.signature if level == PATIENT else ""
+        yield board._replace(title=f"Diagnosis per {level}: {size}", signature=signature)
     if "gaps" in tables:
         yield _gaps(runs, values, tables["gaps"])
     if "folds" in tables:
@@ -45,6 +45,10 @@ def diagnosis_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         yield from (_confusion(run, level, matrices[run, level]) for level in levels)
     if "pairs" in tables:
         yield _paired_tests(tables["pairs"], brief, outcome)
+
+
+def _with_interval(metric: str) -> list[Column]:
+    return [Column("value", metric), Column("95% CI", metric)]
 
 
 def _leaderboard(
@@ -61,13 +65,8 @@ def _leaderboard(
             if metric != "balanced_accuracy":
                 row += texts(interval(estimate.ci_low, estimate.ci_high, 3))
         rows.append(row)
-    columns = [
-        Column("Rank"),
-        Column("Run", is_name=True),
-        Column("value", "Accuracy"),
-        Column("95% CI", "Accuracy"),
-    ]
-    columns += [Column("accuracy", "Balanced"), Column("value", "AUC"), Column("95% CI", "AUC")]
+    columns = [Column("Rank"), Column("Run", is_name=True), *_with_interval("Accuracy")]
+    columns += [Column("accuracy", "Balanced"), *_with_interval("AUC")]
     notes = [f"Always guessing the commonest class has accuracy {majority:.3f} per {level}."]
     notes += [
         f"{run} does no better than always guessing the commonest class, per {level}."
@@ -76,10 +75,8 @@ def _leaderboard(
     ]
     sections = [Section(rows)]
     if shows_published:
-        published = [
-            texts("", name, number(value, 2), "", "", "", "")
-            for name, value in DIAGNOSIS_ACCURACY_2017.items()
-        ]
+        entries = DIAGNOSIS_ACCURACY_2017.items()
+        published = [texts("", name, number(value, 2), "", "", "", "") for name, value in entries]
         sections.append(Section(published, "2017 entries, unranked"))
         notes.append(f"Published figures ({CITATION}) are for patients 101-150.")
     return Exhibit("", columns, sections, notes)
@@ -87,10 +84,8 @@ def _leaderboard(
 
 def _gaps(runs: Sequence[str], values: Mapping[Row, DiagnosisRow], table: Table[GapRow]) -> Exhibit:
     gaps, metrics = table.keyed("run", "metric"), ("accuracy", "auc")
-    columns = [
-        Column("Run", is_name=True),
-        *(Column(title, _TITLES[metric]) for metric in metrics for title in (UNIT, PATIENT, "gap")),
-    ]
+    columns = [Column("Run", is_name=True)]
+    columns += [Column(title, _TITLES[metric]) for metric in metrics for title in (UNIT, PATIENT, "gap")]
     rows = []
     for run in runs:
         row = texts(run)
@@ -98,12 +93,8 @@ def _gaps(runs: Sequence[str], values: Mapping[Row, DiagnosisRow], table: Table[
             row += texts(*(number(values[run, level, metric, ALL].value, 3) for level in (UNIT, PATIENT)))
             row += texts(number(gaps[run, metric].gap, 3, "+"))
         rows.append(row)
-    return Exhibit(
-        "Both levels side by side",
-        columns,
-        [Section(rows)],
-        ["The gap is unit minus patient. Report both levels."],
-    )
+    notes = ["The gap is unit minus patient. Report both levels."]
+    return Exhibit("Both levels side by side", columns, [Section(rows)], notes)
 
 
 def _over_folds(runs: Sequence[str], levels: Sequence[str], table: Table[FoldRow]) -> Exhibit:
@@ -123,29 +114,18 @@ def _over_folds(runs: Sequence[str], levels: Sequence[str], table: Table[FoldRow
 
 
 def _by_group(by: str, table: Table[GroupRow], brief: bool) -> Exhibit:
-    values, sections, most = (
-        table.keyed("run", "level", "group", "metric"),
-        [],
-        MOST_BRIEF_ROWS if brief else None,
-    )
-    for (run, level), of_run in table.grouped("run", "level").items():
+    values = table.keyed("run", "level", "group", "metric")
+    sections, most = [], MOST_BRIEF_ROWS if brief else None
+    for (run, level), run_rows in table.grouped("run", "level").items():
         rows = []
-        for (group,) in list(of_run.grouped("group"))[:most]:
+        for (group,) in list(run_rows.grouped("group"))[:most]:
             accuracy, auc = values[run, level, group, "accuracy"], values[run, level, group, "auc"]
-            figures = (
-                text
-                for row in (accuracy, auc)
-                for text in (number(row.value, 3), interval(row.ci_low, row.ci_high, 3))
-            )
-            rows.append(texts(group, accuracy.n, *figures))
+            rows.append(texts(group, accuracy.n))
+            for row in (accuracy, auc):
+                rows[-1] += texts(number(row.value, 3), interval(row.ci_low, row.ci_high, 3))
         sections.append(Section(rows, f"{run}, per {level}"))
-    columns = [Column(title, metric) for metric in ("Accuracy", "AUC") for title in ("value", "95% CI")]
-    return Exhibit(
-        f"By {by}",
-        [Column(by, is_name=True), Column("n"), *columns],
-        sections[:most],
-        ["breakdown.csv has every group and metric."],
-    )
+    columns = [Column(by, is_name=True), Column("n"), *_with_interval("Accuracy"), *_with_interval("AUC")]
+    return Exhibit(f"By {by}", columns, sections[:most], ["breakdown.csv has every group and metric."])
 
 
 def _confusion(run: str, level: str, table: Table[ConfusionRow]) -> Exhibit:
@@ -162,20 +142,18 @@ def _paired_tests(table: Table[DiagnosisPairRow], brief: bool, outcome: Outcome)
     metrics = [metric for metric in ("accuracy", "auc") if (PATIENT, metric, ALL, *pairs[0]) in tests]
 
     def cells(a: str, b: str) -> dict[Column, str]:
-        found = {}
+        by_column = {}
         for test in (tests[PATIENT, metric, ALL, a, b] for metric in metrics):
-            found[Column("a - b", _TITLES[test.metric])] = number(test.difference, 3, "+")
-            found[Column("p", _TITLES[test.metric])] = p_value(test.p_holm)
-        return found | {Column("Shared"): number(test.error_jaccard, 2)}
+            by_column[Column("a - b", _TITLES[test.metric])] = number(test.difference, 3, "+")
+            by_column[Column("p", _TITLES[test.metric])] = p_value(test.p_holm)
+        return by_column | {Column("Shared"): number(test.error_jaccard, 2)}
 
     notes = [
         "Exact McNemar for accuracy and DeLong for AUC, Holm-adjusted. Shared: "
         "the overlap (Jaccard) of the two runs' mistakes."
     ]
-    if (
-        outcome.results.manifest["settings"]["against"] is None
-        and len(outcome.ranked_runs) > MOST_RUNS_FOR_ALL_PAIRS
-    ):
+    against = outcome.results.manifest["settings"]["against"]
+    if against is None and len(outcome.ranked_runs) > MOST_RUNS_FOR_ALL_PAIRS:
         notes.append(
             f"Past {MOST_RUNS_FOR_ALL_PAIRS} runs, each is tested only against the best, {pairs[0][0]}. "
             "--against names another."

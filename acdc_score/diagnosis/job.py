@@ -11,7 +11,7 @@ from acdc_score.datasets.acdc import TEST_SET
 from acdc_score.diagnosis.files import read_labels, read_predictions
 from acdc_score.diagnosis.matching import Matcher, aggregate
 from acdc_score.diagnosis.model import Answers, Contest, LabelLine, Predictions, class_name
-from acdc_score.diagnosis.tables import TABLES, Judged
+from acdc_score.diagnosis.tables import TABLES, EstimatedContest
 from acdc_score.diagnosis.truth import classes_in_order, in_row_order, levels_of, signature_of_labels
 from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.sources import Source, holds_files, list_source
@@ -82,9 +82,8 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
     )
     found = in_order(findings + noticed, options.reading.ignore)
     contest = Contest(classes, levels, answers, folds)
-    tables = tables_of(TABLES, Judged(contest, groupings, options.statistics)) | {
-        "findings": Table.of(Finding, found)
-    }
+    estimated = EstimatedContest(contest, groupings, options.statistics)
+    tables = tables_of(TABLES, estimated) | {"findings": Table.of(Finding, found)}
     is_test_set = chosen == {case.patient for case in TEST_SET}
     shows_published = is_test_set if options.tables.published is None else options.tables.published
     cohort = Cohort(1, signature_of_labels(lines), list(paths), len(chosen), len(lines), shows_published)

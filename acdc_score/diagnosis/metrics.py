@@ -20,17 +20,18 @@ CLASS_METRICS = ("sensitivity", "specificity", "precision", "f1", "auc")
 
 def metric_keys(classes: Sequence[str]) -> list[tuple[str, str]]:
     """Metric and class, in the order in which `WeightedMetrics` gives them."""
-    return [(metric, ALL) for metric in OVERALL_METRICS] + [
-        (metric, name) for metric in CLASS_METRICS for name in classes
-    ]
+    overall = [(metric, ALL) for metric in OVERALL_METRICS]
+    return overall + [(metric, name) for metric in CLASS_METRICS for name in classes]
 
 
 def auc_classes(n_classes: int) -> list[int]:
-    """With two classes there is one curve, that of the positive class."""
+    """The classes that have a ROC curve. Of two classes, only the positive one has."""
     return [1] if n_classes == 2 else list(range(n_classes))
 
 
 class WeightedMetrics:
+    """A run's answers at one level, tallied per patient so that any weighting is quick to evaluate."""
+
     def __init__(self, level: Level, answers: Answers, n_classes: int) -> None:
         is_class = level.labels[:, None] == np.arange(n_classes)
         is_called = answers.predicted[:, None] == np.arange(n_classes)
@@ -54,20 +55,16 @@ class WeightedMetrics:
         return shares
 
     def under(self, weights: Floats, counts: NDArray[np.int32]) -> Floats:
-        """[metric, weighting]. `weights` and `counts` hold the same [patient, weighting] in two types."""
+        """The metrics as [metric, weighting]. Both arguments hold the same [patient, weighting] weights."""
         true, called, hits = np.split(self._tallies @ weights, 3)
         total = true.sum(axis=0)
         sensitivity, f1 = _ratio(hits, true), _ratio(2 * hits, true + called)
         specificity = _ratio(total - true - called + hits, total - true)
         areas = np.array([curve.area(counts) for curve in self._curves] or [np.full(total.shape, np.nan)])
-        overall = [
-            hits.sum(axis=0) / total,
-            true.max(axis=0) / total,
-            *map(_mean_of_defined, (sensitivity, f1, areas)),
-        ]
-        return np.vstack(
-            [overall, sensitivity, specificity, _ratio(hits, called), f1, np.broadcast_to(areas, true.shape)]
-        )
+        accuracy, majority_accuracy = hits.sum(axis=0) / total, true.max(axis=0) / total
+        overall = [accuracy, majority_accuracy, *map(_mean_of_defined, (sensitivity, f1, areas))]
+        per_class = [sensitivity, specificity, _ratio(hits, called), f1, np.broadcast_to(areas, true.shape)]
+        return np.vstack([overall, *per_class])
 
 
 class _Curve:
@@ -76,10 +73,8 @@ class _Curve:
     def __init__(self, scores: Floats, is_positive: Mask, level: Level) -> None:
         order = np.argsort(scores[~is_positive])
         negative_scores = scores[~is_positive][order]
-        self._negatives, self._positives = (
-            level.patient_of[~is_positive][order],
-            level.patient_of[is_positive],
-        )
+        self._negatives = level.patient_of[~is_positive][order]
+        self._positives = level.patient_of[is_positive]
         self._n_below = np.searchsorted(negative_scores, scores[is_positive], "left")
         self._n_not_above = np.searchsorted(negative_scores, scores[is_positive], "right")
 
@@ -87,14 +82,13 @@ class _Curve:
         running = np.zeros((len(self._negatives) + 1, counts.shape[1]), np.int32)
         np.cumsum(counts[self._negatives], axis=0, out=running[1:])
         positives = counts[self._positives]
-        doubled_wins = np.einsum(
-            "pw,pw->w", running[self._n_below] + running[self._n_not_above], positives, dtype=np.int64
-        )
+        doubled_below = running[self._n_below] + running[self._n_not_above]
+        doubled_wins = np.einsum("pw,pw->w", doubled_below, positives, dtype=np.int64)
         return _ratio(doubled_wins, 2 * positives.sum(axis=0, dtype=np.int64) * running[-1])
 
 
-def _ratio(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
-    return np.asarray(np.divide(part, whole, out=np.full(whole.shape, np.nan), where=whole > 0))
+def _ratio(part: NDArray[Any], total: NDArray[Any]) -> Floats:
+    return np.asarray(np.divide(part, total, out=np.full(total.shape, np.nan), where=total > 0))
 
 
 def _mean_of_defined(per_class: Floats) -> Floats:

@@ -18,13 +18,15 @@ NO_ANSWER = -1
 
 @lru_cache(maxsize=256)
 def class_name(typed: str) -> str:
-    """`1.0` is the class `1`, and `arv` is `RV`. Classes then match in any letter case."""
+    """The usual spelling of a class: `1.0` is `1`, and `arv` is `RV`. Letter case is ignored later."""
     number = finite_number(typed)
     is_text = number is None or abs(number) >= 1e15  # a float would merge long codes
     return acdc_group(unicodedata.normalize("NFC", typed.strip())) if is_text else f"{number or 0.0:.15g}"
 
 
 class LabelLine(NamedTuple):
+    """A line of the reference: the true class of a patient, or of one of its units."""
+
     patient: str
     unit: str
     label: str
@@ -32,6 +34,8 @@ class LabelLine(NamedTuple):
 
 
 class PredictionLine(NamedTuple):
+    """A line of a run's file, with its cells as they were typed."""
+
     number: int
     patient: str
     unit: str
@@ -40,6 +44,8 @@ class PredictionLine(NamedTuple):
 
 
 class Predictions(NamedTuple):
+    """A run's file, before its lines are matched with the reference."""
+
     file: str
     has_units: bool
     classes: Sequence[str]  # of its p_ columns
@@ -60,18 +66,20 @@ class Level:
 
 @dataclass(frozen=True)
 class Answers:
-    """One run at one level."""
+    """What one run answered for the rows of one level."""
 
     predicted: Indices  # per row: a class, or NO_ANSWER
     probabilities: Floats | None  # [row, class]
 
     def right(self, level: Level) -> Mask:
-        right: Mask = self.predicted == level.labels
-        return right
+        """Which rows it answered correctly."""
+        return np.asarray(self.predicted == level.labels)
 
 
 @dataclass(frozen=True)
 class Contest:
+    """The true classes at each level, and every run's answers."""
+
     classes: Sequence[str]  # from least to most severe
     levels: Sequence[Level]
     answers: Mapping[tuple[str, str], Answers]  # by run and level
@@ -82,19 +90,19 @@ class Contest:
         return list(dict.fromkeys(run for run, _ in self.answers))
 
     def of_patients(self, is_kept: Mask) -> "Contest":
+        """The contest of only some patients, without folds."""
         levels, answers = [], {}
         for level in self.levels:
             rows = np.flatnonzero(is_kept[level.patient_of])
             patient_of = (is_kept.cumsum() - 1)[level.patient_of[rows]]
-            patients, units = (
-                [texts[row] for row in rows.tolist()] for texts in (level.patients, level.units)
-            )
+            patients = [level.patients[row] for row in rows.tolist()]
+            units = [level.units[row] for row in rows.tolist()]
             starts = np.flatnonzero(np.diff(patient_of, prepend=-1))
             levels.append(Level(level.name, patients, units, level.labels[rows], patient_of, starts))
             for run in self.runs:
-                given = self.answers[run, level.name]
-                probabilities = None if given.probabilities is None else given.probabilities[rows]
-                answers[run, level.name] = Answers(given.predicted[rows], probabilities)
+                answered = self.answers[run, level.name]
+                probabilities = None if answered.probabilities is None else answered.probabilities[rows]
+                answers[run, level.name] = Answers(answered.predicted[rows], probabilities)
         return Contest(self.classes, levels, answers, [])
 
     @property

@@ -30,6 +30,7 @@ class DiagnosisPairRow(NamedTuple):
 def pair_rows(
     contest: Contest, estimates: Mapping[str, RunEstimates], against: str | None
 ) -> Iterator[DiagnosisPairRow]:
+    """The tests between runs. If all pairs would be too many, each run is tested against the best."""
     runs = contest.runs
     if against is None and len(runs) > MOST_RUNS_FOR_ALL_PAIRS:
         against = max(runs, key=lambda run: estimates[run].by_level[PATIENT]["accuracy", ALL].value)
@@ -51,7 +52,7 @@ def _level_rows(
         return resampled_p(difference, resampled, n_patients, n_differing)
 
     for key in contest.tested:
-        values = {run: found.by_level[level.name][key].value for run, found in estimates.items()}
+        values = {run: estimates[run].by_level[level.name][key].value for run in estimates}
         differences = [values[a] - values[b] for a, b in pairs]
         if level.name == UNIT:
             p_values = [unit_p(key, a, b, values[a] - values[b]) for a, b in pairs]
@@ -65,6 +66,7 @@ def _level_rows(
 
 
 def _delong_test(contest: Contest, level: Level, class_name: str) -> Callable[[str, str], float]:
+    """A function that gives DeLong's p between two runs for one class. It is NaN without probabilities."""
     positive = 1 if len(contest.classes) == 2 else contest.classes.index(class_name)
     components = {
         run: placements(probabilities[:, positive], level.labels == positive)
@@ -80,7 +82,7 @@ def _jaccard(first: Mask, second: Mask) -> float:
 
 
 def mcnemar_p(first_right: Mask, second_right: Mask) -> float:
-    """Exact: the binomial test on the rows that just one of the two runs gets right."""
+    """McNemar's exact p: the binomial test on the rows that just one of the two runs gets right."""
     wins = int((first_right & ~second_right).sum()), int((second_right & ~first_right).sum())
     n, fewer = sum(wins), min(wins)
     steps = np.arange(1, fewer + 1)
@@ -96,7 +98,10 @@ def placements(scores: Floats, is_positive: Mask) -> list[Floats]:
 
 
 def delong_p(first: list[Floats], second: list[Floats]) -> float:
-    """Undefined without two positives and two negatives, or for a difference that has no variance."""
+    """DeLong's p from two runs' `placements`.
+
+    It is undefined without two positives and two negatives, or for a difference that has no variance.
+    """
     if not first:
         return math.nan
     differences = [one - other for one, other in zip(first, second, strict=True)]

@@ -74,110 +74,86 @@ class GroupRow(NamedTuple):
     ci_high: float
 
 
-class Judged:
+class EstimatedContest:
     """A contest with its estimates: all that the tables follow from."""
 
     def __init__(self, contest: Contest, groupings: Groupings, options: StatisticOptions) -> None:
         self.contest, self.groupings, self.against = contest, groupings, options.against
         self.bootstrap = Bootstrap(options.resamples, options.seed)
-        self.estimates = estimate(contest, self.bootstrap)
+        self.by_run = estimate(contest, self.bootstrap)
 
 
-def _value_rows(judged: Judged) -> Iterator[DiagnosisRow]:
-    for run, found in judged.estimates.items():
-        for level, by_metric in found.by_level.items():
+def _value_rows(estimated: EstimatedContest) -> Iterator[DiagnosisRow]:
+    for run, estimates in estimated.by_run.items():
+        for level, by_metric in estimates.by_level.items():
             yield from (DiagnosisRow(run, level, *key, *numbers) for key, numbers in by_metric.items())
 
 
-def _gap_rows(judged: Judged) -> Iterator[GapRow]:
-    return (
-        GapRow(run, metric, *gap)
-        for run, found in judged.estimates.items()
-        for metric, gap in found.gaps.items()
-    )
+def _gap_rows(estimated: EstimatedContest) -> Iterator[GapRow]:
+    for run, estimates in estimated.by_run.items():
+        yield from (GapRow(run, metric, *gap) for metric, gap in estimates.gaps.items())
 
 
-def _fold_rows(judged: Judged) -> Iterator[FoldRow]:
-    for run, found in judged.estimates.items():
-        for (level, fold), in_fold in found.by_fold.items():
-            yield from (
-                FoldRow(run, level, fold, *entry)
-                for entry in zip(OVERALL_METRICS, in_fold.tolist(), strict=True)
-            )
+def _fold_rows(estimated: EstimatedContest) -> Iterator[FoldRow]:
+    for run, estimates in estimated.by_run.items():
+        for (level, fold), in_fold in estimates.by_fold.items():
+            for metric, value in zip(OVERALL_METRICS, in_fold.tolist(), strict=True):
+                yield FoldRow(run, level, fold, metric, value)
 
 
-def _group_rows(judged: Judged) -> Iterator[GroupRow]:
-    contest, bootstrap = judged.contest, judged.bootstrap
-    for by, levels in judged.groupings.items():
+def _group_rows(estimated: EstimatedContest) -> Iterator[GroupRow]:
+    contest, bootstrap = estimated.contest, estimated.bootstrap
+    for by, levels in estimated.groupings.items():
         groups = np.array([levels[patient_key(name)] for name in contest.levels[-1].patients])
         for group in sorted(set(groups.tolist()), key=natural_order):
             part = contest.of_patients(groups == group)
-            for (run, found), level in itertools.product(estimate(part, bootstrap).items(), part.levels):
+            for (run, estimates), level in itertools.product(estimate(part, bootstrap).items(), part.levels):
                 for metric in OVERALL_METRICS:
-                    yield GroupRow(
-                        run,
-                        by,
-                        group,
-                        level.name,
-                        metric,
-                        len(level.labels),
-                        *found.by_level[level.name][metric, ALL],
-                    )
+                    numbers = estimates.by_level[level.name][metric, ALL]
+                    yield GroupRow(run, by, group, level.name, metric, len(level.labels), *numbers)
 
 
-def _confusion_rows(contest: Contest) -> Iterator[ConfusionRow]:
+def _confusion_rows(estimated: EstimatedContest) -> Iterator[ConfusionRow]:
+    contest = estimated.contest
     names = dict(enumerate(contest.classes))
     for run, level in itertools.product(contest.runs, contest.levels):
         predicted = contest.answers[run, level.name].predicted.tolist()
         counts = Counter(zip(level.labels.tolist(), predicted, strict=True))
-        for true, called in itertools.product(
-            names, [*names, NO_ANSWER] if NO_ANSWER in predicted else names
-        ):
+        answers = [*names, NO_ANSWER] if NO_ANSWER in predicted else list(names)
+        for true, called in itertools.product(names, answers):
             yield ConfusionRow(run, level.name, names[true], names.get(called, ""), counts[true, called])
 
 
-def _error_rows(contest: Contest) -> Iterator[ErrorRow]:
+def _error_rows(estimated: EstimatedContest) -> Iterator[ErrorRow]:
     """The rows that any run gets wrong, those that most runs get wrong first."""
-    runs = contest.runs
+    contest, runs = estimated.contest, estimated.contest.runs
     for level in contest.levels:
         n_wrong = np.sum([~contest.answers[run, level.name].right(level) for run in runs], axis=0)
         for row in np.argsort(-n_wrong, kind="stable")[: np.count_nonzero(n_wrong)]:
-            label = contest.classes[level.labels[row]]
-            yield ErrorRow(
-                level.name, level.patients[row], level.units[row], label, int(n_wrong[row]), len(runs)
-            )
+            patient, unit, label = level.patients[row], level.units[row], contest.classes[level.labels[row]]
+            yield ErrorRow(level.name, patient, unit, label, int(n_wrong[row]), len(runs))
 
 
-TABLES: list[TableRecord[Judged]] = [
+TABLES: list[TableRecord[EstimatedContest]] = [
     TableRecord(
         "diagnosis", DiagnosisRow, "metric of a run, at one level and for one class or `all`", _value_rows
     ),
-    TableRecord(
-        "confusion",
-        ConfusionRow,
-        "cell of a confusion matrix",
-        lambda judged: _confusion_rows(judged.contest),
-    ),
-    TableRecord(
-        "errors",
-        ErrorRow,
-        "patient or unit that any run gets wrong",
-        lambda judged: _error_rows(judged.contest),
-    ),
+    TableRecord("confusion", ConfusionRow, "cell of a confusion matrix", _confusion_rows),
+    TableRecord("errors", ErrorRow, "patient or unit that any run gets wrong", _error_rows),
     TableRecord("gaps", GapRow, "difference of unit level minus patient level, with units", _gap_rows, None),
     TableRecord(
         "pairs",
         DiagnosisPairRow,
         "paired test, with two runs or more",
-        lambda judged: pair_rows(judged.contest, judged.estimates, judged.against),
-        lambda judged: len(judged.contest.runs) > 1,
+        lambda estimated: pair_rows(estimated.contest, estimated.by_run, estimated.against),
+        lambda estimated: len(estimated.contest.runs) > 1,
     ),
     TableRecord("folds", FoldRow, "metric in a fold, if there are folds", _fold_rows, None),
     TableRecord(
         "breakdown",
         GroupRow,
         "metric in a group of patients, with `--by`",
-        lambda judged: sorted(_group_rows(judged), key=lambda row: natural_order(row.run)),
+        lambda estimated: sorted(_group_rows(estimated), key=lambda row: natural_order(row.run)),
         None,
     ),
 ]
