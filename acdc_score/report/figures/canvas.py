@@ -40,11 +40,9 @@ _STYLE = {
     "lines.linewidth": 0.6,
     "lines.markeredgecolor": INK,
     "lines.markeredgewidth": 0.35,
-    **{
-        f"{axis}tick.major.{name}": pt
-        for axis in "xy"
-        for name, pt in (("size", 2.5), ("width", 0.6), ("pad", 2))
-    },
+    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
+    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
+    **{f"{axis}tick.major.pad": 2 for axis in "xy"},
     "image.composite_image": False,
     "path.snap": False,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
@@ -53,35 +51,34 @@ _STYLE = {
 
 
 class Canvas:
-    """Lengths are in points, from the top left corner. `height_pt` is where the next thing goes."""
+    """A figure under construction. Lengths are in points, from the top left corner.
+
+    `height_pt` is where the next thing goes. If it `spells_missing_letters`, a letter that no installed font
+    has is written as its code point.
+    """
 
     def __init__(self, width_pt: float, spells_missing_letters: bool) -> None:
         self.figure, self.width_pt, self.height_pt = Figure(), width_pt, float(EDGE_PT)
         in_inches = Affine2D().scale(1 / _PT_PER_INCH, -1 / _PT_PER_INCH)
-        self.points = (
-            in_inches
-            + self.figure.dpi_scale_trans
-            + ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
-        )
+        from_top = ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
+        self.points = in_inches + self.figure.dpi_scale_trans + from_top
         self.links: list[Link] = []  # a point's URL is `#link-` and its place here
         self._spells, self._boxes = spells_missing_letters, dict[Axes, tuple[float, float, float]]()
 
     def wrapped(self, text: str, width_pt: float, size_pt: float = TEXT_PT) -> list[str]:
-        """Nothing is ever cut, as runs' names may differ anywhere."""
+        """Breaks text into lines of that width. Nothing is cut off, as runs' names may differ anywhere."""
         text = printable(text)
         if self._spells:  # so that two names never look the same
             text = "".join(letter if _font_with(letter) else f"(U+{ord(letter):04X})" for letter in text)
         return textwrap.wrap(text, max(1, int(len(text) * width_pt / (text_width_pt(text, size_pt) or 1))))
 
     def write(self, lines: Sequence[str], left_pt: float, top_pt: float, **style: Any) -> float:
-        """Returns where the lines end."""
+        """Writes lines of text, and returns the height at which they end."""
         for at, line in enumerate(lines, 1):
-            fonts = dict.fromkeys(
-                ["sans-serif", *filter(None, map(_font_with, line if self._spells else ""))]
-            )
-            self.figure.text(
-                left_pt, top_pt + at * LINE_PT - 2.5, line, transform=self.points, family=list(fonts), **style
-            )
+            needed = filter(None, map(_font_with, line)) if self._spells else ()
+            fonts = list(dict.fromkeys(["sans-serif", *needed]))
+            baseline_pt = top_pt + at * LINE_PT - 2.5
+            self.figure.text(left_pt, baseline_pt, line, transform=self.points, family=fonts, **style)
         return top_pt + len(lines) * LINE_PT
 
     def add_title(self, text: str) -> None:
@@ -89,31 +86,24 @@ class Canvas:
         self.height_pt = self.write(lines, EDGE_PT, self.height_pt + 1, size=8.8, weight="bold") + 1
 
     def add_note(self, text: str) -> None:
-        self.height_pt = self.write(
-            self.wrapped(text, self.width_pt - 2 * EDGE_PT), EDGE_PT, self.height_pt, color=GREY
-        )
+        lines = self.wrapped(text, self.width_pt - 2 * EDGE_PT)
+        self.height_pt = self.write(lines, EDGE_PT, self.height_pt, color=GREY)
 
     def add_key(self, entries: Sequence[tuple[str, Series]]) -> None:
+        """Adds a legend, with as many entries in a line as fit."""
         left_pt, top_pt = self.width_pt, self.height_pt
         for text, (colour, marker) in entries:
             lines = self.wrapped(text, self.width_pt - 2 * EDGE_PT - 9) or [""]
             if len(lines) > 1 or left_pt + 9 + text_width_pt(lines[0]) > self.width_pt - EDGE_PT:
                 left_pt, top_pt = EDGE_PT, self.height_pt
-            self.figure.add_artist(
-                Line2D(
-                    [left_pt + 3],
-                    [top_pt + 4.5],
-                    marker=marker,
-                    ls="",
-                    ms=5,
-                    color=colour,
-                    transform=self.points,
-                )
-            )
+            x, y = [left_pt + 3], [top_pt + 4.5]
+            symbol = Line2D(x, y, marker=marker, ls="", ms=5, color=colour, transform=self.points)
+            self.figure.add_artist(symbol)
             self.height_pt = self.write(lines, left_pt + 9, top_pt)
             left_pt += self.width_pt if len(lines) > 1 else 17 + text_width_pt(lines[0])
 
     def add_plot(self, x_title: str, y_title: str, height_pt: float, left_pt: float = 40) -> Axes:
+        """Adds axes that reach from `left_pt` to the right margin."""
         top_pt = self.height_pt + 4
         axes = self.figure.add_axes((0, 0, 1, 1))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -133,12 +123,8 @@ class Canvas:
         left_pt = EDGE_PT + 5 + max((text_width_pt(line) for lines in wrapped for line in lines), default=0)
         row_pt = max([row_pt, *(len(lines) * LINE_PT + 4 for lines in wrapped)])
         for at, lines in enumerate(wrapped):
-            self.write(
-                lines,
-                left_pt - 5,
-                self.height_pt + 4 + (at + 0.5) * row_pt - len(lines) * LINE_PT / 2,
-                ha="right",
-            )
+            top_pt = self.height_pt + 4 + (at + 0.5) * row_pt - len(lines) * LINE_PT / 2
+            self.write(lines, left_pt - 5, top_pt, ha="right")
         axes = self.add_plot(x_title, "", row_pt * len(labels), left_pt)
         axes.set_ylim(len(labels) - 0.5, -0.5)
         axes.yaxis.set_visible(False)
@@ -146,64 +132,50 @@ class Canvas:
         return axes
 
     def add_points(self, axes: Axes, points: Sequence[tuple[float, float, Link]], series: Series) -> None:
-        """Each leads to its patient in the viewer."""
+        """Draws (x, y, link) points. In the report, each links to its patient in the viewer."""
         if points:
             xs, ys, links = zip(*points, strict=True)
             urls = [f"#link-{at}" for at in range(len(self.links), len(self.links) + len(links))]
             self.links += links
-            axes.scatter(
-                xs,
-                ys,
-                13,
-                series.colour,
-                marker=series.marker,
-                edgecolors=INK,
-                linewidths=0.35,
-                urls=urls,
-                zorder=3,
-            )
+            paint: dict[str, Any] = {"marker": series.marker, "edgecolors": INK, "linewidths": 0.35}
+            axes.scatter(xs, ys, 13, series.colour, urls=urls, zorder=3, **paint)
 
     def finished(self) -> Figure:
+        """The figure at its final size, with its plots in place."""
         width, height = self.width_pt, self.height_pt
         self.figure.set_size_inches(width / _PT_PER_INCH, height / _PT_PER_INCH)
-        for axes, (left, top, own) in self._boxes.items():
-            axes.set_position(
-                (left / width, 1 - (top + own) / height, (width - left - 12) / width, own / height)
-            )
+        for axes, (left, top, plot_height) in self._boxes.items():
+            bottom, plot_width = 1 - (top + plot_height) / height, width - left - 12
+            axes.set_position((left / width, bottom, plot_width / width, plot_height / height))
         return self.figure
 
 
 def text_width_pt(text: str, size_pt: float = TEXT_PT) -> float:
-    """Enough for DejaVu Sans, the widest font that may draw it."""
-    n_narrow, n_wide = (
-        sum(letter in " ijltfr.,:;-()/" for letter in text),
-        sum(letter in "mwMW%@" for letter in text),
-    )
-    return size_pt * (
-        0.63 * cell_len(text) - 0.25 * n_narrow + 0.25 * n_wide + 0.12 * sum(map(str.isupper, text))
-    )
+    """A width that is enough for the text in DejaVu Sans, the widest font that may draw it."""
+    n_narrow = sum(letter in " ijltfr.,:;-()/" for letter in text)
+    n_wide = sum(letter in "mwMW%@" for letter in text)
+    n_capitals = sum(map(str.isupper, text))
+    return size_pt * (0.63 * cell_len(text) - 0.25 * n_narrow + 0.25 * n_wide + 0.12 * n_capitals)
 
 
 @cache
 def _font_with(letter: str) -> str | None:
+    """The name of an installed font that has the letter, or None."""
     if letter.isascii():
         return _FONT
-    regular = (
-        font for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)
-    )
+    fonts, code = font_manager.fontManager.ttflist, ord(letter)
+    regular = (font for font in fonts if (font.style, font.weight) == ("normal", 400))
     for font in sorted(regular, key=lambda font: (font.name != _FONT, font.name, font.fname)):
         with suppress(OSError, RuntimeError):
             # The last resort has one box for all the letters of a script.
-            if "Last Resort" not in font.name and font_manager.get_font(font.fname).get_char_index(
-                ord(letter)
-            ):
+            if "Last Resort" not in font.name and font_manager.get_font(font.fname).get_char_index(code):
                 return font.name
     return None
 
 
 @contextmanager
 def _house_style(salt: str) -> Iterator[None]:
-    """The salt keeps the identifiers of SVG the same from run to run, and apart from chart to chart."""
+    """Applies our style. The salt keeps the ids in an SVG the same each time, and unlike another chart's."""
     with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # in SVG the reader's fonts draw it
         yield

@@ -32,9 +32,11 @@ _GOLDEN_TURN = 0.381966
 _PANEL_PT, _LONE_SLICE_PANEL_PT, _PANEL_GAP_PT, _SLICE_GAP_PT, _MARK_PT = 130, 260, 2, 12, 7
 _MARGIN_PT = _MARK_PT + 2  # a mark at a panel's edge stays on the sheet
 _PANELS_PER_ROW = 6
+_DIAMOND = np.array([(0, -1), (1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
 def structure_colour(at: int) -> str:
+    """The colour of the structure at that place in the list of structures."""
     if at < len(_COLOURS):
         return _COLOURS[at]
     channels = colorsys.hsv_to_rgb(at * _GOLDEN_TURN % 1, 0.45 + 0.2 * (at % 3), 1)
@@ -60,6 +62,7 @@ def captions(picture: CasePicture, run: RunPicture, shown: SlicePicture) -> Iter
 
 
 def longer_side(picture: CasePicture, crop: Crop) -> float:
+    """The length of a crop's longer side, in the unit of the picture's pixel size."""
     return max(crop.width * picture.pixel_size[0], crop.height * picture.pixel_size[1])
 
 
@@ -85,22 +88,16 @@ def _draw_sheet(pictures: Sequence[CasePicture], note: str, canvas: Canvas) -> N
         _add_heading(canvas, picture)
         canvas.add_note(f"{HOW_TO_READ} {note}".strip())
         for start in range(0, len(picture.slices), slices_per_row):
+            top_pt, step_pt = canvas.height_pt + 5, slice_pt + _SLICE_GAP_PT
             canvas.height_pt = max(
-                _add_slice(
-                    canvas,
-                    picture,
-                    shown,
-                    _MARGIN_PT + at * (slice_pt + _SLICE_GAP_PT),
-                    canvas.height_pt + 5,
-                    panel_pt,
-                )
+                _add_slice(canvas, picture, shown, _MARGIN_PT + at * step_pt, top_pt, panel_pt)
                 for at, shown in enumerate(picture.slices[start : start + slices_per_row])
             )
         canvas.height_pt += _SLICE_GAP_PT
 
 
 def one_slice(name: str, picture: CasePicture, run: RunPicture, shown: SlicePicture) -> Chart:
-    """Of one run, in a journal's column."""
+    """A figure of one slice of one run beside the reference, as wide as a journal's column."""
     description = f"The outlines in {picture.title}. {slice_title(picture, shown)}"
     return Chart(name, description, partial(_draw_slice, picture._replace(runs=[run]), shown))
 
@@ -113,21 +110,22 @@ def _draw_slice(picture: CasePicture, shown: SlicePicture, canvas: Canvas) -> No
 
 
 def _narrowed(shown: SlicePicture, crop: Crop) -> SlicePicture:
+    """The slice with its image cut down to a smaller crop."""
     if shown.image is None or crop == shown.crop:
         return shown._replace(crop=crop)
     image, stream = Image.open(io.BytesIO(shown.image)), io.BytesIO()
     across, down = image.width / shown.crop.width, image.height / shown.crop.height
     left, top = crop.left - shown.crop.left, crop.top - shown.crop.top
-    right, bottom = (
-        min((left + crop.width) * across, image.width),
-        min((top + crop.height) * down, image.height),
-    )
+    right = min((left + crop.width) * across, image.width)
+    bottom = min((top + crop.height) * down, image.height)
     size = min(crop.width, image.width), min(crop.height, image.height)
     image.resize(size, box=(left * across, top * down, right, bottom)).save(stream, "JPEG", quality=90)
     return shown._replace(crop=crop, image=stream.getvalue())
 
 
 class _Panels(NamedTuple):
+    """The sizes on a sheet: of one panel, and of a slice's row of panels."""
+
     panel_pt: float
     slice_pt: float
     slices_per_row: int
@@ -152,7 +150,7 @@ def _add_heading(canvas: Canvas, picture: CasePicture) -> None:
 def _add_slice(
     canvas: Canvas, picture: CasePicture, shown: SlicePicture, left_pt: float, top_pt: float, panel_pt: float
 ) -> float:
-    """Returns where it ends."""
+    """Draws a slice's panels side by side, the reference first. Returns the height at which they end."""
     if title := slice_title(picture, shown):
         top_pt = canvas.write([title], left_pt, top_pt, weight="bold")
     names = [canvas.wrapped(name, panel_pt) for name in ("Reference", *(run.run for run in picture.runs))]
@@ -176,7 +174,7 @@ def _add_slice(
 
 
 def _outlines(layer: Layer | None, slice_number: int) -> dict[int, Path]:
-    """By the place of each structure in the slice. A pixel's centre is at its index."""
+    """The outline of each structure in a slice, by its place in the list. Pixels' centres are integers."""
     if layer is None or not 0 <= slice_number - layer.corner[2] < layer.shape[2]:
         return {}
     # A blank margin closes the outlines at the box's edge.
@@ -185,9 +183,8 @@ def _outlines(layer: Layer | None, slice_number: int) -> dict[int, Path]:
     for at, codes in enumerate(layer.codes):
         rings: Any = contour_generator(z=holding(plane, codes), line_type="Separate").lines(0.5)
         if rings:
-            outlines[at] = Path.make_compound_path(
-                *(Path(ring + layer.corner[:2] - 1, closed=True) for ring in rings)
-            )
+            paths = (Path(ring + layer.corner[:2] - 1, closed=True) for ring in rings)
+            outlines[at] = Path.make_compound_path(*paths)
     return outlines
 
 
@@ -199,10 +196,8 @@ class _Panel:
 
     def __init__(self, canvas: Canvas, picture: CasePicture, shown: SlicePicture, square: Bbox) -> None:
         crop, self._canvas, self._square = shown.crop, canvas, square
-        self._pt_per_unit, self._bar_mm = (
-            square.width / longer_side(picture, crop),
-            scale_bar_mm(picture, crop),
-        )
+        self._pt_per_unit = square.width / longer_side(picture, crop)
+        self._bar_mm = scale_bar_mm(picture, crop)
         self._to_points = (
             Affine2D()
             .translate(0.5 - crop.left - crop.width / 2, 0.5 - crop.top - crop.height / 2)
@@ -213,47 +208,38 @@ class _Panel:
         self._add_rectangle(*square.bounds, color=GROUND)
         if shown.image:
             box = Bbox.from_bounds(crop.left - 0.5, crop.top - 0.5, crop.width, crop.height)
-            image = BboxImage(
-                TransformedBbox(box, self._pixels),
-                cmap="gray",
-                norm=Normalize(0, 255),
-                interpolation="bilinear",
-                zorder=1,
-            )
+            place = TransformedBbox(box, self._pixels)
+            image = BboxImage(place, cmap="gray", norm=Normalize(0, 255), interpolation="bilinear", zorder=1)
             image.set_data(np.asarray(Image.open(io.BytesIO(shown.image))))
             canvas.figure.add_artist(image)
 
     def _add_rectangle(self, left: float, top: float, width: float, height: float, **paint: Any) -> None:
-        self._canvas.figure.add_artist(
-            Rectangle((left, top), width, height, linewidth=0, transform=self._canvas.points, **paint)
-        )
+        rectangle = Rectangle((left, top), width, height, linewidth=0, transform=self._canvas.points, **paint)
+        self._canvas.figure.add_artist(rectangle)
 
     def add_path(self, path: Path, **paint: Any) -> None:
         self._canvas.figure.add_artist(PathPatch(path, transform=self._pixels, joinstyle="round", **paint))
 
     def add_structures(self, outlines: dict[int, Path]) -> None:
-        # The first come last: the ventricles share their outlines with the myocardium.
+        # The ventricles share their outlines with the myocardium, so the first structures are drawn on top.
         for at, outline in reversed(outlines.items()):
             colour = structure_colour(at)
             self.add_path(outline, facecolor=to_rgba(colour, 0.25), edgecolor=colour, linewidth=0.8)
 
     def add_mark(self, x: int, y: int, colour: str) -> None:
-        """A diamond, since a ring could be taken for a ventricle."""
-        corners = self._to_points.transform((x, y)) + _MARK_PT * np.array(
-            [(0, -1), (1, 0), (0, 1), (-1, 0), (0, -1)]
-        )
+        """Marks a pixel with a diamond, since a ring could be taken for a ventricle."""
+        corners = self._to_points.transform((x, y)) + _MARK_PT * _DIAMOND
         diamond = Path(self._to_points.inverted().transform(corners), closed=True)
         for edge, width_pt in ((GROUND, 2.2), (colour, 1.1)):
             self.add_path(diamond, fill=False, edgecolor=edge, linewidth=width_pt)
 
     def add_scale_bar(self) -> None:
-        """On the reference's panel, where it can hide no stray."""
+        """Draws the scale. It belongs on the reference's panel, where it can hide no stray voxel."""
         if self._bar_mm is None:
             return
         label, length_pt = f"{self._bar_mm:g} mm", self._bar_mm * self._pt_per_unit
         left, top = self._square.x0, self._square.y1 - TEXT_PT - 6
-        self._add_rectangle(
-            left, top, max(length_pt, text_width_pt(label)) + 6, TEXT_PT + 6, color=GROUND, alpha=0.6
-        )
+        width_pt = max(length_pt, text_width_pt(label)) + 6
+        self._add_rectangle(left, top, width_pt, TEXT_PT + 6, color=GROUND, alpha=0.6)
         self._add_rectangle(left + 3, top + TEXT_PT + 2.4, length_pt, 1.2, color=WHITE)
         self._canvas.write([label], left + 3, top + 0.5, color=WHITE)

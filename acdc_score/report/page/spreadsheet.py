@@ -21,19 +21,16 @@ class Pasted(NamedTuple):
 
 
 def pasted(exhibit: Exhibit) -> Pasted:
-    sections = [
-        [list(map(_parts, row, exhibit.columns)) for row in section.rows] for section in exhibit.sections
-    ]
+    """An exhibit as lines with tabs between the cells. A column of pairs or intervals becomes several."""
+    columns = exhibit.columns
+    sections = [[list(map(_parts, row, columns)) for row in section.rows] for section in exhibit.sections]
     rows = [row for section in sections for row in section]
     fields = [
         (at, part)
-        for at in range(len(exhibit.columns))
+        for at in range(len(columns))
         for part in dict.fromkeys(part for row in rows for part in row[at]) or [""]
     ]
-    headings = [
-        " ".join(filter(None, (exhibit.columns[at].group, exhibit.columns[at].title, part)))
-        for at, part in fields
-    ]
+    headings = [" ".join(filter(None, (columns[at].group, columns[at].title, part))) for at, part in fields]
     has_sections = any(section.heading for section in exhibit.sections)
     has_failures = any(cell.failed for cell in exhibit.cells)
     headings += [*(["Section"] if has_sections else []), *(["Includes failures"] if has_failures else [])]
@@ -51,7 +48,7 @@ def pasted(exhibit: Exhibit) -> Pasted:
 
 
 def _parts(cell: Cell, column: Column) -> dict[str, str]:
-    """By what each adds to the column's heading."""
+    """Splits a cell into single values. The key of each is what it adds to the column's heading."""
     if column.is_name:
         return {"": _as_text(cell.text)}
     return _numbers(cell.text) | {f"95% CI {end}": text for end, text in _numbers(cell.interval).items()}
@@ -67,5 +64,6 @@ def _numbers(text: str) -> dict[str, str]:
 
 
 def _as_text(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
     plain = printable(text)
     return f"'{plain}" if _STARTS_A_FORMULA.match(plain) else plain

@@ -11,6 +11,8 @@ from acdc_score.results.outcome import Mark
 
 
 class Span(NamedTuple):
+    """A piece of a line in one style."""
+
     text: str
     style: str = ""  # as rich names it
 
@@ -23,7 +25,10 @@ _LEAST_NAME_WIDTH = 6
 
 
 def wrapped(text: str, width: int, indent: str = "", style: str = "", hanging: str = "") -> Iterator[Line]:
-    """Breaks at spaces only, so that a path or an option can be copied whole."""
+    """Wraps text at spaces only, so that a path or an option can be copied whole.
+
+    Every line starts with `indent`, and those after the first also with `hanging`.
+    """
     line = indent
     for at, word in enumerate(printable(text).split(" ")):
         if at and cell_len(f"{line} {word}") > width:
@@ -35,7 +40,7 @@ def wrapped(text: str, width: int, indent: str = "", style: str = "", hanging: s
 
 
 def exhibit_lines(exhibits: Iterable[Exhibit], width: int) -> Iterator[Line]:
-    """A note that the next exhibit repeats is printed once, under the last of them."""
+    """The lines of the exhibits. Notes that the next exhibit repeats are printed once, under the last."""
     listed = list(exhibits)
     held: list[str] = []
     for exhibit, following in zip(listed, [*listed[1:], None], strict=False):
@@ -62,13 +67,14 @@ def _symbol(cell: Cell) -> str:
 
 
 class _Layout:
+    """The widths of a table's columns. To fit, it narrows the gaps first and then the column of names."""
+
     def __init__(self, exhibit: Exhibit, width: int) -> None:
         self._exhibit, self._width = exhibit, width
         rows = [row for section in exhibit.sections for row in section.rows]
         self._name_at = next(at for at, column in enumerate(exhibit.columns) if column.is_name)
-        self._symbol_widths = [
-            int(any(_symbol(row[at]) for row in rows)) for at in range(len(exhibit.columns))
-        ]
+        n_columns = len(exhibit.columns)
+        self._symbol_widths = [int(any(_symbol(row[at]) for row in rows)) for at in range(n_columns)]
         natural = [
             max(cell_len(printable(text)) for text in (column.title, *(row[at].text for row in rows)))
             for at, column in enumerate(exhibit.columns)
@@ -76,7 +82,7 @@ class _Layout:
         for within, between in ((2, 3), (2, 2), (1, 2)):
             self._widths, self._gaps = list(natural), self._gaps_of(within, between)
             self._widen_for_groups()
-            excess = self._span_width(range(len(natural))) - width
+            excess = self._span_width(range(n_columns)) - width
             if excess <= 0:
                 break
         self.fits = excess <= max(0, natural[self._name_at] - _LEAST_NAME_WIDTH)
@@ -84,23 +90,16 @@ class _Layout:
             self._widths[self._name_at] = max(_LEAST_NAME_WIDTH, natural[self._name_at] - excess)
 
     def _gaps_of(self, within: int, between: int) -> list[int]:
-        """Before each column. The room for a symbol counts towards the gap between groups."""
+        """The gap before each column, within a group or between two. The room for a symbol is part of it."""
         gaps = [0]
         for at, (before, column) in enumerate(itertools.pairwise(self._exhibit.columns)):
-            gaps.append(
-                max(
-                    1,
-                    (within if column.group and column.group == before.group else between)
-                    - self._symbol_widths[at],
-                )
-            )
+            gap = within if column.group and column.group == before.group else between
+            gaps.append(max(1, gap - self._symbol_widths[at]))
         return gaps
 
     def _span_width(self, span: range) -> int:
-        return sum(
-            self._widths[at] + self._symbol_widths[at] + (self._gaps[at] if at > span.start else 0)
-            for at in span
-        )
+        gaps = sum(self._gaps[span.start + 1 : span.stop])
+        return gaps + sum(self._widths[at] + self._symbol_widths[at] for at in span)
 
     def _widen_for_groups(self) -> None:
         for group, span in self._exhibit.groups:
@@ -129,11 +128,9 @@ class _Layout:
             padding = " " * (self._widths[at] - cell_len(text))
             if at != self._name_at:
                 style = "red" if cell.failed else _STYLES[cell.mark]
-                line += [
-                    Span(gap + padding),
-                    Span(text + _symbol(cell), style),
-                    Span(" " * (self._symbol_widths[at] - len(_symbol(cell)))),
-                ]
+                symbol = _symbol(cell)
+                after = " " * (self._symbol_widths[at] - len(symbol))
+                line += [Span(gap + padding), Span(text + symbol, style), Span(after)]
             elif cell_len(text) <= self._widths[at]:
                 line.append(Span(gap + text + padding))
             else:

@@ -29,18 +29,20 @@ thead tr:last-child th { border-color: #888; }
 
 
 def to_html(exhibits: Iterable[Exhibit], title: str = "Leaderboard") -> str:
+    """A whole page that shows the exhibits."""
     head = f"{_START}\n<title>{_text(title)}</title>\n</head>"
     return f"{head}\n<body>\n<h1>{_text(title)}</h1>\n{html_tables(exhibits)}\n</body>\n</html>\n"
 
 
 def html_tables(exhibits: Iterable[Exhibit]) -> str:
+    """The exhibits as one element, for a page or a notebook."""
     # The classes keep a notebook from taking a $ in a name for mathematics.
     lines = (line for exhibit in exhibits for line in _lines(exhibit))
     return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(lines) + "\n</div>"
 
 
 def _text(text: str) -> str:
-    """In ASCII, so that no terminal's encoding can harm it."""
+    """Escapes text into ASCII, so that no terminal's encoding can harm it."""
     return escape(printable(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
@@ -64,16 +66,13 @@ def _table(exhibit: Exhibit) -> Iterator[str]:
     yield f"<tr>{''.join(titles)}</tr></thead><tbody>"
     for section in exhibit.sections:
         if section.heading:
-            yield (
-                f'<tr class="apart"><th colspan="{len(exhibit.columns)}" style="text-align: '
-                f'left">{_text(section.heading)}</th></tr>'
-            )
+            start = f'<th colspan="{len(exhibit.columns)}" style="text-align: left">'
+            yield f'<tr class="apart">{start}{_text(section.heading)}</th></tr>'
         yield from (f"<tr>{''.join(map(_cell, row, exhibit.columns))}</tr>" for row in section.rows)
     yield "</tbody></table></div>"
 
 
 def _cell(cell: Cell, column: Column, tag: str = "td") -> str:
     side = ' class="names" style="text-align: left"' if column.is_name else ""
-    return (
-        f"<{tag}{side}>{_EMPHASIS[cell.mark] % _text(cell.text)}{'&dagger;' if cell.failed else ''}</{tag}>"
-    )
+    text = _EMPHASIS[cell.mark] % _text(cell.text) + ("&dagger;" if cell.failed else "")
+    return f"<{tag}{side}>{text}</{tag}>"

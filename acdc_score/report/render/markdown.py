@@ -13,6 +13,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]|~$!#@<>&]|:(?=//)|(?<=www)\.")
 
 
 def to_markdown(exhibits: Iterable[Exhibit]) -> str:
+    """Each exhibit as a heading, a table and its notes."""
     return "\n".join(line for exhibit in exhibits for line in _lines(exhibit))
 
 
@@ -34,10 +35,8 @@ def _table(exhibit: Exhibit) -> Iterator[str]:
     yield _row(":--" if column.is_name else "--:" for column in exhibit.columns)
     for section in exhibit.sections:
         if section.heading:
-            yield _row(
-                f"*{_escaped(section.heading.strip())}*" if column.is_name else ""
-                for column in exhibit.columns
-            )
+            heading = f"*{_escaped(section.heading.strip())}*"
+            yield _row(heading if column.is_name else "" for column in exhibit.columns)
         yield from (_row(map(_cell, row)) for row in section.rows)
     yield ""
 
