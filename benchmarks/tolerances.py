@@ -6,7 +6,7 @@ import numpy as np
 
 import acdc_score
 from acdc_score.core.measures import MEASURES
-from acdc_score.results.gates import ClinicalStatistic
+from acdc_score.options.quantities import ClinicalStatistic
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.summary.clinical import Measured, agreement_rows
 from acdc_score.summary.gates.acceptance import MET, acceptance_row

@@ -15,15 +15,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acdc_score import AcdcScoreError, score
+from acdc_score.core.keys import Scan
+from acdc_score.core.patients import Patient, Patients
 from acdc_score.formats.sources import Entry, Source
 from acdc_score.formats.tables.info import parse_info
 from acdc_score.formats.tables.metadata import read_metadata
 from acdc_score.formats.tables.patient_list import read_patient_list
 from acdc_score.options.parsing import parse_options
+from acdc_score.pairing.matching import Pairer
 from acdc_score.pairing.names import Naming, parse_names
-from acdc_score.pairing.reference import Reference
 from acdc_score.pairing.reference_layout import lay_out_reference
-from acdc_score.pairing.submission import Pairer, Submission
+from acdc_score.pairing.roster import ExpectedScan, Roster
+from acdc_score.pairing.submission import Submission
 
 N_EXAMPLES = int(os.environ.get("ACDC_SCORE_FUZZ_EXAMPLES", "200"))
 quick, slow = settings(max_examples=N_EXAMPLES), settings(max_examples=N_EXAMPLES // 8)
@@ -86,10 +89,10 @@ def test_file_names(truths, predictions):
         options = parse_options("score")
         layout = lay_out_reference(parse_names(truths, Naming())[0], {}, lambda name: False)
         source = Source([Entry(path, "absent") for path in predictions])
-        submission = Submission(source, options, Reference({}, {}))
-        pairing = Pairer(Reference(layout.patients, layout.label_maps), options.cases).pair("run", submission)
-        assert set(pairing.files) <= set(layout.label_maps)
-        assert {name.path for names in pairing.files.values() for name in names} <= set(predictions)
+        roster = Roster([ExpectedScan(patient, {"ED": None}) for patient in layout.patients.values()])
+        pairing = Pairer(roster, options).pair("run", Submission(source, options, roster))
+        assert set(pairing.scans) <= set(layout.patients)
+        assert {name.path for scan in pairing.scans.values() for name in scan.names} <= set(predictions)
 
 
 @quick
@@ -134,13 +137,14 @@ SEPARATORS = (",", ";", "\t", "\n", "\r", '"', " ", "patient", "\0")
 @quick
 @given(edits_of("patient,site\np1,A\np2,1.5\n", *SEPARATORS))
 def test_tables_of_patients(text):
+    known = Patients.of(map(Patient, ("p1", "p2")))
     with scratch() as folder:
         (folder / "table").write_bytes(text.encode())
         with suppress(AcdcScoreError):
-            assert read_patient_list(folder / "table", {"p1", "p2"}) <= {"p1", "p2"}
+            assert read_patient_list(folder / "table", known) <= set(known)
         with suppress(AcdcScoreError):
-            levels, *_ = read_metadata(folder / "table", {"p1", "p2"}, {"p1": "p1"})
-            assert all(own.keys() == {"p1"} for own in levels.values())
+            levels, *_ = read_metadata(folder / "table", known, [Scan("p1")])
+            assert all(by_scan.keys() == {Scan("p1")} for by_scan in levels.values())
 
 
 @slow

@@ -5,18 +5,13 @@ import shutil
 from pathlib import Path
 
 import nibabel as nib
-import numpy as np
 import pandas as pd
 import pytest
 from helpers import codes, contents, load, rewrite, same_scores, table
 
 from acdc_score import Scorer, UsageError, score
-from acdc_score.core.keys import PHASES, Case, Patient
+from acdc_score.core.keys import PHASES
 from acdc_score.datasets.acdc import ACDC, DIAGNOSIS_ACCURACY_2017, ENTRIES_2017, OBSERVERS
-from acdc_score.results.outcome import ReferenceCase, ReferenceFacts
-from acdc_score.results.scores import Scores
-from acdc_score.stats.bootstrap import Bootstrap
-from acdc_score.summary.clinical import agreement_rows, clinical_measures
 
 FURTHER = "hd95_max_mm,masd_mm,hd95_voxels,asd_voxels"
 RANKED = ["unet-final-cleaned", "unet-final", "unet-mid", "unet-early"]
@@ -47,28 +42,11 @@ def test_ranks_and_findings_of_the_four_runs(four):
     assert codes(four) == {"header-mismatch"}
 
 
-def test_a_teams_volumes_give_its_rows_in_the_paper(data, four):
+def test_a_teams_volumes_give_its_rows_in_the_paper(data):
     volumes = pd.read_csv(data / "published/khened_volumes.csv").set_index("patient")
-    rows = four.cases.query("run == 'unet-final'")
-    predicted = [
-        volumes.loc[row.patient, f"{row.structure}_{row.phase}v_ml".lower()] for row in rows.itertuples()
-    ]
-    scores = Scores(
-        tuple(Case(patient, phase) for patient in sorted(volumes.index) for phase in PHASES),
-        ACDC.structures,
-        ("volume_ml", "reference_volume_ml"),
-        np.full((100, 3), "ok"),
-        np.c_[predicted, rows.reference_volume_ml].reshape(100, 3, 2),
-    )
-    measures = clinical_measures(
-        scores,
-        ReferenceFacts(
-            ACDC,
-            {name: Patient(name) for name in volumes.index},
-            dict.fromkeys(scores.cases, ReferenceCase("", 1.0)),
-        ),
-    )
-    ours = pd.DataFrame(agreement_rows("", measures, Bootstrap(1, 0))).set_index("measure")
+    columns = {f"{part}_{phase}v_ml": f"{part} {phase}v" for part in ("lv", "rv") for phase in ("ed", "es")}
+    volumes[list(columns)].rename(columns=columns).assign(mass=volumes.myo_edv_ml * 1.05).to_csv("team.csv")
+    ours = score("team.csv", data / "acdc/testing").clinical.set_index("measure")
     paper = pd.read_csv(data / "published/clinical.csv").query("method == 'Khened'")
     assert len(paper) == 5
     assert ours.loc[paper["index"].map(MEASURES), STATISTICS].to_numpy() == pytest.approx(

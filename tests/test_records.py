@@ -21,14 +21,14 @@ from acdc_score.core.measures import MEASURES, Measure
 from acdc_score.core.table import TableRecord
 from acdc_score.core.volumes import Volume
 from acdc_score.formats.readers import FORMATS, FileFormat
-from acdc_score.summary.tables import TABLES
+from acdc_score.summary.tables import SCORE_TABLES
 
 
 @pytest.fixture(autouse=True)
 def restore_the_lists():
-    before = list(CHECKS), list(TABLES)
+    before = list(CHECKS), list(SCORE_TABLES)
     yield
-    CHECKS[:], TABLES[:] = before
+    CHECKS[:], SCORE_TABLES[:] = before
     CATALOGUE.pop("large-lv", None)
 
 
@@ -40,8 +40,8 @@ def scorer_of_fixtures():
 
 
 def test_a_check(cli):
-    def large_lv(loaded, _other_phase):
-        is_large = loaded.prediction and loaded.prediction.count_of("LV") > 6000
+    def large_lv(case):
+        is_large = case.prediction and case.prediction.count_of("LV") > 6000
         return Problem("large-lv", "Its LV is large") if is_large else None
 
     CHECKS.append(Check("large-lv", large_lv, each_on_its_own, doubt("The LV is large.", "Look at it.")))
@@ -84,7 +84,7 @@ class CountRow(NamedTuple):
 
 
 def test_a_table(cli):
-    TABLES.append(
+    SCORE_TABLES.append(
         TableRecord(
             "counts",
             CountRow,

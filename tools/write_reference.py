@@ -10,15 +10,13 @@ import typer
 
 import acdc_score
 from acdc_score.cli.main import COMMANDS, app_for
-from acdc_score.commands.agreement import TABLES as AGREEMENT_TABLES
 from acdc_score.core.codes import CATALOGUE, ERROR, WARNING
-from acdc_score.core.findings import Finding
+from acdc_score.core.findings import FindingRow
 from acdc_score.core.table import column_types
 from acdc_score.diagnosis.tables import TABLES as DIAGNOSIS_TABLES
 from acdc_score.formats.readers import FORMATS
 from acdc_score.metrics import binary
-from acdc_score.summary.cohort import TABLES as MEASURE_TABLES
-from acdc_score.summary.tables import TABLES
+from acdc_score.summary.tables import AGREEMENT_TABLES, MEASURE_TABLES, SCORE_TABLES
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 _NOTICE = "<!-- Written by tools/write_reference.py. Change the source, then run `make docs`. -->"
@@ -79,12 +77,11 @@ def codes() -> Iterator[str]:
 def columns() -> Iterator[str]:
     yield "# Tables and columns"
     yield (
-        "[Results](../results.md) describes the folder, and [Metrics](../metrics.md) defines the "
-        "numbers. Every "
-        f"folder also has `findings.csv`, with the columns `{', '.join(column_types(Finding))}`."
+        "[Results](../results.md) describes the folder, and [Metrics](../metrics.md) defines the numbers. "
+        f"Every folder also has `findings.csv`, with the columns `{', '.join(column_types(FindingRow))}`."
     )
     kinds: dict[str, Sequence[Any]] = {
-        "score and compare": TABLES,
+        "score and compare": SCORE_TABLES,
         "measure": MEASURE_TABLES,
         "diagnosis": DIAGNOSIS_TABLES,
         "agreement": AGREEMENT_TABLES,

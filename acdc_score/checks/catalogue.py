@@ -12,6 +12,7 @@ REFERENCE_CHECKS: list[ReferenceCheck[Any]] = [
     reference.LABEL_VALUES,
     spacing.HEART_SIZE,
     reference.CONTRACTION,
+    spacing.ONE_KIND_OF_SIZE,
 ]
 
 # First where the voxels lie, then what they mean, then what they hold.

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from acdc_score.checks.records import Check, Doubt
-from acdc_score.core.findings import Problem
-from acdc_score.core.keys import HEART, Case
-from acdc_score.core.text import first_few
-from acdc_score.formats.channels import BESIDE, FRACTIONS, LOGITS, ONE_HOT
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.core.findings import Note, Problem
+from acdc_score.core.keys import HEART, Key
+from acdc_score.core.volumes import BESIDE, FRACTIONS, LOGITS, ONE_HOT
+from acdc_score.loading.study import Case, LoadedMap
 
 _ON_CHANNELS = {
     FRACTIONS: "These are fractional segments, so a voxel is inside from one half",
@@ -15,62 +14,62 @@ _ON_CHANNELS = {
 }
 
 
-def each_on_its_own(problems: Mapping[Case, Problem]) -> Iterator[Doubt]:
+def each_on_its_own(problems: Mapping[Key, Problem]) -> Iterator[Doubt]:
     """The decision of a check whose evidence is the problem itself."""
-    return (Doubt((case,), problem) for case, problem in problems.items())
+    return (Doubt((key,), problem) for key, problem in problems.items())
 
 
-def _unnamed_structure(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:
-    return next((problem for problem in loaded.reading.problems if problem.code == "unnamed-structure"), None)
+def unnamed_structure(loaded: LoadedMap) -> Problem | None:
+    return next((problem for problem in loaded.problems if problem.code == "unnamed-structure"), None)
 
 
-def _copy_of_reference(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:
-    if not (loaded.prediction and loaded.truth.segmentation):
+def _unnamed_structure(case: Case) -> Problem | None:
+    return unnamed_structure(case.run_map)
+
+
+def _copy_of_reference(case: Case) -> Problem | None:
+    if not (case.prediction and case.reference):
         return None
     # Where a scar alone is scored, two blank maps are common and right.
-    may_be_blank = not set(loaded.prediction.structures) & set(HEART) and not any(loaded.prediction.counts)
-    if may_be_blank or any(len(set(overlap)) > 1 for overlap in loaded.pair.overlaps):
+    may_be_blank = not set(case.prediction.structures) & set(HEART) and not any(case.prediction.counts)
+    if may_be_blank or any(len(set(overlap)) > 1 for overlap in case.pair.overlaps):
         return None
-    if rivals := loaded.reading.rival_arrays:
-        seen = f"The array that was read is the reference's own, and {first_few(rivals)} lies beside it"
-        return Problem("unreadable-file", seen, "Save the prediction as pred.")
-    frame = loaded.file and loaded.file.frame
-    what = "It is the reference" if frame is None else f"Its frame {frame} is the reference's"
-    return Problem("equals-reference", f"{what}, voxel for voxel")
+    if rivals := case.run_map.rival_arrays:
+        seen = "The array that was read is the reference's own, and {arrays:few} lies beside it"
+        return Problem("unreadable-file", seen, "Save the prediction as pred.", arrays=rivals)
+    frame = case.run_map.file and case.run_map.file.frame
+    seen = "It is the reference" if frame is None else "Its frame {frame} is the reference's"
+    return Problem("equals-reference", seen + ", voxel for voxel", frame=frame)
 
 
-def _empty_structure(loaded: LoadedCase, _other: LoadedCase | None) -> Problem | None:
+def _empty_structure(case: Case) -> Problem | None:
     """Without a reference, only the structures that every heart has are expected."""
-    if (drawn := loaded.prediction) is None:
+    if (drawn := case.judged) is None:
         return None
-    true = loaded.truth.segmentation
-    counts = (loaded.pair.prediction if true else drawn).counts
-    expected = true.counts if true else [int(name in HEART) for name in drawn.structures]
-    lacking = [
-        name for name, has, needs in zip(drawn.structures, counts, expected, strict=True) if needs and not has
-    ]
-    whose = ", which the reference has" if true else ""
-    return Problem("empty-structure", f"It has no {' and no '.join(lacking)}{whose}") if lacking else None
+    expected = filter(case.reference.count_of if case.reference else HEART.__contains__, drawn.structures)
+    lacking = " and no ".join(name for name in expected if not drawn.count_of(name))
+    seen = "It has no {structures}, which the reference has" if case.reference else "It has no {structures}"
+    return Problem("empty-structure", seen, structures=lacking) if lacking else None
 
 
-def _channels(loaded: LoadedCase, _other: LoadedCase | None) -> str | None:
-    return loaded.reading.channels or None
+def _channels(case: Case) -> str | None:
+    return case.run_map.channels or None
 
 
-def _on_channels(kinds: Mapping[Case, str]) -> Iterator[Doubt]:
-    for case, kind in kinds.items():
-        yield Doubt(
-            (case,), None, change=_ON_CHANNELS.get(kind, f"These are {kind}, so their argmax was taken")
-        )
+def _on_channels(kinds: Mapping[Key, str]) -> Iterator[Doubt]:
+    for key, kind in kinds.items():
+        template = _ON_CHANNELS.get(kind, "These are {kind}, so their argmax was taken")
+        yield Doubt((key,), None, change=Note(template, kind=kind))
 
 
-def lack_of_probabilities(loaded: LoadedCase, _other: LoadedCase | None = None) -> Problem | None:
-    if loaded.prediction is None or loaded.probabilities:
+def lack_of_probabilities(prediction: LoadedMap) -> Problem | None:
+    """Why a prediction that was read has no probabilities to judge."""
+    if prediction.segmentation is None or prediction.probabilities:
         return None
-    if (kind := loaded.reading.channels) == LOGITS:
+    if prediction.channels == LOGITS:
         seen = "It holds logits that were never normalised, and not probabilities"
         return Problem("no-probabilities", seen, "Apply the softmax, so that the channels add up to 1.")
-    if kind in ("", ONE_HOT):
+    if prediction.channels in ("", ONE_HOT):
         return Problem("no-probabilities", "It is a label map, and no probabilities that fit it came with it")
     seen = "Its probabilities lie on another grid, or give none for one of the structures"
     return Problem(
@@ -78,7 +77,11 @@ def lack_of_probabilities(loaded: LoadedCase, _other: LoadedCase | None = None) 
     )
 
 
-PROBABILITIES = Check("probabilities", lack_of_probabilities, each_on_its_own)
+def _lack_of_probabilities(case: Case) -> Problem | None:
+    return lack_of_probabilities(case.run_map)
+
+
+HAS_PROBABILITIES = Check("probabilities", _lack_of_probabilities, each_on_its_own)
 CHANNELS = Check("channels", _channels, _on_channels)
 UNNAMED_STRUCTURE = Check("unnamed structure", _unnamed_structure, each_on_its_own)
 COPY_OF_REFERENCE = Check("copy of the reference", _copy_of_reference, each_on_its_own)

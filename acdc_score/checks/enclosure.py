@@ -2,10 +2,12 @@
 
 import itertools
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from acdc_score.arrays import Codes
+from acdc_score.core.findings import Note
 from acdc_score.core.keys import HEART
 from acdc_score.core.labels import Labels
 from acdc_score.core.segmentation import Segmentation
@@ -16,6 +18,13 @@ from acdc_score.loading.label_values import coding_of
 _ENCLOSED, _OPEN = 0.75, 0.6
 _LEAST_SHARE_OF_RING = 0.1  # a speck inside a blob is no ventricle
 _LV, _RV, _MYO = range(1, len(HEART) + 1)
+
+
+class Enclosure(NamedTuple):
+    """What `codes_by_enclosure` gives for a map, and the labels that the map was read with."""
+
+    codes: tuple[int, ...]
+    labels: Labels
 
 
 def codes_by_enclosure(segmentation: Segmentation, labels: Labels | None) -> tuple[int, ...] | None:
@@ -59,17 +68,18 @@ def _share_touching(framed: Codes, inner: int, ring: int) -> float:
 def relabelled(labels: Labels, codes: tuple[int, ...]) -> Labels:
     """The labels of a file that has `codes` in place of 1, 2 and so on."""
     code_of, members = coding_of(labels)
-    found = dict(enumerate(codes, 1))
-    wanted = ({found.get(code, code) for code in of_structure} for of_structure in members)
-    return replace(
-        labels,
-        values=tuple(tuple(sorted(value for value in code_of if code_of[value] in own)) for own in wanted),
-    )
+    in_file = dict(enumerate(codes, 1))
+    wanted = ({in_file.get(code, code) for code in of_structure} for of_structure in members)
+    values = (tuple(sorted(value for value in code_of if code_of[value] in each)) for each in wanted)
+    return replace(labels, values=tuple(values))
 
 
-def enclosure_in_words(labels: Labels, codes: tuple[int, ...]) -> str:
-    inner, ring = (
-        f"label {'+'.join(map(str, labels.values[code - 1]))} (read as {HEART[code - 1]})"
-        for code in codes[::2]
+def enclosure_in_words(labels: Labels, codes: tuple[int, ...]) -> Note:
+    values = ["+".join(map(str, labels.values[code - 1])) for code in codes]
+    template = (
+        "label {ring} (read as {ring_as}) encloses label {inner} (read as {inner_as}), "
+        "as the myocardium does the LV"
     )
-    return f"{ring} encloses {inner}, as the myocardium does the LV"
+    return Note(
+        template, inner=values[0], inner_as=HEART[codes[0] - 1], ring=values[2], ring_as=HEART[codes[2] - 1]
+    )

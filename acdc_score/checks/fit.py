@@ -6,28 +6,34 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acdc_score.arrays import Floats
-from acdc_score.checks.enclosure import codes_by_enclosure, enclosure_in_words, is_as_named, relabelled
+from acdc_score.checks.enclosure import (
+    Enclosure,
+    codes_by_enclosure,
+    enclosure_in_words,
+    is_as_named,
+    relabelled,
+)
 from acdc_score.checks.records import LEAST_DICE, Check, Doubt, explains_alone, is_clear
 from acdc_score.core.comparison import Comparison, mean_dice
-from acdc_score.core.findings import Problem
-from acdc_score.core.keys import HEART, Case
+from acdc_score.core.findings import Note, Problem
+from acdc_score.core.keys import HEART, Key
 from acdc_score.core.labels import Labels
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.grids import LabelMap
 from acdc_score.geometry.overlap import pair_counts
 from acdc_score.loading.orientation import UNTURNED, AxisTransform, orders_keeping
-from acdc_score.loading.studies import Correction, LoadedCase
+from acdc_score.loading.study import Case, Correction
 
 # A case that scores this mean Dice is not looked into, so a good run pays nothing.
 _PLAUSIBLE_DICE = 0.8
 _MOST_PERMUTED = 5  # label values, whose every order is tried
 _LEAST_GAIN, _SLACK, _MOST_CHANCE = 0.005, 0.05, 0.35
-_MEND_THIS_ONE = "Other files are not affected, so save this one with {}, or pass --repair."
+_MEND_THIS_ONE = "Other files are not affected, so save this one with {labels}, or pass --repair."
 
 
 class Fit(NamedTuple):
@@ -38,24 +44,23 @@ class Fit(NamedTuple):
     chance: float = 0.0  # by how much the best of many corrections may beat LEAST_DICE with no cause
 
 
-def _fit(loaded: LoadedCase, _other: LoadedCase | None) -> Fit | None:
-    if not (loaded.prediction and loaded.truth.segmentation):
+def _fit(case: Case) -> Fit | None:
+    if not (case.prediction and case.reference):
         return None
-    pair, labels = loaded.pair, loaded.reading.labels
+    pair, labels = case.pair, case.run_map.labels
     if not (any(pair.prediction.counts) and any(pair.reference.counts)):
         return None
-    if loaded.dice >= _PLAUSIBLE_DICE and not loaded.handling.is_suspect:
-        return Fit(loaded.dice, None, labels)
+    if case.dice >= _PLAUSIBLE_DICE and not case.run_map.handling.is_suspect:
+        return Fit(case.dice, None, labels)
     transforms, orders = _transforms(pair.reference.grid.shape), _orders(pair, may_relabel=bool(labels))
-    dice = _dice_of_each(loaded.prediction, pair.reference, transforms, orders)
-    gains = {
-        Correction(transforms[turned], orders[ordered] if ordered else ()): float(dice[turned, ordered])
-        - loaded.dice
-        for turned, ordered in np.argwhere(dice > loaded.dice + _LEAST_GAIN).tolist()
-    }
+    dice = _dice_of_each(case.prediction, pair.reference, transforms, orders)
+    gains = {}
+    for turned, ordered in np.argwhere(dice > case.dice + _LEAST_GAIN).tolist():
+        correction = Correction(transforms[turned], orders[ordered] if ordered else ())
+        gains[correction] = float(dice[turned, ordered]) - case.dice
     if not gains:
-        return Fit(loaded.dice, gains, labels)
-    return Fit(loaded.dice, gains, labels, _dice_if_centred(pair), min(2 * float(dice.mean()), _MOST_CHANCE))
+        return Fit(case.dice, gains, labels)
+    return Fit(case.dice, gains, labels, _dice_if_centred(pair), min(2 * float(dice.mean()), _MOST_CHANCE))
 
 
 def _dice_if_centred(pair: Comparison) -> float:
@@ -118,7 +123,7 @@ def _count_of_each(segmentation: Segmentation, n_codes: int) -> list[int]:
     return [0, *(int(np.count_nonzero(segmentation.labels.codes == code)) for code in range(1, n_codes))]
 
 
-def _of_whole_run(fits: Mapping[Case, Fit]) -> Correction | None:
+def _of_whole_run(fits: Mapping[Key, Fit]) -> Correction | None:
     """The correction that most of the run gains from."""
     totals: dict[Correction, float] = {}
     for fit in fits.values():
@@ -143,9 +148,9 @@ def _moves_the_heart(correction: Correction, labels: Labels | None) -> bool:
     return any(before.get(name) != after.get(name) for name in HEART)
 
 
-def _misfits(fits: Mapping[Case, Fit]) -> Iterator[Doubt]:
+def _misfits(fits: Mapping[Key, Fit]) -> Iterator[Doubt]:
     usual = _of_whole_run(fits)
-    for case, (dice, gains, labels, centred_dice, chance) in fits.items():
+    for key, (dice, gains, labels, centred_dice, chance) in fits.items():
         if not gains:
             continue
         best = max(gains, key=lambda correction: round(gains[correction], 9))
@@ -155,14 +160,14 @@ def _misfits(fits: Mapping[Case, Fit]) -> Iterator[Doubt]:
             best = usual
         elif not stands_alone:
             continue
-        changes, advice = _in_words(best, labels, best == usual)
-        seen = f"Mean Dice is {dice:.2f}, but would be {dice + gains[best]:.2f} with {changes}"
-        code = "labels-look-swapped" if best.transform == UNTURNED else "looks-flipped"
-        yield Doubt((case,), Problem(code, seen, advice), {"correction": best}, changes)
+        seen = "Mean Dice is {dice:.2f}, but would be {corrected_dice:.2f} with {change}"
+        yield _doubt(key, best, labels, best == usual, seen, dice=dice, corrected_dice=dice + gains[best])
 
 
-def _in_words(correction: Correction, labels: Labels | None, is_of_run: bool) -> tuple[str, str]:
-    """The changes, and the advice."""
+def _doubt(
+    key: Key, correction: Correction, labels: Labels | None, is_of_run: bool, seen: str, **facts: Any
+) -> Doubt:
+    """That a case needs this correction, with the advice on how to make it."""
     (axes, flips), changes, array = correction.transform, [], "labels"
     if axes != UNTURNED.axes:
         changes.append("x and y transposed" if axes == (1, 0, 2) else "its axes transposed")
@@ -170,53 +175,48 @@ def _in_words(correction: Correction, labels: Labels | None, is_of_run: bool) ->
     if flips:
         changes.append(" and ".join("xyz"[axis] for axis in flips) + " flipped")
         array = f"np.flip({array}, axis={flips if len(flips) > 1 else flips[0]})"
-    advice = f"Pass --repair, or save {array}, counting axes as nibabel does."
+    code = "looks-flipped" if changes else "labels-look-swapped"
+    advice = "Pass --repair, or save {array}, counting axes as nibabel does."
+    facts |= {"array": array, "turn": ", then ".join(changes)}
     if labels and correction.codes:
-        true_labels = relabelled(labels, correction.codes)
+        facts |= {"labels": str(labels), "true_labels": str(relabelled(labels, correction.codes))}
         if changes:
-            advice += f" Give it the values {labels}."
-        elif is_of_run:
-            advice = f"Pass --repair, or --submission-labels {true_labels}."
+            advice += " Give it the values {labels}."
         else:
-            advice = _MEND_THIS_ONE.format(labels)
-        changes.append(f"its labels read as {true_labels}")
-    return ", then ".join(changes), advice
+            advice = "Pass --repair, or --submission-labels {true_labels}." if is_of_run else _MEND_THIS_ONE
+        changes.append("its labels read as {true_labels}")
+    change = Note(", then ".join(changes), true_labels=facts.get("true_labels"))
+    return Doubt(
+        (key,), Problem(code, seen, advice, change=change, **facts), {"correction": correction}, change
+    )
 
 
-def _suspects(fits: Mapping[Case, Fit]) -> Iterator[Doubt]:
+def _suspects(fits: Mapping[Key, Fit]) -> Iterator[Doubt]:
     """A heart can be so round that a flip costs little. So one misfit makes the whole run suspect."""
-    looked_into = {case: fit for case, fit in fits.items() if fit.gains is not None}
+    looked_into = {key: fit for key, fit in fits.items() if fit.gains is not None}
     if any(_misfits(looked_into)):
-        yield from (Doubt((case,), None, {"is_suspect": True}) for case in fits if case not in looked_into)
+        yield from (Doubt((key,), None, {"is_suspect": True}) for key in fits if key not in looked_into)
 
 
-class _Enclosure(NamedTuple):
-    codes: tuple[int, ...]
-    labels: Labels
-
-
-def _enclosure(loaded: LoadedCase, _other: LoadedCase | None) -> _Enclosure | None:
-    labels = loaded.reading.labels
-    if loaded.truth.segmentation or not (loaded.prediction and labels):
+def _enclosure(case: Case) -> Enclosure | None:
+    labels = case.run_map.labels
+    if case.reference or not (case.prediction and labels):
         return None
-    return _Enclosure(codes_by_enclosure(loaded.prediction, labels) or (), labels)
+    return Enclosure(codes_by_enclosure(case.prediction, labels) or (), labels)
 
 
-def _wrongly_enclosed(evidence: Mapping[Case, _Enclosure]) -> Iterator[Doubt]:
+def _wrongly_enclosed(evidence: Mapping[Key, Enclosure]) -> Iterator[Doubt]:
     votes = Counter(codes for codes, _ in evidence.values())
     ((usual, n_votes),) = votes.most_common(1)
     if 2 * n_votes <= len(evidence):
         usual = ()
-    for case, (own, labels) in evidence.items():
+    for key, (shown, labels) in evidence.items():
         # A poor model encloses this and that, so a lone file counts only among others that are plain.
-        codes = usual if usual and not is_as_named(usual) and own in ((), usual) else own
+        codes = usual if usual and not is_as_named(usual) and shown in ((), usual) else shown
         if not is_as_named(codes) and (votes[()] <= len(evidence) / 4 or codes == usual):
-            correction = Correction(codes=codes)
-            changes, advice = _in_words(correction, labels, codes == usual)
-            seen = f"{'In it' if own else 'In most of the run'}, {enclosure_in_words(labels, codes)}"
-            yield Doubt(
-                (case,), Problem("labels-look-swapped", seen, advice), {"correction": correction}, changes
-            )
+            seen = "In it, {enclosure}" if shown else "In most of the run, {enclosure}"
+            enclosure = enclosure_in_words(labels, codes)
+            yield _doubt(key, Correction(codes=codes), labels, codes == usual, seen, enclosure=enclosure)
 
 
 SUSPICION = Check("fit", _fit, _suspects)

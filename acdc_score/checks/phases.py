@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from acdc_score.checks.records import Check, Doubt, explains_alone
-from acdc_score.core.findings import Problem
-from acdc_score.core.keys import ED, ES, LV, MYO, SINGLE, Case
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.core.findings import Note, Problem
+from acdc_score.core.keys import ED, LV, MYO, SINGLE, Key
+from acdc_score.loading.study import Case
 
-# By its volumes alone, one patient is exchanged only if the LV grows this much and the myocardium keeps its
-# size.
+# By volumes alone, a patient is exchanged only if the LV grows this much and the myocardium keeps its size.
 _CLEAR_GROWTH, _MOST_GROWTH, _MOST_CHANGE_OF_MUSCLE = 1.25, 8, 1.5
 LEAST_CONTRACTION = 0.05  # under which two frames are neighbours in a cine
 
@@ -53,8 +52,7 @@ class _Beat(NamedTuple):
         ed, es = self
         if self.gains:
             dice, gain = (ed.dice + es.dice) / 2, sum(self.gains) / 2
-            # A failing heart hardly contracts, so an exchange gains little. There an LV that grows must
-            # decide.
+            # A failing heart hardly contracts, so an exchange gains little. There a growing LV must decide.
             return min(self.gains) > 0 and (explains_alone(dice, gain) or (self.grows and dice + gain >= 0.7))
         thinner, thicker = sorted((ed.myocardium, es.myocardium))
         if ed.true_lv is not None and es.true_lv is not None:
@@ -76,67 +74,64 @@ class _Beat(NamedTuple):
         return 0 < change < LEAST_CONTRACTION * ed.lv
 
 
-def _phase(loaded: LoadedCase, other: LoadedCase | None) -> _Phase | None:
-    drawn, true = loaded.prediction, loaded.truth.segmentation
-    if drawn is None or loaded.case.phase == SINGLE:
+def _phase(case: Case) -> _Phase | None:
+    drawn, true, other = case.prediction, case.reference, case.other_phase
+    if drawn is None or case.key.frame == SINGLE:
         return None
+    true_lv = true.count_of(LV) if true else None
     phase = _Phase(
-        drawn.count_of(LV),
-        drawn.count_of(MYO),
-        true.count_of(LV) if true else None,
-        drawn.grid.shape,
-        loaded.is_phase_guessed,
+        drawn.count_of(LV), drawn.count_of(MYO), true_lv, drawn.grid.shape, case.run_map.is_phase_guessed
     )
-    other_true = other and other.truth.segmentation
-    if not (true and other and other_true) or other_true.grid.shape != true.grid.shape:
+    if not (true and other and other.reference) or other.reference.grid.shape != true.grid.shape:
         return phase
-    if not loaded.is_phase_guessed and other.prediction:
-        growth = (other.prediction.count_of(LV) - phase.lv) * (1 if loaded.case.phase == ED else -1)
+    if not phase.is_guessed and other.prediction:
+        growth = (other.prediction.count_of(LV) - phase.lv) * (1 if case.key.frame == ED else -1)
         if growth < 0:  # as it should be, so a good run pays nothing
             return phase
-    return phase._replace(dice=loaded.dice, gain=other.dice_of(drawn) - loaded.dice)
+    return phase._replace(dice=case.dice, gain=other.dice_of(drawn) - case.dice)
 
 
-def _wrong_phases(phases: Mapping[Case, _Phase]) -> Iterator[Doubt]:
+def _wrong_phases(phases: Mapping[Key, _Phase]) -> Iterator[Doubt]:
     beats = {
-        (case, case.other_phase): _Beat(ed, es)
-        for case, ed in phases.items()
-        if case.phase == ED and (es := phases.get(case.other_phase)) and ed.shape == es.shape
+        (key, key.other_phase): _Beat(ed, es)
+        for key, ed in phases.items()
+        if key.phase == ED and (es := phases.get(key.other_phase)) and ed.shape == es.shape
     }
-    for case, phase in phases.items():
-        if phase.is_guessed and case.other_phase not in phases and (phase.gain or 0) >= 0.1:
-            seen = f"Its frame was taken for {case.phase}, but fits {case.other_phase.phase} better"
-            yield Doubt((case,), Problem("unclear-frames", seen))
+    for key, phase in phases.items():
+        if phase.is_guessed and key.other_phase not in phases and (phase.gain or 0) >= 0.1:
+            seen = "Its frame was taken for {phase}, but fits {other} better"
+            yield Doubt((key,), Problem("unclear-frames", seen, phase=key.phase, other=key.other_phase.phase))
     guessed = [beat for beat in beats.values() if beat.ed.is_guessed]
     are_neighbours = 2 * sum(beat.stands_still for beat in guessed) > len(guessed)
     telling = [beat for beat in beats.values() if beat.is_telling]
     n_leaning = sum(beat.leans_to_exchange for beat in telling)
     is_usual = n_leaning >= 3 and 4 * n_leaning >= 3 * len(telling)
-    for cases, beat in beats.items():
+    for keys, beat in beats.items():
         if beat.ed.is_guessed and are_neighbours:
             seen = "The LV hardly changes between the run's two frames, so they are not ED and ES"
-            yield Doubt(cases, Problem("unclear-frames", seen))
+            yield Doubt(keys, Problem("unclear-frames", seen))
         elif beat.ed.is_guessed:
             if beat.leans_to_exchange:
-                change = (
-                    f"The later frame has the larger heart, so it was taken for {ED} and the earlier for {ES}"
+                change = Note(
+                    "The later frame has the larger heart, so it was taken for ED and the earlier for ES"
                 )
-                yield Doubt(cases, None, {"takes_other_phase": True}, change)
+                yield Doubt(keys, None, {"takes_other_phase": True}, change)
         elif beat.is_telling and (
             beat.is_exchanged_alone or (is_usual and (beat.leans_to_exchange or beat.grows))
         ):
-            problem = Problem("phases-look-swapped", _in_words(beat))
-            yield Doubt(cases, problem, {"takes_other_phase": True}, "ED and ES exchanged")
+            yield Doubt(keys, _in_words(beat), {"takes_other_phase": True}, Note("ED and ES exchanged"))
 
 
-def _in_words(beat: _Beat) -> str:
+def _in_words(beat: _Beat) -> Problem:
     ed, es = beat
     if beat.gains and beat.leans_to_exchange:
-        dice = (ed.dice + es.dice) / 2
-        return (
-            f"Mean Dice is {dice:.2f}, but would be {dice + sum(beat.gains) / 2:.2f} with ED and ES exchanged"
+        dice, seen = (
+            (ed.dice + es.dice) / 2,
+            "Mean Dice is {dice:.2f}, but would be {exchanged:.2f} with ED and ES exchanged",
         )
-    return f"The LV has {es.lv:,} voxels at ES and only {ed.lv:,} at ED, where it should be largest"
+        return Problem("phases-look-swapped", seen, dice=dice, exchanged=dice + sum(beat.gains) / 2)
+    seen = "The LV has {at_es:,} voxels at ES and only {at_ed:,} at ED, where it should be largest"
+    return Problem("phases-look-swapped", seen, at_es=es.lv, at_ed=ed.lv)
 
 
 PHASE_ORDER = Check("phases", _phase, _wrong_phases)

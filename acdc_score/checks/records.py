@@ -7,10 +7,10 @@ from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from acdc_score.core.codes import CATALOGUE, Code
-from acdc_score.core.findings import Problem
-from acdc_score.core.keys import Case, Patient
-from acdc_score.loading.maps import Truth
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.core.findings import Note, Problem
+from acdc_score.core.keys import Key
+from acdc_score.core.patients import Patients
+from acdc_score.loading.study import Case, LoadedMap
 
 Evidence = TypeVar("Evidence")
 
@@ -21,19 +21,19 @@ LEAST_DICE = 0.35
 class Doubt(NamedTuple):
     """A decision on some cases of one patient. With a problem and no --repair, they are invalid."""
 
-    cases: tuple[Case, ...]
+    keys: tuple[Key, ...]
     problem: Problem | None  # None where the files settle it: the repair is then always made
     repair: Mapping[str, Any] = MappingProxyType({})  # the fields of `Handling` to set
-    change: str = ""  # the repair in words
+    change: Note | None = None  # the repair in words
 
 
 @dataclass(frozen=True, eq=False)
 class Check(Generic[Evidence]):
-    """Of a run."""
+    """A check of a run: it gathers evidence from each case, then decides over all of the run's."""
 
     name: str  # of its evidence, which checks may share
-    gather: Callable[[LoadedCase, LoadedCase | None], Evidence | None]  # from a case and its other phase
-    decide: Callable[[Mapping[Case, Evidence]], Iterable[Doubt]]
+    gather: Callable[[Case], Evidence | None]
+    decide: Callable[[Mapping[Key, Evidence]], Iterable[Doubt]]
     code: Code | None = None  # if it gives a finding that the catalogue lacks, which then has its name
 
     def __post_init__(self) -> None:
@@ -43,12 +43,13 @@ class Check(Generic[Evidence]):
 
 @dataclass(frozen=True, eq=False)
 class ReferenceCheck(Generic[Evidence]):
-    """Of the reference. A problem makes it unusable."""
+    """A check of the reference. A problem makes the reference unusable."""
 
     name: str
-    gather: Callable[[Truth], Evidence | None]
-    decide: Callable[[Mapping[Case, Evidence], Mapping[str, Patient]], Problem | None]
+    gather: Callable[[LoadedMap], Evidence | None]
+    decide: Callable[[Mapping[Key, Evidence], Patients], Problem | None]
     needs_all_patients: bool = False
+    can_be_overruled: bool = True  # by --ignore
 
 
 def is_clear(gains: Sequence[float], least_gain: float) -> bool:

@@ -9,7 +9,7 @@ import typer
 
 from acdc_score.cli.flags import Format
 from acdc_score.cli.streams import say, width, write, write_lines
-from acdc_score.core.findings import Finding, findings_in
+from acdc_score.core.findings import Finding, Note
 from acdc_score.report.exhibits import Exhibit
 from acdc_score.report.findings import finding_lines, on_old_findings, tally
 from acdc_score.report.render.console import exhibit_lines
@@ -18,6 +18,7 @@ from acdc_score.report.tables.scores import asides
 from acdc_score.results.outcome import Outcome
 from acdc_score.store.manifest import FIGURES
 from acdc_score.store.results import REPORT, save_results, would_replace_baseline
+from acdc_score.version import SCORE
 
 
 def deliver(
@@ -40,7 +41,7 @@ def deliver(
         )
     else:
         write(sys.stdout, _document(outcome, output_format, exhibits(outcome, False)))
-    findings = findings_in(results.tables["findings"])
+    findings = outcome.findings
     new = [found for found in findings if found not in outcome.old_findings]
     show_findings(sys.stderr, new, len(results.manifest["runs"]) > 1, " in findings.csv")
     show_notes(
@@ -70,7 +71,7 @@ def _document(outcome: Outcome, output_format: Format, exhibits: Iterable[Exhibi
     if output_format == Format.MARKDOWN:
         return markdown.to_markdown([*verdict_exhibits(outcome, False, tells_errors=True), *exhibits])
     if output_format == Format.HTML:
-        is_score = outcome.results.manifest["kind"] == "score"
+        is_score = outcome.manifest["kind"] == SCORE
         return html.to_html(public_exhibits(outcome) if is_score else exhibits)
     return latex.to_latex(exhibits)
 
@@ -81,7 +82,7 @@ def show_findings(
     write_lines(stream, finding_lines(findings, names_runs, where_all_are, width()))
 
 
-def show_notes(notes: Iterable[str]) -> None:
+def show_notes(notes: Iterable[Note | str]) -> None:
     for note in notes:
         say(sys.stderr, f"Note: {note}")
 

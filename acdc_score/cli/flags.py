@@ -49,7 +49,7 @@ OutputFormat = Annotated[
     flag("Print the tables", "--format", "FORMAT", "table (default), json, flat, markdown, latex or html."),
 ]
 VerdictFormat = Annotated[CheckFormat, flag("Options", "--format", "FORMAT", "table (default) or json.")]
-Reference = Annotated[
+ReferencePath = Annotated[
     str | None,
     flag("Choose the cases", "-r --reference", "PATH", "The reference, in place of the last path."),
 ]

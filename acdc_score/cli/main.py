@@ -76,6 +76,7 @@ def app_for(first_argument: str) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> NoReturn:
+    """Runs the command line, and exits with its status."""
     if arguments and arguments[0] not in (*_OWN_FLAGS, *_NAMES):
         arguments = ["score", *arguments]
     try:

@@ -8,6 +8,7 @@ from acdc_score.cli import flags
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.parallel import needed_afterwards
+from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE
 
 _DEFAULT_DIAGNOSIS, _DEFAULT_AGREEMENT = Path("acdc-diagnosis"), Path("acdc-agreement")
 _DEFAULT_MEASURES = Path("acdc-measures")
@@ -31,16 +32,15 @@ def score(
     ],
     out: Annotated[Path, _RESULTS_FOLDER] = flags.DEFAULT_RESULTS,
     output_format: flags.OutputFormat = flags.Format.TABLE,
-    reference: flags.Reference = None,
+    reference: flags.ReferencePath = None,
 ) -> None:
     """Score one run or many against a reference. This is the default command."""
     from acdc_score.cli.streams import progress_bar
     from acdc_score.commands.score import score_runs
     from acdc_score.store.results import require_writable
-    from acdc_score.store.saved import KIND
 
     runs, truth = flags.runs_and_reference(paths, reference)
-    require_writable(out, KIND)
+    require_writable(out, SCORE)
     needed_afterwards.extend(_FOR_RESULTS + (_FOR_REPORT if options.analysis.draws else ()))
     with progress_bar() as progress:
         outcome = score_runs(runs, truth, options, progress, reference_is_stated=reference is not None)
@@ -70,14 +70,13 @@ def measure(
     """Measure runs that have no reference, and list the patients to review."""
     from acdc_score.cli.delivery import deliver
     from acdc_score.cli.streams import progress_bar
-    from acdc_score.commands.measure import measure_runs
+    from acdc_score.commands.score import measure_runs
     from acdc_score.pairing.arguments import expanded
     from acdc_score.report.page import with_report
     from acdc_score.report.tables.measured import measured_exhibits
     from acdc_score.store.results import require_writable
-    from acdc_score.summary.gates.drift import KIND
 
-    require_writable(out, KIND)
+    require_writable(out, MEASURE)
     with progress_bar() as progress:
         outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, progress)
     deliver(
@@ -103,7 +102,6 @@ def compare(
     from acdc_score.report.page import with_report
     from acdc_score.report.tables.scores import score_exhibits
     from acdc_score.store.results import require_writable
-    from acdc_score.store.saved import KIND
 
     folder: Path | None = out or flags.DEFAULT_RESULTS
     if folder and not out and is_among(folder, paths):
@@ -111,7 +109,7 @@ def compare(
             raise UsageError(f"{folder} is one of the results to compare, so say where to save with -o.")
         folder = None
     if folder:
-        require_writable(folder, KIND)
+        require_writable(folder, SCORE)
     outcome = compare_results(paths, options, folder)
     deliver(
         with_report(options, outcome) if options.analysis.draws else outcome,
@@ -134,16 +132,16 @@ def diagnosis(
         Path, flags.output("DIR", f"Results folder. Default: {_DEFAULT_DIAGNOSIS}.")
     ] = _DEFAULT_DIAGNOSIS,
     output_format: flags.OutputFormat = flags.Format.TABLE,
-    reference: flags.Reference = None,
+    reference: flags.ReferencePath = None,
 ) -> None:
     """Score predicted diagnoses, per patient and per unit."""
     from acdc_score.cli.delivery import deliver
     from acdc_score.diagnosis.exhibits import diagnosis_exhibits
-    from acdc_score.diagnosis.job import KIND, diagnose
+    from acdc_score.diagnosis.job import diagnose
     from acdc_score.store.results import require_writable
 
     runs, truth = flags.runs_and_reference(paths, reference)
-    require_writable(out, KIND)
+    require_writable(out, DIAGNOSIS)
     deliver(diagnose(runs, truth, options), out, output_format, diagnosis_exhibits)
 
 
@@ -182,11 +180,11 @@ def agreement(
 ) -> None:
     """Score every pair of readers on the cases that both have labelled."""
     from acdc_score.cli.delivery import deliver
-    from acdc_score.commands.agreement import KIND, measure_agreement
+    from acdc_score.commands.agreement import measure_agreement
     from acdc_score.report.tables.agreement import agreement_exhibits
     from acdc_score.store.results import require_writable
 
     if output_format == flags.Format.FLAT:
         raise UsageError("--format flat is per run, and agreement has pairs of readers. Use --format json.")
-    require_writable(out, KIND)
+    require_writable(out, AGREEMENT)
     deliver(measure_agreement(paths, options), out, output_format, agreement_exhibits)

@@ -24,7 +24,7 @@ def show(
             "A patient or a case. Repeatable. Default: the first run's worst.",
         ),
     ] = None,
-    reference: flags.Reference = None,
+    reference: flags.ReferencePath = None,
 ) -> None:
     """Draw every slice of a case: the reference and each run side by side."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes

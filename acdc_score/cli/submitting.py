@@ -19,7 +19,7 @@ def check(
         str | None, flags.paths("REFERENCE", "Optional: label maps, MRI frames with Info.cfg, or an index.")
     ] = None,
     output_format: flags.VerdictFormat = flags.CheckFormat.TABLE,
-    reference: flags.Reference = None,
+    reference: flags.ReferencePath = None,
 ) -> None:
     """Tell whether a run is fit to submit. It needs no reference labels."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
@@ -54,7 +54,9 @@ def index(
     from acdc_score.cli.delivery import conclude
     from acdc_score.commands.index import write_index
 
-    headers = list(write_index(reference, out, options).headers.values())
+    headers = [
+        header for cases in write_index(reference, out, options).headers.values() for header in cases.values()
+    ]
     without = (
         f", {headers.count(None)} of them without an image to give their grid" if None in headers else ""
     )
@@ -65,7 +67,7 @@ def pack(
     options: Options,
     paths: Annotated[list[str], flags.paths("SUBMISSION REFERENCE", "The reference may be an index.")],
     out: Annotated[Path, flags.output("OUT", "A new folder, or a new .zip.")],
-    reference: flags.Reference = None,
+    reference: flags.ReferencePath = None,
 ) -> None:
     """Rewrite a run in the challenge's own form."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes

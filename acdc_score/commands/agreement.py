@@ -1,249 +1,215 @@
 """`agreement`: every pair of readers, on the cases that both have."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from acdc_score import pipeline
-from acdc_score.checks.evidence import Examiner
-from acdc_score.checks.resolving import Resolution
 from acdc_score.core.comparison import Comparison
-from acdc_score.core.findings import Finding, Problem, in_order, passes
-from acdc_score.core.keys import HEART, Case, case_order
+from acdc_score.core.findings import Note, Problem
+from acdc_score.core.keys import HEART, REFERENCE, Key, RunKey, Scan, in_natural_order
+from acdc_score.core.measures import joined_tables
+from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.segmentation import Segmentation
-from acdc_score.core.table import Row, Table, TableRecord, tables_of
 from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.sources import list_source
 from acdc_score.formats.tables.sheets import is_table
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.measures.clinical import measures_of_cases
 from acdc_score.measures.scoring import score_case
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import MetricOptions
-from acdc_score.pairing.arguments import RunPaths, given_paths, named_runs
-from acdc_score.pairing.planning import Plan, run_name_of
-from acdc_score.parallel import process_count, run_tasks
-from acdc_score.results.outcome import Display, Outcome, ReferenceFacts, ResultFiles, ScoredRun, describe
-from acdc_score.results.rows import AgreementRow, ClinicalAgreementRow, ReaderCaseStart, ReaderPatientRow
+from acdc_score.pairing.arguments import RunPaths, given_paths, named_runs, run_name_of
+from acdc_score.pairing.planning import Plan
+from acdc_score.pipeline.assembling import assemble
+from acdc_score.pipeline.examining import CaseResult, Examiner, nothing
+from acdc_score.pipeline.resolving import Resolution
+from acdc_score.results.files import describe
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.runs import Reference, ReferenceCase, ScoredRun
 from acdc_score.results.scores import CaseScores, Scores
-from acdc_score.stats.bootstrap import NoBootstrap
-from acdc_score.summary.clinical import patient_rows
-from acdc_score.summary.means import case_rows
+from acdc_score.results.sides import side_by_side, with_biplane
+from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
+from acdc_score.version import AGREEMENT
 
-KIND = "agreement"
-# Readers need not have the same cases.
-_NO_FAULT = ("missing-case", "unexpected-case", "no-cases")
-
-_Maps = tuple[Segmentation, Segmentation | None]  # the reader's that gives the grid, and another's
+_NO_FAULT = ("missing-case", "unexpected-case", "no-cases")  # readers need not have the same cases
 
 
 @dataclass
-class _Readers:
-    maps: dict[str, dict[Case, Segmentation]]  # by reader
+class _Readings:
+    """What has been found of all readers so far."""
+
+    cases: dict[str, dict[Key, CaseResult]]  # by reader: those that were read
+    scores: dict[tuple[str, str], dict[Key, CaseScores]] = field(default_factory=dict)  # by pair of readers
+    patients: dict[Scan, Patient] = field(default_factory=dict)
+    grids: dict[Key, ReferenceCase] = field(default_factory=dict)  # of the first reader who has each case
     plans: list[Plan] = field(default_factory=list)
-    resolutions: list[Resolution[_Maps]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    resolutions: list[Resolution] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
-
-def _of_pairs(table: Table[Any], row_type: Any, pairs: Mapping[str, tuple[str, str]]) -> Iterator[Row]:
-    """Each pair was summarised as a run of b against the reference a."""
-    return ((*pairs[run], *values) for run, *values in table.select("run", *row_type._fields[2:]).rows)
-
-
-TABLES: list[TableRecord[tuple[Summary, Mapping[str, tuple[str, str]]]]] = [
-    TableRecord(
-        "agreement",
-        AgreementRow,
-        "mean between two readers",
-        lambda both: map(AgreementRow._make, _of_pairs(both[0].geometric, AgreementRow, both[1])),
-    ),
-    TableRecord(
-        "cases",
-        ReaderCaseStart,
-        "case and structure between two readers, with a column per metric",
-        lambda both: (
-            (*both[1][run], *rest) for run, *rest in case_rows(both[0].every_row, both[0].reference.patients)
-        ),
-        more_columns=lambda both: both[0].metrics,
-    ),
-    TableRecord(
-        "patients",
-        ReaderPatientRow,
-        "patient and clinical measure between two readers",
-        lambda both: (
-            ReaderPatientRow(*both[1][run], row.patient, row.measure, row.unit, row.reference, row.value)
-            for run, own in both[0].measures.items()
-            for row in patient_rows(run, own, both[0].reference.patients)
-        ),
-    ),
-    TableRecord(
-        "clinical",
-        ClinicalAgreementRow,
-        "clinical measure between two readers",
-        lambda both: map(
-            ClinicalAgreementRow._make, _of_pairs(both[0].clinical, ClinicalAgreementRow, both[1])
-        ),
-    ),
-]
+    def add(self, plan: Plan, resolution: Resolution) -> None:
+        self.plans.append(plan)
+        self.resolutions.append(resolution)
+        self.patients = resolution.patients | self.patients
+        self.grids = resolution.products_of(REFERENCE) | self.grids
 
 
 def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
+    """Each pair is summed up as a run of b against the reference a."""
     names = {reader: name for name, reader in named_runs(paths, run_name_of).items()}
-    given = {names[reader]: reader.path for reader in given_paths(paths)}
-    if len(given) < 2:
+    readers = {names[reader]: reader.path for reader in given_paths(paths)}
+    if len(readers) < 2:
         raise UsageError("agreement takes the label maps or the tables of two readers or more.")
-    dataset = replace(options.reading.dataset, names=options.reading.dataset.names._replace(is_reader=True))
+    preset = replace(options.reading.dataset, names=options.reading.dataset.names._replace(is_reader=True))
     options = replace(
-        options, reading=replace(options.reading, dataset=dataset), cases=replace(options.cases, subset=True)
+        options, reading=replace(options.reading, dataset=preset), cases=replace(options.cases, subset=True)
     )
-    readers = _read([(name, path) for name, path in given.items() if not is_table(path)], options)
-    by_volumes = {
-        (a, b): _by_volumes(b, given[b], given[a], readers, options)
-        for a, b in itertools.combinations(given, 2)
-        if is_table(given[a]) or is_table(given[b])
+    with_maps = {name: path for name, path in readers.items() if not is_table(path)}
+    readings, pairs = _read(with_maps, options), list(itertools.combinations(readers, 2))
+    runs = {
+        pair: _by_volumes(*pair, readers, readings, options)
+        for pair in pairs
+        if not with_maps.keys() >= {*pair}
     }
-    first, notes = readers.plans[0], readers.notes
-    patients = {
-        key: replace(patient, view="")  # there is only one
-        for plan in reversed(readers.plans)
-        for key, patient in plan.reference.patients.items()
-    }
-    cases = {
-        case: facts for part in reversed(readers.resolutions) for case, facts in part.reference_cases.items()
-    }
-    facts = ReferenceFacts(first.dataset, patients, cases)
-    metrics = options.metrics.for_reference(facts.has_spacing)
-    pairs, runs = {}, list[ScoredRun]()
-    for a, b in itertools.combinations(given, 2):
-        scores = by_volumes.get((a, b)) or _scores_of(a, b, readers, metrics, options.work.jobs)
-        if scores and scores.patients:
-            pairs[str(len(runs))] = a, b
-            runs.append(ScoredRun(str(len(runs)), scores, {}))
+    reference = Reference(readings.plans[0].dataset, Patients(readings.patients), readings.grids)
+    options = replace(options, metrics=options.metrics.for_reference(reference.has_spacing))
+    runs |= {pair: _by_maps(*pair, readings, reference, options) for pair in pairs if pair not in runs}
 
-    findings = [found for found in first.findings if found.code not in _NO_FAULT or not pairs]
-    findings += [
-        found for plan in readers.plans[1:] for found in plan.findings if found.code == "duplicate-case"
+    has_pairs = any(run.scans for run in runs.values())
+    findings = [
+        finding for each in readings.resolutions for finding in each.findings if finding.code not in _NO_FAULT
     ]
-    findings += [
-        found for part in readers.resolutions for found in part.findings if found.code not in _NO_FAULT
-    ]
-    if not pairs:
-        findings.append(Problem("no-cases", "No two readers have a case in common").at(""))
-        runs = [ScoredRun("", Scores.of({}, facts.dataset.structures, metrics.computed), {})]
-    found, summary = in_order(findings, options.reading.ignore), Summary(runs, facts, options, NoBootstrap())
-    settings = {
-        "nsd_tolerance_mm": metrics.nsd_tolerance,
-        "strict": options.gates.strict,
-        "ignore": options.reading.ignore,
-    }
+    if not has_pairs:
+        findings += [
+            *readings.plans[0].findings,
+            Problem("no-cases", "No two readers have a case in common").at(""),
+        ]
+    notes = [*(note for resolution in readings.resolutions for note in resolution.notes), *readings.notes]
+    scored = [replace(runs[pair], key=RunKey(str(at)), readers=pair) for at, pair in enumerate(pairs)]
+    summary = Summary(scored, reference, options, findings, list(dict.fromkeys(notes)), has_intervals=False)
+    outcome = summarise(summary, AGREEMENT)
     provisos = {
         name: {
-            "ignored": sorted({code for part in readers.resolutions for code in part.ignored_in(name)}),
+            "ignored": sorted({code for each in readings.resolutions for code in each.ignored_in(name)}),
             "repaired": sorted(
-                {code for part in readers.resolutions for code in part.repaired.get(name, ())}
+                {code for each in readings.resolutions for code in each.repaired.get(name, ())}
             ),
         }
-        for name in given
+        for name in readers
     }
-    tables = tables_of(TABLES, (summary, pairs)) | {"findings": Table.of(Finding, found)}
-    return Outcome(
-        ResultFiles(describe(KIND, settings) | {"runs": provisos}, tables),
-        passes(found, options.gates.strict),
-        [],
-        facts.dataset,
-        list(dict.fromkeys((*summary.rules.ranked_metrics, *options.metrics.also))),
-        display=Display(percent=options.tables.percent),
-        notes=list(
-            dict.fromkeys(
-                [*first.notes, *(note for part in readers.resolutions for note in part.notes), *notes]
-            )
-        ),
-    )
+    settings = {name: outcome.settings[name] for name in ("nsd_tolerance_mm", "strict", "ignore")}
+    return replace(outcome, manifest=describe(AGREEMENT, settings) | {"runs": provisos})
 
 
-def _by_volumes(name: str, path: Path, reference: Path, readers: _Readers, options: Options) -> Scores:
-    """Of two readers of whom one has only a table."""
-    plan = pipeline.discover(
-        {name: list_source(path)}, reference, options, not is_table(reference), needs_one_view=True
-    )
-    outcome, resolution = pipeline.score(plan, options)
-    readers.plans.append(plan)
-    readers.resolutions.append(resolution)  # type: ignore[arg-type]  # its products are not used
-    return outcome.runs[name].scores
-
-
-def _read(given: Sequence[tuple[str, Path]], options: Options) -> _Readers:
+def _read(readers: Mapping[str, Path], options: Options) -> _Readings:
     """Each reader in turn gives the grids of the cases that no earlier one has."""
-    readers = _Readers({name: {} for name, _ in given})
-    for at, (first, path) in enumerate(given[:-1]):
+    readings, names = _Readings({name: {} for name in readers}), list(readers)
+    for at, first in enumerate(names[:-1]):
         try:
-            plan = pipeline.discover(
-                {name: list_source(other) for name, other in given[at + 1 :]},
-                path,
-                options,
-                needs_one_view=True,
+            sources = {name: list_source(readers[name]) for name in names[at + 1 :]}
+            plan = _without(
+                pipeline.discover(sources, readers[first], options, needs_labels=True), readings.grids
             )
-            new = _without(plan, {case for earlier in readers.resolutions for case in earlier.truths})
-            resolution = pipeline.examine(new, Examiner(plan.reading, _maps_of), options.work.jobs)
+            plan = replace(plan, notes=[]) if at else plan
+            compare = partial(_scores_between, first, options.metrics)
+            examiner = Examiner(plan.reading, nothing, plan.dataset.measures_taken(()), compare=compare)
+            resolution = pipeline.examine(plan, examiner, options.work.jobs)
         except UnusableReferenceError as error:
             if not at:
                 raise
-            readers.notes.append(f"Cases that only {first} and later readers have are left out. {error}")
+            template = "Cases that only {reader} and later readers have are left out. {why}"
+            readings.notes.append(Note(template, reader=first, why=str(error)))
             continue
-        readers.plans.append(plan)
-        readers.resolutions.append(resolution)
-        for other in plan.pairings:
-            for case, (own, others) in resolution.products_of(other).items():
-                readers.maps[first][case] = own
-                readers.maps[other] |= {case: others} if others else {}
+        readings.add(plan, resolution)
+        for run in resolution.studies:
+            readings.cases[run or first] |= resolution.cases_of(run)
+        for key, by_pair in resolution.between_runs.items():
+            for pair, scores in by_pair.items():
+                readings.scores.setdefault(pair, {})[key] = scores
         options = replace(options, reading=replace(plan.reading, labels=plan.reading.run_labels))
-    return readers
+    return readings
 
 
-def _without(plan: Plan, done: Collection[Case]) -> Plan:
-    """Also without what the plan has found, of which only some counts."""
-
-    def rest(by_case: Mapping[Case, Any]) -> dict[Case, Any]:
-        return {case: file for case, file in by_case.items() if case not in done}
-
-    tasks = (
-        replace(
-            task,
-            references=rest(task.references),
-            predictions={run: rest(files) for run, files in task.predictions.items()},
-        )
-        for task in plan.tasks
-    )
-    return replace(plan, tasks=[task for task in tasks if task.references], findings=[], notes=[])
-
-
-def _maps_of(loaded: LoadedCase) -> _Maps:
-    """Copies, without what has been derived from them."""
-    return replace(loaded.pair.reference), replace(loaded.pair.prediction) if loaded.prediction else None
+def _without(plan: Plan, done: Collection[Key]) -> Plan:
+    """A scan that an earlier reader has in part keeps its other phase."""
+    tasks = []
+    for task in plan.tasks:
+        expected = {
+            scan: replace(each, cases=cases, order_is_open=each.order_is_open and cases == each.cases)
+            for scan, each in task.expected.items()
+            if (cases := {phase: file for phase, file in each.cases.items() if scan.at(phase) not in done})
+        }
+        runs = {
+            run: {scan: scans[scan] for scan in scans if scan in expected} for run, scans in task.runs.items()
+        }
+        tasks += [replace(task, expected=expected, runs=runs)] if expected else []
+    return replace(plan, tasks=tasks)
 
 
-def _scores_of(a: str, b: str, readers: _Readers, metrics: MetricOptions, jobs: int | None) -> Scores | None:
-    maps, structures = (readers.maps[a], readers.maps[b]), readers.plans[0].dataset.structures
-    if not (cases := sorted(maps[0].keys() & maps[1].keys(), key=case_order)):
-        readers.notes.append(f"{a} and {b} have no case in common.")
-        return None
-    rows = run_tasks(
-        partial(_scored, metrics),
-        [(maps[0][case], maps[1][case]) for case in cases],
-        process_count(jobs, len(cases)),
-    )
+def _scores_between(
+    first: str, metrics: MetricOptions, maps: Mapping[str, Segmentation | None]
+) -> dict[tuple[str, str], CaseScores]:
+    """Of one case, for each two readers who have it."""
+    reference = maps[REFERENCE]
+    assert reference
+    drawn = {
+        reader or first: each.as_judged_by(reference) if reader else each
+        for reader, each in maps.items()
+        if each
+    }
+    metrics = metrics.for_reference(reference.grid.has_spacing)
+    return {
+        (a, b): score_case(Comparison(drawn[b], drawn[a]), metrics)
+        for a, b in itertools.combinations(drawn, 2)
+    }
+
+
+def _by_maps(a: str, b: str, readings: _Readings, reference: Reference, options: Options) -> ScoredRun:
+    dataset, by_case = reference.dataset, readings.scores.get((a, b), {})
+    keys = sorted(by_case, key=in_natural_order)
+    scores = Scores.of({key: by_case[key] for key in keys}, dataset.structures, options.metrics.computed)
+    # By reader, subject and case.
+    features: dict[str, dict[str, dict[Key, Any]]] = {a: {}, b: {}}
+    for reader, key in itertools.product(features, keys):
+        features[reader].setdefault(key.subject, {})[key] = readings.cases[reader][key].features
+
+    def is_labelled(name: str, reader: str) -> bool:
+        return any(each.counts[name] for cases in features[reader].values() for each in cases.values())
+
     unlabelled = [
         name
         for name in HEART
-        if name in structures and not all(any(each.count_of(name) for each in own.values()) for own in maps)
+        if keys and name in dataset.structures and not (is_labelled(name, a) and is_labelled(name, b))
     ]
     if unlabelled:
-        readers.notes.append(f"One of {a} and {b} labels no {' or '.join(unlabelled)}, so that is left out.")
-    return Scores.of(dict(zip(cases, rows, strict=True)), structures, metrics.computed).without(unlabelled)
+        template = "One of {a} and {b} labels no {structures}, so that is left out."
+        readings.notes.append(Note(template, a=a, b=b, structures=" or ".join(unlabelled)))
+    elif not keys:
+        readings.notes.append(Note("{a} and {b} have no case in common.", a=a, b=b))
+    taken = {
+        name: measure
+        for name, measure in dataset.measures_taken(()).items()
+        if measure.structure not in unlabelled
+    }
+    of_a, of_b = (
+        joined_tables(measures_of_cases(cases, taken) for cases in features[reader].values())
+        for reader in (a, b)
+    )
+    scans = list(dict.fromkeys(key.scan for key in keys))
+    run = ScoredRun(RunKey(b), scans, scores.without(unlabelled), of_b, of_a)
+    return with_biplane(side_by_side(run, reference, dataset.phases))
 
 
-def _scored(metrics: MetricOptions, maps: tuple[Segmentation, Segmentation]) -> CaseScores:
-    return score_case(Comparison(replace(maps[1]), replace(maps[0])), metrics)
+def _by_volumes(
+    a: str, b: str, readers: Mapping[str, Path], readings: _Readings, options: Options
+) -> ScoredRun:
+    """Of two readers of whom one has only a table."""
+    plan = pipeline.discover(
+        {b: list_source(readers[b])}, readers[a], options, needs_labels=not is_table(readers[a])
+    )
+    resolution = pipeline.examine(plan, pipeline.examiner_for(plan, options), options.work.jobs)
+    readings.add(plan, resolution)
+    return assemble(resolution, plan.dataset, options).whole_runs[0]

@@ -8,23 +8,28 @@ from typing import NamedTuple
 
 from acdc_score.core.codes import GATE_CODES
 from acdc_score.core.findings import Finding
-from acdc_score.core.keys import Case, Status
+from acdc_score.core.keys import REFERENCE, RunKey, Scan, Status
 from acdc_score.core.metrics import FURTHER_METRICS, METRICS
+from acdc_score.core.patients import Patients, views_of
 from acdc_score.core.text import first_few, natural_order
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import CaseOptions
 from acdc_score.pairing.arguments import Given, PathLike, RunPaths, distinct_names, given_paths
-from acdc_score.pairing.planning import about_chosen, choose_patients, chosen_phases, wanted_patients
-from acdc_score.results.outcome import Outcome, ReferenceFacts, ScoredRun
+from acdc_score.pairing.choosing import about_chosen, choose_patients, chosen_phases, wanted_patients
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.rows import ANALYSIS_TABLES
+from acdc_score.results.runs import Reference, ScoredRun
+from acdc_score.results.sides import side_by_side
 from acdc_score.store.comparability import shared_reference
+from acdc_score.store.opening import open_saved
 from acdc_score.store.picking import Pick, picked_run
-from acdc_score.store.saved import Saved, open_saved
+from acdc_score.store.saved import Saved
 from acdc_score.store.upgrade import SCORED_IN_DOUBT
 from acdc_score.summary.gates.baseline import prepare_gates
 from acdc_score.summary.groupings import choose_groupings
-from acdc_score.summary.signature import cases_of
 from acdc_score.summary.summarise import summarise
+from acdc_score.summary.summary import Summary
 
 
 class _Entrant(NamedTuple):
@@ -35,75 +40,109 @@ class _Entrant(NamedTuple):
 
 def compare_results(folders: RunPaths, options: Options, out: Path | None = None) -> Outcome:
     """`out` is where the results will be saved. If that is one of the folders, nothing of it may be lost."""
-    given = given_paths(folders, is_there=_is_there)
-    picks = [picked_run(folder.path) for folder in given]
-    given = [folder._replace(path=pick.folder) for folder, pick in zip(given, picks, strict=True)]
-    saved = opened = list(map(_opened, picks))
-    entrants = _without_dropped(_entrants(given, saved), options.cases.drop)
-    saved = [results for results in saved if any(entrant.results is results for entrant in entrants)]
-    reference = shared_reference(saved)
-    runs = [entrant.run for entrant in entrants]
-    all_analysed = all(run.analysis for run in runs if run.scores.cases) and any(run.analysis for run in runs)
+    paths = given_paths(folders, is_there=_is_there)
+    picks = [picked_run(folder.path) for folder in paths]
+    opened = _opened(picks, options.cases.view)
+    paths = [folder._replace(path=pick.folder) for folder, pick in zip(paths, picks, strict=True)]
+    entrants = _without_dropped(_entrants(paths, opened), options.cases.drop)
+    saved = [results for results in opened if any(entrant.results is results for entrant in entrants)]
+    reference, runs = shared_reference(saved), [entrant.run for entrant in entrants]
     metrics = tuple(name for name in METRICS if all(name in run.scores.metrics for run in runs))
-    if lacking := [name for name in (*options.metrics.metrics, *options.metrics.also) if name not in metrics]:
-        raise UsageError(
-            f"Not all of these results have {lacking[0]}. Score the runs again with --also {lacking[0]}."
-        )
-    asked = options.metrics.adding(*(name for name in metrics if name in FURTHER_METRICS))
-    options = replace(
-        options,
-        metrics=replace(asked, nsd_tolerance=saved[0].nsd_tolerance_mm),
-        analysis=replace(options.analysis, is_saved=all_analysed),
-    )
-    structures = reference.dataset.structures
-    baseline = prepare_gates(
-        [name for run in runs for name in (run.name, run.method) if name], reference.dataset, metrics, options
-    )
+    options = _for_saved_runs(options, runs, metrics, saved[0].nsd_tolerance_mm)
+    names = [name for run in runs for name in (run.name, run.method) if name]
+    baseline = prepare_gates(names, reference.dataset, metrics, options)
 
-    chosen = _chosen_cases(runs, reference, options.cases)
-    cases = set().union(*chosen.values())
-    patients = {run: {case.patient for case in chosen[run]} for run in chosen}
-    counted = {case.patient for case in cases}
-    scored = {key: patient for key, patient in reference.patients.items() if key in counted}
-    groupings, findings, notes = choose_groupings(
-        {run.name: run.groupings for run in runs}, reference.patients, scored, options.analysis
+    chosen, phases = (
+        _chosen_scans(runs, reference, options.cases),
+        chosen_phases(reference.dataset.phases, options.cases),
     )
+    counted = set().union(*chosen.values())
+    patients = Patients.of(patient for scan, patient in reference.patients.items() if scan in counted)
+    groupings = choose_groupings(
+        {run.name: run.groupings for run in runs}, reference.patients, patients, options.analysis
+    )
+    findings = list(groupings.findings)
     for run, saved_findings, _ in entrants:
-        findings += about_chosen(saved_findings, patients[run.name], reference.patients, options.cases.phase)
-    runs = [
-        replace(
+        findings += about_chosen(saved_findings, chosen[run.name], reference.patients, options.cases.phase)
+    cases = {
+        key: case for key, case in reference.cases.items() if key.scan in counted and key.frame in phases
+    }
+    reference = Reference(reference.dataset, patients, cases)
+    for at, run in enumerate(runs):
+        run = _with_columns(
+            run.only(chosen[run.name], phases),
+            reference.dataset.structures,
+            metrics,
+            options.analysis.is_saved,
+        )
+        run = replace(
             _under_old_doubts(run, findings, options.reading.ignore),
-            groupings={**run.groupings, **groupings[run.name]},
-            analysis=run.analysis if all_analysed else None,
-        ).narrowed(run.name, chosen[run.name], structures, metrics)
-        for run in runs
-    ]
-    facts = replace(
-        reference,
-        patients=scored,
-        cases={case: known for case, known in reference.cases.items() if case in cases},
-    )
+            groupings={**run.groupings, **groupings.by_run[run.name]},
+        )
+        runs[at] = side_by_side(run, reference, phases)
     for results in (results for results in opened if out and _is_same(results.folder, out)):
         _require_kept(
             results, [run for run, entrant in zip(runs, entrants, strict=True) if entrant.results is results]
         )
-    outcome = summarise(runs, facts, findings, notes, options, baseline, is_comparison=True)
+    outcome = summarise(
+        Summary(runs, reference, options, findings, groupings.notes, baseline, is_comparison=True)
+    )
     old = {
-        found
-        for entrant in entrants
-        for found in entrant.findings
-        if not found.message.endswith(SCORED_IN_DOUBT)
+        finding for entrant in entrants for finding in entrant.findings if not _was_scored_in_doubt(finding)
     }
     return replace(outcome, old_findings=old)
+
+
+def _for_saved_runs(
+    options: Options, runs: Sequence[ScoredRun], metrics: Sequence[str], nsd_tolerance_mm: float
+) -> Options:
+    """With the metrics and the analysis that all runs have."""
+    if lacking := [name for name in (*options.metrics.metrics, *options.metrics.also) if name not in metrics]:
+        raise UsageError(
+            f"Not all of these results have {lacking[0]}. Score the runs again with --also {lacking[0]}."
+        )
+    asked = replace(
+        options.metrics.adding(*(name for name in metrics if name in FURTHER_METRICS)),
+        nsd_tolerance=nsd_tolerance_mm,
+    )
+    all_analysed = all(run.interior for run in runs if run.scores.cases) and any(run.interior for run in runs)
+    return replace(options, metrics=asked, analysis=replace(options.analysis, is_saved=all_analysed))
+
+
+def _with_columns(
+    run: ScoredRun, structures: Sequence[str], metrics: Sequence[str], keeps_analysis: bool
+) -> ScoredRun:
+    return replace(
+        run,
+        scores=run.scores.only(None, structures, metrics),
+        interior=run.interior.only(None, structures, metrics) if run.interior and keeps_analysis else None,
+        details={
+            table: rows
+            for table, rows in run.details.items()
+            if keeps_analysis or table not in ANALYSIS_TABLES
+        },
+    )
 
 
 def _is_there(path: PathLike) -> bool:
     return os.path.lexists(path) or bool(picked_run(Path(path)).name)
 
 
-def _opened(pick: Pick) -> Saved:
-    saved = open_saved(pick.folder)
-    return pick.out_of(saved) if pick.name else saved
+def _opened(picks: Sequence[Pick], view: str | None) -> list[Saved]:
+    """A long axis that --view has stated for one folder holds for all whose names have no view."""
+    saved = [open_saved(pick.folder, view=view) for pick in picks]
+    stated = views_of(
+        each for results in saved for each in results.reference.patients.values() if not each.view_spelling
+    )
+    if stated and view is None:
+        saved = [open_saved(pick.folder, view=stated[0]) for pick in picks]
+    return [
+        pick.out_of(results) if pick.name else results for pick, results in zip(picks, saved, strict=True)
+    ]
+
+
+def _was_scored_in_doubt(finding: Finding) -> bool:
+    return finding.problem.what_to_do == SCORED_IN_DOUBT
 
 
 def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
@@ -113,11 +152,11 @@ def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
     for old in results.runs:
         if (new := by_name.get(old.name)) is None:
             losses.append(f"the run {old.name}, or its name. Name a run that you add, as NAME=PATH")
-        elif (new.scores.cases, new.scores.patients) != (old.scores.cases, old.scores.patients):
+        elif (new.scores.cases, new.scans) != (old.scores.cases, old.scans):
             losses.append(f"cases of {old.name}")
         elif lacking := [name for name in old.scores.metrics if name not in new.scores.metrics]:
             losses.append(f"{lacking[0]}, which not all runs have")
-        elif old.analysis and old.scores.cases and not new.analysis:
+        elif old.interior and old.scores.cases and not new.interior:
             losses.append("its analysis. Score the run that you add with --analyze")
     if losses:
         raise UsageError(
@@ -127,14 +166,9 @@ def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
 
 
 def _under_old_doubts(run: ScoredRun, findings: Sequence[Finding], ignore: Collection[str]) -> ScoredRun:
-    """Releases up to 1.1.0 scored a doubtful input as it lay.
-
-    Such a run gets no figure, unless --ignore says so.
-    """
+    """Releases up to 1.1.0 scored a doubtful input as it lay. Such a run gets no figure without --ignore."""
     codes = {
-        finding.code
-        for finding in findings
-        if finding.run in ("", run.name) and finding.message.endswith(SCORED_IN_DOUBT)
+        each.code for each in findings if each.run in (REFERENCE, run.name) and _was_scored_in_doubt(each)
     }
     return replace(
         run,
@@ -143,31 +177,55 @@ def _under_old_doubts(run: ScoredRun, findings: Sequence[Finding], ignore: Colle
     )
 
 
-def _entrants(given: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
+def _entrants(paths: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
     """Each run under its new name. Gates are left behind: they belong to the command that set them."""
-    for folder, results in zip(given, saved, strict=True):
+    members = []
+    for folder, results in zip(paths, saved, strict=True):
         if folder.name and len(results.runs) != 1:
             names = first_few(run.name for run in results.runs)
             raise UsageError(f"{folder.name}={folder.path} names one run, but the folder holds {names}.")
-    members = [
-        (folder, results, run) for folder, results in zip(given, saved, strict=True) for run in results.runs
-    ]
-    paths = [[folder.name] if folder.name else [*folder.parts, run.name] for folder, _, run in members]
+        members += [(folder, results, run) for run in results.runs]
+    parts = [[folder.name] if folder.name else [*folder.parts, run.name] for folder, _, run in members]
     entrants = []
-    for name, (folder, results, run) in zip(distinct_names(paths), members, strict=True):
-        kept = [
-            finding._replace(run=name if finding.run else "")
-            for finding in results.findings
-            if finding.run in ("", run.name) and finding.code not in GATE_CODES
-        ]
+    for name, (folder, results, run) in zip(distinct_names(parts), members, strict=True):
+        findings = (
+            each
+            for each in results.findings
+            if each.run in (REFERENCE, run.name) and each.code not in GATE_CODES
+        )
+        renamed = replace(run, key=RunKey(name), method=None if folder.name else folder.method or run.method)
         entrants.append(
-            _Entrant(
-                replace(run, name=name, method=None if folder.name else folder.method or run.method),
-                kept,
-                results,
-            )
+            _Entrant(renamed, [each._replace(run=each.run and name) for each in findings], results)
         )
     return sorted(entrants, key=lambda entrant: natural_order(entrant.run.name))
+
+
+def _chosen_scans(
+    runs: Sequence[ScoredRun], reference: Reference, options: CaseOptions
+) -> dict[str, set[Scan]]:
+    """By run. Never one that it was not scored on."""
+    present = {}
+    for run in runs:
+        statuses = zip(run.scores.cases, run.scores.statuses[:, 0], strict=True)
+        present[run.name] = (
+            {key.scan for key, status in statuses if status != Status.MISSING}
+            if run.scores.cases
+            else set(run.scans)
+        )
+    chosen = choose_patients(present, wanted_patients(reference.patients, options), options)
+    for run in runs:
+        if (
+            options.patients
+            and not options.subset
+            and run.scans
+            and (lacking := chosen[run.name] - set(run.scans))
+        ):
+            names = first_few(reference.patients[scan] for scan in sorted(lacking))
+            raise UsageError(
+                f"{run.name} was not scored on {names}, which --patients lists. Add --common, "
+                "or score it again."
+            )
+    return {run.name: chosen[run.name].intersection(run.scans) for run in runs}
 
 
 def _without_dropped(entrants: Sequence[_Entrant], dropped: Collection[str]) -> list[_Entrant]:
@@ -175,48 +233,9 @@ def _without_dropped(entrants: Sequence[_Entrant], dropped: Collection[str]) -> 
     names = dict.fromkeys(name for run, _, _ in entrants for name in (run.name, run.method) if name)
     if unknown := [name for name in dropped if name not in names]:
         raise UsageError(f"--drop names no run: got {unknown[0]!r}, and the runs are {first_few(names, 20)}.")
-    kept = [
-        entrant
-        for entrant in entrants
-        if entrant.run.name not in dropped and entrant.run.method not in dropped
-    ]
-    if not kept:
+    if not (kept := [each for each in entrants if {each.run.name, each.run.method}.isdisjoint(dropped)]):
         raise UsageError("--drop leaves no run to compare.")
     return kept
-
-
-def _chosen_cases(
-    runs: Sequence[ScoredRun], reference: ReferenceFacts, options: CaseOptions
-) -> dict[str, set[Case]]:
-    """Never one that a run was not scored on."""
-    wanted = wanted_patients(reference.patients, options)
-    phases = chosen_phases(reference.dataset.phases, options)
-    present = {
-        run.name: {
-            case.patient
-            for case, statuses in zip(run.scores.cases, run.scores.statuses, strict=True)
-            if statuses[0] != Status.MISSING
-        }
-        if run.scores.cases
-        else set(run.scores.patients)
-        for run in runs
-    }
-    chosen = choose_patients(present, wanted, options)
-    for run in runs:
-        lacking = chosen[run.name] - set(run.scores.patients)
-        if options.patients and not options.subset and run.scores.patients and lacking:
-            raise UsageError(
-                f"{run.name} was not scored on {first_few(sorted(lacking))}, which --patients lists. "
-                "Add --common, or score it again."
-            )
-    return {
-        run.name: {
-            case
-            for case in cases_of(run.scores, reference)
-            if case.patient in chosen[run.name] and case.phase in phases
-        }
-        for run in runs
-    }
 
 
 def _is_same(results: Path, folder: Path) -> bool:
@@ -224,4 +243,5 @@ def _is_same(results: Path, folder: Path) -> bool:
 
 
 def is_among(folder: Path, folders: RunPaths) -> bool:
+    """Whether a folder is one of those that are compared."""
     return any(_is_same(picked_run(given.path).folder, folder) for given in given_paths(folders, _is_there))

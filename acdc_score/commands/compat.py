@@ -6,18 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acdc_score import pipeline
-from acdc_score.checks.evidence import Examiner
-from acdc_score.core.codes import ERROR
-from acdc_score.core.findings import Finding, in_order, passes
+from acdc_score.core.findings import Finding, Note, in_order, passes
+from acdc_score.core.keys import REFERENCE
 from acdc_score.core.metrics import DEFAULT_METRICS
 from acdc_score.core.table import Row, Table
 from acdc_score.errors import UsageError
 from acdc_score.formats.sources import holds_files
-from acdc_score.measures.rows import Measurer
+from acdc_score.measures.cases import CaseScorer
 from acdc_score.options.parsing import Options
-from acdc_score.pairing.arguments import PathLike, existing
-from acdc_score.pairing.planning import open_submissions
+from acdc_score.pairing.arguments import PathLike, existing, open_submissions
 from acdc_score.parallel import Progress
+from acdc_score.pipeline.examining import Examiner
 from acdc_score.results.scores import CaseScores
 from acdc_score.store.csv_text import csv_bytes
 from acdc_score.store.outputs import write_file
@@ -27,19 +26,20 @@ class Compatible(NamedTuple):
     ok: bool
     table: Table[Row]
     findings: list[Finding]
-    notes: list[str]
+    notes: list[Note]
     written: Path | None  # for two folders
 
 
 def score_compatibly(
-    truth: PathLike, prediction: PathLike, options: Options, progress: Progress | None = None
+    reference: PathLike, prediction: PathLike, options: Options, progress: Progress | None = None
 ) -> Compatible:
-    paths = existing(truth), existing(prediction)
+    """Scores two folders or two files as the challenge's own script did."""
+    paths = existing(reference), existing(prediction)
     are_folders = set(map(holds_files, paths))
     if len(are_folders) > 1:
         raise UsageError("compat takes two folders or two files, not one of each.")
-    plan = pipeline.discover(open_submissions(paths[1:]), truth, options)
-    examiner = Examiner(plan.reading, Measurer(options.metrics))
+    plan = pipeline.discover(open_submissions(paths[1:]), reference, options, needs_labels=True)
+    examiner = Examiner(plan.reading, CaseScorer(options.metrics))
     resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
     types = {"Name": "text"} | {
         title: "number"
@@ -47,17 +47,19 @@ def score_compatibly(
         for title in (f"Dice {name}", f"Volume {name}", f"Err {name}(ml)")
     }
     (run,) = plan.pairings
-    rows = [
-        _row(resolution.truths[case].place.file, found.scores)
-        for case, found in resolution.products_of(run).items()
-    ]
-    table = Table(types, rows)
+    references, scored = resolution.cases_of(REFERENCE), resolution.products_of(run)
+    table = Table(types, [_row(references[key].path, case.scores) for key, case in scored.items()])
     # Two files need no phases, so nothing that their names leave open is worth a warning.
-    idle = set() if are_folders == {True} else {found for found in plan.findings if found.severity != ERROR}
-    findings = in_order(set(resolution.findings) - idle, options.reading.ignore)
+    idle = () if are_folders == {True} else ("phase-guessed", "frames-renumbered", "unexpected-case")
+    findings = in_order(resolution.findings, (*options.reading.ignore, *idle))
     written = _write(table) if are_folders == {True} else None
-    notes = [*resolution.notes, *resolution.on_ignored]
-    return Compatible(passes(findings, options.gates.strict), table, findings, notes, written)
+    return Compatible(
+        passes(findings, options.gates.strict),
+        table,
+        findings,
+        resolution.notes + resolution.on_ignored,
+        written,
+    )
 
 
 def _row(path: str, scores: CaseScores) -> Row:

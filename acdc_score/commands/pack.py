@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from acdc_score import pipeline
-from acdc_score.checks.evidence import Examiner
 from acdc_score.commands.check import Verdict, submitted_view
 from acdc_score.core.findings import in_order, passes
 from acdc_score.core.labels import Labels
@@ -14,12 +13,12 @@ from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.images.nifti_writing import nifti_bytes
 from acdc_score.formats.sources import is_zip
 from acdc_score.loading.label_values import to_label_values
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.loading.study import Case
 from acdc_score.options.parsing import Options
-from acdc_score.pairing.arguments import PathLike, existing, given_paths
+from acdc_score.pairing.arguments import PathLike, existing, given_paths, open_submissions, require_label_maps
 from acdc_score.pairing.names import submitted_name
-from acdc_score.pairing.planning import open_submissions, require_label_maps
 from acdc_score.parallel import Progress
+from acdc_score.pipeline.examining import Examiner
 from acdc_score.store.outputs import write_packed
 
 
@@ -35,20 +34,19 @@ def pack_submission(
     if options.reading.dataset.names.submitted_view is None:
         raise _no_form(f"--dataset {options.reading.dataset.name}")
     require_label_maps(sources := open_submissions(submission), "pack")
-    plan = pipeline.discover(sources, reference_path, options, needs_labels=False)
+    plan = pipeline.discover(sources, reference_path, options)
     if (view := submitted_view(plan.dataset)) is None:
         raise _no_form("A data set with other structures, unions of values or no phases")
     examiner = Examiner(plan.reading, partial(_packed, plan.reading.reference_labels))
     resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
     findings = in_order(resolution.findings, options.reading.ignore)
     if is_ok := passes(findings, options.gates.strict):
-        files = {
-            submitted_name(case, plan.reference.patients[case.patient].name, view): data
-            for run in plan.pairings
-            for case, data in resolution.products_of(run).items()
-        }
-        write_packed(out, files)
-    return Verdict(is_ok, plan.n_predictions, findings, [*resolution.notes, *resolution.on_ignored])
+        packed = (item for run in sources for item in resolution.products_of(run).items())
+        write_packed(
+            out,
+            {submitted_name(resolution.patients[key.scan], key.phase, view): data for key, data in packed},
+        )
+    return Verdict(is_ok, plan.n_predictions, findings, resolution.notes + resolution.on_ignored)
 
 
 def _no_form(subject: str) -> UsageError:
@@ -68,12 +66,13 @@ def _require_free(out: Path, inputs: list[Path]) -> None:
         raise UsageError(f"{out} exists, and pack overwrites nothing. Remove it, or choose another -o.")
 
 
-def _packed(labels: Labels, loaded: LoadedCase) -> bytes:
+def _packed(labels: Labels, case: Case) -> bytes:
     """Nothing for a case that is missing or invalid, which has an error."""
-    header = loaded.truth.header
+    header = case.reference_map.header
     if not (header and header.nifti_fields):
         raise UnusableReferenceError(
-            f"The reference has no image or label map of {loaded.case} with a header, "
+            f"The reference has no image or label map of {case.patient.case_name(case.key.phase)} with a "
+            "header, "
             "so there is no header to pack it with."
         )
-    return nifti_bytes(to_label_values(loaded.prediction, labels), header) if loaded.prediction else b""
+    return nifti_bytes(to_label_values(case.prediction, labels), header) if case.prediction else b""

@@ -19,6 +19,7 @@ from acdc_score.store.outputs import write_file
 
 
 def write_like(array: ArrayLike, path: Path, like: Path) -> None:
+    """Saves an array of labels as NIfTI, with the header of the image at `like`. Raises `UsageError`."""
     extension = volume_extension(path.name)
     if extension not in (".nii", ".nii.gz"):
         raise UsageError(f"Labels are saved as .nii.gz or .nii; got {path.name}.")

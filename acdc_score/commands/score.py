@@ -1,20 +1,20 @@
-"""`score`: runs against a reference with labels."""
+"""`score` and `measure`: runs against a reference, and runs that have none."""
 
 from dataclasses import replace
 
 from acdc_score import pipeline
 from acdc_score.formats.tables.sheets import is_table
 from acdc_score.options.parsing import Options
-from acdc_score.pairing.arguments import PathLike, RunPaths, existing
-from acdc_score.pairing.planning import open_submissions
-from acdc_score.pairing.reference import require_marked_as_truth
+from acdc_score.pairing.arguments import PathLike, RunPaths, existing, open_submissions
+from acdc_score.pairing.planning import Plan
+from acdc_score.pairing.reference import require_marked_as_reference
 from acdc_score.parallel import Progress
 from acdc_score.results.outcome import Outcome
 
 
 def score_runs(
     submissions: RunPaths,
-    reference_path: PathLike,
+    reference: PathLike,
     options: Options,
     progress: Progress | None = None,
     reference_is_stated: bool = True,
@@ -22,14 +22,22 @@ def score_runs(
     """`reference_is_stated` is false when it is merely the last path, as a shell's `runs/*` gives one."""
     sources = open_submissions(submissions)
     if not reference_is_stated and len(sources) > 1:
-        require_marked_as_truth(existing(reference_path))
-    needs_labels = not is_table(existing(reference_path))
-    plan = pipeline.discover(sources, reference_path, options, needs_labels)
+        require_marked_as_reference(existing(reference))
+    plan = pipeline.discover(sources, reference, options, needs_labels=not is_table(existing(reference)))
+    return _with_pictures(plan, options, progress)
+
+
+def measure_runs(paths: RunPaths, options: Options, progress: Progress | None = None) -> Outcome:
+    """The runs need not have the same patients."""
+    reading, cases = replace(options.reading, seeks_probabilities=True), replace(options.cases, subset=True)
+    options = replace(options, reading=reading, cases=cases)
+    return _with_pictures(pipeline.discover(open_submissions(paths), None, options), options, progress)
+
+
+def _with_pictures(plan: Plan, options: Options, progress: Progress | None) -> Outcome:
     outcome, resolution = pipeline.score(plan, options, progress)
     if not options.analysis.draws:
         return outcome
-    from acdc_score.report.pictures import pictures_for_report
+    from acdc_score.report.pictures import pictures_for_report  # which a plain run does without
 
-    return replace(
-        outcome, pictures=pictures_for_report(outcome, plan, resolution.handlings, options.work.jobs)
-    )
+    return replace(outcome, pictures=pictures_for_report(outcome, plan, resolution, options.work.jobs))

@@ -2,25 +2,36 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from acdc_score import pipeline
-from acdc_score.checks.evidence import Examiner
-from acdc_score.core.findings import Finding, in_order, passes
-from acdc_score.core.keys import Case, patient_key
+from acdc_score.core.findings import Finding, Note, in_order, passes
+from acdc_score.core.keys import REFERENCE, Key, Scan
+from acdc_score.core.patients import Patients, subject_key
 from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError, require_extra
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.loading.study import AS_IT_LIES, Case
 from acdc_score.options.parsing import Options
-from acdc_score.pairing.arguments import PathLike, RunPaths, existing, given_paths, named_runs
-from acdc_score.pairing.planning import PatientTask, open_submissions, require_label_maps, run_name_of
-from acdc_score.pairing.reference import require_marked_as_truth
+from acdc_score.pairing.arguments import (
+    PathLike,
+    RunPaths,
+    existing,
+    given_paths,
+    named_runs,
+    open_submissions,
+    require_label_maps,
+    run_name_of,
+)
+from acdc_score.pairing.planning import Plan
+from acdc_score.pairing.reference import require_marked_as_reference
 from acdc_score.parallel import Progress, process_count, run_tasks
+from acdc_score.pipeline.examining import Examiner
+from acdc_score.pipeline.resolving import Resolution
 from acdc_score.report.page import FIGURE_FORMATS
-from acdc_score.report.pictures import DrawingTask, SliceRenderer
+from acdc_score.report.pictures import SliceRenderer, drawing_tasks
 from acdc_score.results.pictures import CasePicture
 from acdc_score.store.outputs import write_file
 
@@ -31,7 +42,7 @@ class Shown(NamedTuple):
     ok: bool
     pictures: Sequence[CasePicture]
     findings: list[Finding]  # about the cases drawn, or about a run as a whole
-    notes: Sequence[str]
+    notes: Sequence[Note]
 
 
 def show_cases(
@@ -52,32 +63,44 @@ def show_cases(
     require_label_maps(sources, "show")
     _require_no_input(out, [*(given.path for given in given_paths(submissions)), existing(reference_path)])
     if not reference_is_stated and len(sources) > 1:
-        require_marked_as_truth(existing(reference_path))
-    plan = pipeline.discover(sources, reference_path, options)
-    reading, runs = plan.reading, _as_given(list(sources), submissions)
-    tasks = {case.patient: task for task in plan.tasks for case in task.references}
-    cases = list(dict.fromkeys(case for typed in wanted for case in _cases_named(typed, tasks)))
-
+        require_marked_as_reference(existing(reference_path))
+    plan = pipeline.discover(sources, reference_path, options, needs_labels=True)
+    reading, runs, jobs = plan.reading, _as_given(list(sources), submissions), options.work.jobs
+    named = [_patient_named(typed, plan) for typed in wanted]
     # A good score leaves nothing to explain. For any other, the whole run has a say.
-    examiner = Examiner(reading, _dice_if_read)
-    named = [tasks[patient] for patient in dict.fromkeys(case.patient for case in cases)]
-    resolution = pipeline.examine(replace(plan, tasks=named), examiner, options.work.jobs)
-    is_plain = all((found.product or 0) >= _PLAIN_DICE for found in resolution.cases.values())
-    if not named or not is_plain or resolution.handlings:
-        resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
-    notes = [*resolution.notes, *resolution.on_ignored]
+    examiner, subjects = Examiner(reading, _dice_if_read), {scan.subject for scan, _ in named}
+    resolution = pipeline.examine(
+        replace(plan, tasks=[task for task in plan.tasks if task.subject in subjects]), examiner, jobs
+    )
+    examined = [case for run in runs for case in resolution.cases_of(run).values()]
+    if not named or any(
+        (case.product or 0) < _PLAIN_DICE or case.handling != AS_IT_LIES for case in examined
+    ):
+        resolution = pipeline.examine(plan, examiner, jobs, progress)
+    notes = resolution.notes + resolution.on_ignored
+    cases = list(
+        dict.fromkeys(
+            key
+            for typed, place in zip(wanted, named, strict=True)
+            for key in _cases_named(typed, *place, resolution)
+        )
+    )
     if not cases:
         dice, worst = _worst_case(runs[0], resolution.products_of(runs[0]))
         cases = [worst]
-        notes.append(f"This is the worst case of {runs[0]}, with a mean Dice of {dice:.3f}.")
-    drawings = [
-        DrawingTask.of(plan, tasks[case.patient], runs, [case], resolution.handlings) for case in cases
-    ]
-    processes = process_count(options.work.jobs, len(cases) * len(runs))
-    rendered = run_tasks(SliceRenderer(reading, is_compact=False), drawings, processes)
+        notes.append(
+            Note("This is the worst case of {run}, with a mean Dice of {dice:.3f}.", run=runs[0], dice=dice)
+        )
+    drawings = drawing_tasks([[key] for key in cases], runs, plan, resolution)
+    rendered = run_tasks(
+        SliceRenderer(reading, is_compact=False), drawings, process_count(jobs, len(cases) * len(runs))
+    )
     pictures = [picture for of_case in rendered for picture in of_case]
-
-    findings = in_order((found for found in resolution.findings if _concerns(found, cases)), reading.ignore)
+    places = {key.scan.at(frame) for key in cases for frame in ("", key.frame)}
+    findings = [
+        each for each in resolution.findings if not each.patient or each.patient.scan.at(each.phase) in places
+    ]
+    findings = in_order(findings, reading.ignore)
     kept = f"Runs are shown after --keep-largest {reading.keep_largest}." if reading.keep_largest else ""
     write_file(out, sheets_file(pictures, kept, file_format))
     return Shown(passes(findings, options.gates.strict), pictures, findings, notes)
@@ -104,39 +127,29 @@ def _as_given(runs: Sequence[str], submissions: RunPaths) -> list[str]:
     return sorted(runs, key=lambda run: given.index(named[run]))
 
 
-def _cases_named(typed: str, tasks: Mapping[str, PatientTask]) -> list[Case]:
-    """A patient gives all its cases, and a name that goes on with a phase or a frame gives that one."""
-    if not tasks:
-        raise UsageError("There is no case to draw: no run has a patient of the reference. Check the paths.")
-    name = re.split(r"[/\\]", typed.strip().rstrip("/\\"))[-1]
-    for patient, rest in [(typed, ""), *_splits(name)]:
-        if task := tasks.get(patient_key(patient)) or tasks.get(patient_key(f"patient{patient}")):
-            word = re.split(r"[_\- .]", rest)[0]
-            if cases := [case for case in task.references if not rest or _is_phase(word, case, task)]:
-                return cases
-            raise UsageError(f"--case {typed!r} names no case. The patient has {first_few(task.references)}.")
-    names = first_few(task.patient.name for task in tasks.values())
-    raise UsageError(f"--case {typed!r} names no patient and no case. The patients are {names}.")
+def _cases_named(typed: str, scan: Scan, word: str, resolution: Resolution) -> list[Key]:
+    """A patient alone gives all its cases, and one with a phase or a frame gives that case."""
+    frames, keys = (
+        resolution.patients[scan].frames,
+        [key for key in resolution.cases_of(REFERENCE) if key.scan == scan],
+    )
+    frame = re.fullmatch("frame([0-9]{1,9})", word)
+    if cases := [
+        key
+        for key in keys
+        if word in ("", key.phase.lower()) or (frame and frames.get(key.phase) == int(frame[1]))
+    ]:
+        return cases
+    raise UsageError(
+        f"--case {typed!r} names no case. The patient has {first_few(resolution.patients.case_names(keys))}."
+    )
 
 
-def _splits(name: str) -> Iterator[tuple[str, str]]:
-    """Each way to read a name as a patient and what follows it, the longest patient first."""
-    yield name, ""
-    for separator in reversed(list(re.finditer(r"[_\- .]", name))):
-        yield name[: separator.start()], name[separator.end() :]
+def _dice_if_read(case: Case) -> float | None:
+    return case.dice if case.prediction else None
 
 
-def _is_phase(word: str, case: Case, task: PatientTask) -> bool:
-    if frame := re.fullmatch("frame([0-9]{1,9})", word.lower()):
-        return task.patient.frames.get(case.phase) == int(frame[1])
-    return word.lower() == case.phase.lower()
-
-
-def _dice_if_read(loaded: LoadedCase) -> float | None:
-    return None if loaded.unread else loaded.dice
-
-
-def _worst_case(run: str, dice: Mapping[Case, float | None]) -> tuple[float, Case]:
+def _worst_case(run: str, dice: Mapping[Key, float | None]) -> tuple[float, Key]:
     if not (scored := [(value, case) for case, value in dice.items() if value is not None]):
         raise UsageError(
             f"No case of {run} can be read, so none is its worst. `acdc-score check` says why; "
@@ -145,6 +158,18 @@ def _worst_case(run: str, dice: Mapping[Case, float | None]) -> tuple[float, Cas
     return min(scored, key=lambda case: case[0])
 
 
-def _concerns(finding: Finding, cases: Sequence[Case]) -> bool:
-    patient = patient_key(finding.patient)
-    return not patient or any(patient == case.patient and finding.phase in ("", case.phase) for case in cases)
+def _patient_named(typed: str, plan: Plan) -> tuple[Scan, str]:
+    """The patient that a name or a path starts with, and the word that follows, which may be a phase."""
+    patients = Patients.of(each.patient for task in plan.tasks for each in task.expected.values())
+    if not patients:
+        raise UsageError("There is no case to draw: no run has a patient of the reference. Check the paths.")
+    name = re.split(r"[/\\]", typed.strip().rstrip("/\\"))[-1]
+    cuts = ((name[: cut.start()], name[cut.end() :]) for cut in reversed(list(re.finditer(r"[_\- .]", name))))
+    for start, rest in [(typed, ""), (name, ""), *cuts]:
+        if scan := patients.by_spelling.get(subject_key(start)) or patients.by_spelling.get(
+            subject_key(f"patient{start}")
+        ):
+            return scan, re.split(r"[_\- .]", rest)[0].lower()
+    raise UsageError(
+        f"--case {typed!r} names no patient and no case. The patients are {first_few(patients.values())}."
+    )

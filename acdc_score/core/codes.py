@@ -6,6 +6,8 @@ ERROR, WARNING = "error", "warning"
 
 
 class Code(NamedTuple):
+    """What a finding's code means, and what to do about it."""
+
     severity: str
     meaning: str
     advice: str
@@ -258,7 +260,13 @@ GATE_CODES = ("requirement-failed", "not-accepted", "regression", "drift")
 
 
 def ignorable_codes() -> list[str]:
+    """The codes that --ignore takes: warnings and doubts."""
     return [
         *(name for name, code in CATALOGUE.items() if code.severity == WARNING or code.is_doubt),
         "unofficial-name",
     ]
+
+
+def code_of(name: str) -> Code:
+    """The catalogue's entry. Saved results may hold a code of another release, which counts as an error."""
+    return CATALOGUE.get(name) or Code(ERROR, "", "")

@@ -4,16 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from acdc_score.core.keys import Status
+from acdc_score.core.probabilities import LEAST_PROBABILITY, Calibration, Probabilities
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.distances import Distances
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.overlap import Overlap, shared_counts
-
-if TYPE_CHECKING:
-    from acdc_score.core.probabilities import Calibration, Probabilities
 
 
 @dataclass(frozen=True)
@@ -22,14 +19,13 @@ class Comparison:
 
     prediction: Segmentation
     reference: Segmentation
-    probabilities: "Probabilities | None" = None
+    probabilities: Probabilities | None = None
 
     @cached_property
-    def calibrations(self) -> "list[Calibration]":
+    def calibrations(self) -> list[Calibration]:
         """Per structure, over the voxels that the reference knows. None without probabilities."""
         if self.probabilities is None:
             return []
-        from acdc_score.core.probabilities import Calibration  # which a plain run does without
 
         reference = self.reference
         whole = tuple(slice(0, size) for size in reference.grid.shape)
@@ -73,6 +69,8 @@ class Comparison:
 class StructurePair:
     """One structure of a comparison: all that a metric may ask for."""
 
+    worst_nll: float = -math.log(LEAST_PROBABILITY)
+
     def __init__(self, comparison: Comparison, at: int, nsd_tolerance_mm: float) -> None:
         self._comparison, self._at = comparison, at
         self.nsd_tolerance_mm: float = nsd_tolerance_mm
@@ -88,7 +86,7 @@ class StructurePair:
         return self._comparison.in_voxels[self._at]
 
     @property
-    def calibration(self) -> "Calibration | None":
+    def calibration(self) -> Calibration | None:
         return self._comparison.calibrations[self._at] if self._comparison.probabilities else None
 
     def mesh_hausdorff_mm(self) -> float:
@@ -101,6 +99,7 @@ class StructurePair:
 
 
 def status_of(overlap: Overlap) -> Status:
+    """How a structure has turned out, by which of the two maps have it."""
     if overlap.predicted:
         return Status.OK if overlap.reference else Status.SPURIOUS
     return Status.EMPTY if overlap.reference else Status.ABSENT

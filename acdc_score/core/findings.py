@@ -1,35 +1,16 @@
 """Findings: problems as values, and where they were found."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from acdc_score.core.codes import CATALOGUE, ERROR
-from acdc_score.core.table import Table
+from acdc_score.core.codes import ERROR, code_of
+from acdc_score.core.keys import PHASES, RunKey
+from acdc_score.core.patients import Patient
 from acdc_score.core.text import natural_order, worded
 from acdc_score.errors import UnusableReferenceError
-
-
-class Finding(NamedTuple):
-    """A row of findings.csv. `run` is empty for a finding about the reference."""
-
-    run: str
-    severity: str
-    code: str
-    patient: str
-    phase: str
-    file: str
-    message: str
-
-
-class Place(NamedTuple):
-    """What a finding is about."""
-
-    run: str
-    patient: str = ""
-    phase: str = ""
-    file: str = ""
 
 
 @dataclass(unsafe_hash=True, init=False)
@@ -68,7 +49,15 @@ class Problem:
 
     @property
     def what_to_do(self) -> str:
-        return worded(self.advice, self.facts) or CATALOGUE[self.code].advice
+        return worded(self.advice, self.facts) or code_of(self.code).advice
+
+    @property
+    def cause(self) -> tuple[str, ...]:
+        """What problems with one cause share: all but their figures, their patient and their phase."""
+        words = (
+            str(fact) for fact in self.facts.values() if fact not in PHASES and not isinstance(fact, Patient)
+        )
+        return self.code, self.seen, self.advice, *(text for text in words if not re.search("[0-9]", text))
 
     def __str__(self) -> str:
         return f"{self.what_was_seen}. {self.what_to_do}"
@@ -77,8 +66,49 @@ class Problem:
         """The same problem with other templates, or with more facts."""
         return Problem(self.code, seen or self.seen, advice or self.advice, **{**self.facts, **facts})
 
-    def at(self, run: str, patient: str = "", phase: str = "", file: str = "") -> Finding:
-        return Finding(run, CATALOGUE[self.code].severity, self.code, patient, phase, file, str(self))
+    def at(
+        self, run: str | RunKey, patient: Patient | None = None, phase: str = "", file: str = ""
+    ) -> "Finding":
+        """The finding that this is, at a place. One about a run within a view says which view."""
+        if isinstance(run, str):
+            return Finding(run, self, patient, phase, file)
+        if run.view and patient is None:
+            return self.reworded("In the view {view}, " + self.seen, view=run.view).at(run.name)
+        return Finding(run.name, self, patient, phase, file)
+
+
+class FindingRow(NamedTuple):
+    """A finding in words, as findings.csv has it."""
+
+    run: str
+    severity: str
+    code: str
+    patient: str
+    phase: str
+    file: str
+    message: str
+
+
+class Finding(NamedTuple):
+    """A problem, and where it lies. `run` is empty if it lies in the reference."""
+
+    run: str
+    problem: Problem
+    patient: Patient | None = None
+    phase: str = ""
+    file: str = ""
+
+    @property
+    def code(self) -> str:
+        return self.problem.code
+
+    @property
+    def severity(self) -> str:
+        return code_of(self.code).severity
+
+    def row(self) -> FindingRow:
+        place = str(self.patient or ""), self.phase, self.file
+        return FindingRow(self.run, self.severity, self.code, *place, str(self.problem))
 
 
 class Refusal(Exception):
@@ -95,31 +125,43 @@ class Refusal(Exception):
         return self.problem.what_was_seen
 
 
+class RefusedReferenceError(UnusableReferenceError):
+    """An unusable reference, with the problem that its message tells."""
+
+    problem: Problem
+
+    @classmethod
+    def of(cls, problem: Problem, message: str) -> "RefusedReferenceError":
+        error = cls(message)
+        error.problem = problem
+        return error
+
+
 @contextmanager
 def unusable_if_refused(file: str) -> Iterator[None]:
-    """For a file of the reference, without which nothing can be scored."""
+    """Turns a `Refusal` into the end of the command, for a file of the reference."""
     try:
         yield
     except Refusal as refusal:
-        message = refusal.problem
-        raise UnusableReferenceError(f"The reference's {file} cannot be used. {message}") from None
+        message = f"The reference's {file} cannot be used. {refusal.problem}"
+        raise RefusedReferenceError.of(refusal.problem, message) from None
 
 
 def in_order(findings: Iterable[Finding], ignore: Collection[str] = ()) -> list[Finding]:
     """The findings that count, once each: by run, errors first."""
-    return sorted(
-        {finding for finding in findings if finding.code not in ignore},
-        key=lambda f: (natural_order(f.run), f.severity, f.code, natural_order(f.patient), f[4:]),
-    )
+    by_row = {finding.row(): finding for finding in findings if finding.code not in ignore}
+
+    def order(row: FindingRow) -> tuple[object, ...]:
+        return natural_order(row.run), row.severity, row.code, natural_order(row.patient), *row[4:]
+
+    return [by_row[row] for row in sorted(by_row, key=order)]
 
 
-def passes(findings: Iterable[Finding], strict: bool) -> bool:
+def passes(findings: Iterable[Finding | FindingRow], strict: bool) -> bool:
+    """Whether the command ends with status 0."""
     return not any(strict or finding.severity == ERROR for finding in findings)
 
 
-def findings_in(table: Table[Any]) -> list[Finding]:
-    return [Finding(*row) for row in table.select(*Finding._fields).rows]
-
-
-def taken_as_it_lies(codes: Iterable[str], whose: str = "The input") -> str:
-    return f"{whose} was taken as it lies, with --ignore {', '.join(codes)}."
+def taken_as_it_lies(codes: Sequence[str], whose: str = "The input") -> Note:
+    """The note on doubts that --ignore has overruled."""
+    return Note("{whose} was taken as it lies, with --ignore {codes:few 99}.", whose=whose, codes=codes)

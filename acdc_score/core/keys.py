@@ -1,11 +1,9 @@
-"""Patients, phases and structures."""
+"""The words that place a label map or a row: subject, view, frame, structure and run."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from acdc_score.core.text import Word, first_few, folded, natural_order
+from acdc_score.core.text import Word, natural_order
 
 ED, ES, SINGLE = "ED", "ES", "single"
 PHASES = (ED, ES)
@@ -15,111 +13,88 @@ ALL = "all"
 LV, RV, MYO = "LV", "RV", "MYO"
 HEART = (LV, RV, MYO)
 
-_NUMBERED_PATIENT = re.compile(r"patient[_\- ]?([0-9]+)")
-
-
-def patient_key(spelling: str) -> str:
-    """The form in which patients are matched: `Patient-7` and `patient0007` give `patient007`."""
-    key = folded(spelling.strip())
-    numbered = _NUMBERED_PATIENT.fullmatch(key)
-    return "patient" + numbered[1].lstrip("0").zfill(3) if numbered else key
-
-
-_AFTER_PATIENT = re.compile(
-    r"[_\- ](e[ds]|frame[_\- ]?[0-9]+)([_\- ][a-z0-9]+)?(\.[a-z.]+)?\Z", re.IGNORECASE
-)
-
-
-def find_patient(typed: str, known: Collection[str]) -> str:
-    """The key for what a person typed: a patient, a bare number, or a case's name or path."""
-    if (key := patient_key(typed)) in known:
-        return key
-    file = re.split(r"[/\\]", typed.strip().rstrip("/\\"))[-1]
-    readings = [patient_key(text) for text in ("patient" + typed.strip(), _AFTER_PATIENT.sub("", file))]
-    return next((reading for reading in readings if reading in known), key)
-
-
 VIEWS = ("SA", "LA", "SAX", "LAX", "2CH", "3CH", "4CH")
 LONG_AXIS = ("4CH", "2CH", "3CH", "LA", "LAX")  # the one that shows most comes first
 BIPLANE = ("2CH", "4CH")
 SEQUENCES = ("C0", "T2", "LGE")  # of MS-CMRSeg, where they play the part of views
 
-
-def find_patients(typed: str, known: Collection[str]) -> list[str]:
-    """Like `find_patient`, but a name without a view stands for each of the patient's views."""
-    if (key := find_patient(typed, known)) in known:
-        return [key]
-    text = folded(typed.strip())
-    subjects = dict.fromkeys((text, key, text.zfill(3) if text.isdigit() else text))
-    keys = (f"{subject}_{view.lower()}" for subject in subjects for view in (*VIEWS, *SEQUENCES))
-    return [key for key in keys if key in known]
+REFERENCE = ""  # stands in place of a run's name
 
 
-def split_view(spelling: str, views: Collection[str]) -> tuple[str, str]:
-    """`A1K2P5_sa` is the subject `A1K2P5` in the view `SA`. A name without a view is its own subject."""
-    for view in views:
-        subject, ending = spelling[: -len(view) - 1], spelling[-len(view) - 1 :]
-        if subject and ending[0] in "_- " and ending[1:].upper() == view:
-            return subject, view
-    return spelling, ""
+class Key(NamedTuple):
+    """Which label map of a study is meant. A key with a named frame is what the manual calls a case."""
 
-
-class Case(NamedTuple):
-    """One patient, by key, at one phase."""
-
-    patient: str
-    phase: str
+    subject: str  # in the form that `subject_key` gives
+    view: str  # in capitals; empty if nothing names one
+    frame: str | int  # ED, ES, SINGLE, or a frame of a cine, counted from 0
 
     @property
-    def other_phase(self) -> "Case":
-        return Case(self.patient, {ED: ES, ES: ED}.get(self.phase, self.phase))
+    def scan(self) -> "Scan":
+        return Scan(self.subject, self.view)
 
-    def __str__(self) -> str:
-        return self.patient if self.phase == SINGLE else f"{self.patient}_{self.phase}"
+    @property
+    def phase(self) -> str:
+        """The frame as text, for a key that is a case."""
+        return str(self.frame)
+
+    @property
+    def other_phase(self) -> "Key":
+        """ES for ED, and ED for ES. Any other key stays as it is."""
+        return Key(self.subject, self.view, {ED: ES, ES: ED}.get(self.phase, self.frame))
 
 
-def case_order(case: Case) -> tuple[object, str]:
-    return natural_order(case.patient), case.phase
+class Scan(NamedTuple):
+    """One view of one subject, with all its frames. The tables call it a patient."""
+
+    subject: str
+    view: str = ""
+
+    def at(self, frame: str | int) -> Key:
+        return Key(self.subject, self.view, frame)
 
 
-@dataclass(frozen=True)
-class Patient:
-    """What the reference says of a patient."""
+class RunKey(NamedTuple):
+    """A run or a method within one view. Views are never pooled, so means and ranks go by this key."""
 
     name: str
-    frames: Mapping[str, int] = field(default_factory=dict)  # by phase
-    group: str = ""
-    height_cm: float | None = None
-    weight_kg: float | None = None
-    first_frame: int | None = None  # the number of a series' first frame, where that is known
-    person: str = ""  # whose scan it is, if a pattern says so
-    aliases: tuple[str, ...] = ()  # what else its files call it, as DICOM's PatientID
-    view: str = ""  # each view of a subject is a patient of its own, whose name ends with it
+    view: str = ""  # empty unless the results have several
 
-    @property
-    def subject(self) -> str:
-        return split_view(self.name, [self.view] if self.view else [])[0]
+    def __str__(self) -> str:
+        return f"{self.name} ({self.view})" if self.view else self.name
 
 
-def views_of(patients: Iterable[Patient]) -> list[str]:
-    return sorted({patient.view for patient in patients} - {""})
+def in_natural_order(place: Key | Scan) -> tuple[object, ...]:
+    """A sort key that puts subject 9 before subject 10, and ED before ES."""
+    return natural_order(place.subject), *place[1:]
 
 
-def names_of(cases: Iterable[Case], patients: Mapping[str, Patient]) -> str:
-    """The first few of their patients, as the reference spells them."""
-    return first_few(dict.fromkeys(patients[case.patient].name for case in cases), 20)
+def by_subject(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
+    """The scans of each subject, in the order given."""
+    subjects: dict[str, list[Scan]] = {}
+    for scan in scans:
+        subjects.setdefault(scan.subject, []).append(scan)
+    return subjects
 
 
-ACDC_GROUPS = ("NOR", "MINF", "DCM", "HCM", "RV")
+def planes_among(scans: Iterable[Scan]) -> list[Scan]:
+    """Which long-axis views of one subject give its volumes: 2CH and 4CH, or else the best one.
+
+    A measure that is taken from them stands under the last.
+    """
+    by_view = {scan.view: scan for scan in scans}
+    if by_view.keys() >= set(BIPLANE):
+        return [by_view[view] for view in BIPLANE]
+    return [by_view[view] for view in LONG_AXIS if view in by_view][:1]
 
 
-def acdc_group(spelling: str) -> str:
-    """ACDC's own spelling of a diagnosis. Any other text is left as it is."""
-    upper = spelling.upper()
-    return "RV" if upper == "ARV" else upper if upper in ACDC_GROUPS else spelling
+def scans_with_volumes(scans: Collection[Scan]) -> list[Scan]:
+    """Under which of one subject's scans its ventricular volumes stand: the stacks, or else a plane."""
+    return [scan for scan in scans if scan.view not in LONG_AXIS] or planes_among(scans)[-1:]
 
 
 class Status(Word):
+    """How one structure of one case, or one clinical measure, has turned out."""
+
     OK = "ok"
     ABSENT = "absent"
     EMPTY = "empty"
@@ -129,3 +104,6 @@ class Status(Word):
 
 
 FAILURES = frozenset(Status) - {Status.OK, Status.ABSENT}
+
+
+UNREAD = (Status.MISSING, Status.INVALID)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from acdc_score.core.keys import HEART, LV, MYO, RV
-from acdc_score.core.text import folded
+from acdc_score.core.text import Word, folded
 
 MOST_CODES = 250  # a voxel's code is one byte
 
@@ -92,10 +92,12 @@ def usual_structure(name: str) -> str | None:
 
 
 def is_endocardium(name: str) -> bool:
+    """Whether a segment's name means the inner contour of the LV's wall."""
     return re.fullmatch(_ENDOCARDIUM, squeezed(name)) is not None
 
 
 def is_epicardium(name: str) -> bool:
+    """Whether a segment's name means the outer contour of the LV's wall."""
     return re.fullmatch(_EPICARDIUM, squeezed(name)) is not None
 
 
@@ -105,3 +107,10 @@ def is_other_anatomy(name: str) -> bool:
     return bool(
         usual_structure(name) or (re.search(_OTHER_ANATOMY, text) and not re.search("ventric|myo", text))
     )
+
+
+class Piece(Word):
+    """Of what --keep-largest keeps the largest piece."""
+
+    HEART = "heart"
+    STRUCTURE = "structure"

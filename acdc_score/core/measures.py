@@ -1,11 +1,11 @@
-"""The clinical measures, and the status of a row."""
+"""The clinical measures, and the table in which one side has its values of them."""
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from acdc_score.core.keys import ED, ES, LV, MYO, RV, SINGLE
+from acdc_score.core.keys import ED, ES, LV, MYO, RV, SINGLE, Scan, Status
 
 if TYPE_CHECKING:
     from acdc_score.core.segmentation import Segmentation
@@ -16,37 +16,31 @@ WALL, CINE, ATRIA = "wall", "cine", "atria"
 GROUPS = (WALL, CINE, ATRIA)
 INFARCT = ("INFARCT", "SCAR")
 
-# By measure, then by patient. NaN stands for a value that should be there, and is not.
-Values: TypeAlias = Mapping[str, Mapping[str, float]]
-Pairs: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]  # the run's value and the reference's
-
 
 def as_it_is(feature: Any) -> Any:
     return feature
 
 
-def wall_between_contours_ml(drawn: "Segmentation") -> float:
+def wall_between_contours_ml(segmentation: "Segmentation") -> float:
     """What the epicardium holds, less what the endocardium holds.
 
     It is the myocardium unless the two cross.
     """
-    n_outside = sum(count for at, count in enumerate(drawn.wall.n_outside) if at not in drawn.wall.undrawn)
-    return (drawn.count_of(MYO) - n_outside) * drawn.grid.voxel_ml if drawn.count_of(MYO) else math.nan
+    n_outside = sum(
+        count for at, count in enumerate(segmentation.wall.n_outside) if at not in segmentation.wall.undrawn
+    )
+    return (
+        (segmentation.count_of(MYO) - n_outside) * segmentation.grid.voxel_ml
+        if segmentation.count_of(MYO)
+        else 0.0
+    )
 
 
-def infarct_percent(drawn: "Segmentation") -> float:
+def infarct_percent(segmentation: "Segmentation") -> float:
     """Of all the muscle, whether or not the labels count the infarct as myocardium."""
-    infarct, muscle = (drawn.codes_of(*names) for names in (INFARCT, (MYO, *INFARCT)))
-    n_infarct, n_muscle = (drawn.count_with(codes) for codes in (infarct, muscle))
+    infarct, muscle = (segmentation.codes_of(*names) for names in (INFARCT, (MYO, *INFARCT)))
+    n_infarct, n_muscle = (segmentation.count_with(codes) for codes in (infarct, muscle))
     return 100 * n_infarct / n_muscle if infarct and n_muscle else math.nan
-
-
-def mean_wall_mm(drawn: "Segmentation") -> float:
-    return drawn.thickness.mean_mm
-
-
-def thickest_wall_mm(drawn: "Segmentation") -> float:
-    return drawn.thickness.max_mm
 
 
 def thickening_percent(ed_mm: float, es_mm: float) -> float:
@@ -54,10 +48,12 @@ def thickening_percent(ed_mm: float, es_mm: float) -> float:
 
 
 def mass_g(volume_ml: float) -> float:
+    """The mass of this much heart muscle."""
     return volume_ml * MYOCARDIUM_G_PER_ML
 
 
 def stroke_volume_ml(edv_ml: float, esv_ml: float) -> float:
+    """What a ventricle ejects in one beat."""
     return edv_ml - esv_ml
 
 
@@ -70,7 +66,7 @@ class Measure(NamedTuple):
     """One number per patient, taken alike of a prediction and of the reference."""
 
     title: str
-    short_title: str  # in its structure's own table
+    short_title: str  # in its structure's measure table
     unit: str
     structure: str
     phases: tuple[str, ...]
@@ -78,7 +74,7 @@ class Measure(NamedTuple):
     feature: "Callable[[Segmentation], Any] | None" = None  # of a label map; by default the structure's ml
     is_per_m2: bool = False
     thresholds: tuple[float, ...] = ()  # on which a diagnosis or a treatment turns
-    group: str = ""  # one of GROUPS. Those of a whole cycle have no feature: their own stage gives them
+    group: str = ""  # one of GROUPS, each of which has its measure function of a study in measures/
     may_be_zero: bool = False  # as the volume of a scar, which healthy patients lack
 
     @property
@@ -122,7 +118,7 @@ def _of_atrium(name: str) -> dict[str, Measure]:
         "min": Measure(f"{name} smallest volume", "Smallest", "ml", name, (ED, ES)),
         "ef": Measure(f"{name} emptying fraction", "EF", "%", name, (ED, ES), ejection_fraction),
     }
-    return {f"{name.lower()}_{ending}": own._replace(group=ATRIA) for ending, own in measures.items()}
+    return {f"{name.lower()}_{ending}": measure._replace(group=ATRIA) for ending, measure in measures.items()}
 
 
 def _of_wall(title: str, unit: str, phases: tuple[str, ...], **more: Any) -> Measure:
@@ -147,11 +143,9 @@ MEASURES = {
     "rv_edv_bsa": Measure("RV ED volume index", "ED volume", "ml/m2", RV, (ED,), is_per_m2=True),
     "myo_mass_bsa": Measure("Myocardial mass index", "ED mass", "g/m2", MYO, (ED,), mass_g, is_per_m2=True),
     "infarct_share": Measure("Infarct's share", "Infarct", "%", MYO, (SINGLE,), feature=infarct_percent),
-    "wall_mean": _of_wall("Mean wall thickness", "mm", (ED,), feature=mean_wall_mm),
-    "wall_max": _of_wall("Thickest wall", "mm", (ED,), feature=thickest_wall_mm, thresholds=(15,)),
-    "wall_thickening": _of_wall(
-        "Wall thickening", "%", (ED, ES), feature=mean_wall_mm, formula=thickening_percent
-    ),
+    "wall_mean": _of_wall("Mean wall thickness", "mm", (ED,)),
+    "wall_max": _of_wall("Thickest wall", "mm", (ED,), thresholds=(15,)),
+    "wall_thickening": _of_wall("Wall thickening", "%", (ED, ES), formula=thickening_percent),
     "lv_per": _of_cycle("LV peak ejection", "ml/s"),
     "lv_pfr_early": _of_cycle("LV peak early filling", "ml/s"),
     "lv_pfr_late": _of_cycle("LV peak late filling", "ml/s"),
@@ -163,3 +157,31 @@ MEASURES = {
 # The two measures in each of the challenge's three tables, and what it showed of them.
 CHALLENGE_MEASURES = {LV: ("lv_ef", "lv_edv"), RV: ("rv_ef", "rv_edv"), MYO: ("myo_mass", "myo_esv")}
 CHALLENGE_STATISTICS = ("corr", "bias", "std")
+
+
+class MeasureValue(NamedTuple):
+    """One measure of one scan on one side: a number, or the reason for none."""
+
+    number: float = math.nan
+    # EMPTY: a map lacks the structure, and the number is what 0 ml gives. MISSING, INVALID: a map was not
+    # read. ABSENT: the input cannot give the measure, as without a voxel size or with a blank cell.
+    status: Status = Status.ABSENT
+
+    @classmethod
+    def of(cls, number: float, lacks_structure: bool = False) -> "MeasureValue":
+        return cls(
+            number, Status.EMPTY if lacks_structure else Status.ABSENT if math.isnan(number) else Status.OK
+        )
+
+
+# By measure, then by scan. Label maps, a table of volumes and saved results each give one.
+MeasureTable: TypeAlias = dict[str, dict[Scan, MeasureValue]]
+
+
+def joined_tables(tables: Iterable[MeasureTable]) -> MeasureTable:
+    """One table with the values of all. Where two have a value in one place, the later table's counts."""
+    joined: MeasureTable = {}
+    for table in tables:
+        for name, values in table.items():
+            joined.setdefault(name, {}).update(values)
+    return joined

@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 
 Measurement: TypeAlias = "Callable[[StructurePair], float]"
 HIGHER, LOWER, NEITHER = +1, -1, 0
-LEAST_PROBABILITY = 1e-7  # so that one voxel cannot make a log-likelihood infinite
 
 
 @dataclass(frozen=True)
 class Metric:
+    """One number per case and structure, which compares a prediction with its reference."""
+
     title: str
     unit: str
     better: int
@@ -62,7 +63,7 @@ def _volume(title: str, compute: Measurement) -> Metric:
     return Metric(title, "ml", NEITHER, compute, worst=compute, best=0, is_default=True)
 
 
-def _of_probabilities(title: str, name: str, worst: float = 1) -> Metric:
+def _of_probabilities(title: str, name: str, worst: "float | Measurement" = 1) -> Metric:
     def compute(pair: "StructurePair") -> float:
         return getattr(pair.calibration, name, math.nan)
 
@@ -110,7 +111,7 @@ METRICS = {
     "ece": _of_probabilities("Expected calibration error", "ece"),
     "ace": _of_probabilities("Average calibration error", "ace"),
     "brier": _of_probabilities("Brier score", "brier"),
-    "nll": _of_probabilities("Negative log-likelihood", "nll", worst=-math.log(LEAST_PROBABILITY)),
+    "nll": _of_probabilities("Negative log-likelihood", "nll", worst=lambda pair: pair.worst_nll),
 }
 DEFAULT_METRICS = tuple(name for name, metric in METRICS.items() if metric.is_default)
 FURTHER_METRICS = tuple(name for name in METRICS if name not in DEFAULT_METRICS)

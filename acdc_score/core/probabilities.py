@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats, Mask
 from acdc_score.core.labels import Labels
-from acdc_score.core.metrics import LEAST_PROBABILITY
-from acdc_score.core.volumes import Channels
-from acdc_score.formats.channels import BESIDE, FRACTIONS, PROBABILITIES
+from acdc_score.core.volumes import BESIDE, FRACTIONS, PROBABILITIES, Channels
+
+LEAST_PROBABILITY = 1e-7  # so that one voxel cannot make a log-likelihood infinite
 
 N_BINS = 20
 # As MONAI has them: a little over 1 in all, and each bin holds its upper end.

@@ -4,21 +4,17 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from acdc_score.arrays import Mask
 from acdc_score.core.keys import HEART, LV, MYO, RV
+from acdc_score.core.labels import Piece
 from acdc_score.core.volumes import Wall, combined
 from acdc_score.geometry.grids import Box, Grid, LabelMap, cropped_map, holding, structure_of
 from acdc_score.geometry.pieces import largest_piece
 from acdc_score.geometry.surface import Surface, surfaces_of
-from acdc_score.options.steps import Piece
-
-if TYPE_CHECKING:
-    from acdc_score.measures.long_axis import Discs
-    from acdc_score.measures.wall import Thickness
 
 Derived = TypeVar("Derived")
 _MOST_UNCROPPED = 8
@@ -58,18 +54,6 @@ class Segmentation:
         """Of those that it has."""
         named = zip(self.structures, self.codes, strict=True)
         return tuple(code for name, codes in named if name in structures for code in codes)
-
-    @cached_property
-    def thickness(self) -> "Thickness":
-        from acdc_score.measures.wall import thickness_of  # which a plain run does without
-
-        return thickness_of(self.labels, *map(self.codes_of, (LV, MYO, RV)))
-
-    @cached_property
-    def discs(self) -> "Discs | None":
-        from acdc_score.measures.long_axis import discs_of
-
-        return discs_of(structure_of(self.labels, *self.codes_of(LV)))
 
     @cached_property
     def parts(self) -> list[LabelMap]:
@@ -136,6 +120,10 @@ class Segmentation:
         if self.wall.undrawn:
             digest.update(f"without wall {self.wall.undrawn}".encode())
         return digest.hexdigest()[:32]
+
+    def part_of(self, *structures: str) -> LabelMap:
+        """The voxels of these structures, as one."""
+        return structure_of(self.labels, *self.codes_of(*structures))
 
 
 def _as_bytes(label_map: LabelMap) -> bytes:

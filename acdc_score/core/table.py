@@ -4,20 +4,26 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
+from acdc_score.core.keys import RunKey
+from acdc_score.core.patients import Patient
+
 if TYPE_CHECKING:
     import pandas as pd
 
 Row: TypeAlias = tuple[Any, ...]  # an undefined float is NaN, an undefined count None
 RowType = TypeVar("RowType", bound=Row)
-Source = TypeVar("Source")
-Typed = TypeVar("Typed", bound=Row)
+Origin = TypeVar("Origin")
 
+# A column of these types holds values, which become text when the table is saved.
+RUN, PATIENT = "run", "patient"
 _TYPE_NAMES: dict[object, str] = {
     str: "text",
     bool: "flag",
     int: "count",
     int | None: "count",
     float: "number",
+    RunKey: RUN,
+    Patient: PATIENT,
 }
 
 
@@ -28,7 +34,9 @@ def column_types(row_type: type[Row]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Table(Generic[RowType]):
-    types: Mapping[str, str]  # by column: text, flag, count or number
+    """Rows, with the name and the type of each column."""
+
+    types: Mapping[str, str]  # by column: text, flag, count, number, RUN or PATIENT
     rows: Sequence[RowType]
 
     @staticmethod
@@ -46,11 +54,6 @@ class Table(Generic[RowType]):
         positions = [self.columns.index(column) for column in columns]
         rows = [tuple([row[position] for position in positions]) for row in self.rows]
         return Table({column: self.types[column] for column in columns}, rows)
-
-    def typed(self, row_type: type[Typed]) -> "Table[Typed]":
-        """Saved rows as their own type."""
-        make: Any = row_type
-        return Table.of(row_type, (make(*row) for row in self.select(*column_types(row_type)).rows))
 
     def keyed(self, *columns: str) -> dict[Row, RowType]:
         """Each row under its values in these columns."""
@@ -70,18 +73,19 @@ class Table(Generic[RowType]):
 
 
 @dataclass(frozen=True)
-class TableRecord(Generic[Source]):
+class TableRecord(Generic[Origin]):
     """A table of the results, and how it follows from a command's summary."""
 
     name: str  # of its file, without `.csv`
     row_type: type[Row]
     row_is: str  # for the manual: what it has a row for
-    rows: Callable[[Source], Iterable[Row]]
-    is_wanted: Callable[[Source], bool] | None = lambda _source: True  # None: whenever it has a row
-    more_columns: Callable[[Source], Iterable[str]] = lambda _source: ()  # of numbers, such as one per metric
+    rows: Callable[[Origin], Iterable[Row]]
+    is_wanted: Callable[[Origin], bool] | None = lambda _source: True  # None: whenever it has a row
+    more_columns: Callable[[Origin], Iterable[str]] = lambda _source: ()  # of numbers, such as one per metric
 
 
-def tables_of(records: Iterable[TableRecord[Source]], source: Source) -> dict[str, Table[Any]]:
+def tables_of(records: Iterable[TableRecord[Origin]], source: Origin) -> dict[str, Table[Any]]:
+    """The tables that `source` gives, by name."""
     tables = {}
     for record in (record for record in records if record.is_wanted is None or record.is_wanted(source)):
         if (rows := list(record.rows(source))) or record.is_wanted:

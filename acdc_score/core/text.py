@@ -45,6 +45,7 @@ def first_few(items: Iterable[object], most: int = 5) -> str:
 
 
 def count_of(count: int, noun: str) -> str:
+    """As in "1 slice" or "1,200 slices"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

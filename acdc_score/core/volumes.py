@@ -14,6 +14,10 @@ from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.labels import MOST_CODES, Labels
 from acdc_score.geometry.grids import Grid
 
+# The kinds of channels.
+PROBABILITIES, ONE_HOT, LOGITS = "probabilities", "one-hot maps", "logits"
+FRACTIONS, BESIDE = "fractional segments", "probabilities beside labels"
+
 
 @dataclass(frozen=True)
 class Header:

@@ -7,14 +7,14 @@ Multi-structures Segmentation and Diagnosis: Is the Problem Solved?", IEEE Trans
 
 from dataclasses import replace
 
-from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, Case
+from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, Key
 from acdc_score.core.labels import Labels
 from acdc_score.datasets.dataset import Dataset, Names, Published, PublishedEntry
 
 CITATION = "Bernard et al. 2018, doi:10.1109/TMI.2018.2837502"
 
 
-TEST_SET = frozenset(Case(f"patient{number}", phase) for number in range(101, 151) for phase in PHASES)
+TEST_SET = frozenset(Key(f"patient{number}", "", phase) for number in range(101, 151) for phase in PHASES)
 
 ENTRIES_2017 = (
     PublishedEntry(

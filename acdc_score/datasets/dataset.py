@@ -1,23 +1,28 @@
 """A data set as a value: its structures, phases, clinical measures and published figures."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from acdc_score.core.keys import MYO, PHASES, SINGLE, VIEWS, Case
+from acdc_score.core.findings import Note
+from acdc_score.core.keys import MYO, PHASES, SINGLE, VIEWS, Key
 from acdc_score.core.labels import Labels, is_other_anatomy
 from acdc_score.core.measures import ATRIA, CHALLENGE_MEASURES, INFARCT, MEASURES, Measure, volume_name
 
 
 class PublishedEntry(NamedTuple):
+    """One entry's or one pair of experts' published figures, by structure and by measure."""
+
     name: str
     geometric: dict[str, tuple[float, float, float, float]]  # Dice at ED and ES, then Hausdorff in mm
     clinical: dict[str, tuple[float, float, float, float]]  # corr, bias, std, mae
 
 
 class Published(NamedTuple):
-    cases: frozenset[Case]  # that the figures are for
+    """A challenge's published results, which are shown beside runs on the same cases."""
+
+    cases: frozenset[Key]  # that the figures are for
     heading: str
     entries: tuple[PublishedEntry, ...]  # the best first
     observers: tuple[PublishedEntry, ...]
@@ -38,8 +43,8 @@ class Names(NamedTuple):
     """How a data set's files are named, where the usual rules do not do."""
 
     patterns: tuple[str, ...] = ()  # of a run: only the files of the first that matches any count
-    truth_pattern: str | None = None  # goes before them in a reference
-    without_truth: str = ""  # the note on a reference that has no such file
+    reference_pattern: str | None = None  # goes before them in a reference
+    without_reference: str = ""  # the note on a reference that has no such file
     images: str | None = None  # matches the paths of images, in any letter case
     views: tuple[str, ...] = VIEWS
     first_frame: int | None = None
@@ -53,6 +58,8 @@ class Names(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
+    """All that is particular to a data set: labels, phases, measures, names and published figures."""
+
     name: str
     labels: Labels
     phases: tuple[str, ...] = PHASES
@@ -60,7 +67,7 @@ class Dataset:
     shown_measures: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: CHALLENGE_MEASURES)
     published: Published | None = None
     names: Names = field(default_factory=Names)
-    note: str = ""  # on how it was read
+    note: Note | None = None  # on how it was read
 
     @property
     def structures(self) -> tuple[str, ...]:
@@ -108,3 +115,8 @@ class Dataset:
         possible = self.possible_measures
         shown = (name for structure in structures for name in self.shown_measures.get(structure, ()))
         return [name for name in shown if name in possible]
+
+    def main_measures(self, structures: Iterable[str] | None = None) -> list[str]:
+        """Those that are shown for these structures, or for all, and then those that --measures can add."""
+        shown = self.measures_shown_for(*(self.structures if structures is None else structures))
+        return shown + [name for name, measure in self.possible_measures.items() if measure.group]

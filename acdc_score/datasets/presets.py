@@ -73,8 +73,8 @@ PRESETS = {
             _LV_FIRST,
             names=Names(
                 patterns=(_UKBB_FILE.format("seg"), _UKBB_FILE.format("label")),
-                truth_pattern=_UKBB_FILE.format("label"),
-                without_truth=(
+                reference_pattern=_UKBB_FILE.format("label"),
+                without_reference=(
                     "The reference has no manual label_sa, so the network's seg_sa serves as the truth."
                 ),
                 first_frame=0,
@@ -90,13 +90,17 @@ PRESETS = {
 }
 
 
-def preset_advice(paths: Collection[str]) -> str:
-    """A sentence that names the data set whose files are called like these, or nothing."""
+def presets_with_values(values: Collection[float]) -> list[str]:
+    """The names of the data sets whose labels include all these values."""
+    return [name for name, dataset in PRESETS.items() if set(values) <= set(dataset.labels.scored_values)]
+
+
+PRESET_ADVICE = "Its names look like those of {dataset}: if so, pass --dataset {dataset}."
+
+
+def preset_named_like(paths: Collection[str]) -> str | None:
+    """The name of the data set whose files are called like these."""
     for name, dataset in PRESETS.items():
         if (telltale := dataset.names.telltale) and any(re.search(telltale, path) for path in paths):
-            return f"Its names look like those of {name}: if so, pass --dataset {name}."
-    return ""
-
-
-def presets_with_values(values: Collection[float]) -> list[str]:
-    return [name for name, dataset in PRESETS.items() if set(values) <= set(dataset.labels.scored_values)]
+            return name
+    return None

@@ -25,9 +25,9 @@ _TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced acc.", "auc": 
 
 def diagnosis_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     """The tables that `diagnosis` shows, in order. If `brief`, the long ones are cut for the console."""
-    tables, (cohort,) = outcome.results.tables, outcome.cohorts
+    tables, (cohort,) = outcome.tables, outcome.cohorts
     values = tables["diagnosis"].keyed("run", "level", "metric", "class")
-    runs = sorted(cohort.runs, key=lambda run: -values[run, PATIENT, "accuracy", ALL].value)
+    runs = sorted(map(str, cohort.runs), key=lambda run: -values[run, PATIENT, "accuracy", ALL].value)
     levels = (PATIENT, UNIT) if "gaps" in tables else (PATIENT,)
     for level in levels:
         size = count_of(cohort.n_patients if level == PATIENT else cohort.n_cases, level)
@@ -152,8 +152,7 @@ def _paired_tests(table: Table[DiagnosisPairRow], brief: bool, outcome: Outcome)
         "Exact McNemar for accuracy and DeLong for AUC, Holm-adjusted. Shared: "
         "the overlap (Jaccard) of the two runs' mistakes."
     ]
-    against = outcome.results.manifest["settings"]["against"]
-    if against is None and len(outcome.ranked_runs) > MOST_RUNS_FOR_ALL_PAIRS:
+    if outcome.settings["against"] is None and len(outcome.ranked_runs) > MOST_RUNS_FOR_ALL_PAIRS:
         notes.append(
             f"Past {MOST_RUNS_FOR_ALL_PAIRS} runs, each is tested only against the best, {pairs[0][0]}. "
             "--against names another."

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.keys import find_patient, patient_key
+from acdc_score.core.patients import Patients, subject_key
 from acdc_score.core.text import folded, marks_no_value
 from acdc_score.diagnosis.model import LabelLine, PredictionLine, Predictions, class_name
 from acdc_score.errors import UnusableReferenceError
@@ -64,7 +64,7 @@ def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
     first_lines: dict[tuple[str, str], int] = {}
     folds: dict[str, str] = {}
     for line in sheet.lines:
-        where, key = f"The reference {path.name}, line {line.number}:", patient_key(line("patient"))
+        where, key = f"The reference {path.name}, line {line.number}:", subject_key(line("patient"))
         if blank := [column for column in ("patient", "label", *optional) if not line(column)]:
             raise UnusableReferenceError(f"{where} its {blank[0]} is blank.")
         if marks_no_value(line("label")) and line("label").casefold() not in listed:
@@ -83,13 +83,13 @@ def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
             )
     return [
         LabelLine(
-            line("patient"), line("unit"), class_name(line("label")), folds[patient_key(line("patient"))]
+            line("patient"), line("unit"), class_name(line("label")), folds[subject_key(line("patient"))]
         )
         for line in sheet.lines
     ]
 
 
-def read_predictions(source: Source, patients: Collection[str]) -> Predictions:
+def read_predictions(source: Source, patients: Patients) -> Predictions:
     """From a file, or from the one in a submission that holds diagnoses. Raises `SheetError` if it cannot."""
     if source.is_one_file:
         return _parsed(read_text(Path(source.entries[0].on_disk)), source.paths[0], patients)
@@ -104,7 +104,7 @@ def read_predictions(source: Source, patients: Collection[str]) -> Predictions:
     return _parsed(_text_of(entries[0]), entries[0].path, patients)
 
 
-def diagnosis_files(source: Source, patients: Collection[str]) -> list[Entry]:
+def diagnosis_files(source: Source, patients: Patients) -> list[Entry]:
     """Those whose names say so, or else those that give a class to most of the patients that they name."""
     tables = [
         entry for entry in source.entries if entry.path.lower().endswith((".txt", ".csv", ".tsv", *WORKBOOKS))
@@ -113,7 +113,7 @@ def diagnosis_files(source: Source, patients: Collection[str]) -> list[Entry]:
     return named or [entry for entry in tables if _holds_diagnoses(entry, patients)]
 
 
-def _holds_diagnoses(entry: Entry, patients: Collection[str]) -> bool:
+def _holds_diagnoses(entry: Entry, patients: Patients) -> bool:
     try:
         found = _parsed(_text_of(entry), entry.path, patients)
     except SheetError:
@@ -121,8 +121,7 @@ def _holds_diagnoses(entry: Entry, patients: Collection[str]) -> bool:
     answered = [
         line
         for line in found.lines
-        if find_patient(line.patient, patients) in patients
-        and (found.classes or re.fullmatch(r"[\w-]+(\.0)?", line.label))
+        if patients.find(line.patient) and (found.classes or re.fullmatch(r"[\w-]+(\.0)?", line.label))
     ]
     return 2 * len(answered) > len(found.lines)
 
@@ -136,7 +135,7 @@ def _text_of(entry: Entry) -> str:
     return table_text(data, entry.path)
 
 
-def _parsed(text: str, file: str, patients: Collection[str]) -> Predictions:
+def _parsed(text: str, file: str, patients: Patients) -> Predictions:
     sheet = _sheet_with(text, file, "prediction", _PREDICTION)
     if sheet is None:
         return Predictions(file, False, (), _challenge_lines(text, file, patients))
@@ -151,7 +150,7 @@ def _parsed(text: str, file: str, patients: Collection[str]) -> Predictions:
     return Predictions(file, any(line.unit for line in lines), classes, lines)
 
 
-def _challenge_lines(text: str, file: str, patients: Collection[str]) -> list[PredictionLine]:
+def _challenge_lines(text: str, file: str, patients: Patients) -> list[PredictionLine]:
     # Were a header with other names skipped as a title, true labels could be taken for predictions.
     if sheet := parse_sheet(
         text, file, lambda cells: "patient" in cells and sum(map(bool, cells)) > 1, spaced=False
@@ -159,7 +158,7 @@ def _challenge_lines(text: str, file: str, patients: Collection[str]) -> list[Pr
         seen = "{file} has the columns {columns}; expected patient, and prediction or one p_CLASS per class"
         raise SheetError(seen, file=file, columns=", ".join(sheet.columns))
     lines = word_lines(text)
-    rows = lines[n_titles(lines, lambda line: find_patient(line.words[0], patients) in patients) :]
+    rows = lines[n_titles(lines, lambda line: patients.find(line.words[0])) :]
     classes = (
         re.findall(r"""[^\s,;|"']+""", line.text.partition(line.words[0])[2].lstrip(":=")) for line in rows
     )

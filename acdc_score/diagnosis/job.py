@@ -1,11 +1,12 @@
 """`diagnosis`: predicted classes against true ones."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from acdc_score.core.findings import Finding, Problem, Refusal, in_order, passes
-from acdc_score.core.keys import Patient, find_patient, patient_key
-from acdc_score.core.table import Table, tables_of
+from acdc_score.core.findings import Finding, Note, Problem, Refusal, in_order
+from acdc_score.core.keys import RunKey, Scan
+from acdc_score.core.patients import Patient, Patients
+from acdc_score.core.table import tables_of
 from acdc_score.core.text import encodable, first_few
 from acdc_score.datasets.acdc import TEST_SET
 from acdc_score.diagnosis.files import read_labels, read_predictions
@@ -19,16 +20,18 @@ from acdc_score.formats.tables.patient_list import read_patient_list
 from acdc_score.formats.tables.sheets import SheetError
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import Aggregation, AnalysisOptions, CaseOptions
-from acdc_score.pairing.arguments import PathLike, RunPaths, existing, named_runs, require_rival
-from acdc_score.pairing.planning import choose_patients, run_name_of
+from acdc_score.pairing.arguments import PathLike, RunPaths, existing, named_runs, require_rival, run_name_of
+from acdc_score.pairing.choosing import choose_patients
 from acdc_score.pairing.reference import read_groups
-from acdc_score.results.outcome import Cohort, Outcome, ResultFiles, describe
-from acdc_score.summary.groupings import Groupings, choose_groupings
-
-KIND = "diagnosis"
+from acdc_score.results.files import describe
+from acdc_score.results.outcome import Cohort, Outcome
+from acdc_score.results.runs import Groupings
+from acdc_score.summary.groupings import choose_groupings
+from acdc_score.version import DIAGNOSIS
 
 
 def diagnose(predictions: RunPaths, reference_path: PathLike, options: Options) -> Outcome:
+    """The `diagnosis` command: scores the class labels at these paths."""
     runs = named_runs(predictions, run_name_of)
     if methods := [run.method for run in runs.values() if run.method]:
         raise UsageError(
@@ -40,9 +43,10 @@ def diagnose(predictions: RunPaths, reference_path: PathLike, options: Options) 
 
 
 def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, options: Options) -> Outcome:
+    """Scores the class labels of runs whose files have been listed, as `host` has them."""
     require_rival(list(paths), options.statistics.against)
     all_lines = _reference_lines(existing(reference_path), options.classes.order)
-    known = {patient_key(line.patient) for line in all_lines}
+    known = Patients.of(Patient(line.patient) for line in all_lines)
     given, refused = _read_runs(paths, known, has_units=bool(all_lines[0].unit))
     named = {
         class_name(name)
@@ -51,7 +55,7 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
     }
     classes = classes_in_order(all_lines, named, options.classes.order)
     chosen = _chosen_patients(given, known, options.cases)
-    lines = in_row_order(line for line in all_lines if patient_key(line.patient) in chosen)
+    lines = in_row_order(line for line in all_lines if Patient(line.patient).scan in chosen)
     levels = levels_of(lines, classes)
 
     matcher = Matcher(levels[0], classes, known)
@@ -74,19 +78,20 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
         findings.append(Problem("inconsistent-aggregation", seen).at(""))
 
     folds = [lines[start].fold for start in levels[0].starts if lines[start].fold]
-    groupings, noticed, notes = _groupings(all_lines, lines, options.analysis)
+    groupings, noticed, notes = _groupings(known, lines, options.analysis)
     folds = (
-        [groupings["fold"][patient_key(name)] for name in levels[-1].patients]
+        [groupings["fold"][Patient(name).scan] for name in levels[-1].patients]
         if "fold" in groupings
         else folds
     )
     found = in_order(findings + noticed, options.reading.ignore)
     contest = Contest(classes, levels, answers, folds)
-    estimated = EstimatedContest(contest, groupings, options.statistics)
-    tables = tables_of(TABLES, estimated) | {"findings": Table.of(Finding, found)}
-    is_test_set = chosen == {case.patient for case in TEST_SET}
+    tables = tables_of(TABLES, EstimatedContest(contest, groupings, options.statistics))
+    is_test_set = chosen == {key.scan for key in TEST_SET}
     shows_published = is_test_set if options.tables.published is None else options.tables.published
-    cohort = Cohort(1, signature_of_labels(lines), list(paths), len(chosen), len(lines), shows_published)
+    cohort = Cohort(
+        1, signature_of_labels(lines), list(map(RunKey, paths)), len(chosen), len(lines), shows_published
+    )
     settings = {
         "order": classes,
         "aggregate": options.classes.aggregate,
@@ -98,19 +103,18 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
         "strict": options.gates.strict,
         "ignore": options.reading.ignore,
     }
-    manifest = describe(KIND, settings | {"intervals": "clopper-pearson, percentile"})
+    manifest = describe(DIAGNOSIS, settings | {"intervals": "clopper-pearson, percentile"})
     manifest |= {"runs": {run: {} for run in paths}, "signature": cohort.signature}
-    return Outcome(ResultFiles(manifest, tables), passes(found, options.gates.strict), [cohort], notes=notes)
+    return Outcome(manifest, tables, found, notes, cohorts=[cohort])
 
 
 def _groupings(
-    all_lines: Sequence[LabelLine], lines: Sequence[LabelLine], options: AnalysisOptions
-) -> tuple[Groupings, list[Finding], list[str]]:
-    patients = {patient_key(line.patient): Patient(line.patient) for line in all_lines}
-    scored = {patient_key(line.patient): line for line in lines}
-    built_in = {"fold": {key: line.fold for key, line in scored.items()}} if lines[0].fold else {}
+    patients: Patients, lines: Sequence[LabelLine], options: AnalysisOptions
+) -> tuple[Groupings, list[Finding], list[Note]]:
+    scored = {Patient(line.patient).scan: line for line in lines}
+    built_in = {"fold": {scan: line.fold for scan, line in scored.items()}} if lines[0].fold else {}
     if not lines[0].unit:
-        built_in["group"] = {key: line.label for key, line in scored.items()}
+        built_in["group"] = {scan: line.label for scan, line in scored.items()}
     by_run, findings, notes = choose_groupings({"": built_in}, patients, scored, options)
     return by_run[""], findings, notes
 
@@ -131,7 +135,7 @@ def _reference_lines(path: Path, order: Sequence[str]) -> list[LabelLine]:
 
 
 def _read_runs(
-    paths: Mapping[str, Source], known: Collection[str], has_units: bool
+    paths: Mapping[str, Source], known: Patients, has_units: bool
 ) -> tuple[dict[str, Predictions], dict[str, Problem]]:
     """The runs that can be used, and why each of the others cannot."""
     given, refused, mismatches = {}, {}, []
@@ -158,14 +162,14 @@ def _read_runs(
     return given, refused
 
 
-def _chosen_patients(given: Mapping[str, Predictions], known: set[str], options: CaseOptions) -> set[str]:
-    wanted = read_patient_list(options.patients, known) if options.patients else known
+def _chosen_patients(given: Mapping[str, Predictions], known: Patients, options: CaseOptions) -> set[Scan]:
+    wanted = read_patient_list(options.patients, known) if options.patients else set(known)
     if not (options.subset or options.common):
         return wanted
     present = {
-        run: known & {find_patient(line.patient, known) for line in file.lines} for run, file in given.items()
+        run: {scan for line in file.lines for scan in known.find(line.patient)} for run, file in given.items()
     }
-    cohorts: Sequence[set[str]] = [
+    cohorts: Sequence[set[Scan]] = [
         patients for patients in choose_patients(present, wanted, options).values() if patients
     ]
     if any(patients != cohorts[0] for patients in cohorts):

@@ -1,12 +1,12 @@
 """From a run's lines to one answer per unit and per patient. A row that cannot be used has no answer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from acdc_score.arrays import Floats, Indices
 from acdc_score.core.findings import Finding, Problem, Refusal
-from acdc_score.core.keys import find_patient, patient_key
+from acdc_score.core.patients import Patient, Patients, subject_key
 from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.diagnosis.model import (
     NO_ANSWER,
@@ -36,11 +36,11 @@ def with_failures(predicted: Indices, probabilities: Floats | None, level: Level
 
 
 class Matcher:
-    def __init__(self, level: Level, classes: Sequence[str], patients: Collection[str]) -> None:
+    def __init__(self, level: Level, classes: Sequence[str], patients: Patients) -> None:
         """`patients` holds all of the reference's, also those that are not scored."""
         self._level, self._classes, self._patients = level, classes, patients
         self._class_of = {name.casefold(): at for at, name in enumerate(classes)}
-        keys = zip(map(patient_key, level.patients), map(folded, level.units), strict=True)
+        keys = zip(map(subject_key, level.patients), map(folded, level.units), strict=True)
         self._row_of = {key: row for row, key in enumerate(keys)}
         self._scored = {patient for patient, _ in self._row_of}
 
@@ -60,7 +60,7 @@ class Matcher:
                     probabilities[row, columns] = _probabilities(line, given)
                 predicted[row] = 0 if columns else self._class_number(line, given.file)
             except Refusal as refusal:
-                findings.append(refusal.problem.at(run, self._level.patients[row], file=given.file))
+                findings.append(refusal.problem.at(run, Patient(self._level.patients[row]), file=given.file))
         if not columns:
             return Answers(predicted, None), findings
         if len(columns) < len(self._classes):
@@ -108,16 +108,16 @@ class Matcher:
         lines_by_row: list[list[PredictionLine]] = [[] for _ in self._level.labels]
         findings = []
         for line in given.lines:
-            patient = find_patient(line.patient, self._patients)
+            patient = next((scan.subject for scan in self._patients.find(line.patient)), "")
             row = self._row_of.get((patient, folded(line.unit)))
             if row is not None:
                 lines_by_row[row].append(line)
-            elif patient in self._scored or patient not in self._patients:
+            elif patient in self._scored or not patient:
                 item = f"{line.patient} {line.unit}".strip()
                 problem = Problem(
                     "unexpected-case", f"{given.file}, line {line.number}: the reference has no {item!r}"
                 )
-                findings.append(problem.at(run, line.patient, file=given.file))
+                findings.append(problem.at(run, Patient(line.patient), file=given.file))
         if not any(lines_by_row):
             saw = (
                 f"saw {given.lines[0].patient!r} on line {given.lines[0].number}"

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.arrays import Floats, Indices, Mask
-from acdc_score.core.keys import ALL, acdc_group
+from acdc_score.core.keys import ALL
+from acdc_score.core.patients import acdc_group
 from acdc_score.core.text import finite_number
 
 UNIT, PATIENT = "unit", "patient"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, patient_key
+from acdc_score.core.keys import ALL
+from acdc_score.core.patients import Patient
 from acdc_score.core.table import TableRecord
 from acdc_score.core.text import natural_order
 from acdc_score.diagnosis.estimates import estimate
@@ -15,8 +16,8 @@ from acdc_score.diagnosis.metrics import OVERALL_METRICS
 from acdc_score.diagnosis.model import NO_ANSWER, Contest
 from acdc_score.diagnosis.pairs import DiagnosisPairRow, pair_rows
 from acdc_score.options.steps import StatisticOptions
+from acdc_score.results.runs import Groupings
 from acdc_score.stats.bootstrap import Bootstrap
-from acdc_score.summary.groupings import Groupings
 
 
 class DiagnosisRow(NamedTuple):
@@ -104,7 +105,7 @@ def _fold_rows(estimated: EstimatedContest) -> Iterator[FoldRow]:
 def _group_rows(estimated: EstimatedContest) -> Iterator[GroupRow]:
     contest, bootstrap = estimated.contest, estimated.bootstrap
     for by, levels in estimated.groupings.items():
-        groups = np.array([levels[patient_key(name)] for name in contest.levels[-1].patients])
+        groups = np.array([levels[Patient(name).scan] for name in contest.levels[-1].patients])
         for group in sorted(set(groups.tolist()), key=natural_order):
             part = contest.of_patients(groups == group)
             for (run, estimates), level in itertools.product(estimate(part, bootstrap).items(), part.levels):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from acdc_score.core.keys import ACDC_GROUPS, patient_key
+from acdc_score.core.patients import ACDC_GROUPS, subject_key
 from acdc_score.core.text import finite_number, first_few, natural_order
 from acdc_score.diagnosis.model import PATIENT, UNIT, LabelLine, Level, class_name
 from acdc_score.errors import UsageError
@@ -55,7 +55,7 @@ def classes_in_order(
 
 
 def in_row_order(lines: Iterable[LabelLine]) -> list[LabelLine]:
-    return sorted(lines, key=lambda line: (natural_order(patient_key(line.patient)), line.unit.casefold()))
+    return sorted(lines, key=lambda line: (natural_order(subject_key(line.patient)), line.unit.casefold()))
 
 
 def levels_of(lines: Sequence[LabelLine], classes: Sequence[str]) -> list[Level]:
@@ -63,7 +63,7 @@ def levels_of(lines: Sequence[LabelLine], classes: Sequence[str]) -> list[Level]
     number_of = {name.casefold(): at for at, name in enumerate(classes)}
     labels = np.array([number_of[line.label.casefold()] for line in lines])
     numbers: dict[str, int] = {}
-    patient_of = np.array([numbers.setdefault(patient_key(line.patient), len(numbers)) for line in lines])
+    patient_of = np.array([numbers.setdefault(subject_key(line.patient), len(numbers)) for line in lines])
     starts = np.flatnonzero(np.diff(patient_of, prepend=-1))
     names, places = [lines[start].patient for start in starts.tolist()], np.arange(len(starts))
     patients = Level(PATIENT, names, [""] * len(names), np.maximum.reduceat(labels, starts), places, places)
@@ -76,5 +76,5 @@ def levels_of(lines: Sequence[LabelLine], classes: Sequence[str]) -> list[Level]
 
 
 def signature_of_labels(lines: Sequence[LabelLine]) -> str:
-    listed = "\n".join(f"{patient_key(line.patient)}\t{line.unit}\t{line.label}".casefold() for line in lines)
+    listed = "\n".join(f"{subject_key(line.patient)}\t{line.unit}\t{line.label}".casefold() for line in lines)
     return f"v{DEFINITIONS}-diagnosis-{hashlib.sha256(listed.encode()).hexdigest()[:12]}"

@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 
 from acdc_score.core.findings import Refusal
 from acdc_score.core.labels import Labels
-from acdc_score.core.volumes import Channels, Volume
+from acdc_score.core.volumes import BESIDE, LOGITS, ONE_HOT, PROBABILITIES, Channels, Volume
 from acdc_score.formats.readers import choose_array, header_with_shape, read_volume, volume_extension
 from acdc_score.formats.sources import Entry
 from acdc_score.geometry.grids import without_spare_axes
 
-PROBABILITIES, ONE_HOT, LOGITS = "probabilities", "one-hot maps", "logits"
-FRACTIONS, BESIDE = "fractional segments", "probabilities beside labels"
 _SUM_NOISE = 0.02  # of half precision, and of resampling
 _SAMPLE_SIDE = 24
 _ENDINGS_BESIDE, _ARRAYS = (".npz", ".npy", ".h5"), ("probabilities", "softmax", "prob")

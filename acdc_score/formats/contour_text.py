@@ -9,10 +9,9 @@ from acdc_score.arrays import Floats, Mask
 from acdc_score.core.findings import Refusal
 from acdc_score.core.text import finite_number
 from acdc_score.core.volumes import Segment, Volume, Wall
-from acdc_score.formats.assembly import Part
 from acdc_score.formats.bounded import ALLOWANCE_BYTES, refusing_damage
 from acdc_score.formats.images.nifti import header_from_grid
-from acdc_score.formats.sources import Entry
+from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.formats.tables.sheets import SheetError, as_text
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.polygons import inside
@@ -44,7 +43,7 @@ def read_points(entry: Entry) -> Floats:
     return np.array(points)
 
 
-def read_contours(parts: Sequence[Part]) -> Volume:
+def read_contours(parts: Sequence[FilePart]) -> Volume:
     """Draws a case's contour files as two segments, the endocardium and the epicardium.
 
     Each part names its slice and its wall, and its entry has the grid of the images.

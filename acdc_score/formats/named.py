@@ -17,8 +17,7 @@ from acdc_score.core.labels import (
     squeezed,
     usual_structure,
 )
-from acdc_score.core.volumes import Channels, Segment, Volume, Wall, combined
-from acdc_score.formats.channels import FRACTIONS
+from acdc_score.core.volumes import FRACTIONS, Channels, Segment, Volume, Wall, combined
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:

@@ -117,7 +117,7 @@ def _as_zip(tar: Path, owner: Source) -> Path:
     descriptor, name = tempfile.mkstemp(".zip", "acdc-")
     weakref.finalize(owner, Path(name).unlink, missing_ok=True)
     with os.fdopen(descriptor, "wb") as copy, file_entry(tar).open() as archive:
-        copy_into_zip(archive, copy)
+        copy_into_zip(archive, copy, MOST_ZIP_ENTRIES, MOST_FILE_BYTES)
     return Path(name)
 
 
@@ -203,3 +203,11 @@ def open_member(archive: IO[bytes], member: zipfile.ZipInfo) -> IO[bytes]:
         raise Refusal("unreadable-file", "The zip is damaged at this entry")
     archive.seek(sum(lengths), os.SEEK_CUR)
     return cast(IO[bytes], zipfile.ZipExtFile(archive, "r", member))
+
+
+class FilePart(NamedTuple):
+    """One file of a label map, which may hold just one slice or one structure of it."""
+
+    entry: Entry
+    slice: int | None = None
+    structure: str = ""

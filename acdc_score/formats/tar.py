@@ -10,10 +10,10 @@ from typing import IO, cast
 
 from acdc_score.core.findings import Refusal
 from acdc_score.core.text import encodable
-from acdc_score.formats.sources import MOST_FILE_BYTES, MOST_ZIP_ENTRIES
 
 _MOST_ALL_BYTES = 1 << 36
 _MOST_READ_BYTES = 1 << 21
+_TOO_LARGE = "The archive is past the limit of {limit:,} entries, 1.1 GiB each and 64 GiB in all"
 
 
 class _Bounded:
@@ -29,7 +29,7 @@ class _Bounded:
         return self._stream.read(size)
 
 
-def copy_into_zip(archive: IO[bytes], copy: IO[bytes]) -> None:
+def copy_into_zip(archive: IO[bytes], copy: IO[bytes], most_entries: int, most_file_bytes: int) -> None:
     """Copies the regular files of a tar into a zip. Links are left out, as they could lead anywhere."""
     is_gzipped = archive.read(2) == b"\x1f\x8b"
     archive.seek(0)
@@ -42,7 +42,10 @@ def copy_into_zip(archive: IO[bytes], copy: IO[bytes]) -> None:
         ):
             warnings.simplefilter("ignore")  # a name that occurs twice is reported as a duplicate case
             for count, member in enumerate(tar, 1):
-                _require_within_limits(member, count)
+                if count > most_entries or member.size > most_file_bytes or member.offset > _MOST_ALL_BYTES:
+                    raise Refusal(
+                        "too-large", _TOO_LARGE, "Unpack it, and pass the folder.", limit=most_entries
+                    )
                 if member.isfile() and member.name and (content := tar.extractfile(member)):
                     is_packed = member.name.endswith(".gz")
                     packed.compression = zipfile.ZIP_STORED if is_packed else zipfile.ZIP_DEFLATED
@@ -56,9 +59,3 @@ def copy_into_zip(archive: IO[bytes], copy: IO[bytes]) -> None:
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, ValueError, RecursionError) as error:
         seen = "The archive is truncated, damaged or no tar: {cause}"
         raise Refusal("unreadable-file", seen, cause=str(error)) from None
-
-
-def _require_within_limits(member: tarfile.TarInfo, n_members: int) -> None:
-    if n_members > MOST_ZIP_ENTRIES or member.size > MOST_FILE_BYTES or member.offset > _MOST_ALL_BYTES:
-        seen = "The archive is past the limit of {limit:,} entries, 1.1 GiB each and 64 GiB in all"
-        raise Refusal("too-large", seen, "Unpack it, and pass the folder.", limit=MOST_ZIP_ENTRIES)

@@ -14,14 +14,14 @@ from typing import Any
 
 import msgspec
 
-from acdc_score.core.keys import PHASES, find_patients
+from acdc_score.core.keys import PHASES
 from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
 from acdc_score.formats.readers import volume_extension
 from acdc_score.formats.sources import Entry, Source, file_entry
 from acdc_score.formats.tables.sheets import MOST_BYTES
 from acdc_score.pairing.names import Name, Naming, parse_name, parse_names, stem_of
-from acdc_score.pairing.reference import Reference
+from acdc_score.pairing.roster import Roster
 
 _JOBS, _INPUTS = "predictions.json", "inputs.json"
 _DIAGNOSIS = re.compile("diagnos|patholog|classif", re.IGNORECASE)
@@ -85,7 +85,7 @@ def _is_list_of_jobs(socket: _Socket) -> bool:
     return socket.relative_path == _JOBS or socket.slug == "predictions-json-file"
 
 
-def outputs_of_jobs(source: Source, reference: Reference, naming: Naming, scratch: Path) -> Source:
+def outputs_of_jobs(source: Source, reference: Roster, naming: Naming, scratch: Path) -> Source:
     """Each map under the name of its case, and the diagnoses as one table. Any other source stays as it is.
 
     Only listed files are taken, so no path leads out. Raises `UsageError` for what the organiser must mend.
@@ -127,7 +127,7 @@ def _phase_in(words: set[str]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _case_of(output: set[str], images: Sequence[_Value], reference: Reference, naming: Naming) -> str:
+def _case_of(output: set[str], images: Sequence[_Value], reference: Roster, naming: Naming) -> str:
     """The stem of an output's file.
 
     It belongs to the input whose socket has most words in common with its own.
@@ -153,7 +153,7 @@ def _case_of(output: set[str], images: Sequence[_Value], reference: Reference, n
     return stems.pop()
 
 
-def _named(value: _Value, reference: Reference, naming: Naming) -> Name:
+def _named(value: _Value, reference: Roster, naming: Naming) -> Name:
     """By the longest part of the image's name that names a patient, with a phase if it can."""
     assert value.image
     stem = stem_of(posixpath.basename(value.image.name))
@@ -169,18 +169,18 @@ def _named(value: _Value, reference: Reference, naming: Naming) -> Name:
             (parse_name(f"{part}.mha") for part in reversed(parts)), key=lambda name: name.phase is None
         )
     for name in names:
-        if find_patients(name.spelling, reference.patients) and not (
-            name.spelling.isdigit() and name.patient not in reference.patients
+        if reference.patients.find(name.spelling) and not (
+            name.spelling.isdigit() and name.scan not in reference.patients
         ):
             return name
     raise UsageError(
         f"In {_JOBS}, the input image {value.image.name} names no patient of the reference, such as "
-        f"{next(iter(reference.patients.values())).name}. Rename the archive's images, or pass "
+        f"{next(iter(reference.patients.values()))}. Rename the archive's images, or pass "
         "--name-pattern."
     )
 
 
-def _diagnoses(job: _Job, files: dict[str, Entry], reference: Reference) -> Iterator[Any]:
+def _diagnoses(job: _Job, files: dict[str, Entry], reference: Roster) -> Iterator[Any]:
     """What the outputs call a diagnosis, or else a value that is one of the reference's classes."""
     classes = {patient.group.casefold() for patient in reference.patients.values()} - {""}
     found = [

@@ -11,14 +11,13 @@ import numpy as np
 
 from acdc_score.checks.records import Check, Doubt
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import HEART, Case
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.core.keys import HEART, Key
+from acdc_score.loading.study import Case
 
 # Times the reference's smallest and largest share of the image. Poor real models label up to twice as much.
 _SMALLEST, _LARGEST = 1 / 16, 3
 _MOST_SHARE, _LEAST_VOXELS = 0.9, 10
 _MOST_SHARE_OF_MISSES = 0.2
-MISSES = "Many of its maps lie wholly beside the heart"
 
 
 class _Attempt(NamedTuple):
@@ -28,8 +27,8 @@ class _Attempt(NamedTuple):
     touches_heart: bool
 
 
-def _attempt(loaded: LoadedCase, _other: LoadedCase | None) -> _Attempt | None:
-    drawn, true = loaded.prediction, loaded.truth.segmentation
+def _attempt(case: Case) -> _Attempt | None:
+    drawn, true = case.prediction, case.reference
     if not (drawn and true):
         return None
     n_drawn, n_true = (int(np.count_nonzero(each.labels.codes)) for each in (drawn, true))
@@ -40,7 +39,7 @@ def _attempt(loaded: LoadedCase, _other: LoadedCase | None) -> _Attempt | None:
     return _Attempt(n_drawn, n_drawn / true.grid.n_voxels, n_true / true.grid.n_voxels, touches)
 
 
-def _by_size(attempts: Mapping[Case, _Attempt]) -> Iterator[Doubt]:
+def _by_size(attempts: Mapping[Key, _Attempt]) -> Iterator[Doubt]:
     """The bounds are the whole reference's, in powers of two, so they tell nothing of a patient."""
     shares = [attempt.true_share for attempt in attempts.values() if attempt.true_share]
     least = 2 ** math.floor(math.log2(min(shares) * _SMALLEST)) if shares else 0
@@ -54,13 +53,13 @@ def _by_size(attempts: Mapping[Case, _Attempt]) -> Iterator[Doubt]:
             yield Doubt((case,), Problem("not-a-heart", "It labels far too much of the image for a heart"))
 
 
-def _by_place(attempts: Mapping[Case, _Attempt]) -> Iterator[Doubt]:
+def _by_place(attempts: Mapping[Key, _Attempt]) -> Iterator[Doubt]:
     misses = [case for case, attempt in attempts.items() if not attempt.touches_heart]
     if len(misses) > _MOST_SHARE_OF_MISSES * len(attempts):
-        yield from (Doubt((case,), Problem("not-a-heart", MISSES)) for case in misses)
+        problem = Problem("not-a-heart", "Many of its maps lie wholly beside the heart", rests_on_labels=True)
+        yield from (Doubt((case,), problem) for case in misses)
 
 
-# Size goes before the other checks, whose verdicts rest on the labels, and place after: a flip explains a
-# miss.
+# Size comes before the checks that rest on the labels. Place comes after them: a flip explains a miss.
 SIZE = Check("attempt", _attempt, _by_size)
 PLACE = Check("attempt", _attempt, _by_place)

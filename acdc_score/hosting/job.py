@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,12 +18,12 @@ from acdc_score.hosting.intake import find_submission
 from acdc_score.hosting.judging import Judgement, judge
 from acdc_score.hosting.platforms import Platform
 from acdc_score.options.parsing import Options
-from acdc_score.pairing.arguments import Given, existing
+from acdc_score.pairing.arguments import Given, existing, require_label_maps, run_name_of
 from acdc_score.pairing.names import Naming
-from acdc_score.pairing.planning import plan_tasks, reference_at, require_label_maps, run_name_of
-from acdc_score.pairing.reference import suggesting_a_dataset
+from acdc_score.pairing.planning import plan_tasks
+from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
 from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
-from acdc_score.report.findings import by_cause, grouped, how_many
+from acdc_score.report.findings import by_cause, case_of, grouped, how_many
 from acdc_score.report.flat import Figure
 from acdc_score.report.render.html import to_html
 from acdc_score.store.outputs import write_file
@@ -35,6 +35,8 @@ _CONSEQUENCES = ("no-cases", "missing-case")  # most often of another error, whi
 
 
 class Folders(NamedTuple):
+    """Where a platform puts the submission and the reference, and where public and private results go."""
+
     input: Path
     reference: Path
     out: Path
@@ -55,6 +57,7 @@ class OrganiserFault(AcdcScoreError):
 def host_submission(
     platform: Platform, folders: Folders, parse: Callable[[], Options], shows_clinical: bool
 ) -> Judgement:
+    """Scores one submission, and writes what the platform reads and publishes."""
     if folders.private and _lies_in(folders.private, folders.out):
         raise UsageError("--private may not lie inside the public folder. Nothing was scored.")
     try:
@@ -85,16 +88,16 @@ def _score(platform: Platform, folders: Folders, options: Options, shows_clinica
     with tempfile.TemporaryDirectory() as scratch:
         source = find_submission(existing(folders.input), Path(scratch))
         with suggesting_a_dataset(folders.reference, options.reading):
-            reference = reference_at(folders.reference, options, needs_labels=True)
+            reference = open_reference(folders.reference, options, needs_labels=True)
             if platform.lists_jobs:
                 naming = Naming(options.cases.name_pattern, options.reading.dataset.names)
                 source = outputs_of_jobs(source, reference, naming, Path(scratch))
             require_label_maps({name: source}, "host")
-            plan = plan_tasks({name: source}, reference, options, needs_one_view=True)
+            plan = plan_tasks({name: source}, reference, options)
         judgement = judge(plan, folders.reference, options, shows_clinical)
     if folders.private:
         for subfolder, outcome in judgement.private.items():
-            save_results(outcome.results, folders.private / subfolder)
+            save_results(outcome.files, folders.private / subfolder)
         (folders.private / CAUSE_FILE).unlink(missing_ok=True)
     if platform.page_file:
         write_file(
@@ -145,15 +148,13 @@ def _page_of(judgement: Judgement) -> Iterator[Exhibit]:
 
 def _line(alike: list[Finding]) -> str:
     """A participant has no findings.csv, so it names many of the places."""
-    places = first_few(
-        (found.file or f"{found.patient} {found.phase}".strip() for found in alike), _MOST_PLACES
-    )
+    places = first_few((finding.file or case_of(finding) for finding in alike), _MOST_PLACES)
     if alike[1:]:
-        return f"{how_many(alike, False)}: {places}. The first: {alike[0].message}"
-    return f"{places}: {alike[0].message}" if places else alike[0].message
+        return f"{how_many(alike, False)}: {places}. The first: {alike[0].problem}"
+    return f"{places}: {alike[0].problem}" if places else str(alike[0].problem)
 
 
-def _table(title: str, figures: list[Figure]) -> Exhibit:
+def _table(title: str, figures: Sequence[Figure]) -> Exhibit:
     """A row per mean or measure, and a column per metric or statistic."""
     cells = {
         (each.row, each.column): number(each.value * each.scale, each.decimals if each.scale == 1 else 0)

@@ -1,23 +1,25 @@
 """Scores one submission, and keeps apart what may be public and what may not."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from acdc_score import pipeline
 from acdc_score.checks.catalogue import CHECKS
-from acdc_score.core.findings import Finding, Problem, findings_in, in_order, passes
+from acdc_score.core.findings import Finding, Problem, in_order, passes
 from acdc_score.core.keys import ALL, HEART
+from acdc_score.core.labels import Piece
 from acdc_score.core.metrics import METRICS
 from acdc_score.core.table import Table
 from acdc_score.diagnosis.files import diagnosis_files
 from acdc_score.diagnosis.job import diagnose_sources
 from acdc_score.hosting import attempts
 from acdc_score.options.parsing import Options
-from acdc_score.options.steps import Piece
 from acdc_score.pairing.planning import Plan
-from acdc_score.report.flat import Figure, flat_figures
+from acdc_score.report.flat import Figure, flat_figures, flat_key
 from acdc_score.report.tables.causes import stray_hint
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ClinicalRow, GeometricRow
@@ -33,118 +35,126 @@ _DOUBTS = {
 }
 # The usual messages of `diagnosis` quote the reference's classes.
 _ON_DIAGNOSES = {
-    "missing-case": "A patient has no line",
-    "duplicate-case": "A patient has several lines",
-    "unknown-label": "It names a class that this challenge does not have",
-    "no-cases": "It names none of the patients",
-    "unexpected-case": "It names a patient that this challenge does not have",
-    "prediction-ignored": "A prediction is not the most probable class, which is what counts",
+    "missing-case": "a patient has no line",
+    "duplicate-case": "a patient has several lines",
+    "unknown-label": "it names a class that this challenge does not have",
+    "no-cases": "it names none of the patients",
+    "unexpected-case": "it names a patient that this challenge does not have",
+    "prediction-ignored": "a prediction is not the most probable class, which is what counts",
 }
 _IF_REFUSED = {"missing-case": "Add its prediction.", "empty-structure": "Check the model and label values."}
 _LEAST_ROWS, _NOTABLE_MM = 5, 1
 
 
-@dataclass
-class Judgement:
-    findings: list[Finding]  # public
-    figures: list[Figure] = field(default_factory=list)  # public; none unless the submission is accepted
-    private: dict[str, Outcome] = field(default_factory=dict)  # by subfolder
+class Judgement(NamedTuple):
+    """What `host` has found. All but `private` may be shown to the participant."""
+
+    findings: list[Finding]
+    private: dict[str, Outcome]  # by subfolder
     ok: bool = False
-    sentences: list[str] = field(default_factory=list)  # public: what is ranked, and what to mend
+    figures: Sequence[Figure] = ()  # none unless the submission is accepted
+    sentences: Sequence[str] = ()  # what is ranked, and what to mend
 
 
 def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bool) -> Judgement:
-    ((name, source),), patients = plan.sources.items(), plan.reference.patients
+    """Scores the plan's one run, and its diagnoses if it has any."""
+    ((name, source),), patients = plan.sources.items(), plan.roster.patients
     scored, resolution = pipeline.score(plan, options, checks=(attempts.SIZE, *CHECKS, attempts.PLACE))
-    cures = {code: changes for (_, code), changes in resolution.cures.items()}
-    told = (_public(finding, plan, cures) for finding in resolution.findings if finding.run)
-    judgement = Judgement(list(filter(None, told)), private={"": scored})
-    figures = list(_means_over_all_patients(scored, name, shows_clinical))
+    findings = list(_public([finding for finding in resolution.findings if finding.run], plan))
+    private, figures = {"": scored}, list(_means_over_all_patients(scored, name, shows_clinical))
     if all(patient.group for patient in patients.values()) and diagnosis_files(source, patients):
-        judgement.private["diagnosis"] = diagnosed = diagnose_sources({name: source}, reference_path, options)
-        judgement.findings += map(_without_classes, findings_in(diagnosed.results.tables["findings"]))
-        figures += flat_figures(diagnosed.results.tables, name)
-    judgement.findings = in_order(judgement.findings, options.reading.ignore)
-    judgement.ok = passes(judgement.findings, options.gates.strict)
-    if judgement.ok:
-        judgement.figures = [
-            figure._replace(value=round(figure.value, figure.decimals) + 0.0) for figure in figures
+        private["diagnosis"] = diagnosed = diagnose_sources({name: source}, reference_path, options)
+        findings += map(_without_classes, diagnosed.findings)
+        figures += flat_figures(diagnosed.files.tables, name)
+    findings = in_order(findings, options.reading.ignore)
+    if not passes(findings, options.gates.strict):
+        # The usual advice tells what a case scores, or names an option that is the organiser's.
+        refused = [
+            each._replace(problem=each.problem.reworded(advice=_IF_REFUSED.get(each.code, "")))
+            for each in findings
         ]
-        judgement.sentences = list(
-            _feedback(scored, plan, options, {each.key: each.value for each in figures})
-        )
-    else:
-        judgement.findings = list(map(_without_a_score, judgement.findings))
-    return judgement
-
-
-def _without_a_score(finding: Finding) -> Finding:
-    """The usual advice tells what a case scores, or names an option that is the organiser's."""
-    advice = _IF_REFUSED.get(finding.code)
-    return finding._replace(message=f"{finding.message.partition('. ')[0]}. {advice}") if advice else finding
+        return Judgement(refused, private)
+    sentences = list(_feedback(scored, plan, options, {figure.key: figure.value for figure in figures}))
+    rounded = [figure._replace(value=round(figure.value, figure.decimals) + 0.0) for figure in figures]
+    return Judgement(findings, private, True, rounded, sentences)
 
 
 def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str, float]) -> Iterator[str]:
     """Each figure in it is public already, or is what the submission would get without its strays."""
     titles = " and ".join(METRICS[name].heading for name in scored.ranked_metrics)
     yield f"Submissions are ranked on {titles}, over all structures and cases."
-    if "hd_mm" in public and any(stray_hint(scored)) and not plan.reading.keep_largest:
-        (run,), reading = plan.sources, replace(plan.reading, keep_largest=Piece.HEART)
-        cleaned_mm = pipeline.score(replace(plan, reading=reading), options)[0].mean(run, "hd_mm")
-        if public["hd_mm"] - cleaned_mm >= _NOTABLE_MM:
+    cleaned = None
+    if any(stray_hint(scored)) and not plan.reading.keep_largest:
+        cleaned, _ = pipeline.score(
+            replace(plan, reading=replace(plan.reading, keep_largest=Piece.HEART)), options
+        )
+    for run in scored.ranked_runs:
+        where, hd_mm = (
+            f" in {run.view}" if run.view else "",
+            public.get(flat_key(run.view, "hd_mm"), math.nan),
+        )
+        if cleaned and hd_mm - (cleaned_mm := cleaned.mean(run, "hd_mm")) >= _NOTABLE_MM:
             yield (
-                f"Stray voxels raise your HD from {cleaned_mm:.1f} to {public['hd_mm']:.1f} mm; keep "
-                "the largest piece."
+                f"Stray voxels raise your HD{where} from {cleaned_mm:.1f} to {hd_mm:.1f} mm; "
+                "keep the largest piece."
             )
-    dice = {
-        name: public[key] for name in plan.dataset.structures if (key := f"dice_{name.lower()}") in public
-    }
-    if len({round(value, 3) for value in dice.values()}) > 1:
-        weakest = min(dice, key=dice.__getitem__)
-        yield f"Your weakest structure is the {weakest}, with Dice {dice[weakest]:.3f}."
+        keys = {name: flat_key(run.view, f"dice_{name.lower()}") for name in plan.dataset.structures}
+        dice = {name: public[key] for name, key in keys.items() if key in public}
+        if len({round(value, 3) for value in dice.values()}) > 1:
+            weakest = min(dice, key=dice.__getitem__)
+            yield f"Your weakest structure{where} is the {weakest}, with Dice {dice[weakest]:.3f}."
 
 
-def _public(finding: Finding, plan: Plan, cures: Mapping[str, Counter[str]]) -> Finding | None:
-    """What a participant may know of a finding."""
-    if finding.code in _DOUBTS:
-        ((change, _),) = cures.get(finding.code, Counter([""])).most_common(1)
-        seen = (
-            f"Maps of the run would fit far better with {change}"
-            if change
-            else "Maps of the run allow two readings"
-        )
-        return Problem(finding.code, seen, _DOUBTS[finding.code].format(labels=plan.reading.run_labels)).at(
-            finding.run
-        )
-    if finding.message.startswith(attempts.MISSES):
-        return finding._replace(patient="", phase="", file="")
-    # That a patient has a scar is a secret. That it has an LV is none.
-    if finding.code == "empty-structure" and set(plan.dataset.structures) <= set(HEART):
-        return finding._replace(message=finding.message.replace(", which the reference has", ""))
-    return None if finding.code in ("empty-structure", "equals-reference") else finding
+def _public(findings: Sequence[Finding], plan: Plan) -> Iterator[Finding]:
+    """What a participant may know of them. A problem is made anew from the facts that are no secret."""
+    for code, advice in _DOUBTS.items():
+        doubts = [finding for finding in findings if finding.code == code]
+        for change, _ in Counter(each.problem.facts.get("change") for each in doubts).most_common(1):
+            seen = (
+                "Maps of the run would fit far better with {change}"
+                if change
+                else "Maps of the run allow two readings"
+            )
+            yield Problem(code, seen, advice, change=change, labels=str(plan.reading.run_labels)).at(
+                doubts[0].run
+            )
+    for finding in findings:
+        facts = finding.problem.facts
+        if facts.get("rests_on_labels"):
+            yield finding.problem.at(finding.run)
+        elif finding.code not in (*_DOUBTS, "empty-structure", "equals-reference"):
+            yield finding
+        # That a patient has a scar is a secret. That it has an LV is none.
+        elif finding.code == "empty-structure" and set(plan.dataset.structures) <= set(HEART):
+            yield finding._replace(
+                problem=Problem(finding.code, "It has no {structures}", structures=facts["structures"])
+            )
 
 
 def _means_over_all_patients(scored: Outcome, run: str, shows_clinical: bool) -> Iterator[Figure]:
     """A figure over only some patients, such as those with a known weight, could be about one alone."""
+    geometric, clinical, shown = [], [], (*scored.ranked_metrics, *scored.display.also)
     for cohort in scored.cohorts:
-        tables, shown = scored.results.tables, (*scored.ranked_metrics, *scored.display.also)
-        n_rows = dict.fromkeys(cohort.structures, cohort.n_patients) | {
-            ALL: cohort.n_patients * len(cohort.structures)
-        }
-        # Where a structure is sometimes absent, its mean must still be over several rows.
-        geometric = [
+        for row in scored.rows("geometric", cohort.runs):
+            n_rows = cohort.n_patients * (len(cohort.structures) if row.structure == ALL else 1)
+            # Where a structure is sometimes absent, its mean must still be over several rows.
+            if (
+                row.metric in shown
+                and row.n + row.n_absent >= n_rows
+                and (not row.n_absent or row.n >= _LEAST_ROWS)
+            ):
+                geometric.append(row)
+        clinical += [
             row
-            for row in tables["geometric"].rows
-            if row.metric in shown
-            and row.n + row.n_absent >= n_rows[row.structure]
-            and (not row.n_absent or row.n >= _LEAST_ROWS)
+            for row in scored.rows("clinical", cohort.runs)
+            if row.n == cohort.n_patients and shows_clinical
         ]
-        clinical = [row for row in tables["clinical"].rows if row.n == cohort.n_patients and shows_clinical]
-        public = {"geometric": Table.of(GeometricRow, geometric), "clinical": Table.of(ClinicalRow, clinical)}
-        yield from (figure for figure in flat_figures(public, run) if figure.key != "n_failed")
+    tables = {"geometric": Table.of(GeometricRow, geometric), "clinical": Table.of(ClinicalRow, clinical)}
+    figures = flat_figures(replace(scored, tables=tables).files.tables, run)
+    return (figure for figure in figures if not figure.key.endswith("n_failed"))
 
 
 def _without_classes(finding: Finding) -> Finding:
-    seen = _ON_DIAGNOSES.get(finding.code, "It cannot be read, or the submission has several")
+    seen = _ON_DIAGNOSES.get(finding.code, "it cannot be read, or the submission has several")
     advice = "Give one file, with a line such as 'NAME CLASS' for each patient, or leave it out."
-    return finding._replace(message=f"The diagnosis file: {seen[0].lower()}{seen[1:]}. {advice}")
+    return finding._replace(problem=Problem(finding.code, "The diagnosis file: " + seen, advice))

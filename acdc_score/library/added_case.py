@@ -4,63 +4,67 @@ import pickle
 import zlib
 from dataclasses import dataclass, replace
 
-from acdc_score.checks.evidence import ExaminedCase, ExaminedTruth, Examiner
-from acdc_score.core.findings import Place
-from acdc_score.core.keys import Case, Status
+from acdc_score.checks.fit import FIT
+from acdc_score.checks.layout import AXIS_ORDER
+from acdc_score.core.keys import Key
+from acdc_score.core.patients import Patient
 from acdc_score.core.segmentation import Segmentation
-from acdc_score.loading.maps import Reading, Truth
-from acdc_score.loading.studies import Handling, LoadedCase, handled
-from acdc_score.measures.rows import CaseRows
+from acdc_score.loading.maps import handled
+from acdc_score.loading.study import Case, Handling, LoadedMap, Study
+from acdc_score.pipeline.examining import CaseResult, Examiner
 
 
 @dataclass(frozen=True)
 class AddedCase:
-    truth: ExaminedTruth
-    examined: ExaminedCase[CaseRows]
-    if_rejected: CaseRows
-    voxels: bytes | None = None  # deflated, where another reading would score better
+    """One case as it was examined, and as it would be if a doubt rejected it."""
+
+    reference: CaseResult
+    examined: CaseResult
+    if_rejected: CaseResult
+    maps: bytes | None = None  # deflated, where another reading would score better
 
     @classmethod
     def of(
-        cls, case: Case, place: Place, truth: Truth, reading: Reading, examiner: Examiner[CaseRows]
+        cls, key: Key, patient: Patient, prediction: LoadedMap, reference: LoadedMap, examiner: Examiner
     ) -> "AddedCase":
-        handling = Handling(is_suspect=examiner.reading.repair)
-        examined = examiner.examine(handled(case, place, truth, reading, handling, examiner.reading))
-        if_rejected = examiner.measure(LoadedCase(case, place, truth, reading, None, Status.INVALID))
-        orders, fit = examined.evidence.get("axis order"), examined.evidence.get("fit")
-        voxels = None
+        """`prediction` has had no handling yet, and may be missing."""
+        of_reference = examiner.examine_reference(Study({key.scan: patient}, {key: reference})).cases[key]
+        if prediction.unread:
+            examined = _examined(key, patient, prediction, reference, examiner)
+            return cls(of_reference, examined, examined)
+        examined, if_rejected = (
+            _examined(
+                key, patient, handled(prediction, reference, handling, examiner.reading), reference, examiner
+            )
+            for handling in (Handling(is_suspect=examiner.reading.repair), Handling(is_rejected=True))
+        )
+        orders, fit = examined.evidence.get(AXIS_ORDER.name), examined.evidence.get(FIT.name)
+        maps = None
         if (orders and max(orders.gains.values()) > 0) or (examiner.reading.repair and fit and fit.gains):
-            bare = reading._replace(
-                segmentation=_bare(reading.segmentation), as_saved=_bare(reading.as_saved)
-            )
-            voxels = zlib.compress(
-                pickle.dumps((case, truth._replace(segmentation=_bare(truth.segmentation)), bare)), 1
-            )
-        return cls(examiner.examine_truth(truth, place._replace(run="")), examined, if_rejected, voxels)
+            maps = zlib.compress(pickle.dumps((key, patient, _bare(prediction), _bare(reference))), 1)
+        return cls(of_reference, examined, if_rejected, maps)
 
-    @classmethod
-    def missing(cls, case: Case, place: Place, truth: Truth, examiner: Examiner[CaseRows]) -> "AddedCase":
-        examined = examiner.examine(LoadedCase(case, place, truth, Reading(None, []), None, Status.MISSING))
-        return cls(examiner.examine_truth(truth, place._replace(run="")), examined, examined.product)
-
-    @property
-    def digest(self) -> str:
-        assert self.truth.facts
-        return self.truth.facts.digest
-
-    def under(self, handling: Handling, examiner: Examiner[CaseRows]) -> ExaminedCase[CaseRows] | None:
+    def under(self, handling: Handling, examiner: Examiner) -> CaseResult | None:
         """None if that needs voxels that were not kept."""
         if handling.is_rejected:
-            return replace(self.examined, evidence={}, product=self.if_rejected)
-        if self.voxels is None or handling.takes_other_phase:
+            return self.if_rejected
+        if self.maps is None or handling.takes_other_phase:
             return None
-        case, truth, reading = pickle.loads(zlib.decompress(self.voxels))
-        handling = handling._replace(is_suspect=handling.is_suspect or examiner.reading.repair)
-        return examiner.examine(
-            handled(case, self.examined.place, truth, reading, handling, examiner.reading)
+        key, patient, prediction, reference = pickle.loads(zlib.decompress(self.maps))
+        return _examined(
+            key, patient, handled(prediction, reference, handling, examiner.reading), reference, examiner
         )
 
 
-def _bare(segmentation: Segmentation | None) -> Segmentation | None:
-    """Without what has been derived from it."""
-    return segmentation and replace(segmentation)
+def _examined(
+    key: Key, patient: Patient, prediction: LoadedMap, reference: LoadedMap, examiner: Examiner
+) -> CaseResult:
+    return examiner.examine_case(
+        Case(key, Study(maps={key: prediction}), Study({key.scan: patient}, {key: reference}))
+    )
+
+
+def _bare(loaded: LoadedMap) -> LoadedMap:
+    """Without what has been derived from its segmentations, which is several times as large."""
+    copies = {id(each): replace(each) for each in loaded if isinstance(each, Segmentation)}
+    return LoadedMap._make(copies.get(id(each), each) for each in loaded)

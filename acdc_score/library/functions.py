@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from acdc_score.commands.load import load_corrected
 from acdc_score.commands.save_labels import write_like
-from acdc_score.commands.score import score_runs
+from acdc_score.commands.score import measure_runs, score_runs
 from acdc_score.library.results import Results
 from acdc_score.options.parsing import Options, options_taken_by, parse_options
 from acdc_score.pairing.arguments import PathLike, RunPaths
 from acdc_score.parallel import run_apart
 from acdc_score.report.page import with_report
-from acdc_score.results.outcome import Outcome, ResultFiles
+from acdc_score.results.files import ResultFiles
+from acdc_score.results.outcome import Outcome
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -95,7 +96,6 @@ def measure(runs: RunPaths, **options: Any) -> Results:
     ResultsError
         The baseline is damaged, or is no result of `measure`.
     """
-    from acdc_score.commands.measure import measure_runs
 
     parsed = parse_options("measure", **options)
     measured = measure_runs(runs, parsed)

@@ -1,19 +1,20 @@
 """The results of a job, as tables, as plain numbers and in a notebook."""
 
+import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from acdc_score.core.findings import findings_in, passes
+from acdc_score.core.findings import FindingRow, Note, passes
 from acdc_score.core.table import Table
 from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
 from acdc_score.pairing.arguments import PathLike
 from acdc_score.report.flat import flat_figures, notebook_exhibits, runs_in
 from acdc_score.report.render.html import html_tables
-from acdc_score.results.outcome import ResultFiles
+from acdc_score.results.files import ResultFiles
 from acdc_score.store.results import save_results
 
 if TYPE_CHECKING:
@@ -34,12 +35,12 @@ class Results:
     def __init__(
         self,
         stored: ResultFiles | Callable[[], ResultFiles],
-        notes: Iterable[str] = (),
+        notes: Iterable[Note] = (),
         means: Mapping[str, Table[Any]] | None = None,
     ) -> None:
         """`stored` may be a function, which is called on first use. `flat` then works from `means`."""
         self._source, self._means = stored, means
-        self.notes = list(notes)
+        self.notes = list(map(str, notes))
 
     @cached_property
     def _stored(self) -> ResultFiles:
@@ -131,9 +132,8 @@ class Results:
     @property
     def ok(self) -> bool:
         """Whether the command would exit with status 0."""
-        return passes(
-            findings_in(self._stored.tables["findings"]), self._stored.manifest["settings"]["strict"]
-        )
+        rows = itertools.starmap(FindingRow, self._stored.tables["findings"].select(*FindingRow._fields).rows)
+        return passes(rows, self._stored.manifest["settings"]["strict"])
 
     def save(self, folder: PathLike | None = None) -> None:
         """Write the same bytes as the command would.

@@ -1,7 +1,7 @@
 """Scoring inside the training loop, by the engine that scores files."""
 
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -11,53 +11,63 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.checks.content import lack_of_probabilities
-from acdc_score.checks.evidence import Examination, ExaminedCase, Examiner
-from acdc_score.checks.resolving import overruled_in_reference, resolve
-from acdc_score.core.findings import Finding, Place, Problem, Refusal
-from acdc_score.core.keys import LONG_AXIS, PHASES, SINGLE, Case, Patient, case_order, patient_key, split_view
+from acdc_score.core.findings import Finding, Problem, Refusal, RefusedReferenceError
+from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Key, Scan, Status, in_natural_order
 from acdc_score.core.measures import WALL
-from acdc_score.core.table import Table
+from acdc_score.core.patients import Patient, Patients, with_views
+from acdc_score.core.table import tables_of
 from acdc_score.core.text import encodable
-from acdc_score.core.volumes import Channels, Volume
+from acdc_score.core.volumes import LOGITS, Channels, Volume
 from acdc_score.datasets.acdc import dataset_with
-from acdc_score.errors import UnusableReferenceError, UsageError
-from acdc_score.formats.channels import LOGITS, as_channels
+from acdc_score.errors import UsageError
+from acdc_score.formats.channels import as_channels
 from acdc_score.library.added_case import AddedCase
 from acdc_score.library.arrays import argmax_over, as_array, in_file_order, one_case
 from acdc_score.library.functions import drawn, with_keywords
 from acdc_score.library.results import Results
-from acdc_score.library.stored_truth import StoredTruth
-from acdc_score.loading.maps import SPACING_DOUBT, Truth, prediction_of, truth_of
-from acdc_score.loading.studies import Handling, LoadedCase, RunCase
-from acdc_score.measures.rows import CaseRows, Measurer
+from acdc_score.library.stored_reference import StoredReference
+from acdc_score.loading.maps import SPACING_DOUBT, as_prediction, as_reference
+from acdc_score.loading.study import LoadedMap
+from acdc_score.measures.cases import CaseScorer
 from acdc_score.options import checks
-from acdc_score.options.parsing import Options, parse_options
+from acdc_score.options.parsing import parse_options
 from acdc_score.pairing.arguments import PathLike, existing
-from acdc_score.pairing.planning import about_chosen
-from acdc_score.parallel import Answer
+from acdc_score.pairing.choosing import about_chosen
+from acdc_score.pipeline.assembling import assemble
+from acdc_score.pipeline.examining import Examiner, Handlings
+from acdc_score.pipeline.resolving import Resolution, overruled_in_reference, resolve
 from acdc_score.report.tables.leaderboard import unlabelled_note
-from acdc_score.results.outcome import ReferenceFacts, ResultFiles, ScoredRun, parts_of
-from acdc_score.results.views import with_view_columns
-from acdc_score.stats.bootstrap import NoBootstrap
-from acdc_score.store.saved import Saved
-from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups, require_gated_metrics
+from acdc_score.results.files import ResultFiles, as_saved
+from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.people import notes_on_people
-from acdc_score.summary.runs import scored_run
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
+from acdc_score.summary.tables import SCORE_TABLES
 
 _ADVICE = {
     "non-integer-labels": "For logits or probabilities, pass channel_axis or take the argmax yourself.",
-    "unknown-label": 'Name its values, as in Scorer(labels="lv=1,myo=2,rv=3,background=4"). '
-    "Logits need channel_axis.",
+    "unknown-label": (
+        'Name its values, as in Scorer(labels="lv=1,myo=2,rv=3,background=4"). Logits need channel_axis.'
+    ),
     "no-probabilities": "Pass the softmax on the reference's grid, with channel_axis.",
     "shape-mismatch": "Give it the reference's shape, or pass resample= to the Scorer.",
 }
-_ON_SPACING = (
-    " Give spacing in the order of the arrays' own axes. PyTorch's collate turns tuples into one tensor per "
-    "axis, so put it into each sample as a tensor or an array."
-)
+
+_ADVICE_BY_FACT = {
+    "true_labels": 'If so, pass labels="{true_labels}".',
+    "labels": "Give those cases the values {labels}, or leave them out of add().",
+    "likely": "The sizes are probably {cause}: if so, the spacing is {likely}.",
+    "extent": "The distance between the slices is probably wrong.",
+}
+
+_ADVICE_ON_REFERENCE = {
+    "blank-reference": "Restore the labels, or leave them out of add().",
+    "binary-reference": 'Name it, as in labels="lv=1".',
+    "phases-look-swapped": "Correct their phases, or leave them out of add().",
+    SPACING_DOUBT: " Give spacing in the order of the arrays' own axes. PyTorch's collate turns "
+    "tuples into one tensor per axis, so put it into each sample as a tensor or an array.",
+}
 
 
 class Scorer:
@@ -93,27 +103,28 @@ class Scorer:
         **options: Any,
     ) -> None:
         parsed = parse_options("Scorer", **options)
-        self._name, self._channel_axis = str(name), channel_axis
-        self._stored = None if reference is None else StoredTruth(existing(reference).absolute(), parsed)
-        self._options = replace(parsed, reading=self._stored.reading) if self._stored else parsed
+        self._name, self._channel_axis = str(name) or "run", channel_axis
+        self._stored = None if reference is None else StoredReference(existing(reference).absolute(), parsed)
+        self._options = replace(parsed, reading=self._stored.plan.reading) if self._stored else parsed
         if of_cycles := [group for group in parsed.metrics.measures if group != WALL]:
             raise UsageError(f"The measures {of_cycles[0]} need whole series. Save them, and call score().")
         reading = self._options.reading
         # Whether the cases have phases is not known yet.
         dataset = dataset_with(reading.reference_labels, (*PHASES, SINGLE), reading.dataset)
         measures = dataset.measures_taken(parsed.metrics.measures)
-        self._examiner = Examiner(reading, Measurer(parsed.metrics, parsed.analysis.is_asked, measures))
+        self._examiner = Examiner(reading, CaseScorer(parsed.metrics, parsed.analysis.is_asked), measures)
         require_gated_groups(dataset, parsed)
         self._baseline = prepare_gates(
             [self._name], dataset, parsed.metrics.for_reference(False).computed, parsed
         )
+        self._keywords = self._name, self._options, reference is None
         self.reset()
 
     def reset(self) -> None:
         """Forget every case, as for a new epoch. A reference from disk stays decoded."""
-        self._cases: dict[Case, AddedCase] = {}
-        self._patients: dict[str, Patient] = {}
-        self._kind: dict[str, str] = {}
+        self._cases: dict[Key, AddedCase] = {}
+        self._patients: dict[Scan, Patient] = {}
+        self._kind: dict[str, bool] = {}  # whether the cases have a phase, and a spacing
 
     def add(
         self,
@@ -145,61 +156,67 @@ class Scorer:
         UsageError
             The call has a mistake, such as unequal shapes or a case that was added before. Nothing is added.
         """
-        case, known = self._case_of(patient, phase)
-        chosen = self._options.cases
-        if chosen.phase not in (None, case.phase) or (chosen.view or known.view).upper() != known.view:
+        key, known = self._case_of(patient, phase)
+        chosen, options = self._options.cases, self._options.reading
+        if chosen.phase not in (None, key.frame) or (chosen.view or key.view).upper() != key.view:
             return
-        if case in self._cases:
+        if key in self._cases:
             raise UsageError(
-                f"{Case(known.name, case.phase)} was added already. "
-                "Give each case its own patient and phase, "
+                f"{known.case_name(key.phase)} was added already. Give each case its own patient and phase, "
                 "and call reset() between epochs."
             )
         axis = self._channel_axis if channel_axis is None else channel_axis
-        take = self._from_disk if self._stored else self._from_arrays
-        volume, truth = take(self._volume_of(prediction, axis), reference, spacing, axis, case)
-        truth = truth._replace(view=known.view)
-        reading = _as_usage("prediction", prediction_of, volume, truth, self._options.reading)
-        if reading.segmentation is None:
-            raise _unscorable("prediction", reading.problems[0])
-        if self._options.reading.seeks_probabilities and (
-            lack := lack_of_probabilities(LoadedCase(case, Place(""), truth, reading, reading.segmentation))
-        ):
-            raise _unscorable("prediction", lack)
-        assert truth.facts
-        kind = {"a phase": str(case.phase != SINGLE), "a spacing": str(truth.facts.has_spacing)}
+        volume = self._volume_of(prediction, axis)
+        if self._stored is None:
+            volume, true = self._from_arrays(volume, reference, spacing, axis)
+        elif reference is None and spacing is None:
+            volume, true = _changed(volume, partial(one_case, role="prediction")), self._stored.map_of(key)
+        else:
+            raise UsageError(
+                "This Scorer takes the reference and the spacing from disk, so add() takes neither."
+            )
+        with _as_usage("prediction"):
+            drawn = as_prediction(volume, true, options)
+            if drawn.segmentation is None:
+                raise Refusal.of(drawn.problems[0])
+            if options.seeks_probabilities and (lack := lack_of_probabilities(drawn)):
+                raise Refusal.of(lack)
+        kind = {"a phase": key.frame != SINGLE, "a spacing": drawn.segmentation.grid.has_spacing}
         self._require_alike(kind)
-        if not self._stored:  # two arrays have their axes in one order
-            reading = reading._replace(order_is_open=False)
-        added = AddedCase.of(case, Place(self._name, known.name, case.phase), truth, reading, self._examiner)
-        of_patient = {other: self._cases[other].truth for other in [case.other_phase] if other in self._cases}
+        # Two arrays have their axes in one order.
+        added = AddedCase.of(
+            key, known, drawn if self._stored else drawn._replace(order_is_open=False), true, self._examiner
+        )
+        of_patient = {
+            other: self._cases[other].reference for other in [key.other_phase] if other in self._cases
+        }
         per_patient = [check for check in self._examiner.reference_checks if not check.needs_all_patients]
         with self._reference_errors():
             overruled_in_reference(
-                per_patient,
-                of_patient | {case: added.truth},
-                {case.patient: known},
-                self._options.reading.ignore,
+                per_patient, of_patient | {key: added.reference}, Patients.of([known]), options.ignore
             )
-        self._cases[case] = added
-        self._patients.setdefault(case.patient, known)
+        self._cases[key] = added
+        self._patients.setdefault(key.scan, known)
         self._kind |= kind
 
     @contextmanager
     def _reference_errors(self) -> Iterator[None]:
-        """A reference that came as arrays is an argument, with keywords for options."""
+        """Arrays are an argument, so the advice on them names keywords in place of options."""
         try:
             yield
-        except UnusableReferenceError as error:
+        except RefusedReferenceError as error:
             if self._stored:
                 raise
-            message = re.sub(r"--(labels|ignore) (\S*[^\s.])", r'\1="\2"', str(error))
-            message = message.replace("by listing the others in --patients", "of add()").replace(
-                "--spacing", "spacing="
-            )
-            raise UsageError(message + (_ON_SPACING if SPACING_DOUBT in message else "")) from None
+            code, facts = error.problem.code, error.problem.facts
+            advice = next(
+                (text for name, text in _ADVICE_BY_FACT.items() if name in facts), ""
+            ) + _ADVICE_ON_REFERENCE.get(code, "")
+            problem = error.problem.reworded(advice=advice.strip())
+            raise UsageError(
+                f'The reference cannot be used ({code}). {problem} ignore="{code}" takes it as it lies.'
+            ) from None
 
-    def _case_of(self, patient: Any, phase: Any) -> tuple[Case, Patient]:
+    def _case_of(self, patient: Any, phase: Any) -> tuple[Key, Patient]:
         patient = patient.item() if getattr(patient, "shape", None) in ((), (1,)) else patient
         if not isinstance(patient, str | int) or not str(patient).strip():
             raise UsageError(
@@ -208,16 +225,16 @@ class Scorer:
         phase = phase or self._options.cases.phase or SINGLE
         phase = SINGLE if phase == SINGLE else checks.one_of(PHASES)("phase", phase)
         if self._stored is None:
-            key = patient_key(str(patient))
-            name, stated = encodable(str(patient).strip()), (self._options.cases.view or "").upper()
-            view = split_view(name, (*self._options.reading.dataset.names.views, *filter(None, [stated])))[1]
-            known = Patient(name, view=view or (stated if stated in LONG_AXIS else ""))
-            return Case(key, phase), self._patients.get(key, known)
-        key, reference = self._stored.key_of(str(patient)), self._stored.reference
-        if Case(key, phase) not in reference.cases:
-            phases = [f'phase="{known}"' for known in PHASES if Case(key, known) in reference.cases]
+            named = Patient(encodable(str(patient).strip()))
+            (known,) = with_views(
+                [named], self._options.reading.dataset.names.views, self._options.cases.view
+            )
+            return known.scan.at(phase), self._patients.get(known.scan, known)
+        known = self._stored.patient_named(str(patient))
+        if phase not in (cases := self._stored.plan.roster.scans[known.scan].cases):
+            phases = [f'phase="{each}"' for each in PHASES if each in cases]
             raise UsageError(f"For {patient}, the reference needs {' or '.join(phases) or 'no phase'}.")
-        return Case(key, phase), reference.patients[key]
+        return known.scan.at(phase), known
 
     def _volume_of(self, prediction: Any, axis: int | None) -> Volume:
         array, reading = as_array(prediction, "prediction"), self._options.reading
@@ -225,24 +242,13 @@ class Scorer:
             return Volume(None, array)
         labels, channels = argmax_over(array, axis, reading.run_labels, "prediction"), None
         if reading.seeks_probabilities:
-            channels = as_channels(np.moveaxis(array, axis, 0), reading.run_labels) or Channels(
-                LOGITS, (), ()
-            )
+            channels = as_channels(np.moveaxis(array, axis, 0), reading.run_labels)
+            channels = channels or Channels(LOGITS, (), ())
         return Volume(None, labels, channels=channels)
 
-    def _from_disk(
-        self, prediction: Volume, reference: Any, spacing: Any, _axis: int | None, case: Case
-    ) -> tuple[Volume, Truth]:
-        assert self._stored
-        if reference is not None or spacing is not None:
-            raise UsageError(
-                "This Scorer takes the reference and the spacing from disk, so add() takes neither."
-            )
-        return _changed(prediction, partial(one_case, role="prediction")), self._stored.truth_of(case)
-
     def _from_arrays(
-        self, prediction: Volume, reference: Any, spacing: Any, axis: int | None, _case: Case
-    ) -> tuple[Volume, Truth]:
+        self, prediction: Volume, reference: Any, spacing: Any, axis: int | None
+    ) -> tuple[Volume, LoadedMap]:
         reading = self._options.reading
         if reference is None:
             raise UsageError("add() needs the reference too, unless the Scorer was made with reference=PATH.")
@@ -272,13 +278,12 @@ class Scorer:
             steps_mm = steps_mm[1:]  # that of the axis that was dropped
         arrange, steps_mm = in_file_order(true.shape, steps_mm)
         volume = Volume(None, arrange(true), axes_are_known=True, spacing_mm=steps_mm)
-        truth = _as_usage(
-            "reference", truth_of, volume, replace(reading, spacing=None) if reading.spacing else reading
-        )
+        with _as_usage("reference"):
+            loaded = as_reference(volume, replace(reading, spacing=None) if reading.spacing else reading)
         arranged = _changed(prediction, lambda array: arrange(one_case(array, "prediction")))
-        return replace(arranged, axes_are_known=True), truth
+        return replace(arranged, axes_are_known=True), loaded
 
-    def _require_alike(self, kind: Mapping[str, str]) -> None:
+    def _require_alike(self, kind: Mapping[str, bool]) -> None:
         for what, value in kind.items():
             if self._kind.get(what, value) != value:
                 raise UsageError(
@@ -303,17 +308,14 @@ class Scorer:
         UsageError
             The keywords differ, or the two have different references for one case.
         """
-        if (
-            not isinstance(other, Scorer)
-            or (other._name, other._options) != (self._name, self._options)
-            or bool(other._stored) != bool(self._stored)
-        ):
+        if not isinstance(other, Scorer) or other._keywords != self._keywords:
             raise UsageError("merge() takes a Scorer that was made with the same keywords.")
         self._require_alike(other._kind)
-        for case in self._cases.keys() & other._cases.keys():
-            if self._cases[case].digest != other._cases[case].digest:
+        for key in self._cases.keys() & other._cases.keys():
+            if self._cases[key].reference.product.digest != other._cases[key].reference.product.digest:
                 raise UsageError(
-                    f"Both scorers have {case}, with different references. "
+                    f"Both scorers have {self._patients[key.scan].case_name(key.phase)}, "
+                    "with different references. "
                     "A patient needs one name in all processes, and its own."
                 )
         self._cases, self._patients = other._cases | self._cases, other._patients | self._patients
@@ -335,80 +337,83 @@ class Scorer:
         """
         if not self._cases:
             raise UsageError("There are no results yet: add() a case first.")
-        added, findings = dict(self._cases), []
-        if self._stored:
-            findings += self._add_missing(added, self._stored)
-        added = {case: added[case] for case in sorted(added, key=case_order)}
-        examination = Examination(
-            {case: found.truth for case, found in added.items()},
-            {(self._name, case): found.examined for case, found in added.items()},
-        )
-        with self._reference_errors():
-            resolution = resolve(examination, self._patients, self._examiner, partial(self._reexamine, added))
-        phases = (SINGLE,) if next(iter(added)).phase == SINGLE else PHASES
+        added, findings = self._with_missing(self._stored) if self._stored else (self._cases, [])
+        phases = (SINGLE,) if next(iter(added)).frame == SINGLE else PHASES
+        resolution = self._resolved(added, phases)
+        resolution.findings += findings
+        resolution.notes += self._stored.plan.notes if self._stored else []
         dataset = dataset_with(self._options.reading.reference_labels, phases, self._options.reading.dataset)
-        patients = {case.patient: self._patients[case.patient] for case in added}
-        facts = ReferenceFacts(dataset, patients, resolution.reference_cases)
-        options = replace(self._options, metrics=self._options.metrics.for_reference(facts.has_spacing))
-        require_gated_metrics(options.metrics.computed, options.gates)
-        known = self._stored.reference.patients if self._stored else patients
-        groupings, noticed, notes = choose_groupings({self._name: {}}, known, patients, options.analysis)
-        findings += noticed + resolution.findings
-        run = scored_run(self._name, resolution, facts, groupings[self._name], options)
-        summary = Summary([run], facts, options, NoBootstrap())
-        unlabelled = [
-            name for name in dataset.structures if all(name in part.unlabelled for part in summary.runs)
-        ]
-        notes += [*resolution.notes, *resolution.on_ignored, *(self._stored.notes if self._stored else [])]
-        notes += [
-            *notes_on_people(patients),
-            *([unlabelled_note(unlabelled)] if unlabelled else []),
-        ]
-        tables: dict[str, Table[Any]] = {"geometric": summary.geometric, "clinical": summary.clinical}
-        means = with_view_columns(tables, parts_of(summary.runs), patients)
-        return Results(partial(_summarised, run, facts, findings, options, self._baseline), notes, means)
+        known = self._stored.plan.roster.patients if self._stored else resolution.patients
+        groupings = choose_groupings({self._name: {}}, known, resolution.patients, self._options.analysis)
+        summary = assemble(resolution, dataset, self._options, groupings, self._baseline)
+        quick = replace(summary, has_intervals=False)
+        notes = [*summary.notes, *resolution.on_ignored, *notes_on_people(resolution.patients)]
+        if unlabelled := [
+            name for name in dataset.structures if all(name in run.unlabelled for run in quick.runs)
+        ]:
+            notes.append(unlabelled_note(unlabelled))
+        means = tables_of((table for table in SCORE_TABLES if table.name in ("geometric", "clinical")), quick)
+        biplane = {self._name: summary.whole_runs[0].biplane}
+        means = {name: as_saved(table, summary.reference.has_views, biplane) for name, table in means.items()}
+        return Results(partial(_files_of, summary), notes, means)
 
-    def _reexamine(
-        self,
-        added: Mapping[Case, AddedCase],
-        keys: Collection[RunCase],
-        handlings: Mapping[RunCase, Handling],
-    ) -> dict[RunCase, ExaminedCase[CaseRows]]:
-        again = {key: added[key[1]].under(handlings[key], self._examiner) for key in keys}
-        return {key: examined for key, examined in again.items() if examined}
-
-    def _add_missing(self, added: dict[Case, AddedCase], stored: StoredTruth) -> list[Finding]:
+    def _with_missing(self, stored: StoredReference) -> tuple[dict[Key, AddedCase], list[Finding]]:
         """A patient that was added counts with each of its phases."""
-        findings = about_chosen(
-            stored.reference.findings, self._patients, stored.reference.patients, self._options.cases.phase
+        added, roster = dict(self._cases), stored.plan.roster
+        findings = about_chosen(roster.findings, self._patients, roster.patients, self._options.cases.phase)
+        problem = Problem(
+            "missing-case",
+            "This case was not added",
+            'Add it, or score one phase alone, as in Scorer(phase="ED").',
         )
-        for case in (Case(key, phase) for key in self._patients for phase in stored.phases):
-            if case not in added and case in stored.reference.cases:
-                place = Place(self._name, self._patients[case.patient].name, case.phase)
-                added[case] = AddedCase.missing(case, place, stored.truth_of(case), self._examiner)
-                advice = 'Add it, or score one phase alone, as in Scorer(phase="ED").'
-                findings.append(Problem("missing-case", "This case was not added", advice).at(*place))
-        return findings
+        for (scan, patient), phase in itertools.product(self._patients.items(), stored.plan.phases):
+            if (key := scan.at(phase)) not in added and phase in roster.scans[scan].cases:
+                added[key] = AddedCase.of(
+                    key, patient, LoadedMap(unread=Status.MISSING), stored.map_of(key), self._examiner
+                )
+                findings.append(problem.at(self._name, patient, phase))
+        return added, findings
+
+    def _resolved(self, added: Mapping[Key, AddedCase], phases: Sequence[str]) -> Resolution:
+        """Puts the cases together into studies, and decides on the doubts about the whole run."""
+        keys: dict[str, list[Key]] = {}
+        for key in sorted(added, key=in_natural_order):
+            keys.setdefault(key.subject, []).append(key)
+        study_of = partial(self._examiner.result_of_cases, patients=self._patients)
+        references = {
+            subject: study_of({key: added[key].reference for key in each}) for subject, each in keys.items()
+        }
+        studies = {
+            subject: study_of({key: added[key].examined for key in each}) for subject, each in keys.items()
+        }
+
+        def reexamine(changed: Mapping[str, Handlings]) -> None:
+            for subject, handlings in changed.items():
+                cases = dict(studies[subject].cases)
+                for key, handling in handlings[self._name].items():
+                    if handling != cases[key].handling:
+                        cases[key] = added[key].under(handling, self._examiner) or cases[key]
+                studies[subject] = study_of(cases)
+
+        resolution = Resolution({REFERENCE: references, self._name: studies}, phases)
+        with self._reference_errors():
+            resolve(resolution, self._examiner, reexamine)
+        return resolution
 
 
 def _changed(volume: Volume, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Volume:
     return Volume(None, change(volume.voxels), channels=volume.channels and volume.channels.each(change))
 
 
-def _summarised(
-    run: ScoredRun, facts: ReferenceFacts, findings: list[Finding], options: Options, baseline: Saved | None
-) -> ResultFiles:
-    return drawn(summarise([run], facts, findings, [], options, baseline), options)
-
-
-def _as_usage(role: str, work: Callable[..., Answer], *arguments: Any) -> Answer:
+@contextmanager
+def _as_usage(role: str) -> Iterator[None]:
+    """An array that cannot be used is a mistake in the call."""
     try:
-        return work(*arguments)
+        yield
     except Refusal as refusal:
-        raise _unscorable(role, refusal.problem) from None
+        problem = refusal.problem.reworded(advice=_ADVICE.get(refusal.problem.code, ""))
+        raise UsageError(f"The {role} cannot be scored. {problem}") from None
 
 
-def _unscorable(role: str, problem: Problem) -> UsageError:
-    return UsageError(
-        f"The {role} cannot be scored. {problem.reworded(advice=_ADVICE.get(problem.code, ''))}"
-    )
+def _files_of(summary: Summary) -> ResultFiles:
+    return drawn(summarise(summary), summary.options)

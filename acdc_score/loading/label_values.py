@@ -11,7 +11,6 @@ from acdc_score.compiled import loops
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.labels import Labels
 from acdc_score.core.segmentation import Segmentation
-from acdc_score.core.text import first_few
 from acdc_score.datasets.presets import presets_with_values
 from acdc_score.geometry.grids import Grid, LabelMap, blank_map, cropped_map, occupied_box
 
@@ -45,7 +44,7 @@ def _code_of_each_byte(labels: Labels) -> Codes:
 def to_segmentation(
     voxels: NDArray[Any], grid: Grid, labels: Labels, flag: str
 ) -> tuple[Segmentation, list[Problem]]:
-    """`flag` is the option that would name other values."""
+    """Raises `Refusal` for a value that is no label. `flag` is the option that would name other values."""
     codes_of_structures = coding_of(labels)[1]
     box = occupied_box(voxels)
     if box is None:
@@ -79,6 +78,7 @@ def _coded(values: NDArray[Any], labels: Labels) -> Codes | None:
 
 
 def whole_numbers(values: NDArray[Any]) -> tuple[NDArray[Any], Problem]:
+    """The values rounded, and the warning that they were. Raises `Refusal` if any is far from whole."""
     if not np.isfinite(values).all():
         raise Refusal("non-integer-labels", "It holds NaN or infinite values, where labels are whole numbers")
     whole = np.rint(values) if values.dtype.kind == "f" else values
@@ -86,15 +86,13 @@ def whole_numbers(values: NDArray[Any]) -> tuple[NDArray[Any], Problem]:
     furthest = float(values.flat[error.argmax()])
     # The slack lets 1.01 pass although no float holds it exactly.
     if error.max() > ROUNDING_TOLERANCE + 1e-6:
-        raise Refusal(
-            "non-integer-labels",
-            f"It holds fractions such as {_with_its_fraction(furthest, 4)}, where labels are whole numbers: "
-            "probabilities, or labels resized by linear interpolation",
+        seen = (
+            "It holds fractions such as {example}, where labels are whole numbers: "
+            "probabilities, or labels resized by linear interpolation"
         )
-    return whole, Problem(
-        "rounded-labels",
-        f"It holds values such as {_with_its_fraction(furthest, 9)}, not quite whole numbers",
-    )
+        raise Refusal("non-integer-labels", seen, example=_with_its_fraction(furthest, 4))
+    seen = "It holds values such as {example}, not quite whole numbers"
+    return whole, Problem("rounded-labels", seen, example=_with_its_fraction(furthest, 9))
 
 
 def _with_its_fraction(value: float, least_digits: int) -> str:
@@ -103,20 +101,22 @@ def _with_its_fraction(value: float, least_digits: int) -> str:
 
 
 def _unknown_values(whole: NDArray[Any], labels: Labels, flag: str) -> Refusal:
-    seen = np.unique(whole[~np.isin(whole, list(coding_of(labels)[0]))])
-    shown = first_few([f"{value:.10g}" for value in seen[:_MOST_LIKELY_LABELS].tolist()], _MOST_LIKELY_LABELS)
+    unknown = np.unique(whole[~np.isin(whole, list(coding_of(labels)[0]))])
+    shown = ", ".join(f"{value:.10g}" for value in unknown[:_MOST_LIKELY_LABELS].tolist())
+    facts = {"values": shown, "labels": str(labels), "flag": flag}
+    seen = "It holds the values {values}" if unknown.size > 1 else "It holds the value {values}"
     advice = (
-        f"Relabel the file, or name its values with {flag}: as a structure, as background=N if they are not "
+        "Relabel the file, or name its values with {flag}: as a structure, as background=N if they are not "
         "scored, or as ignore=N if the reference does not know what lies there."
     )
-    presets = presets_with_values(np.unique(whole[whole != 0]).tolist()) if flag == "--labels" else []
-    if presets:
-        advice += f" If the data set is {presets[0]}, pass --dataset {presets[0]}."
-    elif seen.size > _MOST_LIKELY_LABELS:
-        shown += f" and {seen.size - _MOST_LIKELY_LABELS} more, as an image or a map of probabilities would"
-        advice = f"Save labels: the argmax, or the probabilities past a threshold. {flag} names other values."
-    noun = "values" if seen.size > 1 else "value"
-    return Refusal("unknown-label", f"It holds the {noun} {shown}; expected 0 and {labels}", advice)
+    if flag == "--labels" and (presets := presets_with_values(np.unique(whole[whole != 0]).tolist())):
+        advice += " If the data set is {dataset}, pass --dataset {dataset}."
+        facts["dataset"] = presets[0]
+    elif unknown.size > _MOST_LIKELY_LABELS:
+        seen += " and {n_more} more, as an image or a map of probabilities would"
+        advice = "Save labels: the argmax, or the probabilities past a threshold. {flag} names other values."
+        facts["n_more"] = str(unknown.size - _MOST_LIKELY_LABELS)
+    return Refusal("unknown-label", seen + "; expected 0 and {labels}", advice, **facts)
 
 
 def to_label_values(segmentation: Segmentation, labels: Labels) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """How a prediction's grid relates to the reference's: the same, turned, or another."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -10,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.text import size_text
 from acdc_score.formats.bounded import MOST_VOXELS
 from acdc_score.geometry.grids import Grid, LabelMap, spatial_shape, without_spare_axes
 from acdc_score.geometry.lattice import indices_of, part_of, placement
 
-# Rounding noise: headers are stored in single precision, and ITK straightens skewed axes.
 _MOST_CHANNELS = 12  # more are the frames of a cine
+# Rounding noise: headers are stored in single precision, and ITK straightens skewed axes.
 _SPACING_NOISE = 1e-4
 _DIRECTION_NOISE = 1e-3
 _ORIGIN_NOISE_MM = 1e-2
@@ -94,23 +94,23 @@ def transform_between(prediction: Grid, reference: Grid) -> AxisTransform | None
 
 @lru_cache(maxsize=32)
 def header_mismatch(prediction: Grid, reference: Grid) -> Problem | None:
+    """The warning for two grids of one shape, if they differ by more than rounding."""
     if prediction == reference:
         return None
     differences = []
     if not _near(np.divide(prediction.measured.spacing_mm, reference.measured.spacing_mm), 1, _SPACING_NOISE):
-        differences.append(
-            f"its voxels are {size_text(prediction.spacing_mm)} mm, "
-            f"the reference's {size_text(reference.spacing_mm)}"
-        )
+        differences.append("its voxels are {spacing:size} mm, the reference's {expected_spacing:size}")
     if not _near(prediction.directions, reference.directions, _DIRECTION_NOISE):
         differences.append("its axes point in other directions")
     if not _near(prediction.origin_mm, reference.origin_mm, _ORIGIN_NOISE_MM):
-        origin, expected = (
-            size_text(grid.origin_mm + 0.0).replace(" x", ",") for grid in (prediction, reference)
-        )
-        differences.append(f"its origin is ({origin}) mm, the reference's ({expected})")
+        differences.append("its origin is ({origin}) mm, the reference's ({expected_origin})")
+    origins = [", ".join(f"{mm:.6g}" for mm in grid.origin_mm + 0.0) for grid in (prediction, reference)]
+    facts = {"spacing": prediction.spacing_mm, "expected_spacing": reference.spacing_mm}
+    seen = "The header differs: " + "; ".join(differences)
     return (
-        Problem("header-mismatch", f"The header differs: {'; '.join(differences)}") if differences else None
+        Problem("header-mismatch", seen, origin=origins[0], expected_origin=origins[1], **facts)
+        if differences
+        else None
     )
 
 
@@ -165,52 +165,43 @@ def enclosing_grid(grid: Grid, others: Iterable[Grid]) -> tuple[Grid, tuple[int,
 def shape_mismatch(
     shape: tuple[int, ...], expected: tuple[int, ...] | None, holds_shares: bool = False
 ) -> Problem:
-    """`holds_shares` if no value is above 1."""
-    seen = f"Its shape is {size_text(shape)}, " + (
-        f"the reference's {size_text(expected)}" if expected else "not 3D"
-    )
-    cause, advice = _likely_cause(shape, expected, holds_shares)
-    return Problem("shape-mismatch", f"{seen}: {cause}", advice)
+    """The error for a shape that is not the expected one. `holds_shares` if no value is above 1."""
+    seen = "Its shape is {shape:size}, " + ("the reference's {expected:size}: " if expected else "not 3D: ")
+    facts: dict[str, Any] = {"shape": shape, "expected": expected}
+    if len(shape) > 3 or expected is None:
+        cause, advice = _cause_of_further_axes(shape, expected, holds_shares)
+    elif sorted(shape) == sorted(expected):
+        # Equal sizes leave the order open; a reversal is what mixing nibabel and SimpleITK gives.
+        orders = (2, 1, 0), (1, 0, 2), (1, 2, 0), (2, 0, 1), (0, 2, 1)
+        facts["axes"] = next(order for order in orders if tuple(shape[axis] for axis in order) == expected)
+        cause = (
+            "x and y look transposed"
+            if (shape[1], shape[0], shape[2]) == expected
+            else "its axes look transposed"
+        )
+        advice = "Save labels.transpose{axes}, counting axes as nibabel does, or pass --repair."
+    elif shape[:2] == expected[:2]:
+        cause = "it has another number of slices"
+        advice = "Save every slice of the frame in one file, or for a crop pass --resample world."
+    else:
+        cause = "it lies on another grid"
+        advice = (
+            "Save it on the reference's grid, or pass --resample extent (resized), world (cropped, with its "
+            "position in the header) or center (cropped or padded round the centre)."
+        )
+    return Problem("shape-mismatch", seen + cause, advice, **facts)
 
 
-def _likely_cause(
+def _cause_of_further_axes(
     shape: tuple[int, ...], expected: tuple[int, ...] | None, holds_shares: bool
 ) -> tuple[str, str]:
-    if len(shape) > 3:
-        extras = list(shape)
-        for size in expected or shape[:3]:
-            if size in extras:
-                extras.remove(size)
-        extra = max(extras) if len(extras) == len(shape) - 3 else shape[-1]
-        if extra == 1:
-            return "it has a spare axis of length 1", "Save np.squeeze(labels)."
-        if extra <= 4 or shape[0] <= 4 or (holds_shares and extra <= _MOST_CHANNELS):
-            return (
-                "it seems to have a channel per class, but not one for the background and each label",
-                "Save the argmax over the class axis, or name the labels with --submission-labels.",
-            )
-        return (
-            "it looks like a cine series",
-            "Save the ED and the ES frame as a file each, or leave the phase out of the series' name.",
-        )
-    assert expected is not None
-    if sorted(shape) == sorted(expected):
-        x_and_y = (shape[1], shape[0], shape[2]) == expected
-        # Equal sizes leave the order open; a reversal is what mixing nibabel and SimpleITK gives.
-        axes = next(
-            order
-            for order in ((2, 1, 0), (1, 0, 2), (1, 2, 0), (2, 0, 1), (0, 2, 1))
-            if tuple(shape[axis] for axis in order) == expected
-        )
-        cause = "x and y look transposed" if x_and_y else "its axes look transposed"
-        return cause, f"Save labels.transpose{axes}, counting axes as nibabel does, or pass --repair."
-    if shape[:2] == expected[:2]:
-        return (
-            "it has another number of slices",
-            "Save every slice of the frame in one file, or for a crop pass --resample world.",
-        )
-    return (
-        "it lies on another grid",
-        "Save it on the reference's grid, or pass --resample extent (resized), world (cropped, with its "
-        "position in the header) or center (cropped or padded round the centre).",
-    )
+    """The likely cause, and the advice."""
+    extras = list((Counter(shape) - Counter(expected or shape[:3])).elements())
+    extra = max(extras) if len(extras) == len(shape) - 3 else shape[-1]
+    if extra == 1:
+        return "it has a spare axis of length 1", "Save np.squeeze(labels)."
+    if extra <= 4 or shape[0] <= 4 or (holds_shares and extra <= _MOST_CHANNELS):
+        cause = "it seems to have a channel per class, but not one for the background and each label"
+        return cause, "Save the argmax over the class axis, or name the labels with --submission-labels."
+    advice = "Save the ED and the ES frame as a file each, or leave the phase out of the series' name."
+    return "it looks like a cine series", advice

@@ -1,185 +1,300 @@
-"""One patient's files as label maps on one grid, each read in the way that was decided for it."""
+"""Reads one subject's files into a study of the reference, and one of each run. Each file is read once."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from acdc_score.core.comparison import Comparison, mean_dice
-from acdc_score.core.findings import Place, Refusal
-from acdc_score.core.keys import Case, Status
-from acdc_score.core.segmentation import Segmentation
+from acdc_score.core.findings import Finding, Problem, Refusal, unusable_if_refused
+from acdc_score.core.keys import ED, ES, LV, PHASES, Key, Scan, Status
+from acdc_score.core.patients import Patient
 from acdc_score.core.volumes import Volume
-from acdc_score.formats.assembly import Loader, Stored
-from acdc_score.geometry.grids import Grid, LabelMap, blank_map
-from acdc_score.loading.maps import Reading, Truth, fitted, prediction_of, read_truth, uncropped
-from acdc_score.loading.orientation import UNTURNED, AxisTransform
-from acdc_score.options.steps import ReadingOptions, Resampling
-from acdc_score.pairing.planning import PatientTask
+from acdc_score.formats.assembly import Stored, load_volume
+from acdc_score.formats.series import SAVE_EVERY_FRAME, Cine, first_frame_of
+from acdc_score.geometry.grids import Grid
+from acdc_score.loading.maps import as_prediction, as_reference, handled, invalid, uncropped
+from acdc_score.loading.study import AS_IT_LIES, Cycle, Handling, LoadedMap, Study
+from acdc_score.options.steps import ReadingOptions
+from acdc_score.pairing.frames import SubmittedScan
+from acdc_score.pairing.planning import StudyTask
+from acdc_score.pairing.roster import ExpectedScan
 
-if TYPE_CHECKING:
-    from acdc_score.core.probabilities import Probabilities
-
-RunCase: TypeAlias = tuple[str, Case]
+_MOST_KEPT_BYTES = 1 << 28
 
 
-class Correction(NamedTuple):
-    """A turn and other label values, which may go together."""
+class StudyLoader:
+    """Holds the reference of one task, onto whose grids the runs are read."""
 
-    transform: AxisTransform = UNTURNED
-    codes: tuple[int, ...] = ()  # for each of the reference's codes from 1, the one that the file has for it
+    def __init__(self, task: StudyTask, options: ReadingOptions) -> None:
+        """Reads the reference. Raises `UnusableReferenceError` for a file of it that cannot be read."""
+        self._task, self._options, self.reference = task, options, Study()
+        self._n_frames: dict[Scan, int] = {}  # that a run's series must have
+        self._read_ahead: dict[Stored, Volume] = {}  # the runs' files, whose grids a cropped reference needs
+        for scan, expected in task.expected.items():
+            self._add_reference(scan, expected)
 
-    def apply(self, prediction: Segmentation) -> Segmentation:
-        moved = self.transform.moved(prediction.labels)
-        recoded = np.arange(256, dtype=np.uint8)
-        recoded[list(self.codes)] = range(1, len(self.codes) + 1)
-        return prediction.with_labels(
-            LabelMap(moved.grid, moved.corner, np.asfortranarray(recoded[moved.codes]))
+    def _options_for(self, scan: Scan) -> ReadingOptions:
+        labels = self._task.expected[scan].labels
+        return (
+            replace(self._options, labels=labels, submission_labels=None, spacing=None)
+            if labels
+            else self._options
         )
 
+    def _add_reference(self, scan: Scan, expected: ExpectedScan) -> None:
+        task, study, options = self._task, self.reference, self._options_for(scan)
+        phases = [phase for phase in expected.cases if phase in task.phases]
+        patient, cine = self._reference_cine(expected, phases, options)
+        maps = {
+            phase: _reference_map(expected, phase, cine, patient, options, task.has_labels)
+            for phase in (expected.cases if expected.order_is_open else phases)
+        }
+        if expected.order_is_open and len(maps) == len(PHASES) and _lv_size(maps[ED]) < _lv_size(maps[ES]):
+            maps = {ED: maps[ES], ES: maps[ED]}
+            patient = replace(patient, frames={ED: patient.frames[ES], ES: patient.frames[ED]})
+        study.patients[scan] = patient
+        for phase in phases:
+            if maps[phase].may_be_cropped:
+                maps[phase] = uncropped(maps[phase], self._grids_of_runs(scan, phase, maps[phase].grid))
+            study.maps[scan.at(phase)] = maps[phase]
+        if expected.table_row is not None:
+            study.table_rows[scan] = expected.table_row
+        if task.has_labels and task.follows_cycle(scan):
+            frames = _numbered(maps, patient.frame_indices)
+            if cine:
+                with unusable_if_refused(cine.stored.path):
+                    frames = {index: as_reference(cine.frame(index), options) for index in cine.labelled}
+            study.maps |= {scan.at(index): frame for index, frame in frames.items()}
+            study.cycles[scan] = _cycle_of(cine, patient.frame_indices)
 
-class Handling(NamedTuple):
-    """How one prediction is read. By default it is taken as it lies; the checks decide on the rest."""
+    def _reference_cine(
+        self, expected: ExpectedScan, phases: Sequence[str], options: ReadingOptions
+    ) -> tuple[Patient, Cine | None]:
+        """The reference's series if that is needed, and its patient with the frames of ED and ES."""
+        patient, series = expected.patient, expected.series
+        follows, seeks_frames = self._task.follows_cycle(patient.scan), bool(phases) and not patient.frames
+        is_needed = (
+            follows or (seeks_frames and self._task.needs_frames) or series in map(expected.cases.get, phases)
+        )
+        if not (series and is_needed):
+            return patient, None
+        with unusable_if_refused(series.path):
+            wanted = None if follows or seeks_frames else patient.frame_indices.values()
+            cine = Cine(series, options.reference_labels, wanted)
+            if seeks_frames:
+                patient = replace(
+                    patient, frames=cine.phases_by_lv(options.dataset.names.ed_frame), first_frame=0
+                )
+        if wanted is None:
+            self._n_frames[patient.scan] = cine.n_frames
+        return patient, cine
 
-    takes_other_phase: bool = False  # the file that is named for the other phase
-    drops_header: bool = False
-    axes: tuple[int, ...] = UNTURNED.axes  # of an array whose order is open
-    by_position: bool = False
-    correction: Correction | None = None
-    is_suspect: bool = False  # so it is looked into however well it scores
-    is_rejected: bool = False
+    def _grids_of_runs(self, scan: Scan, phase: str, grid: Grid | None) -> Iterator[Grid]:
+        for submitted in (scans[scan] for scans in self._task.runs.values() if scan in scans):
+            file = submitted.match(self.reference.patients[scan], self._task.expected[scan].cases)[0][phase]
+            if isinstance(file, Status):
+                continue
+            with suppress(Refusal):
+                if file == submitted.series:
+                    volume = first_frame_of(file)
+                else:
+                    volume = self._volume_of_run(file, grid)
+                    if sum(kept.voxels.nbytes for kept in self._read_ahead.values()) < _MOST_KEPT_BYTES:
+                        self._read_ahead[file] = volume
+                yield from [volume.header.grid] if volume.header else []
+
+    def _volume_of_run(self, file: Stored, grid: Grid | None) -> Volume:
+        kept, options = self._read_ahead.pop(file, None), self._options
+        return kept or load_volume(file, options.run_labels, grid, options.seeks_probabilities)
+
+    def load_run(self, run: str, handlings: Mapping[Key, Handling]) -> Study:
+        """A file that cannot be read raises nothing: its map is invalid, and has the problem."""
+        study = Study(self.reference.patients)
+        for scan, submitted in self._task.runs[run].items():
+            if submitted.table_row is None:
+                self._add_run(study, scan, submitted, handlings)
+            else:
+                study.table_rows[scan] = submitted.table_row
+        return study
+
+    def _add_run(
+        self, study: Study, scan: Scan, submitted: SubmittedScan, handlings: Mapping[Key, Handling]
+    ) -> None:
+        patient, options = study.patients[scan], self._options_for(scan)
+        files, findings = submitted.match(patient, self._task.expected[scan].cases)
+        study.findings += findings
+        phases = [phase for phase in files if phase in self._task.phases]
+        series, follows = submitted.series, self._task.follows_cycle(scan)
+        gives_phases = series in map(files.get, phases)
+        cine, indices, fault = None, patient.frame_indices, None
+        if series and (gives_phases or follows):
+            try:
+                cine, indices = self._run_cine(series, patient, gives_phases, options)
+            except Refusal as refusal:
+                fault = refusal.problem
+                study.findings += [] if gives_phases else [fault.at("", patient, file=series.path)]
+        maps: dict[str, LoadedMap] = {}
+        for phase in phases:
+            key = scan.at(phase)
+            handling, reference = handlings.get(key, AS_IT_LIES), self.reference.maps[key]
+            taken = key.other_phase.phase if handling.takes_other_phase else phase
+            if isinstance(file := files[taken], Status):
+                maps[phase] = LoadedMap(unread=file)
+                continue
+            if file != series:
+                loaded = _prediction(
+                    partial(self._volume_of_run, file, reference.grid), reference, handling, options
+                )
+            elif cine:
+                loaded = _prediction(partial(cine.frame, indices[taken]), reference, handling, options)
+                file = file._replace(frame=indices[taken])
+            else:
+                loaded = invalid(*filter(None, [fault]))
+            is_guessed, image = submitted.guesses_phases(patient), submitted.images.get(file.path)
+            maps[phase] = loaded._replace(file=file, image=image, is_phase_guessed=is_guessed)
+        study.maps |= {scan.at(phase): loaded for phase, loaded in maps.items()}
+        if follows:
+            # Frame numbers mean nothing beside a reference that has only the files of ED and ES, unnumbered.
+            is_comparable = indices or not self._task.has_labels or scan in self._n_frames
+            cycle = _cycle_of(cine if is_comparable else None, indices)
+            frames = self._frames_of_run(
+                scan, cine if is_comparable else None, _numbered(maps, indices), handlings
+            )
+            study.findings += self._on_frames(scan, submitted, maps, frames)
+            study.maps |= {scan.at(index): frame for index, frame in frames.items()}
+            study.cycles[scan] = self.reference.cycles.get(scan, cycle)._replace(path=cycle.path)
+
+    def _run_cine(
+        self, series: Stored, patient: Patient, gives_phases: bool, options: ReadingOptions
+    ) -> tuple[Cine, dict[str, int]]:
+        """A run's series, and its frames of ED and ES. Raises `Refusal`."""
+        indices, n_frames = patient.frame_indices, self._n_frames.get(patient.scan)
+        if gives_phases and not indices and self._task.has_labels:
+            seen = "It is a cine series, but no reference says which frames are ED and ES"
+            advice = "Save the ED and the ES frame as a file each, or give the reference an Info.cfg."
+            raise Refusal("shape-mismatch", seen, advice)
+        wants_all = self._task.follows_cycle(patient.scan) or not indices
+        cine = Cine(series, options.run_labels, None if wants_all else indices.values())
+        if n_frames not in (None, cine.n_frames):
+            seen = "It is a series of {n_frames} frames, but the reference's has {n_expected}"
+            raise Refusal(
+                "shape-mismatch", seen, SAVE_EVERY_FRAME, n_frames=cine.n_frames, n_expected=n_frames
+            )
+        if gives_phases:
+            indices = indices or cine.phases_by_lv(options.dataset.names.ed_frame)
+            cine.frame(max(indices.values()))  # a series that ends too soon gives neither phase
+        return cine, indices
+
+    def _frames_of_run(
+        self,
+        scan: Scan,
+        cine: Cine | None,
+        of_phases: Mapping[int, LoadedMap],
+        handlings: Mapping[Key, Handling],
+    ) -> dict[int, LoadedMap]:
+        """Each frame that the reference labels, or without labels each that the run has."""
+        references = self.reference.frames_of(scan)
+        if cine is None:
+            return {
+                index: of_phases.get(index, LoadedMap(unread=Status.MISSING))
+                for index in references or of_phases
+            }
+        handling, options = handlings.get(scan.at(ED), AS_IT_LIES), self._options_for(scan)
+        references = references or dict.fromkeys(range(cine.n_frames), LoadedMap())
+        return {
+            index: _prediction(partial(cine.frame, index), each, handling, options)
+            for index, each in references.items()
+        }
+
+    def _on_frames(
+        self,
+        scan: Scan,
+        submitted: SubmittedScan,
+        cases: Mapping[str, LoadedMap],
+        frames: Mapping[int, LoadedMap],
+    ) -> list[Finding]:
+        """Why frames were not read, where the findings on ED and ES do not tell."""
+        patient, expected = self.reference.patients[scan], self._task.expected[scan]
+        if series := submitted.series:
+            refused = (
+                (index, each.problems[0])
+                for index, each in frames.items()
+                if each.problems and not (each.as_read or each.file)
+            )
+            problems = [
+                problem.reworded("Frame {frame}: " + problem.seen, frame=index) for index, problem in refused
+            ]
+            return [problem.at("", patient, file=series.path) for problem in problems[:1]]
+        if expected.series and not expected.cases:
+            seen, example = (
+                "No file gives its {view} view; expected one like {example}",
+                posixpath.basename(expected.series.path),
+            )
+            return [Problem("missing-case", seen, "Add it.", view=scan.view, example=example).at("", patient)]
+        if submitted.names and len(frames) > len(cases):
+            seen = "It has no series, and the reference labels {n} further frames"
+            problem = Problem(
+                "missing-case", seen, "Save every frame in one 4D file.", n=len(frames) - len(cases)
+            )
+            return [problem.at("", patient)]
+        return []
 
 
-AS_IT_LIES = Handling()
-
-
-@dataclass(frozen=True)
-class LoadedCase:
-    """One run's prediction of one case, beside the reference."""
-
-    case: Case
-    place: Place
-    truth: Truth
-    reading: Reading  # before its handling
-    prediction: Segmentation | None  # after it; None if the case is missing or invalid
-    unread: Status | None = None
-    handling: Handling = AS_IT_LIES
-    file: Stored | None = None
-    is_phase_guessed: bool = False
-
-    @cached_property
-    def pair(self) -> Comparison:
-        """Only for a reference with labels. A case that was not read is blank."""
-        reference = self.truth.segmentation
-        assert reference
-        pair = self.beside_truth(self.prediction or reference.with_labels(blank_map(reference.grid)))
-        return replace(pair, probabilities=self.probabilities) if self.probabilities else pair
-
-    @cached_property
-    def probabilities(self) -> "Probabilities | None":
-        """After its handling. Those that would have to be resampled are given up."""
-        found, handling = self.reading.probabilities, self.handling
-        if not (found and self.prediction) or handling.by_position:
-            return None
-        transform, codes = handling.correction or Correction()
-        if codes and not self.prediction.is_plain:
-            return None
-        found = found._replace(terms=[found.terms[code - 1] for code in codes] or found.terms)
-        return found.each(AxisTransform(handling.axes, ()).apply).each(transform.apply)
-
-    @cached_property
-    def dice(self) -> float:
-        return mean_dice(self.pair.overlaps)
-
-    def beside_truth(self, prediction: Segmentation) -> Comparison:
-        assert self.truth.segmentation
-        return Comparison(prediction.as_judged_by(self.truth.segmentation), self.truth.segmentation)
-
-    def dice_of(self, prediction: Segmentation) -> float:
-        """The mean Dice that another prediction would score."""
-        return mean_dice(self.beside_truth(prediction).overlaps)
-
-
-def loader_of_runs(options: ReadingOptions) -> Loader:
-    return Loader(options.run_labels, options.seeks_probabilities)
-
-
-def load_truths(
-    task: PatientTask, options: ReadingOptions, of_runs: Loader | None = None
-) -> dict[Case, Truth]:
-    """Raises `UnusableReferenceError` for a file that cannot be read."""
-    truths, loader = {}, Loader(options.reference_labels)
-    for case, source in task.references.items():
-        truth = read_truth(source, loader, options, task.has_labels)
-        if truth.may_be_cropped and truth.segmentation:
-            files = (of_run.get(case) for of_run in task.predictions.values())
-            truth = uncropped(truth, _grids_of(files, truth, of_runs or Loader(options.run_labels)))
-        truths[case] = truth._replace(view=task.patient.view)
-    return truths
-
-
-def _grids_of(files: Iterable[Stored | Status | None], truth: Truth, loader: Loader) -> Iterator[Grid]:
-    for file in files:
-        with suppress(Refusal):
-            if isinstance(file, Stored) and (header := loader.load(file, truth.grid).header):
-                yield header.grid
-
-
-def load_run(
-    run: str,
-    task: PatientTask,
-    truths: Mapping[Case, Truth],
+def _reference_map(
+    expected: ExpectedScan,
+    phase: str,
+    cine: Cine | None,
+    patient: Patient,
     options: ReadingOptions,
-    handlings: Mapping[RunCase, Handling],
-    loader: Loader | None = None,
-) -> dict[Case, LoadedCase]:
-    """A file that cannot be read raises nothing: its reading has the problem."""
-    loaded, files, loader = {}, task.predictions[run], loader or loader_of_runs(options)
-    for case in files:
-        handling = handlings.get((run, case), AS_IT_LIES)
-        file = files[case.other_phase if handling.takes_other_phase else case]
-        place = Place(run, task.patient.name, case.phase)
-        if isinstance(file, Status):
-            loaded[case] = LoadedCase(case, place, truths[case], Reading(None, []), None, file)
-            continue
-        try:
-            reading = reading_of(loader.load(file, truths[case].grid), truths[case], handling, options)
-        except Refusal as refusal:
-            reading = Reading(None, [refusal.problem])
-        found = handled(case, place._replace(file=file.path), truths[case], reading, handling, options)
-        loaded[case] = replace(found, file=file, is_phase_guessed=run in task.guessed_phases)
-    return loaded
+    has_labels: bool,
+) -> LoadedMap:
+    file, image = expected.cases[phase], expected.images.get(phase)
+    if not isinstance(file, Stored):
+        return LoadedMap(header=file)
+    with unusable_if_refused(file.path):
+        if cine and file == cine.stored:
+            index = patient.frame_indices[phase]
+            volume, file = cine.frame(index), file._replace(frame=index)
+            image = expected.image_series and expected.image_series._replace(frame=index)
+            if index not in cine.labelled:
+                seen = "Frame {frame}, counted from 0, should be ED or ES but has no labels"
+                raise Refusal(
+                    "shape-mismatch",
+                    seen,
+                    "Info.cfg counts frames from 1, unless one of them is 0.",
+                    frame=index,
+                )
+        else:
+            volume = load_volume(file, options.reference_labels)
+        return as_reference(volume, options, has_labels)._replace(file=file, image=image)
 
 
-def reading_of(volume: Volume, truth: Truth, handling: Handling, options: ReadingOptions) -> Reading:
-    """Raises `Refusal` for what is no label map."""
-    volume = replace(volume, header=None, axes_are_known=False) if handling.drops_header else volume
-    return prediction_of(volume, truth, options)
+def _prediction(
+    read: Callable[[], Volume], reference: LoadedMap, handling: Handling, options: ReadingOptions
+) -> LoadedMap:
+    try:
+        volume = replace(read(), header=None, axes_are_known=False) if handling.drops_header else read()
+        loaded = as_prediction(volume, reference, options)
+    except Refusal as refusal:
+        loaded = invalid(refusal.problem)
+    return handled(loaded, reference, handling, options)
 
 
-def handled(
-    case: Case, place: Place, truth: Truth, reading: Reading, handling: Handling, options: ReadingOptions
-) -> LoadedCase:
-    """What has been read, after its handling and --keep-largest."""
-    prediction = reading.segmentation
-    if prediction is None or handling.is_rejected:
-        return LoadedCase(case, place, truth, reading, None, Status.INVALID, handling)
-    if handling.axes != UNTURNED.axes:
-        prediction = reordered(reading, truth, handling.axes)
-    elif handling.by_position and reading.as_saved:
-        prediction = fitted(reading.as_saved, truth, Resampling.WORLD)
-    if handling.correction:
-        prediction = handling.correction.apply(prediction)
-    if options.keep_largest:
-        prediction = prediction.largest_kept(options.keep_largest)
-    return LoadedCase(case, place, truth, reading, prediction, None, handling)
+def _lv_size(loaded: LoadedMap) -> float:
+    """In mm³ or mm², or in voxels without a voxel size."""
+    if not (loaded.segmentation and loaded.header):
+        return 0
+    voxel_size = math.prod(loaded.header.grid.measured.spacing_mm)
+    return loaded.segmentation.count_of(LV) * (1 if math.isnan(voxel_size) else voxel_size)
 
 
-def reordered(reading: Reading, truth: Truth, axes: tuple[int, ...]) -> Segmentation:
-    """On the truth's grid, had its axes been read in this order."""
-    as_saved = reading.as_saved or reading.segmentation
-    assert as_saved
-    return fitted(Correction(AxisTransform(axes, ())).apply(as_saved), truth, reading.resampling)
+def _numbered(cases: Mapping[str, LoadedMap], indices: Mapping[str, int]) -> dict[int, LoadedMap]:
+    """ED and ES as the frames of a cycle. Where their numbers are unknown, they are its first two."""
+    frames = {indices.get(phase, PHASES.index(phase)): each for phase, each in cases.items()}
+    return {index: frames[index] for index in sorted(frames)}
+
+
+def _cycle_of(cine: Cine | None, indices: Mapping[str, int]) -> Cycle:
+    return Cycle(indices, cine.n_frames, cine.frame(0).header, cine.stored.path) if cine else Cycle(indices)

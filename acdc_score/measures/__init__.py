@@ -1,1 +1,1 @@
-"""From a prediction and its reference to rows and findings."""
+"""From a study to numbers: the metrics of each case, and the clinical measures."""

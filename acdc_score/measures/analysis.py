@@ -1,52 +1,48 @@
-"""What --analyze finds in one case."""
-
-from typing import NamedTuple
+"""What --analyze finds in one case. Without the reference's labels, that is only its signs."""
 
 from acdc_score.core.comparison import Comparison
+from acdc_score.core.labels import Piece
 from acdc_score.core.segmentation import Segmentation
-from acdc_score.loading.studies import LoadedCase
+from acdc_score.loading.study import Case
 from acdc_score.measures.anatomy import faults_of
-from acdc_score.measures.scoring import score_case
-from acdc_score.measures.signs import CaseSigns, signs_of
+from acdc_score.measures.scoring import ScoredCase, score_case
+from acdc_score.measures.signs import signs_of
 from acdc_score.measures.slices import interior_of, slice_rows
-from acdc_score.options.steps import MetricOptions, Piece
-from acdc_score.results.rows import CauseRow, FaultRow, SliceRow
-from acdc_score.results.scores import CaseScores
+from acdc_score.options.steps import MetricOptions
 
 
-class CaseAnalysis(NamedTuple):
-    slices: list[SliceRow]
-    causes: list[CauseRow]
-    faults: list[FaultRow]
-    interior: CaseScores | None
-    signs: CaseSigns | None
-
-
-class Analyst:
-    """Holds what the analyses of all runs share of one reference case."""
+class _AnalysedReference:
+    """What the analyses of all runs share of one map of the reference."""
 
     def __init__(self, reference: Segmentation) -> None:
-        self._examined: set[int] = set()  # the slices in which a run had a fault
-        self._faults: set[tuple[int, str]] = set()  # the reference's, in those
-        self._interior = interior_of(reference, reference.labels)
+        self.interior = interior_of(reference, reference.labels)
+        self.examined: set[int] = set()  # the slices in which a run had a fault
+        self.faults: set[tuple[int, str]] = set()  # the reference's, in those
 
-    def analyse(self, loaded: LoadedCase, metrics: MetricOptions) -> CaseAnalysis:
-        pair, unread, place = loaded.pair, loaded.unread, loaded.place[:3]
-        # Before ignored voxels were blanked, which could cut it into pieces.
-        drawn = loaded.prediction or pair.prediction
-        reference, interior = pair.reference, None
-        if self._interior and (inner := interior_of(pair.prediction, reference.labels)):
-            interior = score_case(Comparison(inner, self._interior), metrics, unread)
-        kept = drawn.largest_kept(Piece.HEART)
-        cleaned = pair if kept is drawn else Comparison(kept.as_judged_by(reference), reference)
-        slices, causes = slice_rows(pair, cleaned, *place)
-        if unread:
-            worst_mm = reference.grid.measured.diagonal_mm
-            causes = [row._replace(hd_without_strays_mm=worst_mm) for row in causes]
-        found = faults_of(pair.prediction)
-        unexamined = {number for number, _ in found} - self._examined
-        self._faults.update(faults_of(reference, unexamined))
-        self._examined |= unexamined
-        faults = [FaultRow(*place, *fault, fault in self._faults) for fault in found]
-        signs = None if unread else signs_of(drawn, kept, found, loaded.truth.view, loaded.probabilities)
-        return CaseAnalysis(slices, causes, faults, interior, signs)
+
+def analysed(case: Case, scored: ScoredCase, metrics: MetricOptions) -> ScoredCase:
+    """Adds the signs, and beside labels the slices, causes, faults and interior."""
+    # The pieces are found before ignored voxels are blanked, which could cut the heart apart.
+    kept = case.prediction and case.prediction.largest_kept(Piece.HEART)
+    faults = faults_of(case.judged) if case.judged else []
+    if case.prediction and kept:
+        scored = scored._replace(
+            signs=signs_of(case.prediction, kept, faults, case.key.view, case.run_map.probabilities)
+        )
+    if not case.reference:
+        return scored
+    pair, shared, unread = case.pair, case.reference.derived(_AnalysedReference), case.run_map.unread
+    cleaned = case.beside_reference(kept) if kept and kept is not case.prediction else pair
+    slices, causes = slice_rows(pair, cleaned, is_read=not unread)
+    unexamined = {number for number, _ in faults} - shared.examined
+    shared.faults.update(faults_of(case.reference, unexamined))
+    shared.examined |= unexamined
+    details = {
+        "slices": slices,
+        "causes": causes,
+        "anatomy": [(*fault, fault in shared.faults) for fault in faults],
+    }
+    if shared.interior and (inner := interior_of(pair.prediction, case.reference.labels)):
+        metrics = metrics.for_reference(case.reference.grid.has_spacing)
+        scored = scored._replace(interior=score_case(Comparison(inner, shared.interior), metrics, unread))
+    return scored._replace(details={**scored.details, **details})

@@ -1,16 +1,20 @@
 """The metrics of one case, with the worst scores for a structure that failed."""
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from acdc_score.core.comparison import Comparison, StructurePair, status_of
 from acdc_score.core.keys import Status
 from acdc_score.core.metrics import METRICS, Metric
+from acdc_score.core.table import Row
 from acdc_score.options.steps import MetricOptions
+from acdc_score.results.review import CaseSigns
 from acdc_score.results.scores import CaseScores
 
 
 def score_case(comparison: Comparison, options: MetricOptions, unread: Status | None = None) -> CaseScores:
-    """`unread` says why the prediction is blank, if it is missing or invalid."""
+    """The status and the metrics of each structure. `unread` says why the prediction is blank, if it is."""
     metrics = [METRICS[name] for name in options.computed]
     statuses, rows = [], []
     for at, overlap in enumerate(comparison.overlaps):
@@ -36,3 +40,12 @@ def _value(metric: Metric, status: Status, pair: StructurePair) -> float:
         return math.nan if metric.better else metric.compute(pair)
     value = metric.worst
     return value(pair) if callable(value) else value
+
+
+class ScoredCase(NamedTuple):
+    """What `score` and `measure` keep of one case."""
+
+    scores: CaseScores | None  # None without the reference's labels
+    details: Mapping[str, Sequence[Row]]  # by table of `DETAILS`: its rows, without run, patient and phase
+    interior: CaseScores | None = None
+    signs: CaseSigns | None = None  # None unless it is analysed and was read

@@ -6,31 +6,30 @@ Each sign has a risk: roughly the share of Dice that such a sign costs. docs/rev
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats, Indices, Mask
 from acdc_score.core.keys import HEART, LONG_AXIS, LV, MYO
+from acdc_score.core.probabilities import Probabilities
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.contours import MARGIN, smoothed
 from acdc_score.geometry.grids import Box, box_round
 from acdc_score.geometry.overlap import areas_of
 from acdc_score.geometry.pieces import runs_of
-
-if TYPE_CHECKING:
-    from acdc_score.core.probabilities import Probabilities
-
-STRAYS, PIECES, LOST_SLICE, FAULTS, RAGGED, LEAK, UNSURE = (
-    "strays",
-    "pieces",
-    "lost-slice",
-    "anatomy",
-    "ragged",
-    "leak",
-    "unsure",
+from acdc_score.results.review import (
+    FAULTS,
+    LEAK,
+    LOST_SLICE,
+    PIECES,
+    RAGGED,
+    STRAYS,
+    UNSURE,
+    CaseSigns,
+    Sign,
 )
+
 _WEIGHT_OF_FAULTS, _WEIGHT_OF_RAGGED, _WEIGHT_OF_GAP, _MOST_RISK = 0.2, 2, 5, 0.6
 _LEAST_GAP_SHARE, _LEAST_LV_SHARE = 0.02, 0.3
 # Each with the share of its own ellipse that it fills in 99% of ACDC's training labels, and its weight.
@@ -48,21 +47,8 @@ _FAULTS_IN_WORDS = {
 _NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
 
 
-class Sign(NamedTuple):
-    kind: str
-    risk: float
-    words: str
-    slice: int | None = None
-
-
-class CaseSigns(NamedTuple):
-    counts: Sequence[int]  # of voxels, per structure
-    n_slices: int  # that have an LV
-    signs: Sequence[Sign]
-    is_stack: bool
-
-
 def spoken(structure: str) -> str:
+    """A structure's name within a sentence."""
     return "myocardium" if structure == MYO else structure
 
 
@@ -77,13 +63,18 @@ class _Slices:
         self.first = self.box[2].start
 
     def sign(self, kind: str, amounts: dict[str, Indices], words: str, weight: float = 1) -> Iterator[Sign]:
-        """From the suspect voxels of each structure and slice. It names the worst of both."""
-        shares = {name: own.sum() / self.areas[name].sum() for name, own in amounts.items()}
+        """`words` may name the worst structure, and the share of it that is suspect."""
+        for name, sign in self.worst(kind, amounts, weight):
+            yield sign._replace(
+                words=words.format(name=spoken(name), share=amounts[name].sum() / self.areas[name].sum())
+            )
+
+    def worst(self, kind: str, amounts: dict[str, Indices], weight: float = 1) -> Iterator[tuple[str, Sign]]:
+        """The structure with most suspect voxels, and a sign at the slice where it has most."""
+        shares = {name: voxels.sum() / self.areas[name].sum() for name, voxels in amounts.items()}
         if any(shares.values()):
-            worst = max(shares, key=shares.__getitem__)
-            said = words.format(name=spoken(worst), share=shares[worst])
-            risk = weight * sum(shares.values()) / len(self.masks)
-            yield Sign(kind, risk, said, self.first + int(amounts[worst].argmax()))
+            worst, risk = max(shares, key=shares.__getitem__), weight * sum(shares.values()) / len(self.masks)
+            yield worst, Sign(kind, risk, slice=self.first + int(amounts[worst].argmax()))
 
 
 def signs_of(
@@ -91,7 +82,7 @@ def signs_of(
     kept: Segmentation,
     faults: Sequence[tuple[int, str]],
     view: str,
-    probabilities: "Probabilities | None",
+    probabilities: Probabilities | None,
 ) -> CaseSigns:
     """`kept` is the map without its strays, and `faults` its anatomical ones."""
     is_stack = not drawn.grid.flat_axes
@@ -128,10 +119,10 @@ def _pieces(slices: _Slices) -> Iterator[Sign]:
         places, largest = runs.starts[firsts] // mask[0].size, np.zeros(len(mask), np.intp)
         np.maximum.at(largest, places, runs.sizes[firsts])
         rest[name], counts[name] = slices.areas[name] - largest, np.bincount(places)
-    for sign in slices.sign(PIECES, rest, "{name}"):
-        name = next(name for name in rest if spoken(name) == sign.words)
+    for name, sign in slices.worst(PIECES, rest):
         count = int(counts[name][rest[name].argmax()])
-        yield sign._replace(words=f"{sign.words} in {_NUMBERS.get(count, count)} pieces")
+        words = f"{spoken(name)} in {_NUMBERS.get(count, count)} pieces"
+        yield sign._replace(words=words, about=name if count == 2 else "")
 
 
 def _lost_slices(slices: _Slices) -> Iterator[Sign]:
@@ -158,7 +149,8 @@ def _faulty(slices: _Slices, faults: Sequence[tuple[int, str]]) -> Iterator[Sign
         number, fault = max(faults, key=lambda found: shares[found[0] - slices.first])
         structure, _, kind = fault.partition("-")
         risk = _WEIGHT_OF_FAULTS * shares[[at - slices.first for at in dict(faults)]].sum()
-        yield Sign(FAULTS, float(risk), _FAULTS_IN_WORDS[kind].format(spoken(structure.upper())), number)
+        words = _FAULTS_IN_WORDS[kind].format(spoken(structure.upper()))
+        yield Sign(FAULTS, float(risk), words, number, about=structure.upper() if kind == "split" else "")
 
 
 def _leaks(slices: _Slices) -> Iterator[Sign]:
@@ -173,11 +165,8 @@ def _leaks(slices: _Slices) -> Iterator[Sign]:
             areas = areas_of(mask)
             fills = areas / np.maximum(_ellipse_areas(mask, areas), 1)
             risk = min(weight * float(least - fills.min()), _MOST_RISK)
-            signs.append(
-                Sign(
-                    LEAK, risk, f"the {said} leaks or is misshapen", slices.first + int(inner[fills.argmin()])
-                )
-            )
+            worst_slice = slices.first + int(inner[fills.argmin()])
+            signs.append(Sign(LEAK, risk, f"the {said} leaks or is misshapen", worst_slice))
     if signs and (worst := max(signs, key=lambda sign: sign.risk)).risk > 0:
         yield worst
 
@@ -199,7 +188,7 @@ def _powers(size: int) -> NDArray[np.float32]:
     return np.stack([places**0, places, places**2], -1)
 
 
-def _unsure(drawn: Segmentation, probabilities: "Probabilities | None") -> Iterator[Sign]:
+def _unsure(drawn: Segmentation, probabilities: Probabilities | None) -> Iterator[Sign]:
     if probabilities:
         masks = drawn.masks(tuple(slice(0, size) for size in drawn.grid.shape))
         dice = {

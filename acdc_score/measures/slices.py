@@ -7,10 +7,10 @@ import numpy as np
 from acdc_score.arrays import Floats
 from acdc_score.core.comparison import Comparison
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.core.table import Row
 from acdc_score.geometry.grids import LabelMap, box_round, cropped_map
 from acdc_score.geometry.overlap import areas_of, overlaps_by_slice
 from acdc_score.measures.scoring import metric_of
-from acdc_score.results.rows import CauseRow, SliceRow
 
 
 def positions(reference: LabelMap) -> Floats:
@@ -28,44 +28,29 @@ def positions(reference: LabelMap) -> Floats:
 
 
 def part_of_heart(position: float) -> str:
-    """A reference without labels has no base and no apex."""
+    """Base, middle or apex, by thirds. An undefined position counts as the middle."""
     return "base" if position < 1 / 3 else "apex" if position > 2 / 3 else "middle"
 
 
-def slice_rows(
-    pair: Comparison, cleaned: Comparison, run: str, patient: str, phase: str
-) -> tuple[list[SliceRow], list[CauseRow]]:
-    """`cleaned` has the prediction without its strays."""
-    box = box_round(pair.prediction.labels, pair.reference.labels)
-    position, voxel_ml = positions(pair.reference.labels).tolist(), pair.reference.grid.voxel_ml
-    rows, causes = [], []
+def slice_rows(pair: Comparison, cleaned: Comparison, is_read: bool) -> tuple[list[Row], list[Row]]:
+    """The rows of slices.csv and causes.csv, from the structure on. `cleaned` is without the strays."""
+    box, grid = box_round(pair.prediction.labels, pair.reference.labels), pair.reference.grid
+    position = positions(pair.reference.labels).tolist()
+    slices, causes = list[Row](), list[Row]()
     all_masks = zip(pair.prediction.masks(box), pair.reference.masks(box), strict=True)
     for at, (structure, masks) in enumerate(zip(pair.reference.structures, all_masks, strict=True)):
         errors, n_missed, n_added = {"base": 0.0, "middle": 0.0, "apex": 0.0}, 0, 0
         for index, overlap in overlaps_by_slice(*masks, box[2].start).items():
-            volumes_ml = overlap.predicted * voxel_ml, overlap.reference * voxel_ml
-            rows.append(
-                SliceRow(run, patient, phase, structure, index, position[index], overlap.dice, *volumes_ml)
-            )
+            volumes_ml = overlap.predicted * grid.voxel_ml, overlap.reference * grid.voxel_ml
+            slices.append((structure, index, position[index], overlap.dice, *volumes_ml))
             errors[part_of_heart(position[index])] += overlap.reference - overlap.predicted
             n_missed += not overlap.predicted
             n_added += not overlap.reference
-        causes.append(
-            CauseRow(
-                run,
-                patient,
-                phase,
-                structure,
-                stray_ml=(pair.prediction.counts[at] - cleaned.prediction.counts[at]) * voxel_ml,
-                hd_without_strays_mm=metric_of(cleaned, at, "hd_mm"),
-                error_base_ml=errors["base"] * voxel_ml,
-                error_middle_ml=errors["middle"] * voxel_ml,
-                error_apex_ml=errors["apex"] * voxel_ml,
-                slices_missed=n_missed,
-                slices_added=n_added,
-            )
-        )
-    return rows, causes
+        stray_ml = (pair.prediction.counts[at] - cleaned.prediction.counts[at]) * grid.voxel_ml
+        cleaned_hd_mm = metric_of(cleaned, at, "hd_mm") if is_read else grid.measured.diagonal_mm
+        errors_ml = (error * grid.voxel_ml for error in errors.values())
+        causes.append((structure, stray_ml, cleaned_hd_mm, *errors_ml, n_missed, n_added))
+    return slices, causes
 
 
 def interior_of(segmentation: Segmentation, reference: LabelMap) -> Segmentation | None:

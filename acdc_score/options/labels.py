@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from acdc_score.core.findings import Note
 from acdc_score.core.keys import ALL, PHASES, SINGLE
 from acdc_score.core.labels import MOST_CODES, Labels, usual_structure
 from acdc_score.core.text import first_few
@@ -101,7 +102,7 @@ def parse_dataset(flag: str, value: Any) -> Dataset:
         for name, values in entries
         if name.casefold() not in ("background", "ignore")
     )
-    return Dataset(path.name, labels, note=f"In {path.name}, {mapping}.")
+    return Dataset(path.name, labels, note=Note("In {file}, {mapping}.", file=path.name, mapping=mapping))
 
 
 def _entries_of_nnunet(path: Path) -> tuple[list[tuple[str, list[int]]], list[int]]:

@@ -9,7 +9,7 @@ from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.core.text import finite_number
 from acdc_score.errors import UsageError
 from acdc_score.options.checks import texts
-from acdc_score.results.gates import ClinicalStatistic, Mean, Quantity, WorstPatient
+from acdc_score.options.quantities import ClinicalStatistic, Mean, Quantity, WorstPatient
 
 STATISTICS = ("corr", "bias", "abs_bias", "std", "mae", "loa_low", "loa_high", "within_5", "icc")
 _EVERY_MEASURE = f"{', '.join(MEASURES)}, and with no phase STRUCTURE_volume"
@@ -17,6 +17,8 @@ _PHASES = {phase.casefold(): phase for phase in (*PHASES, SINGLE, ALL)}
 
 
 class Limit(NamedTuple):
+    """One NAME=NUMBER of a gate, such as --min dice=0.9."""
+
     quantity: Quantity
     number: float
 
@@ -80,6 +82,7 @@ def _names_for(flag: str) -> tuple[Sequence[str], Sequence[str]]:
 
 
 def unknown_name(flag: str, name: str, structures: Sequence[str]) -> UsageError:
+    """The error for a name that a gate does not know. It lists the names that this flag takes."""
     metrics, statistics = _names_for(flag)
     forms = "METRIC[.STRUCTURE][.PHASE] or " if metrics else ""
     lines = [f"{flag} does not know the name {name!r}. A name is {forms}MEASURE.STATISTIC."]

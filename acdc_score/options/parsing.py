@@ -40,6 +40,8 @@ class _UnknownKeyword(UsageError, TypeError):
 
 
 class Declared(NamedTuple):
+    """One option, with the step that it belongs to and its panel in the help."""
+
     name: str
     step: str
     panel: str
@@ -67,6 +69,7 @@ _DECLARED = {
 
 
 def options_taken_by(taker: str) -> Iterator[Declared]:
+    """The options of one command or function, in the order of the help."""
     return (option for option in _DECLARED.values() if taker in option.declaration.takers.split())
 
 
@@ -107,6 +110,7 @@ def _refuse_contradictions(options: Options) -> None:
 
 
 def require_same_structures(reading: ReadingOptions) -> None:
+    """Raises `UsageError` unless --submission-labels names just the structures of the reference."""
     submitted, expected = reading.submission_labels, reading.reference_labels.structures
     if submitted and set(submitted.structures) != set(expected):
         raise UsageError(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from acdc_score.core.codes import ignorable_codes
 from acdc_score.core.keys import PHASES
-from acdc_score.core.labels import Labels
+from acdc_score.core.labels import Labels, Piece
 from acdc_score.core.measures import GROUPS
 from acdc_score.core.metrics import DEFAULT_METRICS, FURTHER_METRICS, METRICS
 from acdc_score.core.text import Word
@@ -41,17 +41,16 @@ class TableKind(Word):
 
 
 class Resampling(Word):
+    """The choices of --resample: how a map is fitted to the reference's grid."""
+
     EXTENT = "extent"
     WORLD = "world"
     CENTER = "center"
 
 
-class Piece(Word):
-    HEART = "heart"
-    STRUCTURE = "structure"
-
-
 class Ranking(Word):
+    """The choices of --ranking."""
+
     MEAN_RANK = "mean-rank"
     MEAN = "mean"
     MEDIAN = "median"
@@ -59,6 +58,8 @@ class Ranking(Word):
 
 
 class Aggregation(Word):
+    """The choices of --aggregate: how a patient's several predicted classes become one."""
+
     MAX_PROB = "max-prob"
     MAX_CLASS = "max-class"
     MEAN = "mean"

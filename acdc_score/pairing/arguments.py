@@ -9,6 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 from acdc_score.core.text import encodable, first_few, natural_order
 from acdc_score.errors import UsageError
+from acdc_score.formats.readers import volume_extension
+from acdc_score.formats.sources import TAR_ENDINGS, Source, list_source
+from acdc_score.formats.tables.sheets import is_table
 
 PathLike: TypeAlias = str | os.PathLike[str]
 RunPaths: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
@@ -18,6 +21,8 @@ _IsThere = Callable[[PathLike], bool]
 
 
 class Given(NamedTuple):
+    """A run as the command line gives it: a path, and perhaps a name and a method."""
+
     name: str | None
     path: Path
     method: str | None = None
@@ -30,6 +35,7 @@ class Given(NamedTuple):
 
 
 def existing(path: PathLike) -> Path:
+    """The path of a file or folder that exists. Raises `UsageError` for any other."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"Expected the path of a file or folder, not {path!r}.")
     if not os.path.exists(path):  # noqa: PTH110 - false for any path that cannot be used, where Path raises
@@ -100,6 +106,7 @@ def named_runs(paths: RunPaths, stem_of: Callable[[str], str]) -> dict[str, Give
 
 
 def require_rival(runs: Sequence[str], against: str | None) -> None:
+    """Raises `UsageError` if --against names none of the runs."""
     if against is not None and against not in runs:
         raise UsageError(f"--against names no run: got {against!r}, and the runs are {first_few(runs, 20)}.")
 
@@ -126,3 +133,31 @@ def expanded(argument: str) -> list[str]:
     if os.path.lexists(argument):
         return [argument]
     return sorted(glob.glob(argument), key=natural_order) or [argument]  # noqa: PTH207 - Path cannot glob itself
+
+
+def run_name_of(file: str) -> str:
+    """What a run that is one file is called: the file's name without its extension."""
+    ending = volume_extension(file) or next(
+        (ending for ending in TAR_ENDINGS if file.lower().endswith(ending)), ""
+    )
+    return file[: -len(ending)] if ending else Path(file).stem
+
+
+def open_submissions(paths: RunPaths) -> dict[str, Source]:
+    """The files of each run, by its name."""
+    sources = {}
+    for name, given in named_runs(paths, run_name_of).items():
+        sources[name] = list_source(given.path)
+        sources[name].method = given.method
+    return sources
+
+
+def holds_a_table(source: Source) -> bool:
+    """Whether a run is a table of volumes."""
+    return source.is_one_file and is_table(Path(source.entries[0].on_disk))
+
+
+def require_label_maps(sources: Mapping[str, Source], command: str) -> None:
+    """Raises `UsageError` if a run is a table of volumes."""
+    if tables := [run for run, source in sources.items() if holds_a_table(source)]:
+        raise UsageError(f"{tables[0]} is a table of volumes, and {command} needs label maps.")

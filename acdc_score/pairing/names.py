@@ -8,35 +8,43 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple
 
-from acdc_score.core.keys import ED, ES, PHASES, Case, patient_key, split_view
+from acdc_score.core.keys import ED, ES, PHASES, Scan
+from acdc_score.core.patients import Patient, subject_key, views_of, with_views
 from acdc_score.datasets.dataset import Names
-from acdc_score.formats.assembly import Part, Stored
+from acdc_score.formats.assembly import Stored
 from acdc_score.formats.readers import INFO_FILE, is_first_choice, volume_extension
-from acdc_score.formats.sources import Entry
+from acdc_score.formats.sources import Entry, FilePart
+
+NNUNET_FOLD = re.compile(r"(?:^|/)fold_([0-9]+)/validation/")
 
 
 class Kind(Enum):
+    """What a name's suffix says that the file holds."""
+
     PREDICTION = auto()
     SEGMENTATION = auto()
     BARE = auto()
-    TRUTH = auto()
+    REFERENCE = auto()
     IMAGE = auto()
 
 
 class Name(NamedTuple):
+    """What the path of one file says."""
+
     path: str
-    spelling: str  # of the patient, with the view if there is one
+    patient: Patient
     phase: str | int | None  # ED, ES or a frame's number
     kind: Kind
-    view: str = ""  # if a pattern gave it
     slice: int | None = None
     structure: str = ""
-    person: str = ""
-    aliases: tuple[str, ...] = ()  # what else its patient is called, as in DICOM
 
     @property
-    def patient(self) -> str:
-        return patient_key(self.spelling)
+    def scan(self) -> Scan:
+        return self.patient.scan
+
+    @property
+    def spelling(self) -> str:
+        return str(self.patient)
 
     @property
     def folder(self) -> str:
@@ -44,6 +52,7 @@ class Name(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
+        """Whether the file holds all slices and all structures."""
         return self.slice is None and not self.structure
 
 
@@ -53,18 +62,20 @@ class Naming(NamedTuple):
     pattern: str | None = None
     preset: Names = Names()
     folder_name: str = ""  # of the folder that the paths start in
-    given: Mapping[str, Name] = MappingProxyType({})  # by path, where more than the name tells
+    known: Mapping[str, Name] = MappingProxyType({})  # by path, where more than the name tells
+    views: tuple[str, ...] = ()  # that a name may end with, beside the preset's
+    stated_view: str | None = None  # by --view
 
 
 _KINDS = {
     "": Kind.BARE,
     "pred": Kind.PREDICTION,
-    "gt": Kind.TRUTH,
+    "gt": Kind.REFERENCE,
     **dict.fromkeys(("seg", "mask", "label"), Kind.SEGMENTATION),
     **dict.fromkeys(("img", "0000", "4d"), Kind.IMAGE),
 }
 _KINDS_WITHOUT_PHASE = _KINDS | {
-    **dict.fromkeys(("manual", "gd"), Kind.TRUTH),
+    **dict.fromkeys(("manual", "gd"), Kind.REFERENCE),
     "prediction": Kind.PREDICTION,
     **dict.fromkeys(("segmentation", "labels"), Kind.SEGMENTATION),
     **dict.fromkeys(("cine", "image"), Kind.IMAGE),
@@ -89,43 +100,47 @@ _SEQUENCE = re.compile(r"[24]CH_(half_)?sequence(_gt)?\.[a-z.]+\Z", _FLAGS)
 
 def parse_names(paths: Collection[str], naming: Naming) -> tuple[list[Name], list[str]]:
     """The names of the volumes that count, and the paths of those that the pattern does not match."""
+    names, unmatched = _of_first_choice(paths, naming)
+    views = (*views_of(name.patient for name in names), *naming.views, *naming.preset.views)
+    patients = with_views((name.patient for name in names), views, naming.stated_view)
+    return [name._replace(patient=patient) for name, patient in zip(names, patients, strict=True)], unmatched
+
+
+def _of_first_choice(paths: Collection[str], naming: Naming) -> tuple[list[Name], list[str]]:
+    """Files of the other formats count only where those of the first choice are all images."""
     beside_info = {posixpath.dirname(path) for path in paths if posixpath.basename(path).lower() == INFO_FILE}
     volumes = [
         path
         for path in paths
-        if volume_extension(path) and not _SEQUENCE.search(path) and path not in naming.given
+        if volume_extension(path) and not _SEQUENCE.search(path) and path not in naming.known
     ]
     first_choice = list(filter(is_first_choice, volumes))
-    names, unmatched = _parse(
-        first_choice, naming, beside_info, [naming.given[path] for path in paths if path in naming.given]
-    )
+    known = [naming.known[path] for path in paths if path in naming.known]
+    names, unmatched = _parse(first_choice, naming, beside_info, known)
     if len(first_choice) == len(volumes):
         return names, unmatched
     others, other_unmatched = _parse(
         [path for path in volumes if not is_first_choice(path)], naming, beside_info
     )
     # Slicer saves a segmentation beside the image that it was drawn on, under the same name.
-    drawn_on = {name.patient for name in others if volume_extension(name.path) == ".seg.nrrd"}
-    names = [
-        name._replace(kind=Kind.IMAGE)
-        if name.phase is None and name.kind == Kind.BARE and name.patient in drawn_on
-        else name
-        for name in names
-    ]
+    drawn_on = {name.scan for name in others if volume_extension(name.path) == ".seg.nrrd"}
+    for at, name in enumerate(names):
+        if name.phase is None and name.kind == Kind.BARE and name.scan in drawn_on:
+            names[at] = name._replace(kind=Kind.IMAGE)
     if any(name.kind != Kind.IMAGE for name in names):
         return names, unmatched
     return others + names, other_unmatched + unmatched
 
 
 def _parse(
-    paths: Sequence[str], naming: Naming, beside_info: Collection[str], given: Sequence[Name] = ()
+    paths: Sequence[str], naming: Naming, beside_info: Collection[str], known: Sequence[Name] = ()
 ) -> tuple[list[Name], list[str]]:
     unmatched = []
     if naming.pattern:
-        found = {path: by_pattern(path, naming.pattern, naming.folder_name) for path in paths}
-        names = [name for name in found.values() if name]
+        by_path = {path: by_pattern(path, naming.pattern, naming.folder_name) for path in paths}
+        names = [name for name in by_path.values() if name]
         unmatched = [
-            path for path in paths if not found[path] and _kind_by_ending(stem_of(path)) != Kind.IMAGE
+            path for path in paths if not by_path[path] and _kind_by_ending(stem_of(path)) != Kind.IMAGE
         ]
     else:
         names = _by_preset(paths, naming) or _by_usual_rules(paths)
@@ -137,23 +152,23 @@ def _parse(
         )
 
     names = [name._replace(kind=Kind.IMAGE) if is_image(name) else name for name in names]
-    names += given
+    names += known
     if naming.preset.is_reader:
-        chosen = set(
-            first_kind_present(names, ((Kind.PREDICTION, Kind.SEGMENTATION), (Kind.TRUTH,), (Kind.BARE,)))
-        )
-        names = [name._replace(kind=Kind.TRUTH if name in chosen else Kind.IMAGE) for name in names]
+        standings = (Kind.PREDICTION, Kind.SEGMENTATION), (Kind.REFERENCE,), (Kind.BARE,)
+        chosen = set(first_kind_present(names, standings))
+        names = [name._replace(kind=Kind.REFERENCE if name in chosen else Kind.IMAGE) for name in names]
     return names, unmatched
 
 
 def stem_of(path: str) -> str:
+    """The file's name without its folder and its extension."""
     return posixpath.basename(path[: len(path) - len(volume_extension(path))])
 
 
 def stem_and_slice(path: str) -> tuple[str, int | None]:
     stem = stem_of(path)
-    found = _SLICE.search(stem)
-    return (stem[: found.start()] + stem[found.end() :], int(found["number"])) if found else (stem, None)
+    match = _SLICE.search(stem)
+    return (stem[: match.start()] + stem[match.end() :], int(match["number"])) if match else (stem, None)
 
 
 def _by_usual_rules(paths: Sequence[str]) -> list[Name]:
@@ -165,84 +180,80 @@ def _by_usual_rules(paths: Sequence[str]) -> list[Name]:
 
 
 def parse_name(path: str) -> Name:
-    return _matched(path, _CASE_NAME) or _matched(path, _WITHOUT_PHASE) or Name(path, path, None, Kind.BARE)
+    """By the usual rules. A view stays part of the subject: only `parse_names` knows the views."""
+    return (
+        _matched(path, _CASE_NAME)
+        or _matched(path, _WITHOUT_PHASE)
+        or Name(path, Patient(path), None, Kind.BARE)
+    )
 
 
 def _matched(path: str, form: re.Pattern[str]) -> Name | None:
-    stem, number = stem_and_slice(path)
+    stem, slice_number = stem_and_slice(path)
     if (match := form.fullmatch(stem)) is None:
         return None
     phase = _parse_phase(match.groupdict().get("phase") or "")
-    return Name(
-        path,
-        match["patient"].strip(),
-        phase,
-        _KINDS_WITHOUT_PHASE[(match["suffix"] or "").lower()],
-        slice=number,
-    )
+    kind = _KINDS_WITHOUT_PHASE[(match["suffix"] or "").lower()]
+    return Name(path, Patient(match["patient"].strip()), phase, kind, slice_number)
 
 
 def _with_channels_told_apart(names: Sequence[Name]) -> list[Name]:
     """nnU-Net ends an image's name with its channel, `_0000`. But `case_0000` may be the first case."""
     numbered = {
-        name: found
+        name.path: match
         for name in names
-        if name.phase is None and (found := re.fullmatch(r"(.+)_(\d{4})", stem_of(name.path)))
+        if name.phase is None and (match := re.fullmatch(r"(.+)_(\d{4})", stem_of(name.path)))
     }
-    subjects = {name.patient for name in names if name.phase is None and name.kind != Kind.IMAGE}
-    n_siblings = Counter((name.folder, found[1]) for name, found in numbered.items())
+    subjects = {name.scan.subject for name in names if name.phase is None and name.kind != Kind.IMAGE}
+    n_siblings = Counter((posixpath.dirname(path), match[1]) for path, match in numbered.items())
 
     def told_apart(name: Name, base: str, number: str) -> Name:
-        is_channel = patient_key(base) in subjects or posixpath.basename(name.folder).lower().startswith(
+        is_channel = subject_key(base) in subjects or posixpath.basename(name.folder).lower().startswith(
             "images"
         )
         if is_channel or (number == "0000" and n_siblings[name.folder, base] == 1):
-            return name._replace(spelling=base, kind=Kind.IMAGE)
-        return name._replace(spelling=f"{base}_{number}", kind=Kind.BARE)
+            return name._replace(patient=Patient(base), kind=Kind.IMAGE)
+        return name._replace(patient=Patient(f"{base}_{number}"), kind=Kind.BARE)
 
-    return [told_apart(name, *numbered[name].groups()) if name in numbered else name for name in names]
+    return [
+        told_apart(name, *numbered[name.path].groups()) if name.path in numbered else name for name in names
+    ]
 
 
 def _by_preset(paths: Sequence[str], naming: Naming) -> list[Name]:
     for pattern in naming.preset.patterns:
-        found = (by_pattern(path, pattern, naming.folder_name, numbers_patients=False) for path in paths)
-        if names := [name for name in found if name]:
+        matches = (by_pattern(path, pattern, naming.folder_name, numbers_patients=False) for path in paths)
+        if names := [name for name in matches if name]:
             return names
     return []
 
 
 def by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: bool = True) -> Name | None:
-    stem, number = stem_and_slice(path)
+    """By a regular expression's groups. With `numbers_patients`, a bare number stands for patientNNN."""
+    stem, slice_number = stem_and_slice(path)
     texts = stem, stem_of(path), posixpath.basename(path), path, f"{folder_name}/{path}"
     matches = [match.groupdict("") for text in texts if (match := re.search(pattern, text, re.IGNORECASE))]
     for groups in sorted(matches, key=lambda groups: not groups.get("phase")):
-        phase, typed_slice = _parse_phase(groups.get("phase", "")), groups.get("slice", "")
+        subject, view, typed_slice = groups["patient"], groups.get("view", ""), groups.get("slice", "")
+        phase = _parse_phase(groups.get("phase", ""))
         if (
-            not groups["patient"]
+            not subject
             or (groups.get("phase") and phase is None)
             or not re.fullmatch("[0-9]{0,6}", typed_slice)
         ):
             continue
         # An ending that the pattern takes for one of its groups, as in `ED_0000`, is no suffix.
         kind = Kind.BARE if stem.endswith(tuple(filter(None, groups.values()))) else _kind_by_ending(stem)
-        subject, view = groups["patient"], groups.get("view", "")
-        spelling = f"{subject}_{view}" if view else numbered_patient(subject) if numbers_patients else subject
-        return Name(
-            path,
-            spelling,
-            phase,
-            kind,
-            view.upper(),
-            int(typed_slice) if typed_slice else number,
-            groups.get("structure", ""),
-            groups.get("person", ""),
-        )
+        subject = numbered_patient(subject) if numbers_patients and not view else subject
+        patient = Patient(subject, view.upper(), view and f"_{view}", person=groups.get("person", ""))
+        slice_number = int(typed_slice) if typed_slice else slice_number
+        return Name(path, patient, phase, kind, slice_number, groups.get("structure", ""))
     return None
 
 
 def numbered_patient(text: str) -> str:
     """A bare number stands for patientNNN."""
-    return patient_key("patient" + text) if text.isascii() and text.isdigit() else text
+    return subject_key("patient" + text) if text.isascii() and text.isdigit() else text
 
 
 def _kind_by_ending(stem: str) -> Kind:
@@ -257,25 +268,27 @@ def _parse_phase(text: str) -> str | int | None:
     return match[1].upper() if match[1] else int(match[2])
 
 
-def submitted_name(case: Case, spelling: str, view: str) -> str:
-    """In a challenge's own form. `view` is the one that its names carry."""
+def submitted_name(patient: Patient, phase: str, view: str) -> str:
+    """A case's file name in a challenge's own form. `view` is the one that the challenge's names carry."""
     if view:
-        return f"{split_view(spelling, [view.upper()])[0]}_{view}_{case.phase}.nii.gz"
-    return f"{case.patient if is_acdc_patient(case.patient) else spelling}_{case.phase}.nii.gz"
+        return f"{patient.subject if patient.view == view.upper() else patient}_{view}_{phase}.nii.gz"
+    return f"{patient.scan.subject if is_acdc_patient(patient.scan) else patient}_{phase}.nii.gz"
 
 
-def is_acdc_patient(key: str) -> bool:
-    return re.fullmatch(r"patient[0-9]+", key) is not None
+def is_acdc_patient(scan: Scan) -> bool:
+    """Whether it is named as ACDC names its patients."""
+    return not scan.view and re.fullmatch(r"patient[0-9]+", scan.subject) is not None
 
 
-def names_by_patient(names: Iterable[Name]) -> dict[str, list[Name]]:
-    grouped: dict[str, list[Name]] = {}
+def names_by_scan(names: Iterable[Name]) -> dict[Scan, list[Name]]:
+    grouped: dict[Scan, list[Name]] = {}
     for name in names:
-        grouped.setdefault(name.patient, []).append(name)
+        grouped.setdefault(name.scan, []).append(name)
     return grouped
 
 
 def first_kind_present(names: Sequence[Name], standings: Iterable[Collection[Kind]]) -> list[Name]:
+    """The names of the first of these groups of kinds that has any."""
     return next(
         (chosen for kinds in standings if (chosen := [name for name in names if name.kind in kinds])), []
     )
@@ -327,6 +340,7 @@ def _part_of(name: Name) -> tuple[int | None, str]:
 
 
 def stored_as(names: Iterable[Name], entries: Mapping[str, Entry], array: str | None) -> Stored:
+    """Where the label map lies that these files make up."""
     return Stored(
-        tuple(Part(entries[name.path], name.slice, name.structure.casefold()) for name in names), array
+        tuple(FilePart(entries[name.path], name.slice, name.structure.casefold()) for name in names), array
     )

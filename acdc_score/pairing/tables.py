@@ -1,38 +1,36 @@
-"""A table of volumes as a run or as the reference: which row is which patient."""
+"""A table of volumes as a run or as the reference: which row is which scan."""
 
 import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import PHASES, Case, Patient, case_order, find_patients, patient_key
-from acdc_score.core.measures import Values
-from acdc_score.core.text import first_few
+from acdc_score.core.keys import PHASES, Scan, by_subject, scans_with_volumes
+from acdc_score.core.patients import Patient, Patients, subject_key, with_views
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.sources import Source
 from acdc_score.formats.tables.sheets import SheetError
 from acdc_score.formats.tables.volume_table import VolumeRow, read_volume_table
+from acdc_score.options.parsing import Options
 from acdc_score.pairing.affixes import match_patients, on_affixes
-from acdc_score.pairing.reference import Reference
-from acdc_score.pairing.submission import Pairing
+from acdc_score.pairing.frames import Pairing, SubmittedScan
+from acdc_score.pairing.roster import ExpectedScan, Roster
 
 
-def _values_of(rows: dict[str, VolumeRow]) -> Values:
-    measures = dict.fromkeys(name for row in rows.values() for name in row.values)
-    return {name: {key: row.values.get(name, math.nan) for key, row in rows.items()} for name in measures}
-
-
-def reference_from_table(path: Path) -> Reference:
+def roster_of_table(path: Path, options: Options) -> Roster:
+    """A patient per row. Raises `UnusableReferenceError` for any row or cell that cannot be used."""
     try:
         table = read_volume_table(path)
     except SheetError as error:
         raise UnusableReferenceError(f"The reference cannot be used. {error}") from None
-    rows: dict[str, VolumeRow] = {}
-    for row in table.rows:
-        first = rows.setdefault(patient_key(row.patient), row)
-        grows = row.values.get("lv_esv", 0) > row.values.get("lv_edv", math.inf)
-        if first is not row:
+    names = (Patient(row.patient) for row in table.rows)
+    patients = with_views(names, options.reading.dataset.names.views, options.cases.view)
+    rows: dict[Scan, VolumeRow] = {}
+    for patient, row in zip(patients, table.rows, strict=True):
+        if (first := rows.setdefault(patient.scan, row)) is not row:
             fault = f"It has {row.patient} on rows {first.number} and {row.number}. Keep one row per patient."
-        elif grows:
+        elif row.values.get("lv_esv", 0) > row.values.get("lv_edv", math.inf):
             fault = f"In row {row.number} the LV is larger at ES than at ED. Correct it, or remove the row."
         elif row.faults:
             fault = str(row.faults[0])
@@ -41,52 +39,83 @@ def reference_from_table(path: Path) -> Reference:
         raise UnusableReferenceError(f"The reference {path.name} cannot be used. {fault}")
     if not rows:
         raise UnusableReferenceError(f"The reference {path.name} has no row of a patient.")
-    cases = sorted((Case(key, phase) for key in rows for phase in PHASES), key=case_order)
-    patients = {case.patient: Patient(rows[case.patient].patient) for case in cases}
-    notes = [str(table.note)]
-    return Reference(patients, dict.fromkeys(cases), notes=notes, values=_values_of(rows), path=path)
+    expected = [
+        ExpectedScan(patient, dict.fromkeys(PHASES), table_row=rows[patient.scan].values)
+        for patient in patients
+    ]
+    return Roster(expected, is_table=True, notes=[table.note], path=path)
 
 
-def pair_table(run: str, source: Source, reference: Reference) -> Pairing:
-    (entry,), known = source.entries, reference.patients
+def with_views_of_runs(roster: Roster, submitted: Iterable[Patient], stated_view: str | None) -> Roster:
+    """A table by subject expects each subject in the views that the runs have of it."""
+    viewed = Patients.of(patient for patient in submitted if patient.view_spelling)
+    if not viewed or any(patient.view_spelling for patient in roster.patients.values()):
+        return roster
+    by_view = {Scan("", scan.view): patient for scan, patient in viewed.items()}
+    expected, subjects = [], by_subject(viewed)
+    for row in roster.expected:
+        views = [Scan("", scan.view) for scan in subjects.get(row.patient.scan.subject, ())] or list(by_view)
+        with_row = _scans_of_row(views, stated_view)
+        for view in views:
+            patient = replace(row.patient, view=view.view, view_spelling=by_view[view].view_spelling)
+            expected.append(
+                replace(row, patient=patient, table_row=row.table_row if view in with_row else {})
+            )
+    return replace(roster, expected=expected)
+
+
+def _scans_of_row(scans: Sequence[Scan], stated_view: str | None) -> list[Scan]:
+    """Which of a subject's scans a row that names no view gives the volumes of."""
+    return scans_with_volumes([scan for scan in scans if scan.view == (stated_view or "").upper()] or scans)
+
+
+def pair_table(run: str, source: Source, known: Patients, stated_view: str | None) -> Pairing:
+    """Matches the rows of a run's table. A bad row or cell is a finding, and gives no value."""
+    (entry,), pairing = source.entries, Pairing(lacking=SubmittedScan(table_row={}))
     try:
         table = read_volume_table(Path(entry.on_disk), known)
     except SheetError as error:
-        seen, _, advice = str(error).removesuffix(".").rpartition(". ")
-        problem = Problem("unreadable-file", seen or advice, f"{advice}." if seen else "Correct the table.")
-        return Pairing(run, values={}, findings=[problem.at(run, file=entry.path)])
-    pairing = Pairing(run, notes=[str(table.note)])
-    keys = {row.patient: _key_of(row.patient, reference) for row in table.rows}
-    if not any(keys.values()) and (matched := match_patients(keys, known)):
-        keys = {typed: patient_key(patient.name) for typed, patient in matched.items()}
-        pairing.notes += [on_affixes(run, typed, matched[typed].name) for typed in list(matched)[:1]]
-    by_patient: dict[str, list[VolumeRow]] = {}
+        problem = error.problem.reworded(advice=error.problem.advice or "Correct the table.")
+        return replace(pairing, findings=[problem.at(run, file=entry.path)])
+    pairing.notes.append(table.note)
+    scans = {row.patient: _scans_named(row.patient, known) for row in table.rows}
+    if not any(scans.values()) and (matched := _matched_by_affixes(scans, known)):
+        scans = {typed: known.find(str(patient)) for typed, patient in matched.items()}
+        pairing.notes.append(on_affixes(run, *next(iter(matched.items()))))
+    rows: dict[Scan, list[VolumeRow]] = {}
     for row in table.rows:
-        by_patient.setdefault(keys[row.patient], []).append(row)
-    for row in by_patient.pop("", ()):
-        problem = Problem(
-            "unexpected-case", f"The reference has no {row.patient}, whom row {row.number} names"
-        )
-        pairing.findings.append(problem.at(run, row.patient, file=entry.path))
-    for key, rows in by_patient.items():
-        problems = rows[0].faults
-        if len(rows) > 1:
-            seen = f"Rows {first_few(row.number for row in rows)} give this patient"
-            problems, rows[:] = [Problem("duplicate-case", seen, "Keep one.")], [rows[0]._replace(values={})]
-        pairing.findings += [problem.at(run, known[key].name, file=entry.path) for problem in problems]
-    if not by_patient:
+        pairing.scans |= dict.fromkeys(scans[row.patient], pairing.lacking)
+        for scan in _scans_of_row(scans[row.patient], stated_view):
+            rows.setdefault(scan, []).append(row)
+        if not scans[row.patient]:
+            seen = "The reference has no {patient}, whom row {row} names"
+            problem = Problem("unexpected-case", seen, patient=Patient(row.patient), row=row.number)
+            pairing.findings.append(problem.at(run, Patient(row.patient), file=entry.path))
+    for scan, (row, *repeats) in rows.items():
+        problems, numbers = row.faults, [each.number for each in rows[scan]]
+        if repeats:
+            problems = [
+                Problem("duplicate-case", "Rows {rows:few} give this patient", "Keep one.", rows=numbers)
+            ]
+        else:
+            pairing.scans[scan] = SubmittedScan(table_row=row.values)
+        pairing.findings += [problem.at(run, known[scan], file=entry.path) for problem in problems]
+    if not rows:
         seen = (
-            f"None of its rows is a patient of the reference: saw {first_few(keys, 1)}, expected a name "
-            f"like {first_few((patient.name for patient in known.values()), 1)}"
+            "None of its rows is a patient of the reference: saw {saw:few 1}, "
+            "expected a name like {known:few 1}"
         )
-        pairing.findings = [Problem("no-cases", seen, "Name the patients as the reference does.").at(run)]
-    pairing.patients, pairing.values = (
-        set(by_patient),
-        _values_of({key: rows[0] for key, rows in by_patient.items()}),
-    )
+        advice, names = "Name the patients as the reference does.", list(map(str, known.values()))
+        pairing.findings = [Problem("no-cases", seen, advice, saw=list(scans), known=names).at(run)]
     return pairing
 
 
-def _key_of(typed: str, reference: Reference) -> str:
-    keys = find_patients(typed, reference.patients) or reference.keys_by_alias.get(patient_key(typed), [])
-    return keys[0] if len(keys) == 1 else ""
+def _scans_named(typed: str, known: Patients) -> list[Scan]:
+    """All views of the one subject that a cell names. An alias that several subjects share names none."""
+    scans = known.find(typed) or known.by_alias.get(subject_key(typed), [])
+    return scans if len(by_subject(scans)) == 1 else []
+
+
+def _matched_by_affixes(spellings: Collection[str], known: Patients) -> dict[str, Patient] | None:
+    subjects = Patients.of(Patient(patient.subject) for patient in known.values())
+    return match_patients(spellings, known) or match_patients(spellings, subjects)

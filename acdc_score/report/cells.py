@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.findings import taken_as_it_lies
+from acdc_score.core.keys import RunKey
 from acdc_score.core.metrics import HIGHER, METRICS, GeometricMean
 from acdc_score.core.text import first_few
 from acdc_score.report.exhibits import Cell, Column, Exhibit, interval, number
@@ -61,10 +62,10 @@ def name_column(cohort: Cohort) -> Column:
     return Column("Method" if cohort.methods else "Run", is_name=True)
 
 
-def stand_in(outcome: Outcome, run: str) -> str:
+def stand_in(outcome: Outcome, run: RunKey) -> str:
     """What to call a run where it alone is shown for its method."""
     name, runs = next(entrant for entrant in outcome.cohort_of(run).entrants.items() if run in entrant[1])
-    return f"{name}'s best run" if runs[1:] else name
+    return f"{name}'s best run" if runs[1:] else str(name)
 
 
 def caption(title: str, outcome: Outcome, cohort: Cohort, spread_over: str = "") -> str:
@@ -82,7 +83,7 @@ def in_cohort(outcome: Outcome, cohort: Cohort) -> str:
     return number if cohort.has_maps or not outcome.cohorts else f", from volumes alone{number}"
 
 
-def mean_cell(outcome: Outcome, run: str, of: GeometricMean, cohort: Cohort) -> Cell:
+def mean_cell(outcome: Outcome, run: RunKey, of: GeometricMean, cohort: Cohort) -> Cell:
     mean, style = outcome.means.get((run, *of)), NumberFormat.of(of.metric, outcome.display)
     if mean is None:
         return Cell("-", interval="-")
@@ -92,7 +93,7 @@ def mean_cell(outcome: Outcome, run: str, of: GeometricMean, cohort: Cohort) -> 
     )
 
 
-def mean_cells(outcome: Outcome, cohort: Cohort, of: GeometricMean) -> dict[str, Cell]:
+def mean_cells(outcome: Outcome, cohort: Cohort, of: GeometricMean) -> dict[RunKey, Cell]:
     """One column, by entrant."""
     if not cohort.methods:
         return {run: mean_cell(outcome, run, of, cohort) for run in cohort.runs}
@@ -106,11 +107,11 @@ def mean_cells(outcome: Outcome, cohort: Cohort, of: GeometricMean) -> dict[str,
     }
 
 
-def n_failed_in(outcome: Outcome, runs: Sequence[str], of: GeometricMean) -> int:
+def n_failed_in(outcome: Outcome, runs: Sequence[RunKey], of: GeometricMean) -> int:
     return sum(row.n_failed for run in runs if (row := outcome.means.get((run, *of))))
 
 
-def clinical_cell(outcome: Outcome, runs: Sequence[str], measure: str, statistic: str) -> Cell:
+def clinical_cell(outcome: Outcome, runs: Sequence[RunKey], measure: str, statistic: str) -> Cell:
     if not (rows := [row for run in runs if (row := outcome.agreement.get((run, measure)))]):
         return Cell("-", interval="-")
     style = STATISTICS[statistic]
@@ -130,7 +131,7 @@ def mean_of(values: Iterable[float]) -> float:
 
 def with_provisos(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
     """Under each table, what --ignore overruled and what --repair changed."""
-    runs, lines = outcome.results.manifest["runs"], []
+    runs, lines = outcome.manifest["runs"], []
     for key in ("ignored", "repaired"):
         alike: dict[tuple[str, ...], list[str]] = {}
         for name, run in runs.items():
@@ -139,7 +140,7 @@ def with_provisos(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
         for codes, names in alike.items():
             whose = "The input" if len(names) == len(runs) else first_few(names, 20)
             lines.append(
-                taken_as_it_lies(codes, whose)
+                str(taken_as_it_lies(codes, whose))
                 if key == "ignored"
                 else f"{whose} was repaired: {', '.join(codes)}."
             )

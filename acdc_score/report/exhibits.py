@@ -20,17 +20,23 @@ class Cell(NamedTuple):
 
 
 class Column(NamedTuple):
+    """The heading of one of an exhibit's columns."""
+
     title: str
     group: str = ""  # a heading over adjacent columns
     is_name: bool = False  # text, set to the left
 
 
 class Section(NamedTuple):
+    """Rows of an exhibit that stand under one heading."""
+
     rows: Sequence[Sequence[Cell]]
     heading: str = ""
 
 
 class Exhibit(NamedTuple):
+    """A table for people. It is built once, and rendered as text, Markdown, LaTeX or HTML."""
+
     title: str
     columns: Sequence[Column]
     sections: Sequence[Section]
@@ -90,16 +96,19 @@ class Exhibit(NamedTuple):
 
 
 def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def number(value: float | None, decimals: int, sign: str = "") -> str:
+    """A rounded number that is never "-0.0". A dash if it is undefined."""
     if value is None or math.isnan(value):
         return "-"
     return f"{round(value, decimals) + 0.0:{sign}.{decimals}f}"
 
 
 def interval(low: float | None, high: float | None, decimals: int) -> str:
+    """As in "0.8-0.9" or "-1.2 to 0.4". A dash if an end is undefined."""
     ends = number(low, decimals), number(high, decimals)
     if "-" in ends:
         return "-"
@@ -107,8 +116,10 @@ def interval(low: float | None, high: float | None, decimals: int) -> str:
 
 
 def p_value(p: float) -> str:
+    """With three decimals, or as "<0.001"."""
     return "<0.001" if p < 0.001 else number(p, 3)
 
 
 def texts(*values: object) -> list[Cell]:
+    """A row of plain cells."""
     return [Cell(str(value)) for value in values]

@@ -1,8 +1,6 @@
 """Findings for people: grouped by code, with a line for each cause and the advice said once."""
 
-import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.codes import ERROR, GATE_CODES
@@ -27,12 +25,21 @@ def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
     """Of one code. Those that many files or cases share stand together, and any other alone."""
     alike: dict[object, list[Finding]] = {}
     for at, finding in enumerate(findings):
-        said = finding.message.replace(finding.file or "\0", "").replace(finding.patient or "\0", "")
-        cause = re.sub(r"[0-9.,]+|E[DS]\b", "", said), bool(finding.run)
-        alike.setdefault(cause if finding.patient or finding.file else at, []).append(finding)
+        cause = (finding.problem.cause, bool(finding.run)) if finding.patient or finding.file else at
+        alike.setdefault(cause, []).append(finding)
     return [
-        part for own in alike.values() for part in ([own] if len(own) >= _MANY else [[each] for each in own])
+        part
+        for each in alike.values()
+        for part in ([each] if len(each) >= _MANY else [[one] for one in each])
     ]
+
+
+def by_code(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Errors first."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.severity, finding.code), []).append(finding)
+    return [groups[key] for key in sorted(groups)]
 
 
 def how_many(alike: Sequence[Finding], names_runs: bool) -> str:
@@ -44,45 +51,42 @@ def how_many(alike: Sequence[Finding], names_runs: bool) -> str:
 
 def grouped(findings: Sequence[Finding], names_runs: bool) -> list[Group]:
     """Errors first."""
-    by_code: dict[tuple[str, str], list[Finding]] = {}
-    for finding in findings:
-        by_code.setdefault((finding.severity, finding.code), []).append(finding)
     groups = []
-    for (severity, code), of_code in sorted(by_code.items()):
-        causes = by_cause(of_code)[: _MOST_GATE_LINES if code in GATE_CODES else _MOST_LINES]
-        advice = _shared_sentences([alike[0].message for alike in causes])
-        told = [
+    for of_code in by_code(findings):
+        first = of_code[0]
+        causes = by_cause(of_code)[: _MOST_GATE_LINES if first.code in GATE_CODES else _MOST_LINES]
+        is_shared = all(alike[0].problem.what_to_do == first.problem.what_to_do for alike in causes)
+        lines = [
             (f"{how_many(alike, names_runs)}, such as " if alike[1:] else "")
             + _place(alike[0], names_runs, len(alike) == 1)
-            + alike[0].message.removesuffix(advice).rstrip()
+            + (f"{alike[0].problem.what_was_seen}." if is_shared else str(alike[0].problem))
             for alike in causes
         ]
-        groups.append(Group(severity, code, len(of_code), told, len(of_code) - sum(map(len, causes)), advice))
+        n_untold, advice = len(of_code) - sum(map(len, causes)), first.problem.what_to_do if is_shared else ""
+        groups.append(Group(first.severity, first.code, len(of_code), lines, n_untold, advice))
     return groups
 
 
-def _shared_sentences(messages: Sequence[str]) -> str:
-    """Those that all messages end with. The first sentence of each says what was seen, and stays with it."""
-    from_the_end = zip(*(message.split(". ")[:0:-1] for message in messages), strict=False)
-    shared = [
-        first for first, *_ in itertools.takewhile(lambda sentences: len(set(sentences)) == 1, from_the_end)
-    ]
-    return ". ".join(reversed(shared))
+def case_of(finding: Finding) -> str:
+    """Its patient and its phase, as far as it has them."""
+    return f"{finding.patient or ''} {finding.phase}".strip()
+
+
+def file_of(finding: Finding) -> str:
+    """Its file, unless its message starts with that."""
+    return "" if finding.problem.what_was_seen.startswith(finding.file) else finding.file
 
 
 def _place(finding: Finding, names_runs: bool, says_whose: bool) -> str:
-    where = f"{finding.patient} {finding.phase}".strip()
-    if finding.file:
-        where = "" if finding.message.startswith(finding.file) else finding.file
-    run = finding.run if names_runs else ""
-    if finding.patient and not finding.run:
-        run = "reference"
+    run = "reference" if finding.patient and not finding.run else finding.run if names_runs else ""
+    where = file_of(finding) if finding.file else case_of(finding)
     return "".join(f"{part}: " for part in (run * says_whose, where) if part)
 
 
 def finding_lines(
     findings: Sequence[Finding], names_runs: bool, where_all_are: str, width: int
 ) -> Iterator[Line]:
+    """The findings as the console shows them."""
     for group in grouped(findings, names_runs):
         colour = "red" if group.severity == ERROR else "yellow"
         yield [Span(f"{group.severity} {group.code}", f"bold {colour}"), Span(f" ({group.total:,})")]
@@ -96,6 +100,7 @@ def finding_lines(
 
 
 def tally(findings: Sequence[Finding], ok: bool) -> str:
+    """As in "2 errors and 1 warning"."""
     n_errors = sum(finding.severity == ERROR for finding in findings)
     counts = [
         count_of(count, noun)

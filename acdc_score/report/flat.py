@@ -12,7 +12,7 @@ from acdc_score.core.table import Table
 from acdc_score.errors import UsageError
 from acdc_score.report.cells import STATISTICS, decimals_of, mean_of
 from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
-from acdc_score.results.views import VIEW
+from acdc_score.results.files import VIEW
 
 FLAT_TABLES = (
     "geometric",
@@ -27,6 +27,8 @@ _MOST_NOTEBOOK_ROWS = 30
 
 
 class Figure(NamedTuple):
+    """One number that a challenge platform gets, under a flat key."""
+
     key: str
     value: float
     decimals: int  # as the challenge's tables round it
@@ -37,6 +39,7 @@ class Figure(NamedTuple):
 
 
 def runs_in(tables: Mapping[str, Table[Any]]) -> list[str]:
+    """The names of the runs that these tables are about."""
     if "agreement" in tables:
         raise UsageError("These results are of pairs of readers, and have no run. Use their tables.")
     names = (
@@ -61,7 +64,16 @@ def flat_figures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]
 
 
 def _key(row: Mapping[str, Any], name: str) -> str:
-    return re.sub(r"\W", "_", f"{row[VIEW].lower()}_{name}" if row.get(VIEW) else name)
+    return flat_key(row.get(VIEW, ""), name)
+
+
+def flat_key(view: str, name: str) -> str:
+    """A figure's key, which starts with its view if there are several."""
+    return re.sub(r"\W", "_", f"{view.lower()}_{name}" if view else name)
+
+
+def _in_view(row: Mapping[str, Any], title: str) -> str:
+    return f"{row[VIEW]}: {title}" if row.get(VIEW) else title
 
 
 def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
@@ -75,7 +87,7 @@ def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Fi
                 float(row["mean"]),
                 decimals_of(mean.metric),
                 _MEANS,
-                " ".join(part for part in mean[1:] if part != ALL) or ALL,
+                _in_view(row, " ".join(part for part in mean[1:] if part != ALL) or ALL),
                 METRICS[mean.metric].heading,
             )
         if mean == GeometricMean("dice"):
@@ -90,7 +102,7 @@ def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Fi
                 float(row[name]),
                 decimals,
                 _CLINICAL,
-                f"{title} ({row['unit']})",
+                _in_view(row, f"{title} ({row['unit']})"),
                 style.heading,
                 style.scale,
             )
@@ -118,6 +130,7 @@ def _of_diagnoses(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure
 
 
 def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:
+    """The main tables of any results, as a notebook shows them."""
     if "agreement" in tables:
         yield _shown("agreement", tables["agreement"], lambda row: row["metric"] in CHALLENGE_METRICS)
     elif "measures" in tables:

@@ -4,32 +4,36 @@ import io
 import itertools
 import math
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.core.comparison import Comparison
-from acdc_score.core.findings import Refusal
-from acdc_score.core.keys import Case
+from acdc_score.core.keys import REFERENCE, Key, Scan
+from acdc_score.core.labels import Piece
 from acdc_score.core.metrics import METRICS
+from acdc_score.core.probabilities import Probabilities
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.volumes import Header
 from acdc_score.geometry.distances import farthest_voxel
-from acdc_score.geometry.grids import Box, Grid, LabelMap, box_round, cropped_map, occupied_box
+from acdc_score.geometry.grids import Box, Grid, LabelMap, blank_map, box_round, cropped_map, occupied_box
 from acdc_score.geometry.overlap import overlaps_by_slice
 from acdc_score.loading.maps import read_image
-from acdc_score.loading.studies import Handling, LoadedCase, RunCase, load_run, load_truths
-from acdc_score.measures.alone import as_own_truth
+from acdc_score.loading.studies import StudyLoader
+from acdc_score.loading.study import Case
 from acdc_score.measures.slices import part_of_heart, positions
-from acdc_score.options.steps import Piece, ReadingOptions
-from acdc_score.pairing.planning import PatientTask, Plan
+from acdc_score.options.steps import ReadingOptions
+from acdc_score.pairing.planning import Plan, StudyTask
 from acdc_score.parallel import process_count, run_tasks
+from acdc_score.pipeline.examining import Handlings
+from acdc_score.pipeline.resolving import Resolution
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import (
+    MOST_LISTED,
     MOST_PICTURED_RUNS,
     MOST_VIEWER_MB,
     CasePicture,
@@ -51,147 +55,119 @@ _UNCERTAINTY_LEVELS = 7
 
 
 class DrawingTask(NamedTuple):
-    """One patient with the runs to draw, and the cases to draw, each with its MRI or None."""
+    """Some cases of one subject, and how each run that is drawn reads them."""
 
-    task: PatientTask
-    images: Mapping[Case, Any]
-    handlings: Mapping[RunCase, Handling]
+    task: StudyTask
+    cases: Sequence[Key]
+    handlings: Handlings
 
-    @classmethod
-    def of(
-        cls,
-        plan: Plan,
-        task: PatientTask,
-        runs: Sequence[str],
-        cases: Sequence[Case],
-        handlings: Mapping[RunCase, Handling],
-    ) -> "DrawingTask":
-        predictions = {run: task.predictions[run] for run in runs if run in task.predictions}
-        return cls(
-            replace(task, predictions=predictions),
-            {case: plan.reference.images.get(case) for case in cases if case.phase in plan.phases},
-            {key: handlings[key] for key in task.keys if key in handlings},
-        )
+
+def drawing_tasks(
+    groups: Iterable[Sequence[Key]], runs: Sequence[str], plan: Plan, resolution: Resolution
+) -> list[DrawingTask]:
+    """One for each group of cases, which are all of one subject."""
+    tasks = {task.subject: replace(task, groups=()) for task in plan.tasks}
+    return [
+        DrawingTask(tasks[keys[0].subject], keys, resolution.handlings_of(keys[0].subject, runs))
+        for keys in groups
+    ]
 
 
 @dataclass(frozen=True)
 class SliceRenderer:
-    """It can be sent to another process."""
+    """Reads cases, and makes their pictures. It can be sent to another process."""
 
     reading: ReadingOptions
     is_compact: bool  # the MRI as a small JPEG, rather than pixel for pixel
 
     def __call__(self, drawing: DrawingTask) -> list[CasePicture]:
-        task, images, handlings = drawing
-        truths = load_truths(task, self.reading)
-        runs = {run: load_run(run, task, truths, self.reading, handlings) for run in task.predictions}
-        pictures = []
-        for case, image in images.items():
-            loaded = {run: own[case] for run, own in runs.items()}
-            if (reference := truths[case].segmentation) is None:
-                loaded = self._on_one_grid(loaded)
-            if loaded:
-                grid = next(iter(loaded.values())).pair.reference.grid
-                mri = None if image is None else read_image(image, grid)
-                pictures.append(
-                    self.picture(task.patient.name, case.phase, loaded, mri, reference is not None)
-                )
-        return pictures
+        loader = StudyLoader(drawing.task, self.reading)
+        studies = {run: loader.load_run(run, handlings) for run, handlings in drawing.handlings.items()}
+        by_key = (
+            {run: Case(key, each, loader.reference) for run, each in studies.items() if key in each.maps}
+            for key in drawing.cases
+        )
+        return list(filter(None, map(self.picture, by_key)))
 
-    def _on_one_grid(self, loaded: Mapping[str, LoadedCase]) -> dict[str, LoadedCase]:
-        """Without a reference, the first map that was read gives the grid and the crop."""
-        with suppress(Refusal):
-            if first := next(
-                filter(None, (as_own_truth(own, self.reading) for own in loaded.values())), None
-            ):
-                shape = first.grid and first.grid.shape
-                return {
-                    run: replace(own, truth=first)
-                    for run, own in loaded.items()
-                    if not own.prediction or own.prediction.grid.shape == shape
-                }
-        return {}
-
-    def picture(
-        self,
-        patient: str,
-        phase: str,
-        loaded: Mapping[str, LoadedCase],
-        mri: NDArray[Any] | None,
-        has_reference: bool,
-    ) -> CasePicture:
-        reference = next(iter(loaded.values())).pair.reference
-        axes = _axes_to_draw(reference.grid)
-        reference = _turned(reference if has_reference else reference.largest_kept(Piece.HEART), axes)
-        predictions = {run: _turned(own.pair.prediction, axes) for run, own in loaded.items()}
-        grid = reference.grid
-        pixel_size = _voxel_size(grid)[:2]
-        heart = _crop_round([reference.labels.box] if reference.labels.codes.size else [], grid)
+    def picture(self, cases: Mapping[str, Case]) -> CasePicture | None:
+        """Of one case in these runs. Without labels, the first readable map gives the grid and the crop."""
+        if not (first := next((case for case in cases.values() if case.reference or case.prediction), None)):
+            return None
+        frame = first.reference or (first.prediction and first.prediction.largest_kept(Piece.HEART))
+        assert frame
+        axes, image = _axes_to_draw(frame.grid), first.reference_map.image or first.run_map.image
+        mri, blank = image and read_image(image, frame.grid), frame.with_labels(blank_map(frame.grid))
+        drawn = {run: case.judged or blank for run, case in cases.items()}
+        predictions = {
+            run: _turned(each, axes) for run, each in drawn.items() if each.grid.shape == frame.grid.shape
+        }
+        frame = _turned(frame, axes)
+        grid, labels = frame.grid, frame.labels
+        heart = _crop_round([labels.box] if labels.codes.size else [], grid)
         greys = None if mri is None else _Greys(mri.transpose(axes), heart, self.is_compact)
         slices, crops = [], {run: dict[int, Crop]() for run in predictions}
-        for number, part in _from_base_to_apex(reference.labels):
-            boxes = {run: _box_in_slice(drawn.labels, number) for run, drawn in predictions.items()}
-            crop = _widened(heart, reference.labels, list(filter(None, boxes.values())))
+        for number, part in _from_base_to_apex(labels):
+            boxes = {run: _box_in_slice(each.labels, number) for run, each in predictions.items()}
+            crop = _widened(heart, labels, list(filter(None, boxes.values())))
             slices.append(SlicePicture(number, part, crop, greys.encoded(crop, number) if greys else None))
             for run, box in boxes.items():
-                crops[run][number] = _widened(heart, reference.labels, [box] if box else []).within(crop)
+                crops[run][number] = _widened(heart, labels, [box] if box else []).within(crop)
         runs = []
         for run, prediction in predictions.items():
-            pair = Comparison(prediction, reference)
-            dice, farthest = (_slice_dice(pair), list(_farthest(pair))) if has_reference else ({}, [])
-            doubt = _uncertainty(loaded[run], axes)
-            runs.append(
-                RunPicture(run, _layer(prediction), loaded[run].unread, dice, farthest, crops[run], doubt)
-            )
-        layer = _layer(reference) if has_reference else None
+            pair, loaded = Comparison(prediction, frame), cases[run].run_map
+            dice, farthest = (_slice_dice(pair), list(_farthest(pair))) if first.reference else ({}, [])
+            doubt = _uncertainty(loaded.probabilities, axes)
+            runs.append(RunPicture(run, _layer(prediction), loaded.unread, dice, farthest, crops[run], doubt))
+        place, layer = (first.patient, first.key.phase), _layer(frame) if first.reference else None
         return CasePicture(
-            patient, phase, reference.structures, pixel_size, grid.has_spacing, heart, slices, layer, runs
+            *place, frame.structures, _voxel_size(grid)[:2], grid.has_spacing, heart, slices, layer, runs
         )
 
 
-def _uncertainty(loaded: LoadedCase, axes: tuple[int, ...]) -> Layer | None:
-    if loaded.probabilities is None:
+def _uncertainty(probabilities: Probabilities | None, axes: tuple[int, ...]) -> Layer | None:
+    if probabilities is None:
         return None
     # Few levels keep the page small.
-    levels = (
-        (loaded.probabilities.entropy_bits() * _UNCERTAINTY_LEVELS + 0.25).astype(np.uint8).transpose(axes)
-    )
-    found = cropped_map(levels * np.uint8(255 // _UNCERTAINTY_LEVELS), Header.of_array(levels.shape).grid)
-    return Layer(found.corner, found.codes.shape, zlib.compress(found.codes.tobytes("F"), 4), ())
+    levels = (probabilities.entropy_bits() * _UNCERTAINTY_LEVELS + 0.25).astype(np.uint8).transpose(axes)
+    shades = cropped_map(levels * np.uint8(255 // _UNCERTAINTY_LEVELS), Header.of_array(levels.shape).grid)
+    return Layer(shades.corner, shades.codes.shape, zlib.compress(shades.codes.tobytes("F"), 4), ())
 
 
-def pictures_for_report(
-    outcome: Outcome, plan: Plan, handlings: Mapping[RunCase, Handling], jobs: int | None
-) -> Pictures:
-    """The worst patients first. A method is drawn by its best run."""
-    firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values()]
-    wholes = list(dict.fromkeys(outcome.runs[run].whole for run in firsts[:MOST_PICTURED_RUNS]))
-    runs = [run for run in outcome.ranked_runs if outcome.runs[run].whole in wholes]
-    return pictures_of(_worst_first(outcome, runs), wholes, plan, handlings, jobs)
-
-
-def pictures_of(
-    patients: Sequence[str],
-    runs: Sequence[str],
-    plan: Plan,
-    handlings: Mapping[RunCase, Handling],
-    jobs: int | None,
-) -> Pictures:
-    """In this order, for as long as the page has room."""
-    tasks = {task.patient.name: task for task in plan.tasks}
-    drawings = [
-        DrawingTask.of(plan, tasks[name], runs, list(tasks[name].references), handlings) for name in patients
-    ]
-    cases: dict[tuple[str, str], CasePicture] = {}
+def pictures_for_report(outcome: Outcome, plan: Plan, resolution: Resolution, jobs: int | None) -> Pictures:
+    """The worst or the most doubtful patients first, for as long as the page has room."""
+    runs, scans = _worst_first(outcome) if outcome.reference.cases else _most_doubtful_first(outcome)
+    known = resolution.cases_of(REFERENCE)
+    groups = ([scan.at(phase) for phase in plan.phases if scan.at(phase) in known] for scan in scans)
+    drawings = drawing_tasks(groups, runs, plan, resolution)
+    cases: dict[Key, CasePicture] = {}
     room_bytes = MOST_VIEWER_MB * 1_000_000
     for n_done, pictures in enumerate(
         _rendered(drawings, SliceRenderer(plan.reading, is_compact=True), jobs)
     ):
-        room_bytes -= sum(map(_bytes_in_page, pictures))
-        if room_bytes < 0:
+        if (room_bytes := room_bytes - sum(map(_bytes_in_page, pictures))) < 0:
             return Pictures(cases, len(drawings) - n_done)
-        cases |= {(picture.patient, picture.phase): picture for picture in pictures}
+        cases |= {picture.patient.scan.at(picture.phase): picture for picture in pictures}
     return Pictures(cases)
+
+
+def _worst_first(outcome: Outcome) -> tuple[list[str], list[Scan]]:
+    """The leading runs, and their patients, each at its worst place by Dice or a ranked metric."""
+    # A method is drawn by its best run.
+    firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values()]
+    names = list(dict.fromkeys(run.name for run in firsts[:MOST_PICTURED_RUNS]))
+    runs = [outcome.runs[run] for run in outcome.ranked_runs if run.name in names]
+    places = {scan: len(outcome.patients) for run in runs for scan in run.scans}
+    for metric, run in itertools.product(("dice", *outcome.ranked_metrics), runs):
+        means = run.counted.patient_means(metric)
+        for place, scan in enumerate(sorted(means, key=lambda scan: METRICS[metric].better * means[scan])):
+            places[scan] = min(place, places[scan])
+    return names, sorted(places, key=places.__getitem__)
+
+
+def _most_doubtful_first(outcome: Outcome) -> tuple[list[str], list[Scan]]:
+    runs = [key for key, run in outcome.runs.items() if run.has_maps][:MOST_PICTURED_RUNS]
+    rows = sorted(outcome.rows("review", runs), key=attrgetter("rank"))
+    return [run.name for run in runs], list(dict.fromkeys(row.patient.scan for row in rows))[:MOST_LISTED]
 
 
 def _rendered(
@@ -199,35 +175,17 @@ def _rendered(
 ) -> Iterator[list[CasePicture]]:
     for start in range(0, len(drawings), _PATIENTS_AT_A_TIME):
         batch = drawings[start : start + _PATIENTS_AT_A_TIME]
-        n_predictions = sum(len(drawing.images) * len(drawing.task.predictions) for drawing in batch)
+        n_predictions = sum(len(drawing.cases) * len(drawing.handlings) for drawing in batch)
         processes = process_count(jobs, n_predictions * _COST_IN_PLAIN_CASES)
         yield from run_tasks(renderer, batch, processes)
 
 
-def _worst_first(outcome: Outcome, runs: Sequence[str]) -> list[str]:
-    """Each patient takes its worst place by any run's mean of Dice or of a ranked metric."""
-    places = {
-        outcome.patients[case.patient].name: len(outcome.patients)
-        for run in runs
-        for case in outcome.runs[run].scores.cases
-    }
-    for metric, run in itertools.product(("dice", *outcome.ranked_metrics), runs):
-        means = outcome.runs[run].counted.patient_means(metric)
-        for place, key in enumerate(sorted(means, key=lambda key: METRICS[metric].better * means[key])):
-            name = outcome.patients[key].name
-            places[name] = min(place, places[name])
-    return sorted(places, key=places.__getitem__)
-
-
 def _bytes_in_page(picture: CasePicture) -> int:
-    layers = list(
-        filter(
-            None,
-            [picture.reference, *(layer for run in picture.runs for layer in (run.layer, run.uncertainty))],
-        )
+    of_runs = (layer for run in picture.runs for layer in (run.layer, run.uncertainty))
+    layers = [layer for layer in (picture.reference, *of_runs) if layer]
+    packed = sum(len(layer.deflated) for layer in layers) + sum(
+        len(shown.image or b"") for shown in picture.slices
     )
-    packed = sum(len(layer.deflated) for layer in layers)
-    packed += sum(len(shown.image or b"") for shown in picture.slices)
     return packed * 4 // 3 + len(layers) * len(picture.slices) * _CAPTION_BYTES  # as base64
 
 

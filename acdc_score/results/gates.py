@@ -1,56 +1,42 @@
-"""What a gate can name, and how it turned out."""
+"""How the gates have turned out."""
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from acdc_score.core.metrics import GeometricMean
+from acdc_score.core.findings import Finding
+from acdc_score.core.keys import RunKey
+from acdc_score.core.patients import Patient
+from acdc_score.options.quantities import Mean, Quantity
 
-
-class ClinicalStatistic(NamedTuple):
-    measure: str
-    statistic: str
-
-    def __str__(self) -> str:
-        return ".".join(self)
-
-
-class WorstPatient(NamedTuple):
-    """The patient whose own mean, or own absolute error, has got worse by most."""
-
-    of: GeometricMean | ClinicalStatistic
-
-    def __str__(self) -> str:
-        return f"patient.{self.of.measure if isinstance(self.of, ClinicalStatistic) else self.of}"
-
-
-Mean: TypeAlias = GeometricMean | ClinicalStatistic
-Quantity: TypeAlias = Mean | WorstPatient
 NEW_FAILURES = "new_failures"
 MIN, MAX, MARGIN = "min", "max", "margin"
 
 
-def mean_behind(quantity: Quantity) -> Mean:
-    return quantity.of if isinstance(quantity, WorstPatient) else quantity
-
-
 class Gate(NamedTuple):
-    run: str
+    """One limit or margin, and how a run has fared with it."""
+
+    run: RunKey
     kind: str  # MIN, MAX or MARGIN
     quantity: Quantity | str
     value: float  # of a margin: by how much the run is worse
     limit: float
-    passed: bool
+    findings: Sequence[Finding] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.findings
 
 
 class Change(NamedTuple):
-    """Of one mean, from the baseline."""
+    """The change in one mean since the baseline."""
 
-    run: str
+    run: RunKey
     quantity: Mean
     baseline: float
     value: float
     ci_low: float  # of the change
     ci_high: float
-    by_patient: dict[str, float]  # each one's own change, by name
+    by_patient: dict[Patient, float]
     n_failed: int = 0  # that could flatter it
 
     @property

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.arrays import Codes
-from acdc_score.core.keys import SINGLE, Status
+from acdc_score.core.keys import SINGLE, Key, Status
+from acdc_score.core.patients import Patient
 
 MOST_PICTURED_RUNS = 4  # the leading ones, which the report shows in detail
+MOST_LISTED = 200  # of the patients to review, in a page or a document
 MOST_VIEWER_MB = 8  # of the page
 
 
@@ -52,6 +54,8 @@ class Layer(NamedTuple):
 
 
 class RunPicture(NamedTuple):
+    """What one run draws in one case."""
+
     run: str
     layer: Layer
     unread: Status | None  # why the layer is blank, if its file is missing or invalid
@@ -62,6 +66,8 @@ class RunPicture(NamedTuple):
 
 
 class SlicePicture(NamedTuple):
+    """One slice of a case, with its part of the MRI."""
+
     number: int  # as in slices.csv
     part: str  # base, middle or apex; empty where the case has none
     crop: Crop  # it holds the heart, and all that any run draws in this slice
@@ -69,7 +75,9 @@ class SlicePicture(NamedTuple):
 
 
 class CasePicture(NamedTuple):
-    patient: str
+    """All that is needed to draw one case, for the reference and some runs."""
+
+    patient: Patient
     phase: str
     structures: Sequence[str]
     pixel_size: tuple[float, ...]  # x and y: in mm, or 1 without a voxel size
@@ -81,14 +89,14 @@ class CasePicture(NamedTuple):
 
     @property
     def title(self) -> str:
-        return self.patient if self.phase == SINGLE else f"{self.patient} {self.phase}"
+        return str(self.patient) if self.phase == SINGLE else f"{self.patient} {self.phase}"
 
 
 @dataclass(frozen=True)
 class Pictures:
     """What the report can draw of a scoring's cases. `compare` reads no image, so it has none."""
 
-    cases: Mapping[tuple[str, str], CasePicture] = field(default_factory=dict)  # by patient's name and phase
+    cases: Mapping[Key, CasePicture] = field(default_factory=dict)
     n_patients_left_out: int = 0  # for lack of room
 
     @property

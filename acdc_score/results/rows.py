@@ -2,20 +2,25 @@
 
 from typing import Any, NamedTuple
 
+from acdc_score.core.keys import RunKey
+from acdc_score.core.patients import Patient
+
 
 class CaseStart(NamedTuple):
     """The start of a row of cases.csv and interior.csv. One number per metric follows."""
 
-    run: str
-    patient: str
+    run: RunKey
+    patient: Patient
     phase: str
     structure: str
     status: str
 
 
 class PatientRow(NamedTuple):
-    run: str
-    patient: str
+    """One clinical measure of one patient, on both sides."""
+
+    run: RunKey
+    patient: Patient
     group: str
     measure: str
     unit: str
@@ -25,7 +30,9 @@ class PatientRow(NamedTuple):
 
 
 class GeometricRow(NamedTuple):
-    run: str
+    """The mean of one metric, with its spread and its interval."""
+
+    run: RunKey
     structure: str
     phase: str
     metric: str
@@ -43,7 +50,9 @@ class GeometricRow(NamedTuple):
 
 
 class DetectionRow(NamedTuple):
-    run: str
+    """How often a structure that only some cases have is found."""
+
+    run: RunKey
     structure: str
     n_found: int
     n_missed: int
@@ -52,7 +61,9 @@ class DetectionRow(NamedTuple):
 
 
 class ClinicalRow(NamedTuple):
-    run: str
+    """The agreement of one clinical measure over the patients."""
+
+    run: RunKey
     measure: str
     unit: str
     n: int
@@ -76,8 +87,10 @@ class ClinicalRow(NamedTuple):
 
 
 class ReclassifiedRow(NamedTuple):
-    run: str
-    patient: str
+    """A patient whom the two sides put on either side of a threshold."""
+
+    run: RunKey
+    patient: Patient
     measure: str
     threshold: float
     reference: float
@@ -85,7 +98,9 @@ class ReclassifiedRow(NamedTuple):
 
 
 class ClinicalBreakdownRow(NamedTuple):
-    run: str
+    """The agreement of one clinical measure in one group of patients."""
+
+    run: RunKey
     by: str
     level: str
     measure: str
@@ -96,7 +111,9 @@ class ClinicalBreakdownRow(NamedTuple):
 
 
 class MethodRow(NamedTuple):
-    method: str
+    """The mean and the spread of a metric over one method's runs."""
+
+    method: RunKey
     structure: str
     metric: str
     n_runs: int
@@ -105,10 +122,12 @@ class MethodRow(NamedTuple):
 
 
 class MethodPairRow(NamedTuple):
+    """A test between two methods."""
+
     metric: str
     structure: str
-    method_a: str
-    method_b: str
+    method_a: RunKey
+    method_b: RunKey
     difference: float
     ci_low: float
     ci_high: float
@@ -117,14 +136,18 @@ class MethodPairRow(NamedTuple):
 
 
 class RankingRow(NamedTuple):
-    run: str
+    """A run's rank under one rule."""
+
+    run: RunKey
     rule: str
     rank: int
 
 
 class AgreementRow(NamedTuple):
-    a: str
-    b: str
+    """The mean of one metric between two readers."""
+
+    a: RunKey
+    b: RunKey
     structure: str
     phase: str
     metric: str
@@ -134,8 +157,10 @@ class AgreementRow(NamedTuple):
 
 
 class ClinicalAgreementRow(NamedTuple):
-    a: str
-    b: str
+    """The agreement of one clinical measure between two readers."""
+
+    a: RunKey
+    b: RunKey
     measure: str
     unit: str
     n: int
@@ -152,7 +177,7 @@ class LeaderboardStart(NamedTuple):
     """The start of a row of leaderboard.csv. The numbers of the challenge's tables follow."""
 
     rank: int
-    run: str
+    run: RunKey
     cohort: int
     signature: str
     n_cases: int
@@ -165,10 +190,12 @@ class LeaderboardStart(NamedTuple):
 
 
 class PairRow(NamedTuple):
+    """A paired test between two runs."""
+
     metric: str
     structure: str
-    run_a: str
-    run_b: str
+    run_a: RunKey
+    run_b: RunKey
     n: int
     difference: float
     ci_low: float
@@ -181,8 +208,10 @@ class PairRow(NamedTuple):
 
 
 class SliceRow(NamedTuple):
-    run: str
-    patient: str
+    """One structure in one slice."""
+
+    run: RunKey
+    patient: Patient
     phase: str
     structure: str
     slice: int
@@ -193,8 +222,10 @@ class SliceRow(NamedTuple):
 
 
 class CauseRow(NamedTuple):
-    run: str
-    patient: str
+    """Where the error of one structure in one case lies."""
+
+    run: RunKey
+    patient: Patient
     phase: str
     structure: str
     stray_ml: float
@@ -207,8 +238,10 @@ class CauseRow(NamedTuple):
 
 
 class FaultRow(NamedTuple):
-    run: str
-    patient: str
+    """An anatomical fault in one slice."""
+
+    run: RunKey
+    patient: Patient
     phase: str
     slice: int
     fault: str
@@ -216,7 +249,9 @@ class FaultRow(NamedTuple):
 
 
 class BreakdownRow(NamedTuple):
-    run: str
+    """The mean of one metric in one group of patients."""
+
+    run: RunKey
     by: str
     level: str
     structure: str
@@ -230,7 +265,9 @@ class BreakdownRow(NamedTuple):
 
 
 class LevelRow(NamedTuple):
-    run: str
+    """Mean Dice by one way of averaging."""
+
+    run: RunKey
     structure: str
     level: str
     n: int
@@ -239,8 +276,10 @@ class LevelRow(NamedTuple):
 
 
 class SegmentRow(NamedTuple):
-    run: str
-    patient: str
+    """The wall's thickness in one AHA segment, in mm."""
+
+    run: RunKey
+    patient: Patient
     phase: str
     segment: int
     value: float
@@ -248,8 +287,10 @@ class SegmentRow(NamedTuple):
 
 
 class FrameRow(NamedTuple):
-    run: str
-    patient: str
+    """One structure in one frame of a cine."""
+
+    run: RunKey
+    patient: Patient
     frame: int
     structure: str
     dice: float
@@ -259,7 +300,9 @@ class FrameRow(NamedTuple):
 
 
 class AcceptanceRow(NamedTuple):
-    run: str
+    """The verdict on one tolerance."""
+
+    run: RunKey
     measure: str
     statistic: str
     limit: float
@@ -273,18 +316,20 @@ class AcceptanceRow(NamedTuple):
 class ReaderCaseStart(NamedTuple):
     """The start of a row of agreement's cases.csv. One number per metric follows."""
 
-    a: str
-    b: str
-    patient: str
+    a: RunKey
+    b: RunKey
+    patient: Patient
     phase: str
     structure: str
     status: str
 
 
 class ReaderPatientRow(NamedTuple):
-    a: str
-    b: str
-    patient: str
+    """One clinical measure of one patient, by two readers."""
+
+    a: RunKey
+    b: RunKey
+    patient: Patient
     measure: str
     unit: str
     value_a: float
@@ -292,7 +337,9 @@ class ReaderPatientRow(NamedTuple):
 
 
 class GateRow(NamedTuple):
-    run: str
+    """One gate, and whether it is passed."""
+
+    run: RunKey
     gate: str
     name: str
     value: float
@@ -301,7 +348,9 @@ class GateRow(NamedTuple):
 
 
 class MeanChangeRow(NamedTuple):
-    run: str
+    """The change in one mean since the baseline."""
+
+    run: RunKey
     name: str
     baseline: float
     value: float
@@ -311,8 +360,10 @@ class MeanChangeRow(NamedTuple):
 
 
 class ChangeRow(NamedTuple):
-    run: str
-    patient: str
+    """The change in one value since the baseline."""
+
+    run: RunKey
+    patient: Patient
     phase: str
     structure: str
     metric: str
@@ -322,21 +373,27 @@ class ChangeRow(NamedTuple):
 
 
 class MethodRankingRow(NamedTuple):
-    method: str
+    """A method's rank under one rule."""
+
+    method: RunKey
     rule: str
     rank: int
 
 
 class ReviewRow(NamedTuple):
-    run: str
+    """A patient's place in the order of review."""
+
+    run: RunKey
     rank: int
-    patient: str
+    patient: Patient
     risk: float
     reasons: str
 
 
 class ReviewQualityRow(NamedTuple):
-    run: str
+    """How well the order of review finds one kind of error."""
+
+    run: RunKey
     error: str
     n: int
     spearman: float
@@ -346,8 +403,10 @@ class ReviewQualityRow(NamedTuple):
 
 
 class ReliabilityRow(NamedTuple):
-    run: str
-    patient: str
+    """One bin of probability, for one structure in one case."""
+
+    run: RunKey
+    patient: Patient
     phase: str
     structure: str
     bin: int
@@ -359,20 +418,24 @@ class ReliabilityRow(NamedTuple):
 class MeasuresStart(NamedTuple):
     """The start of a row of measures.csv. One number per measure follows."""
 
-    run: str
-    patient: str
+    run: RunKey
+    patient: Patient
     group: str
 
 
 class SignRow(NamedTuple):
-    run: str
-    patient: str
+    """What one kind of sign adds to a patient's risk."""
+
+    run: RunKey
+    patient: Patient
     sign: str
     risk: float
 
 
 class DriftRow(NamedTuple):
-    run: str
+    """The change in a cohort's mean since an earlier one."""
+
+    run: RunKey
     measure: str
     unit: str
     paired: bool
@@ -386,10 +449,26 @@ class DriftRow(NamedTuple):
     moved: bool
 
 
-# The tables whose rows are measured with the voxels, each of one run and one patient.
-DETAILS: dict[str, type[tuple[Any, ...]]] = {
+class VoxelRow(NamedTuple):
+    """The voxels of one structure in one case."""
+
+    run: RunKey
+    patient: Patient
+    phase: str
+    structure: str
+    n_predicted: int
+    n_reference: int
+    n_shared: int
+
+
+# The tables whose rows are measured with the voxels. Each starts with a run, a patient and a frame.
+DETAILS: dict[str, Any] = {
+    "voxels": VoxelRow,
     "segments": SegmentRow,
     "frames": FrameRow,
-    "review": ReviewRow,
     "reliability": ReliabilityRow,
+    "slices": SliceRow,
+    "anatomy": FaultRow,
+    "causes": CauseRow,
 }
+ANALYSIS_TABLES = ("slices", "anatomy", "causes")

@@ -1,4 +1,4 @@
-"""The rows of cases.csv as arrays, and a scored run. All summaries are made from these."""
+"""The rows of cases.csv as arrays, from which all means are made."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats, Indices, Mask
-from acdc_score.core.keys import ALL, FAILURES, Case, Status
+from acdc_score.core.keys import ALL, FAILURES, Key, Scan, Status
 from acdc_score.core.metrics import METRICS
-from acdc_score.core.text import natural_order
 from acdc_score.stats.bootstrap import totals_by
 
 
@@ -29,7 +28,7 @@ class Selection(NamedTuple):
     is_measured: Mask  # [row]: whether both maps have the structure
     n_failed: int
     n_absent: int  # the rows that were left out
-    people: list[str]
+    people: list[Scan]
     sums: Floats  # [person, metric]
     counts: Floats  # [person]
 
@@ -40,35 +39,25 @@ class Selection(NamedTuple):
 
 @dataclass(frozen=True)
 class Scores:
-    cases: tuple[Case, ...]  # in `case_order`
+    """One run's status and metrics for each case and structure. Beside a table of volumes it has no case."""
+
+    cases: tuple[Key, ...]  # in natural order
     structures: tuple[str, ...]
     metrics: tuple[str, ...]
     statuses: NDArray[np.str_]  # [case, structure]
     values: Floats  # [case, structure, metric]
-    people: Mapping[str, str] = field(default_factory=dict)  # by patient, where several are one person
-    # The measures that the rows do not give: by name and patient, the prediction's value and the reference's.
-    given: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
+    people: Mapping[Scan, Scan] = field(default_factory=dict)  # the person of each scan that shares one
 
     @classmethod
     def of(
-        cls, by_case: Mapping[Case, CaseScores], structures: tuple[str, ...], metrics: tuple[str, ...]
+        cls, by_case: Mapping[Key, CaseScores], structures: tuple[str, ...], metrics: tuple[str, ...]
     ) -> "Scores":
         shape = len(by_case), len(structures)
-        statuses = np.array(
-            [[status.value for status in case.statuses] for case in by_case.values()], np.str_
+        statuses = np.array([status.value for case in by_case.values() for status in case.statuses], np.str_)
+        values = np.array([case.values for case in by_case.values()], np.float64).reshape(
+            *shape, len(metrics)
         )
-        values = np.array([case.values for case in by_case.values()], np.float64)
-        return cls(
-            tuple(by_case), structures, metrics, statuses.reshape(shape), values.reshape(*shape, len(metrics))
-        )
-
-    @cached_property
-    def patients(self) -> list[str]:
-        """A table of volumes has some, though it has no cases."""
-        of_cases = dict.fromkeys(case.patient for case in self.cases)
-        return list(of_cases) or sorted(
-            {key for own in self.given.values() for key in own}, key=natural_order
-        )
+        return cls(tuple(by_case), structures, metrics, statuses.reshape(shape), values)
 
     @cached_property
     def failed(self) -> Mask:
@@ -84,9 +73,9 @@ class Scores:
         return np.asarray(~np.isin(self.statuses, (Status.MISSING.value, Status.INVALID.value)).any(axis=1))
 
     @cached_property
-    def person_of(self) -> tuple[list[str], Indices]:
+    def person_of(self) -> tuple[list[Scan], Indices]:
         """The people, and each case's place among them."""
-        return people_among([case.patient for case in self.cases], self.people)
+        return people_among([key.scan for key in self.cases], self.people)
 
     def totals_by_person(self, per_case: Floats) -> Floats:
         """Along the first axis."""
@@ -94,11 +83,11 @@ class Scores:
         return totals_by(places, len(people), per_case)
 
     def by_patient(self) -> "Scores":
-        """With each scan as a person of its own."""
+        """The same rows, with each scan as a person of its own."""
         return replace(self, people={})
 
-    def patient_means(self, metric: str, structure: str = ALL) -> dict[str, float]:
-        """By key. A patient whose rows are all absent has none."""
+    def patient_means(self, metric: str, structure: str = ALL) -> dict[Scan, float]:
+        """A patient whose rows are all absent has none."""
         rows = self.by_patient().only(metrics=[metric]).select(structure)
         return dict(zip(rows.people, rows.person_means[:, 0].tolist(), strict=True)) if rows else {}
 
@@ -125,44 +114,9 @@ class Scores:
     def phases(self) -> list[str]:
         return sorted({case.phase for case in self.cases})
 
-    def without(self, structures: Collection[str]) -> "Scores":
-        if not structures:
-            return self
-        return self._taken(
-            range(len(self.cases)), [name for name in self.structures if name not in structures], self.metrics
-        )
-
     def column(self, metric: str) -> Floats:
         """[case, structure]"""
         return self.values[:, :, self.metrics.index(metric)]
-
-    def only(self, patients: Collection[str] | None = None, metrics: Sequence[str] = ()) -> "Scores":
-        kept = [at for at, case in enumerate(self.cases) if patients is None or case.patient in patients]
-        return self._taken(kept, self.structures, metrics or self.metrics)._giving(patients)
-
-    def of_cases(
-        self, cases: Collection[Case], structures: Sequence[str], metrics: Sequence[str]
-    ) -> "Scores":
-        kept = [at for at, case in enumerate(self.cases) if case in cases]
-        return self._taken(kept, structures, metrics)._giving({case.patient for case in cases})
-
-    def _giving(self, patients: Collection[str] | None) -> "Scores":
-        if patients is None or not self.given:
-            return self
-        kept = {name: {key: own[key] for key in own if key in patients} for name, own in self.given.items()}
-        return replace(self, given={name: own for name, own in kept.items() if own})
-
-    def _taken(self, rows: Sequence[int], structures: Sequence[str], metrics: Sequence[str]) -> "Scores":
-        columns, layers = list(map(self.structures.index, structures)), list(map(self.metrics.index, metrics))
-        return Scores(
-            tuple(self.cases[at] for at in rows),
-            tuple(structures),
-            tuple(metrics),
-            self.statuses[list(rows)][:, columns],
-            np.ascontiguousarray(self.values[list(rows)][:, columns][:, :, layers]),
-            self.people,
-            self.given,
-        )
 
     def select(self, structure: str = ALL, phase: str = ALL) -> Selection | None:
         """None if there is no such row. Absent rows are left out, so a selection may be empty."""
@@ -186,6 +140,34 @@ class Scores:
             counts=n_rows[present].astype(np.float64),
         )
 
+    def only(
+        self,
+        cases: Collection[Key] | None = None,
+        structures: Sequence[str] | None = None,
+        metrics: Sequence[str] = (),
+    ) -> "Scores":
+        """A part of the rows and columns. What is not named stays whole."""
+        rows = [at for at, key in enumerate(self.cases) if cases is None or key in cases]
+        structures, metrics = self.structures if structures is None else structures, metrics or self.metrics
+        columns, layers = list(map(self.structures.index, structures)), list(map(self.metrics.index, metrics))
+        values = np.ascontiguousarray(self.values[rows][:, columns][:, :, layers])
+        keys = tuple(self.cases[at] for at in rows)
+        return Scores(
+            keys, tuple(structures), tuple(metrics), self.statuses[rows][:, columns], values, self.people
+        )
+
+    def without(self, structures: Collection[str]) -> "Scores":
+        return (
+            self.only(structures=[name for name in self.structures if name not in structures])
+            if structures
+            else self
+        )
+
+    @cached_property
+    def scan_starts(self) -> Indices:
+        """Where the cases of each scan start."""
+        return np.flatnonzero(np.diff(people_among([key.scan for key in self.cases], {})[1], prepend=-1))
+
 
 def on_equal_terms(runs: Sequence[Scores]) -> list[Scores]:
     """For ranks and tests of runs on the same cases, so that inventing a structure costs.
@@ -196,19 +178,8 @@ def on_equal_terms(runs: Sequence[Scores]) -> list[Scores]:
     return [run.with_perfect(run.absent & ~in_all) for run in runs]
 
 
-def people_among(patients: Sequence[str], people: Mapping[str, str]) -> tuple[list[str], Indices]:
-    """The people, and each patient's place among them.
-
-    A patient that `people` lacks is a person of its own.
-    """
-    places: dict[str, int] = {}
-    found = [places.setdefault(people.get(patient, patient), len(places)) for patient in patients]
-    return list(places), np.array(found, np.intp)
-
-
-def patient_starts(cases: Sequence[Case]) -> tuple[list[str], Indices]:
-    """The patients of ordered cases, and where each one's cases start."""
-    starts: dict[str, int] = {}
-    for at, case in enumerate(cases):
-        starts.setdefault(case.patient, at)
-    return list(starts), np.array(list(starts.values()))
+def people_among(scans: Sequence[Scan], people: Mapping[Scan, Scan]) -> tuple[list[Scan], Indices]:
+    """The people, and each scan's place among them. A scan that `people` lacks is a person of its own."""
+    places: dict[Scan, int] = {}
+    place_of_each = [places.setdefault(people.get(scan, scan), len(places)) for scan in scans]
+    return list(places), np.array(place_of_each, np.intp)

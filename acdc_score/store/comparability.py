@@ -1,39 +1,43 @@
-"""Whether saved results were measured against the same truth, by the same rules."""
+"""Whether saved results were measured against the same reference, by the same rules."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from acdc_score.core.keys import Case, Patient, case_order
-from acdc_score.core.text import first_few, natural_order
+from acdc_score.core.keys import Key, Scan, in_natural_order
+from acdc_score.core.patients import Patient, Patients
+from acdc_score.core.text import first_few
 from acdc_score.errors import ResultsError
-from acdc_score.results.outcome import ReferenceCase, ReferenceFacts
+from acdc_score.results.runs import Reference, ReferenceCase
 from acdc_score.store.saved import Saved
 
 
-def shared_reference(saved: Sequence[Saved]) -> ReferenceFacts:
-    """All their cases together. Raises, saying what differs, if they are not comparable."""
-    first = saved[0]
-    patients: dict[str, tuple[Patient, Saved]] = {}
-    cases: dict[Case, tuple[ReferenceCase, Saved]] = {}
+def shared_reference(saved: Sequence[Saved]) -> Reference:
+    """All their cases together. Raises `ResultsError`, saying what differs, if they are not comparable."""
+    dataset = saved[0].reference.dataset
+    patients: dict[Scan, tuple[Patient, Saved]] = {}
+    cases: dict[Key, tuple[ReferenceCase, Saved]] = {}
     for results in saved:
-        _require_same_rules(first, results)
-        given = _in_order_of(first.reference.dataset.structures, results.reference)
-        known = {case: cases.setdefault(case, (facts, results)) for case, facts in given.items()}
-        if differing := [case for case, (facts, _) in known.items() if facts.digest != given[case].digest]:
-            cause = (
-                f"the reference of {first_few(differing)} differs, in its labels, its voxel size or --labels"
-            )
-            raise _not_comparable(known[differing[0]][1], results, cause)
-        for key, patient in results.reference.patients.items():
-            earlier, source = patients.get(key, (patient, results))
-            merged = _merged(earlier, patient)
-            if merged is None:
-                cause = f"the Info.cfg of {patient.name} gives another group, height or weight"
-                raise _not_comparable(source, results, cause)
-            patients[key] = merged, source
-    return ReferenceFacts(
-        first.reference.dataset,
-        {key: patients[key][0] for key in sorted(patients, key=natural_order)},
-        {case: cases[case][0] for case in sorted(cases, key=case_order)},
+        _require_same_rules(saved[0], results)
+        reference, differing = results.reference, []
+        places = list(map(reference.dataset.structures.index, dataset.structures))
+        for key, case in reference.cases.items():
+            case = case._replace(structure_voxels=[case.structure_voxels[at] for at in places])
+            differing += [key] if cases.setdefault(key, (case, results))[0].digest != case.digest else []
+        if differing:
+            names = first_few(reference.patients.case_names(differing))
+            cause = f"the reference of {names} differs, in its labels, its voxel size or --labels"
+            raise _not_comparable(cases[differing[0]][1], results, cause)
+        for scan, patient in reference.patients.items():
+            earlier, source = patients.get(scan, (patient, results))
+            if (merged := _merged(earlier, patient)) is None:
+                raise _not_comparable(
+                    source, results, f"the Info.cfg of {patient} gives another group, height or weight"
+                )
+            patients[scan] = merged, source
+    return Reference(
+        dataset,
+        Patients.of(patients[scan][0] for scan in sorted(patients, key=in_natural_order)),
+        {key: cases[key][0] for key in sorted(cases, key=in_natural_order)},
     )
 
 
@@ -49,30 +53,15 @@ def _require_same_rules(first: Saved, second: Saved) -> None:
             )
 
 
-def _in_order_of(structures: Sequence[str], reference: ReferenceFacts) -> dict[Case, ReferenceCase]:
-    places = list(map(reference.dataset.structures.index, structures))
-    return {
-        case: facts._replace(
-            structure_voxels=[facts.structure_voxels[at] for at in places if facts.structure_voxels]
-        )
-        for case, facts in reference.cases.items()
-    }
-
-
 def _merged(first: Patient, second: Patient) -> Patient | None:
     """What one reference does not say is taken from the other. None if they contradict each other."""
-    facts = {}
-    for name in ("group", "height_cm", "weight_kg"):
-        one, other = getattr(first, name), getattr(second, name)
-        if one and other and one != other:
-            return None
-        facts[name] = one or other
-    return Patient(
-        max(first.name, second.name),
-        person=first.person or second.person,
-        view=first.view or second.view,
-        **facts,
-    )
+    facts = {
+        name: (getattr(first, name), getattr(second, name)) for name in ("group", "height_cm", "weight_kg")
+    }
+    if any(one and other and one != other for one, other in facts.values()):
+        return None
+    known = {name: one or other for name, (one, other) in facts.items()}
+    return replace(max(first, second, key=str), person=first.person or second.person, **known)
 
 
 def _not_comparable(first: Saved, second: Saved, cause: str) -> ResultsError:

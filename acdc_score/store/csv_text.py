@@ -19,6 +19,7 @@ _QUOTED = re.compile(r'[",;\t\r\n]')
 
 
 def csv_bytes(table: Table[Any]) -> bytes:
+    """A table as a CSV file in UTF-8."""
     writers = [_WRITERS.get(kind, _text_cells) for kind in table.types.values()]
     lines = [",".join(_text_cells(table.columns))]
     for first in range(0, len(table.rows), _ROWS_AT_A_TIME):

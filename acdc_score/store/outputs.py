@@ -15,6 +15,7 @@ from acdc_score.store.replacing import write_durably
 
 
 def write_file(path: Path, data: bytes) -> None:
+    """Writes a file whole or not at all."""
     with _staged(path) as staged:
         write_durably(staged, data)
 

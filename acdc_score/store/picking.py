@@ -13,6 +13,8 @@ from acdc_score.store.saved import Saved
 
 
 class Pick(NamedTuple):
+    """A results folder, and the run in it that a path names."""
+
     folder: Path
     name: str  # empty for the whole folder
 

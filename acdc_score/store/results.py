@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from acdc_score.core.table import Table
 from acdc_score.errors import ResultsError
+from acdc_score.formats.json_files import json_bytes
 from acdc_score.formats.tables.sheets import SheetError, as_text
-from acdc_score.results.outcome import ResultFiles
+from acdc_score.results.files import ResultFiles
 from acdc_score.store.csv_text import csv_bytes, parse_csv
-from acdc_score.store.manifest import FIGURES, MANIFEST, json_bytes, listed_paths, read_manifest
+from acdc_score.store.manifest import FIGURES, MANIFEST, listed_paths, read_manifest
 from acdc_score.store.replacing import is_interrupted, locate, locked, replace_files, roll_back
 
 REPORT = "report.html"
@@ -35,6 +36,7 @@ def _folder_of(path: Path) -> Path:
 
 
 def save_results(results: ResultFiles, folder: Path) -> None:
+    """Replaces the folder's results as a whole. If it cannot, it leaves them and raises `ResultsError`."""
     if would_replace_baseline(results, folder):
         raise ResultsError(
             f"The run failed or its baseline is one of several, so it may not replace {folder}. "

@@ -1,99 +1,95 @@
 """The tables of --analyze, from what scoring found in each case."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from acdc_score.arrays import Floats, Mask
-from acdc_score.core.keys import ALL, Case, Patient
+from acdc_score.core.keys import ALL, RunKey, Scan
+from acdc_score.core.patients import Patients
 from acdc_score.core.text import natural_order
-from acdc_score.results.outcome import ReferenceFacts, ScoredRun
-from acdc_score.results.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow, SliceRow
-from acdc_score.results.scores import Scores, patient_starts
+from acdc_score.results.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow
+from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
 from acdc_score.summary.clinical import agreement_rows, clinical_measures
 from acdc_score.summary.means import geometric_rows
-from acdc_score.summary.signature import voxel_counts
 
 
-def groups_of(run: ScoredRun, patients: Mapping[str, Patient]) -> dict[tuple[str, str], Scores]:
-    """By grouping and level."""
-    parts: dict[tuple[str, str], Scores] = {}
+def groups_of(run: ScoredRun, patients: Patients) -> dict[tuple[str, str], ScoredRun]:
+    """The part of a run in each group of patients, by grouping and level."""
+    parts: dict[tuple[str, str], ScoredRun] = {}
     for by, levels in run.levels(patients).items():
-        members: dict[str, set[str]] = {}
-        for key, level in levels.items():
-            members.setdefault(level, set()).add(key)
+        members: dict[str, set[Scan]] = {}
+        for scan, level in levels.items():
+            members.setdefault(level, set()).add(scan)
         parts |= {
-            (by, level): run.counted.only(members[level]) for level in sorted(members, key=natural_order)
+            (by, level): replace(run, details={}).only(members[level])
+            for level in sorted(members, key=natural_order)
         }
     return parts
 
 
 def clinical_breakdown_rows(
-    run: str, groups: Mapping[tuple[str, str], Scores], reference: ReferenceFacts
+    groups: Mapping[tuple[str, str], ScoredRun], reference: Reference
 ) -> Iterator[ClinicalBreakdownRow]:
-    for (by, level), scores in groups.items():
-        for row in agreement_rows(run, clinical_measures(scores, reference), NoBootstrap()):
-            yield ClinicalBreakdownRow(run, by, level, row.measure, row.n, row.bias, row.std, row.mae)
+    for (by, level), part in groups.items():
+        for row in agreement_rows(part.key, clinical_measures(part, reference.dataset), NoBootstrap()):
+            yield ClinicalBreakdownRow(part.key, by, level, row.measure, row.n, row.bias, row.std, row.mae)
 
 
 def breakdown_rows(
-    run: ScoredRun, groups: Mapping[tuple[str, str], Scores], bootstrap: Bootstrap
+    run: ScoredRun, groups: Mapping[tuple[str, str], ScoredRun], bootstrap: Bootstrap
 ) -> Iterator[BreakdownRow]:
-    parts = dict(groups)
-    if run.analysis:
-        parts["slices", "interior"] = run.analysis.interior.without(run.unlabelled)
-    for (by, level), scores in parts.items():
-        for row in geometric_rows(run.name, scores, bootstrap):
+    parts = {group: part.counted for group, part in groups.items()}
+    if run.interior:
+        parts["slices", "interior"] = run.interior.without(run.unlabelled)
+    for group, scores in parts.items():
+        for row in geometric_rows(run.key, scores, bootstrap):
             mean_of = row.structure, row.phase, row.metric
             yield BreakdownRow(
-                run.name, by, level, *mean_of, row.n, row.n_failed, row.mean, row.ci_low, row.ci_high
+                run.key, *group, *mean_of, row.n, row.n_failed, row.mean, row.ci_low, row.ci_high
             )
 
 
-def level_rows(run: ScoredRun, reference: ReferenceFacts) -> Iterator[LevelRow]:
+def level_rows(run: ScoredRun, reference: Reference) -> Iterator[LevelRow]:
     """`n` counts what is averaged; for `pooled`, the rows of cases.csv that are pooled."""
-    scores, counted = run.scores, run.counted.structures
-    if not scores.cases or not counted:
+    scores, voxels = run.counted, run.details.get("voxels", {})
+    if not (scores.cases and scores.structures):
         return
-    counts = voxel_counts(scores, reference)
-    both = counts.predicted + counts.reference
-    _, starts = patient_starts(scores.cases)
-    for structure in (*counted, ALL):
-        names = counted if structure == ALL else (structure,)
-        columns = [scores.structures.index(name) for name in names]
-        failed = scores.failed[:, columns]
-        if run.analysis:
-            yield _averaged(run.name, structure, "slice", *_slice_dice(scores, run.analysis.slices, names))
-        present = ~scores.absent[:, columns]
-        yield _averaged(run.name, structure, "case", scores.column("dice")[:, columns][present], failed)
-        patient_failed = np.logical_or.reduceat(failed, starts)
-        patient_totals = (np.add.reduceat(voxels[:, columns], starts) for voxels in (counts.shared, both))
+    by_structure = ({row[0]: row[1:] for row in voxels[key]} for key in scores.cases)
+    counts = np.array([[of_case[name] for name in scores.structures] for of_case in by_structure], np.float64)
+    both, shared = counts[..., 0] + counts[..., 1], counts[..., 2]
+    slices, rows = (
+        list(run.rows("slices", reference.patients)),
+        {key: at for at, key in enumerate(scores.cases)},
+    )
+    for structure in (*scores.structures, ALL):
+        columns = [at for at, name in enumerate(scores.structures) if structure in (ALL, name)]
+        failed, present = scores.failed[:, columns], ~scores.absent[:, columns]
+        if run.interior:
+            names = [scores.structures[at] for at in columns]
+            chosen = [row for row in slices if row.structure in names]
+            in_failed = [
+                failed[rows[row.patient.scan.at(row.phase)], names.index(row.structure)] for row in chosen
+            ]
+            yield _averaged(
+                run.key, structure, "slice", np.array([row.dice for row in chosen]), np.array(in_failed)
+            )
+        yield _averaged(run.key, structure, "case", scores.column("dice")[:, columns][present], failed)
+        patient_failed = np.logical_or.reduceat(failed, scores.scan_starts)
+        patient_totals = (np.add.reduceat(each[:, columns], scores.scan_starts) for each in (shared, both))
         patient_dice = _dice(*patient_totals, failed=patient_failed)
-        yield _averaged(run.name, structure, "patient", patient_dice[~np.isnan(patient_dice)], patient_failed)
-        pooled = _dice(
-            counts.shared[:, columns].sum(), both[:, columns].sum(), failed=np.asarray(failed.any())
-        )
-        yield LevelRow(run.name, structure, "pooled", int(present.sum()), int(failed.sum()), float(pooled))
-
-
-def _slice_dice(
-    scores: Scores, slices: Mapping[Case, Sequence[SliceRow]], structures: Collection[str]
-) -> tuple[Floats, Mask]:
-    rows = [
-        (row.dice, failed[scores.structures.index(row.structure)])
-        for case, failed in zip(scores.cases, scores.failed.tolist(), strict=True)
-        for row in slices.get(case, ())
-        if row.structure in structures
-    ]
-    return np.array([dice for dice, _ in rows]), np.array([failed for _, failed in rows], np.bool_)
+        yield _averaged(run.key, structure, "patient", patient_dice[~np.isnan(patient_dice)], patient_failed)
+        pooled = _dice(shared[:, columns].sum(), both[:, columns].sum(), failed=np.asarray(failed.any()))
+        yield LevelRow(run.key, structure, "pooled", int(present.sum()), int(failed.sum()), float(pooled))
 
 
 def _dice(shared: Floats, both: Floats, *, failed: Mask) -> Floats:
     return np.where(both > 0, 2 * shared / np.maximum(both, 1), np.where(failed, 0, np.nan))
 
 
-def _averaged(run: str, structure: str, level: str, dice: Floats, failed: Mask) -> LevelRow:
+def _averaged(run: RunKey, structure: str, level: str, dice: Floats, failed: Mask) -> LevelRow:
     mean = float(dice.ravel().mean()) if dice.size else math.nan
     return LevelRow(run, structure, level, dice.size, int(failed.sum()), mean)

@@ -1,44 +1,37 @@
-"""Clinical measures from volumes, and their agreement over patients. Bias is reference minus prediction."""
+"""The agreement of the clinical measures over patients. Bias is reference minus prediction."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from acdc_score.arrays import Floats, Indices, Mask
-from acdc_score.core.keys import Case, Patient
-from acdc_score.core.measures import ATRIA, Measure
-from acdc_score.results.outcome import ReferenceFacts
+from acdc_score.core.keys import RunKey, Scan, Status
+from acdc_score.core.measures import Measure
+from acdc_score.core.patients import Patients
+from acdc_score.datasets.dataset import Dataset
 from acdc_score.results.rows import ClinicalRow, PatientRow, ReclassifiedRow
-from acdc_score.results.scores import Scores, people_among
+from acdc_score.results.runs import Reference, ScoredRun
+from acdc_score.results.scores import people_among
 from acdc_score.stats.agreement_limits import Z, limit_intervals
 from acdc_score.stats.bootstrap import Bootstrap, totals_by
-from acdc_score.summary.signature import voxel_counts
 
 
 class Measured(NamedTuple):
-    """One measure, per patient that it covers."""
+    """One measure of one run beside the reference, for each patient of whom the run has a value."""
 
     measure: Measure
-    patients: list[str]
+    scans: list[Scan]
     predicted: Floats
     reference: Floats
-    failed: Mask
-    is_read: Mask  # no case behind it is missing or invalid
     person: Indices  # of each patient, numbered from 0
-    lacking: Mapping[str, float] = MappingProxyType(
-        {}
-    )  # the patients for whom the run has no value, each with the reference's
-
-    @property
-    def n_failed(self) -> int:
-        return int(self.failed.sum()) + len(self.lacking)
+    n_failed: int = 0  # of the patients whose map lacks the structure, and of `lacking`
+    lacking: Collection[Scan] = ()  # the patients of whom only the reference has a value
 
     @property
     def n_people(self) -> int:
-        return int(self.person.max()) + 1
+        return int(self.person.max(initial=-1)) + 1
 
     def by_person(self, values: Floats) -> tuple[Floats, Floats]:
         """The sums of [patient, ...] per person, and how many patients each is of."""
@@ -50,126 +43,58 @@ class Measured(NamedTuple):
         return np.abs(self.reference - self.predicted)
 
 
-def body_surface_m2(patient: Patient) -> float | None:
-    """Du Bois's formula."""
-    if patient.height_cm is None or patient.weight_kg is None:
-        return None
-    return 0.007184 * math.pow(patient.weight_kg, 0.425) * math.pow(patient.height_cm, 0.725)
-
-
-def clinical_measures(scores: Scores, reference: ReferenceFacts) -> dict[str, Measured]:
-    """The measures that cover at least one patient. None covers one whose reference lacks the structure."""
-    measures, of_rows = {}, _Rows(scores, reference) if scores.cases else None
-    for name, measure in reference.dataset.possible_measures.items():
-        is_scored = bool(of_rows) and measure.structure in scores.structures
-        pairs = scores.given.get(name, {})
-        if of_rows and not (is_scored or measure.group == ATRIA):
-            continue
-        if of_rows and (pairs or not measure.is_from_volumes):
-            pairs = {key: pair for key, pair in pairs.items() if of_rows.has_cases(key, measure)}
-        elif of_rows:
-            pairs = of_rows.pairs(measure)
-        lacking = {key: true for key, (value, true) in pairs.items() if math.isnan(value)}
-        if patients := [key for key in pairs if key not in lacking]:
-            predicted, true = np.array([pairs[key] for key in patients]).T.copy()
-            failed, is_read = (
-                of_rows.states(measure, patients)
-                if of_rows and is_scored
-                else np.tile([[False], [True]], len(patients))
-            )
-            person = people_among(patients, scores.people)[1]
-            measures[name] = Measured(measure, patients, predicted, true, failed, is_read, person, lacking)
+def clinical_measures(run: ScoredRun, dataset: Dataset) -> dict[str, Measured]:
+    """The run's two tables as arrays. Nothing for a run that has no reference."""
+    measures = {}
+    for name, true in (run.true_measures or {}).items():
+        values = run.measures[name]
+        lacking = {scan for scan, value in values.items() if math.isnan(value.number)}
+        scans = [scan for scan in values if scan not in lacking]
+        sides = (np.array([side[scan].number for scan in scans], np.float64) for side in (values, true))
+        n_failed = sum(value.status != Status.OK for value in values.values())
+        person = people_among(scans, run.scores.people)[1]
+        measures[name] = Measured(
+            dataset.measures[name], scans, next(sides), next(sides), person, n_failed, lacking
+        )
     return measures
 
 
-class _Rows:
-    """The volumes in a run's rows."""
-
-    def __init__(self, scores: Scores, reference: ReferenceFacts) -> None:
-        self._scores, self._row_of = scores, {case: row for row, case in enumerate(scores.cases)}
-        self._surfaces_m2 = {key: body_surface_m2(reference.patients[key]) for key in scores.patients}
-        self._volumes_ml = np.stack([scores.column("volume_ml"), scores.column("reference_volume_ml")], -1)
-        # A ratio of volumes needs no voxel size.
-        self._sizes, facts = self._volumes_ml.copy(), [reference.cases[case] for case in scores.cases]
-        if in_voxels := [row for row, case in enumerate(facts) if case.is_stack and not case.has_spacing]:
-            self._sizes[in_voxels] = np.stack(voxel_counts(scores, reference)[:2], -1)[in_voxels]
-
-    def has_cases(self, patient: str, measure: Measure) -> bool:
-        return all(Case(patient, phase) in self._row_of for phase in measure.phases)
-
-    def pairs(self, measure: Measure) -> dict[str, tuple[float, float]]:
-        """By patient: the predicted value, and the true one."""
-        column = self._scores.structures.index(measure.structure)
-        volumes, pairs = (
-            (self._sizes if measure.is_ejection_fraction else self._volumes_ml)[:, column].tolist(),
-            {},
-        )
-        for patient, surface_m2 in self._surfaces_m2.items():
-            own = [self._row_of.get(Case(patient, phase), -1) for phase in measure.phases]
-            divisor = surface_m2 if measure.is_per_m2 else 1.0
-            if -1 not in own and divisor and (pair := _from_volumes(measure, [volumes[row] for row in own])):
-                pairs[patient] = pair[0] / divisor, pair[1] / divisor
-        return pairs
-
-    def states(self, measure: Measure, patients: Sequence[str]) -> Mask:
-        """[2, patient]: whether a structure behind the value failed, and whether all its cases were read."""
-        scores, column = self._scores, self._scores.structures.index(measure.structure)
-        behind = np.array([[self._row_of[Case(key, phase)] for key in patients] for phase in measure.phases])
-        is_read = scores.is_read[behind].all(axis=0)
-        return np.array(
-            [~is_read if measure.may_be_zero else scores.failed[behind, column].any(axis=0), is_read]
-        )
+def patient_rows(run: ScoredRun, reference: Reference) -> Iterator[PatientRow]:
+    """Without a reference, its column is empty."""
+    for scan in run.scans:
+        patient = reference.patients[scan]
+        for name in (name for name, values in run.measures.items() if scan in values):
+            number, status = run.measures[name][scan]
+            true = run.true_measures[name][scan].number if run.true_measures else math.nan
+            unit, verdict = reference.dataset.measures[name].unit, "ok" if status == Status.OK else "failed"
+            yield PatientRow(run.key, patient, patient.group, name, unit, verdict, number, true)
 
 
-def _from_volumes(measure: Measure, pairs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
-    """`pairs` holds the predicted and the true volume of each phase."""
-    predicted, true = zip(*pairs, strict=True)
-    is_there = all(size > 0 or (size == 0 and measure.may_be_zero) for size in true)
-    return (measure.formula(*predicted), measure.formula(*true)) if is_there else None
-
-
-def patient_rows(
-    run: str, measures: Mapping[str, Measured], patients: Mapping[str, Patient]
-) -> Iterator[PatientRow]:
-    by_patient: dict[str, list[PatientRow]] = {key: [] for key in patients}
-    for name, (measure, covered, *columns, _, _, lacking) in measures.items():
-        unit, measured = measure.unit, zip(covered, *(column.tolist() for column in columns), strict=True)
-        for key, value, reference, failed in (
-            *measured,
-            *((key, math.nan, true, True) for key, true in lacking.items()),
-        ):
-            patient, status = patients[key], "failed" if failed else "ok"
-            by_patient[key].append(
-                PatientRow(run, patient.name, patient.group, name, unit, status, value, reference)
-            )
-    return (row for rows in by_patient.values() for row in rows)
-
-
-def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootstrap) -> Iterator[ClinicalRow]:
+def agreement_rows(
+    run: RunKey, measures: Mapping[str, Measured], bootstrap: Bootstrap
+) -> Iterator[ClinicalRow]:
+    """A measure for which the run has no value at all has only its counts."""
     for name, measured in measures.items():
-        differences = measured.reference - measured.predicted
+        differences, errors = measured.reference - measured.predicted, measured.errors
+        counts = run, name, measured.measure.unit, differences.size, measured.n_failed
+        if not differences.size:
+            yield ClinicalRow._make((*counts, *[math.nan] * (len(ClinicalRow._fields) - len(counts))))
+            continue
         bias = float(differences.mean())
         std = float(differences.std(ddof=1)) if differences.size > 1 else math.nan
-        is_fraction = measured.measure.is_ejection_fraction
-        within_5 = float((measured.errors < 5).mean()) if is_fraction else math.nan
         lows, highs = (
-            ends.tolist()
-            for ends in bootstrap.mean_interval(*measured.by_person(np.c_[differences, measured.errors]))
+            ends.tolist() for ends in bootstrap.mean_interval(*measured.by_person(np.c_[differences, errors]))
         )
         lower, upper = limit_intervals(differences, measured.person, bootstrap)
         yield ClinicalRow(
-            run=run,
-            measure=name,
-            unit=measured.measure.unit,
-            n=differences.size,
-            n_failed=measured.n_failed,
+            *counts,
             corr=correlation(measured.predicted, measured.reference),
             bias=bias,
             std=std,
-            mae=float(measured.errors.mean()),
+            mae=float(errors.mean()),
             loa_low=bias - Z * std,
             loa_high=bias + Z * std,
-            within_5=within_5,
+            within_5=float((errors < 5).mean()) if measured.measure.is_ejection_fraction else math.nan,
             bias_ci_low=lows[0],
             bias_ci_high=highs[0],
             mae_ci_low=lows[1],
@@ -183,16 +108,14 @@ def agreement_rows(run: str, measures: Mapping[str, Measured], bootstrap: Bootst
 
 
 def reclassified_rows(
-    run: str, measures: Mapping[str, Measured], patients: Mapping[str, Patient]
+    run: RunKey, measures: Mapping[str, Measured], patients: Patients
 ) -> Iterator[ReclassifiedRow]:
     """The patients whom only one of prediction and reference puts under a threshold."""
-    for name, (measure, covered, predicted, true, _, is_read, *_) in measures.items():
+    for name, (measure, scans, predicted, true, *_) in measures.items():
         for threshold in measure.thresholds:
-            for at in np.flatnonzero(
-                is_read & (_is_under(predicted, threshold) != _is_under(true, threshold))
-            ):
+            for at in np.flatnonzero(_is_under(predicted, threshold) != _is_under(true, threshold)):
                 yield ReclassifiedRow(
-                    run, patients[covered[at]].name, name, threshold, float(true[at]), float(predicted[at])
+                    run, patients[scans[at]], name, threshold, float(true[at]), float(predicted[at])
                 )
 
 
@@ -214,6 +137,7 @@ def absolute_agreement(ratings: Floats) -> float:
 
 
 def correlation(first: Floats, second: Floats) -> float:
+    """Pearson's, which is undefined where either side is constant."""
     # Values that differ by rounding alone have no variance: their correlation would be noise.
     if any(np.ptp(values) <= 1e-12 * np.abs(values).max() for values in (first, second)):
         return math.nan

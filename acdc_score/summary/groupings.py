@@ -1,79 +1,79 @@
 """The groups of patients that --by names: columns of --metadata, and an nnU-Net experiment's folds."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import TypeAlias
+from typing import NamedTuple
 
-from acdc_score.core.findings import Finding, Problem
-from acdc_score.core.keys import Patient
-from acdc_score.core.text import count_of, finite_number, first_few, folded
+from acdc_score.core.findings import Finding, Note, Problem
+from acdc_score.core.keys import REFERENCE, Scan
+from acdc_score.core.patients import Patients
+from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.metadata import read_metadata
 from acdc_score.options.steps import AnalysisOptions
+from acdc_score.results.runs import Groupings
 
 _MOST_NUMERIC_LEVELS = 20
 
-Groupings: TypeAlias = Mapping[str, Mapping[str, str]]  # a level per patient, by name
+
+class ChosenGroupings(NamedTuple):
+    """The groupings of each run, and what there is to say of the metadata."""
+
+    by_run: Mapping[str, Groupings]
+    findings: list[Finding]
+    notes: list[Note]
 
 
 def choose_groupings(
-    of_runs: Mapping[str, Groupings],
-    patients: Mapping[str, Patient],
-    scored: Collection[str],
-    options: AnalysisOptions,
-) -> tuple[dict[str, Groupings], list[Finding], list[str]]:
-    """By run, with findings and notes. `of_runs` holds what each brings. Without --by, all columns count."""
-    shared: Groupings = {}
+    of_runs: Mapping[str, Groupings], patients: Patients, scored: Collection[Scan], options: AnalysisOptions
+) -> ChosenGroupings:
+    """`of_runs` holds the groupings that each run brings. Without --by, all columns of the metadata count."""
+    columns: Groupings = {}
     findings, notes = [], []
     if options.metadata:
-        shared, unknown, column = read_metadata(
-            options.metadata, patients, {key: patients[key].name for key in scored}
-        )
+        columns, unknown, column = read_metadata(options.metadata, patients, scored)
         if column != "patient":
             # A data set's own table lists all of its patients, whichever part is scored.
-            rest = (
-                f" {count_of(len(unknown), 'row')} of it name no patient of the reference." if unknown else ""
-            )
-            notes.append(f"The metadata's patients are those of its column {column}.{rest}")
-        elif unknown:
-            seen = f"The metadata has patients that the reference does not: {first_few(unknown, 10)}"
-            findings.append(
-                Problem("unexpected-case", seen, "Their rows are not used.").at(
-                    "", file=options.metadata.name
+            rest = " {n:count row} of it name no patient of the reference." if unknown else ""
+            notes.append(
+                Note(
+                    "The metadata's patients are those of its column {column}." + rest,
+                    column=column,
+                    n=len(unknown),
                 )
             )
-    names = list(dict.fromkeys(folded(name) for name in options.by)) or list(shared)
+        elif unknown:
+            seen = "The metadata has patients that the reference does not: {patients:few 10}"
+            problem = Problem("unexpected-case", seen, "Their rows are not used.", patients=unknown)
+            findings.append(problem.at(REFERENCE, file=options.metadata.name))
+    names = list(dict.fromkeys(map(folded, options.by))) or list(columns)
     available = dict.fromkeys(
-        ["group", *shared, *(name for groupings in of_runs.values() for name in groupings)]
+        ["group", *columns, *(name for groupings in of_runs.values() for name in groupings)]
     )
     if lacking := [name for name in names if name not in available]:
         raise UsageError(
-            f"--by cannot group by {first_few(lacking)}. It takes a column of --metadata, "
-            "or fold for a cross-validation "
-            f"experiment. Here that is: {', '.join(available)}."
+            f"--by cannot group by {first_few(lacking)}. It takes a column of --metadata, or fold for a "
+            f"cross-validation experiment. Here that is: {', '.join(available)}."
         )
-    offered = {run: {**groupings, **shared} for run, groupings in of_runs.items()}
-    return (
-        {run: {name: offer[name] for name in names if name in offer} for run, offer in offered.items()},
-        findings,
-        notes + list(_notes({name: shared[name] for name in names if name in shared}, of_runs, patients)),
-    )
+    offered = {run: {**groupings, **columns} for run, groupings in of_runs.items()}
+    by_run = {run: {name: offer[name] for name in names if name in offer} for run, offer in offered.items()}
+    notes += _notes({name: columns[name] for name in names if name in columns}, of_runs, patients)
+    return ChosenGroupings(by_run, findings, notes)
 
 
-def _notes(
-    columns: Groupings, of_runs: Mapping[str, Groupings], patients: Mapping[str, Patient]
-) -> Iterator[str]:
+def _notes(columns: Groupings, of_runs: Mapping[str, Groupings], patients: Patients) -> Iterator[Note]:
     if "group" in columns and any(patient.group for patient in patients.values()):
-        yield (
+        yield Note(
             "The groups are those of the metadata's column group, in place of Info.cfg's diagnoses, which "
             "patients.csv keeps. Rename the column to get both."
         )
     if "fold" in columns and any("fold" in groupings for groupings in of_runs.values()):
-        yield "The folds are those of the metadata's column fold, not those of the run's folders."
+        yield Note("The folds are those of the metadata's column fold, not those of the run's folders.")
     for name, by_patient in columns.items():
         levels = set(by_patient.values())
-        numbers = [level for level in levels if finite_number(level) is not None]
-        if len(numbers) > max(_MOST_NUMERIC_LEVELS, len(levels) // 2):
-            yield (
-                f"The metadata's column {name} has {len(numbers)} different numbers, and each is a group of "
-                "its own. Bin them into a few ranges, such as 40-59."
+        n_numbers = sum(finite_number(level) is not None for level in levels)
+        if n_numbers > max(_MOST_NUMERIC_LEVELS, len(levels) // 2):
+            template = (
+                "The metadata's column {column} has {n} different numbers, and each is a group of its own. "
+                "Bin them into a few ranges, such as 40-59."
             )
+            yield Note(template, column=name, n=n_numbers)

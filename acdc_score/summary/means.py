@@ -1,31 +1,33 @@
 """cases.csv and geometric.csv: a run's rows, and their means per structure and phase."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, Patient, Status
+from acdc_score.core.keys import ALL, RunKey, Status
+from acdc_score.core.patients import Patients
 from acdc_score.core.table import Row
-from acdc_score.results.outcome import ReferenceFacts, ScoredRun
 from acdc_score.results.rows import DetectionRow, GeometricRow
+from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
-from acdc_score.summary.signature import voxel_counts
+from acdc_score.summary.signature import true_voxels
 
 
-def case_rows(runs: Mapping[str, Scores], patients: Mapping[str, Patient]) -> Iterator[Row]:
-    return (
-        (run, patients[case.patient].name, case.phase, structure, status, *numbers)
-        for run, scores in runs.items()
-        for case, statuses, values in zip(
-            scores.cases, scores.statuses.tolist(), scores.values.tolist(), strict=True
-        )
-        for structure, status, numbers in zip(scores.structures, statuses, values, strict=True)
-    )
+def case_rows(run: RunKey, scores: Scores, patients: Patients) -> Iterator[Row]:
+    """The rows of cases.csv or interior.csv."""
+    for key, statuses, values in zip(
+        scores.cases, scores.statuses.tolist(), scores.values.tolist(), strict=True
+    ):
+        place = run, patients[key.scan], key.frame
+        for structure, status, numbers in zip(scores.structures, statuses, values, strict=True):
+            yield (*place, structure, status, *numbers)
 
 
-def geometric_rows(run: str, scores: Scores, bootstrap: Bootstrap) -> Iterator[GeometricRow]:
+def geometric_rows(run: RunKey, scores: Scores, bootstrap: Bootstrap) -> Iterator[GeometricRow]:
+    """The mean of each metric for each structure and phase, and over all of them."""
     lenient, undefined = scores.with_perfect(scores.absent), np.full(len(scores.metrics), np.nan)
     for structure, phase in itertools.product((*scores.structures, ALL), (*scores.phases, ALL)):
         rows = scores.select(structure, phase)
@@ -44,26 +46,19 @@ def geometric_rows(run: str, scores: Scores, bootstrap: Bootstrap) -> Iterator[G
             ]
         every = lenient.select(structure, phase) if rows.n_absent else None
         statistics.append(every.values.mean(axis=0) if every else statistics[0])
-        for metric, (*numbers, perfect) in zip(
-            scores.metrics, np.column_stack(statistics).tolist(), strict=True
-        ):
-            yield GeometricRow._make(
-                (run, structure, phase, metric, n, rows.n_failed, *numbers, rows.n_absent, perfect)
-            )
+        by_metric = zip(scores.metrics, np.column_stack(statistics).tolist(), strict=True)
+        for metric, (*numbers, perfect) in by_metric:
+            mean_of = run, structure, phase, metric
+            yield GeometricRow._make((*mean_of, n, rows.n_failed, *numbers, rows.n_absent, perfect))
 
 
-def detection_rows(run: ScoredRun, reference: ReferenceFacts) -> Iterator[DetectionRow]:
+def detection_rows(run: ScoredRun, reference: Reference) -> Iterator[DetectionRow]:
     """For the structures that the reference lacks in some cases. To find one is to draw any of it."""
-    scores = run.scores
-    if not scores.cases:
-        return
-    is_there = voxel_counts(scores, reference).reference > 0
-    for at, structure in enumerate(scores.structures):
-        if structure not in run.unlabelled and not is_there[:, at].all():
-            n_found, n_invented, n_absent = (
-                int((scores.statuses[:, at] == status.value).sum())
-                for status in (Status.OK, Status.SPURIOUS, Status.ABSENT)
-            )
+    is_there = true_voxels(run.counted, reference) > 0
+    for at, structure in enumerate(run.counted.structures):
+        if not is_there[:, at].all():
+            counts = Counter(run.counted.statuses[:, at].tolist())
+            n_found, n_missed = counts[Status.OK], int(is_there[:, at].sum()) - counts[Status.OK]
             yield DetectionRow(
-                run.name, structure, n_found, int(is_there[:, at].sum()) - n_found, n_invented, n_absent
+                run.key, structure, n_found, n_missed, counts[Status.SPURIOUS], counts[Status.ABSENT]
             )

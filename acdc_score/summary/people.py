@@ -1,11 +1,12 @@
 """Which patients are scans of one person. Their scores are alike, so they are resampled together."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
-from acdc_score.core.keys import SEQUENCES, VIEWS, Patient, patient_key, split_view
-from acdc_score.core.text import count_of, first_few
+from acdc_score.core.findings import Note
+from acdc_score.core.keys import SEQUENCES, VIEWS, Scan
+from acdc_score.core.patients import Patient, Patients, subject_key
 
 _REPEAT = "scan|rescan|visit|ses|session|rep|repeat|acq|exam|study|series|tp|t|v|frame|f|slice|img"
 _SCAN = re.compile(rf"(?P<person>.*[0-9].*?)[_\- .](?:(?P<word>{_REPEAT})[_\- ]?)?(?P<number>[0-9]{{1,4}})")
@@ -15,63 +16,52 @@ _PLACE = re.compile(
 _MOST_SCANS = 9  # of one person, unless the name says that they are frames
 
 
-def people_of(patients: Mapping[str, Patient]) -> dict[str, str]:
-    """The person of each patient that shares one. A pattern's group `person` goes before the names."""
+def people_of(patients: Mapping[Scan, Patient]) -> dict[Scan, Scan]:
+    """The person of each scan that shares one. A pattern's group `person` overrules the names."""
     if any(patient.person for patient in patients.values()):
-        people = {key: patient_key(patient.person or key) for key, patient in patients.items()}
+        people = {scan: subject_key(patient.person or patient.subject) for scan, patient in patients.items()}
     else:
-        subjects = {key: patient_key(split_view(key, (*VIEWS, *SEQUENCES))[0]) for key in patients}
+        # Another data set's sequences are no views here, but they still show one person.
+        subjects = {
+            scan: patient.with_view((*VIEWS, *SEQUENCES)).scan.subject for scan, patient in patients.items()
+        }
         by_name = _by_name(set(subjects.values()))
-        people = {key: by_name.get(subject, subject) for key, subject in subjects.items()}
-    members: dict[str, list[str]] = {}
-    for key, person in people.items():
-        members.setdefault(person, []).append(key)
-    return {key: person for person, keys in members.items() if len(keys) > 1 for key in keys}
+        people = {scan: by_name.get(subject, subject) for scan, subject in subjects.items()}
+    n_scans = Counter(people.values())
+    return {scan: Scan(person) for scan, person in people.items() if n_scans[person] > 1}
 
 
 def _by_name(names: set[str]) -> dict[str, str]:
     """`P001-2` is a scan of `P001`. But in `site1_002` and `2018_17` the last number is the patient's."""
-    scans = {
-        name: found
-        for name in names
-        if (found := _SCAN.fullmatch(name)) and not _PLACE.search(found["person"])
-    }
+    matches = filter(None, map(_SCAN.fullmatch, names))
+    scans = {match[0]: match for match in matches if not _PLACE.search(match["person"])}
     numbers: dict[str, list[int]] = {}
-    for found in scans.values():
-        numbers.setdefault(found["person"], []).append(int(found["number"]))
-    every = sorted(number for own in numbers.values() for number in own)
+    for match in scans.values():
+        numbers.setdefault(match["person"], []).append(int(match["number"]))
+    every = sorted(number for of_person in numbers.values() for number in of_person)
     is_serial = len(numbers) > 1 and every == list(range(every[0], every[0] + len(every)))
 
-    def is_plain(found: re.Match[str]) -> bool:
-        person, has_one_digit = found["person"], len(found["number"]) == 1
-        if found["word"] or re.search("video|clip|cine|seq|patient|subj|sub-", person):
+    def is_plain(match: re.Match[str]) -> bool:
+        person, has_one_digit = match["person"], len(match["number"]) == 1
+        if match["word"] or re.search("video|clip|cine|seq|patient|subj|sub-", person):
             return True
         # A person's number has several digits, and a centre's or a year's patients are many.
         is_numbered = len(re.findall("[0-9]", person)) > 1 and not re.fullmatch("(19|20)[0-9]{2}", person)
         is_few = max(map(len, numbers.values())) <= _MOST_SCANS
-        return (
-            (is_numbered or has_one_digit)
-            and is_few
-            and not (is_serial and not has_one_digit)
-            and (has_one_digit or len(numbers) > 1)
-        )
+        return is_few and (has_one_digit or (is_numbered and not is_serial and len(numbers) > 1))
 
-    return {name: patient_key(found["person"]) for name, found in scans.items() if is_plain(found)}
+    return {name: subject_key(match["person"]) for name, match in scans.items() if is_plain(match)}
 
 
-def notes_on_people(patients: Mapping[str, Patient]) -> Iterator[str]:
+def notes_on_people(patients: Patients) -> Iterator[Note]:
     """The views of one subject need no note."""
-    patients = {
-        patient_key(patient.subject): replace(patient, name=patient.subject) for patient in patients.values()
-    }
-    if people := people_of(patients):
+    subjects = Patients.of(Patient(patient.subject, person=patient.person) for patient in patients.values())
+    if people := people_of(subjects):
         first = next(iter(people.values()))
-        example = first_few((patients[key].name for key in people if people[key] == first), 3)
-        n_people = len({people.get(key, key) for key in patients})
-        is_named = any(patient.person for patient in patients.values())
-        yield (
-            f"The {count_of(len(patients), 'patient')} are {n_people} "
-            f"{'people' if n_people > 1 else 'person'}: "
-            f"{example} are one. Intervals and tests count people."
-            + ("" if is_named else " If the names mislead, give --reference-pattern the group person.")
-        )
+        example = [str(subjects[scan]) for scan in people if people[scan] == first]
+        n_people = len({people.get(scan, scan) for scan in subjects})
+        template = "The {n:count patient} are {n_people} " + ("people" if n_people > 1 else "person")
+        template += ": {example:few 3} are one. Intervals and tests count people."
+        if not any(patient.person for patient in subjects.values()):
+            template += " If the names mislead, give --reference-pattern the group person."
+        yield Note(template, n=len(subjects), n_people=n_people, example=example)

@@ -1,24 +1,25 @@
 """Which patients a person should look at first, and why. It uses no reference."""
 
+import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-from acdc_score.core.keys import ED, ES, HEART, LV, MYO, RV, SINGLE, Case, Patient
-from acdc_score.core.measures import MYOCARDIUM_G_PER_ML, Values
-from acdc_score.core.text import natural_order
-from acdc_score.measures.rivals import Agreement
-from acdc_score.measures.signs import CaseSigns, spoken
-from acdc_score.results.rows import ReviewRow
-
-UNREAD, MISSING, CONSERVATION, STROKE, RIVALS = (
-    "unread",
-    "missing-structure",
-    "myocardium",
-    "stroke-volume",
-    "rivals",
+from acdc_score.core.keys import ED, ES, HEART, LV, MYO, RV, Key, Scan
+from acdc_score.core.measures import MYOCARDIUM_G_PER_ML, MeasureTable, MeasureValue
+from acdc_score.measures.signs import spoken
+from acdc_score.results.review import (
+    CONSERVATION,
+    NO_MAP,
+    NO_STRUCTURE,
+    RIVALS,
+    STROKE,
+    CaseSigns,
+    Review,
+    Sign,
 )
+
 _LEAST_TO_TELL, _MOST_REASONS = 0.02, 3
 _LEAST_COHORT = 10  # whose median says what is usual for the run
 _RISK_OF_THE_IMPOSSIBLE = 0.15
@@ -39,170 +40,135 @@ class _Law(NamedTuple):
 _LAWS = {CONSERVATION: _Law(0.12, 0.12, 0.8), STROKE: _Law(0, 0.15, 0.5)}
 
 
-class Reason(NamedTuple):
-    kind: str
-    risk: float
-    words: str
-    phase: str = ""
-    slice: int | None = None
-
-    def __str__(self) -> str:
-        when = f" at {self.phase}" if self.phase not in ("", SINGLE) else ""
-        return self.words + when + ("" if self.slice is None else f", slice {self.slice}")
-
-
 Sizes = dict[tuple[str, str], float]  # of a patient, by structure and phase, in any one unit
 
 
-def reasons_of_maps(
-    run: str,
-    cases: Mapping[Case, CaseSigns | None],
-    structures: Sequence[str],
-    patients: Mapping[str, Patient],
-    agreement: Agreement,
-) -> dict[str, list[Reason]]:
-    """By patient. A case that was not read is None."""
-    views: dict[str, dict[Case, CaseSigns | None]] = {}
-    for case, own in cases.items():
-        views.setdefault(patients[case.patient].view, {})[case] = own
-    reasons: dict[str, list[Reason]] = {}
-    for own_cases in views.values():
-        reasons |= _of_one_view(
-            own_cases, structures, {case: agreement.get((run, case), {}) for case in own_cases}
+def review_of_maps(
+    cases: Mapping[Key, CaseSigns | None], structures: Sequence[str], dice: Mapping[Key, Mapping[str, float]]
+) -> dict[Scan, Review]:
+    """A case that was not read is None. `dice` holds the mean Dice of each case with other runs."""
+    signs: dict[Scan, list[Sign]] = {}
+    for view in {key.view for key in cases}:
+        signs |= _of_one_view(
+            {key: case for key, case in cases.items() if key.view == view}, structures, dice
         )
-    return reasons
+    return {key.scan: _review(signs[key.scan]) for key in cases}
 
 
 def _of_one_view(
-    cases: Mapping[Case, CaseSigns | None],
-    structures: Sequence[str],
-    dice: Mapping[Case, Mapping[str, float]],
-) -> dict[str, list[Reason]]:
-    """`dice` is with each other run."""
-    read = {case: own for case, own in cases.items() if own}
+    cases: Mapping[Key, CaseSigns | None], structures: Sequence[str], dice: Mapping[Key, Mapping[str, float]]
+) -> dict[Scan, list[Sign]]:
+    read = {key: case for key, case in cases.items() if case}
     # What a whole run lacks, it does not label.
     expected = [
         at
         for at, name in enumerate(structures)
-        if name in HEART and any(own.counts[at] for own in read.values())
+        if name in HEART and any(case.counts[at] for case in read.values())
     ]
-    n_phases = len({case.phase for case in cases})
-    reasons: dict[str, list[Reason]] = {case.patient: [] for case in cases}
-    sizes: dict[str, Sizes] = {}
-    for case, own in cases.items():
-        found = reasons[case.patient]
-        if own is None:
-            found.append(Reason(UNREAD, 1, "no label map that can be used", case.phase))
+    n_phases = len({key.frame for key in cases})
+    signs: dict[Scan, list[Sign]] = {key.scan: [] for key in cases}
+    sizes: dict[Scan, Sizes] = {}
+    for key, case in cases.items():
+        of_scan = signs[key.scan]
+        if case is None:
+            of_scan.append(Sign(NO_MAP, 1, "no label map that can be used", phase=key.phase))
             continue
-        if lacking := [spoken(structures[at]) for at in expected if not own.counts[at]]:
-            found.append(
-                Reason(MISSING, len(lacking) / len(expected), f"no {' and no '.join(lacking)}", case.phase)
+        if lacking := [spoken(structures[at]) for at in expected if not case.counts[at]]:
+            words = f"no {' and no '.join(lacking)}"
+            of_scan.append(Sign(NO_STRUCTURE, len(lacking) / len(expected), words, phase=key.phase))
+        for sign in case.signs:
+            of_scan.append(
+                sign._replace(
+                    risk=sign.risk / n_phases, phase=key.phase, slice=sign.slice if case.is_stack else None
+                )
             )
-        found += [
-            Reason(kind, risk / n_phases, words, case.phase, number if own.is_stack else None)
-            for kind, risk, words, number in own.signs
-        ]
-        if own.is_stack:
-            counts = zip(structures, own.counts, strict=True)
-            sizes.setdefault(case.patient, {}).update({(name, case.phase): count for name, count in counts})
-        if case.phase == ES and (ed := read.get(case.other_phase)) and 0 < ed.n_slices < own.n_slices:
-            found.append(
-                Reason(STROKE, _RISK_OF_THE_IMPOSSIBLE / 2, "the LV is in fewer slices at ED than at ES")
+        if case.is_stack:
+            counts = zip(structures, case.counts, strict=True)
+            sizes.setdefault(key.scan, {}).update({(name, key.phase): count for name, count in counts})
+        if key.frame == ES and (ed := read.get(key.other_phase)) and 0 < ed.n_slices < case.n_slices:
+            of_scan.append(
+                Sign(STROKE, _RISK_OF_THE_IMPOSSIBLE / 2, "the LV is in fewer slices at ED than at ES")
             )
-    for key, reason in (*_against_laws(sizes), *_against_rivals(dice, n_phases)):
-        reasons[key].append(reason)
-    return reasons
+    for scan, sign in (
+        *_against_laws(sizes),
+        *_against_rivals({key: dice.get(key, {}) for key in cases}, n_phases),
+    ):
+        signs[scan].append(sign)
+    return signs
 
 
-def reasons_of_table(values: Values) -> dict[str, list[Reason]]:
+def review_of_table(measures: MeasureTable, scans: Iterable[Scan]) -> dict[Scan, Review]:
+    """From the volumes alone."""
     names = {"lv_edv": (LV, ED), "lv_esv": (LV, ES), "rv_edv": (RV, ED), "rv_esv": (RV, ES)}
     names |= {"myo_mass": (MYO, ED), "myo_esv": (MYO, ES)}
-    sizes: dict[str, Sizes] = {key: {} for own in values.values() for key in own}
-    reasons: dict[str, list[Reason]] = {key: [] for key in sizes}
-    for name in (name for name in names if name in values):
-        for key, value in values[name].items():
-            sizes[key][names[name]] = value / MYOCARDIUM_G_PER_ML if name == "myo_mass" else value
-            reasons[key] += [Reason(UNREAD, 1 / len(names), f"no {name}")] if math.isnan(value) else []
-    for key, reason in _against_laws(sizes):
-        reasons[key].append(reason)
-    return reasons
+    signs: dict[Scan, list[Sign]] = {scan: [] for scan in scans}
+    sizes: dict[Scan, Sizes] = {scan: {} for scan in signs}
+    for name, scan in itertools.product(filter(measures.__contains__, names), signs):
+        number = measures[name].get(scan, MeasureValue()).number
+        sizes[scan][names[name]] = number / MYOCARDIUM_G_PER_ML if name == "myo_mass" else number
+        signs[scan] += [Sign(NO_MAP, 1 / len(names), f"no {name}")] if math.isnan(number) else []
+    for scan, sign in _against_laws(sizes):
+        signs[scan].append(sign)
+    return {scan: _review(each) for scan, each in signs.items()}
 
 
-def _against_laws(sizes: Mapping[str, Sizes]) -> Iterator[tuple[str, Reason]]:
+def _against_laws(sizes: Mapping[Scan, Sizes]) -> Iterator[tuple[Scan, Sign]]:
     """Muscle keeps its volume, a ventricle contracts, and both pump the same blood."""
-    ratios: dict[str, dict[str, tuple[float, str]]] = {CONSERVATION: {}, STROKE: {}}
-    for key, own in sizes.items():
-        beats = {name: (own.get((name, ED), 0), own.get((name, ES), 0)) for name in HEART}
+    ratios: dict[str, dict[Scan, tuple[float, str]]] = {CONSERVATION: {}, STROKE: {}}
+    for scan, size in sizes.items():
+        beats = {name: (size.get((name, ED), 0), size.get((name, ES), 0)) for name in HEART}
         beats = {name: (ed, es) for name, (ed, es) in beats.items() if ed > 0 and es > 0}
         for name in (name for name in (LV, RV) if name in beats and beats[name][1] > beats[name][0]):
-            yield key, Reason(STROKE, _RISK_OF_THE_IMPOSSIBLE, f"the {name} is larger at ES than at ED")
+            yield scan, Sign(STROKE, _RISK_OF_THE_IMPOSSIBLE, f"the {name} is larger at ES than at ED")
         if MYO in beats:
             change = beats[MYO][1] / beats[MYO][0] - 1
-            ratios[CONSERVATION][key] = (
+            ratios[CONSERVATION][scan] = (
                 change,
                 f"the myocardium's volume changes by {change:+.0%} from ED to ES",
             )
         if LV in beats and RV in beats:
             left, right = (beats[name][0] - beats[name][1] for name in (LV, RV))
             (less, least), (more, most) = sorted([(LV, left), (RV, right)], key=lambda side: side[1])
-            said = f"the {less} pumps {min(1, 1 - least / most) if most > 0 else 0:.0%} less than the {more}"
-            ratios[STROKE][key] = 2 * (left - right) / (beats[LV][0] + beats[RV][0]), said
-    for kind, by_patient in ratios.items():
+            words = f"the {less} pumps {min(1, 1 - least / most) if most > 0 else 0:.0%} less than the {more}"
+            ratios[STROKE][scan] = 2 * (left - right) / (beats[LV][0] + beats[RV][0]), words
+    for kind, by_scan in ratios.items():
         usual, slack, weight = _LAWS[kind]
-        usual = (
-            median(ratio for ratio, _ in by_patient.values()) if len(by_patient) >= _LEAST_COHORT else usual
-        )
-        for key, (ratio, words) in by_patient.items():
+        usual = median(ratio for ratio, _ in by_scan.values()) if len(by_scan) >= _LEAST_COHORT else usual
+        for scan, (ratio, words) in by_scan.items():
             if (excess := abs(ratio - usual) - slack) > 0:
                 beside = (
                     f", where {usual:+.0%} is usual" if kind == CONSERVATION and abs(ratio) < slack else ""
                 )
-                yield key, Reason(kind, weight * min(excess, 1), words + beside)
+                yield scan, Sign(kind, weight * min(excess, 1), words + beside)
 
 
-def _against_rivals(dice: Mapping[Case, Mapping[str, float]], n_phases: int) -> Iterator[tuple[str, Reason]]:
+def _against_rivals(dice: Mapping[Key, Mapping[str, float]], n_phases: int) -> Iterator[tuple[Scan, Sign]]:
     """A run that is far from this one everywhere says nothing of any one case."""
     losses: dict[str, list[float]] = {}
-    for rival, value in (item for own in dice.values() for item in own.items()):
+    for rival, value in (item for by_rival in dice.values() for item in by_rival.items()):
         losses.setdefault(rival, []).append(1 - value)
-    means = {rival: fmean(own) for rival, own in losses.items() if any(own)}
+    means = {rival: fmean(each) for rival, each in losses.items() if any(each)}
     witnesses = [rival for rival, mean in means.items() if mean <= _MOST_FURTHER * min(means.values())]
-    for case, own in dice.items():
-        if found := {rival: own[rival] for rival in witnesses if rival in own}:
-            furthest = min(found, key=found.__getitem__)
-            said = f"Dice {found[furthest]:.2f} with {furthest}"
-            yield case.patient, Reason(RIVALS, (1 - fmean(found.values())) / n_phases, said, case.phase)
+    for key, by_rival in dice.items():
+        if witnessed := {rival: by_rival[rival] for rival in witnesses if rival in by_rival}:
+            furthest = min(witnessed, key=witnessed.__getitem__)
+            words = f"Dice {witnessed[furthest]:.2f} with {furthest}"
+            yield key.scan, Sign(RIVALS, (1 - fmean(witnessed.values())) / n_phases, words, phase=key.phase)
 
 
-def told(reasons: Sequence[Reason]) -> list[Reason]:
-    """The weightiest, and of each kind only one."""
-    ordered = sorted(
-        (reason for reason in reasons if reason.risk >= _LEAST_TO_TELL), key=lambda reason: -reason.risk
-    )
-    firsts = {reason.kind: reason for reason in reversed(ordered)}
-    distinct: dict[str, Reason] = {}
-    for reason in (reason for reason in ordered if firsts[reason.kind] is reason):
-        # A slice in two pieces is both an anatomical fault and a sign of its own.
-        distinct.setdefault(str(reason).replace("in two pieces", "in pieces"), reason)
+def told(signs: Sequence[Sign]) -> list[Sign]:
+    """The signs that a reader is told: the weightiest, and of each kind only one."""
+    by_kind: dict[str, Sign] = {}
+    for sign in sorted((sign for sign in signs if sign.risk >= _LEAST_TO_TELL), key=lambda sign: -sign.risk):
+        by_kind.setdefault(sign.kind, sign)
+    # A slice in two pieces is both an anatomical fault and a sign of its own.
+    distinct: dict[object, Sign] = {}
+    for sign in by_kind.values():
+        distinct.setdefault((sign.about or sign.kind, sign.phase, sign.slice), sign)
     return list(distinct.values())[:_MOST_REASONS]
 
 
-def review_rows(
-    run: str, reasons: Mapping[str, Sequence[Reason]], patients: Mapping[str, Patient]
-) -> list[ReviewRow]:
-    """A risk runs from 0 to 1, which only a patient whose map cannot be used has."""
-    rows = []
-    for key, own in reasons.items():
-        is_unread = any(reason.kind == UNREAD and reason.risk == 1 for reason in own)
-        risk = 1.0 if is_unread else -math.expm1(-sum(reason.risk for reason in own))
-        rows.append(
-            ReviewRow(
-                run, 0, patients[key].name, risk, "; ".join(map(str, told(own))) or "nothing stands out"
-            )
-        )
-    return ranked(rows)
-
-
-def ranked(rows: Sequence[ReviewRow]) -> list[ReviewRow]:
-    ordered = sorted(rows, key=lambda row: (-row.risk, natural_order(row.patient)))
-    return [row._replace(rank=at) for at, row in enumerate(ordered, 1)]
+def _review(signs: Sequence[Sign]) -> Review:
+    has_no_map = any(sign.kind == NO_MAP and sign.risk == 1 for sign in signs)
+    risk = 1.0 if has_no_map else -math.expm1(-sum(sign.risk for sign in signs))
+    return Review(risk, "; ".join(map(str, told(signs))) or "nothing stands out", signs)

@@ -1,77 +1,62 @@
-"""From scored runs to all tables and gates. `score` and `compare` both end here, so they give the same."""
+"""From a summary to all tables and gates. Every command on label maps or volumes ends here."""
 
-from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from acdc_score.core.findings import Finding, in_order, passes
-from acdc_score.core.table import Table, tables_of
-from acdc_score.core.text import first_few, folded
-from acdc_score.options.parsing import Options
+from acdc_score.core.findings import Note, in_order, passes
+from acdc_score.core.table import tables_of
+from acdc_score.core.text import folded
 from acdc_score.options.steps import TableKind
-from acdc_score.results.outcome import Display, Outcome, ReferenceFacts, ResultFiles, ScoredRun
-from acdc_score.stats.bootstrap import Bootstrap
-from acdc_score.store.saved import Saved, describe_scores
+from acdc_score.results.outcome import Display, Outcome
+from acdc_score.store.saved import describe_runs
 from acdc_score.summary.gates.acceptance import findings_on
-from acdc_score.summary.gates.limits import idle_gates
+from acdc_score.summary.gates.limits import drift_findings, idle_gates
 from acdc_score.summary.people import notes_on_people
+from acdc_score.summary.ranks.leaderboard import tabled_cohorts
 from acdc_score.summary.ranks.ranking import likely_copies
 from acdc_score.summary.summary import Summary
 from acdc_score.summary.tables import TABLES
+from acdc_score.version import MEASURE, SCORE
 
 
-def summarise(
-    runs: Sequence[ScoredRun],
-    reference: ReferenceFacts,
-    findings: Iterable[Finding],
-    notes: Iterable[str],
-    options: Options,
-    baseline: Saved | None,
-    is_comparison: bool = False,
-) -> Outcome:
-    bootstrap, gates = Bootstrap(options.statistics.resamples, options.statistics.seed), options.gates
-    summary = Summary(runs, reference, options, bootstrap, is_comparison, baseline)
-    manifest = describe_scores(runs, reference, options)
-    tables, runs, reference = tables_of(TABLES, summary), summary.runs, summary.reference
-
-    failed = [finding for judged in summary.gates for finding in judged.findings]
+def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
+    """`kind` chooses the tables. Only results of the kind `score` are ranked."""
+    options, reference, baseline = summary.options, summary.reference, summary.baseline
+    tables = tables_of(TABLES[kind], summary)
+    findings = [*summary.findings, *drift_findings(summary.drift)]
+    findings += [finding for gate in summary.gates for finding in gate.findings]
     for row in summary.acceptance:
-        failed += findings_on(row, summary.figures.clinical.get((row.run, row.measure)))
-    parts = {run.name: run for run in runs}
-    found = in_order(
-        [*findings, *(_of_whole(each, parts[each.run]) for each in failed)], options.reading.ignore
+        findings += findings_on(row, summary.figures.clinical.get((row.run, row.measure)))
+    findings = in_order(findings, options.reading.ignore)
+    may_replace_baseline = baseline is None or (baseline.is_whole and passes(findings, options.gates.strict))
+    outcome = Outcome(
+        describe_runs(kind, summary.whole_runs, reference, options),
+        tables,
+        findings,
+        summary.notes,
+        reference,
+        {run.key: run for run in (summary.whole_runs if kind == MEASURE else summary.runs)},
+        ranked_metrics=() if kind == MEASURE else summary.rules.ranked_metrics,
+        display=_display(summary),
+        kept_baseline=baseline.folder.absolute() if baseline and not may_replace_baseline else None,
     )
-    tables["findings"] = Table.of(Finding, found)
-    ok = passes(found, gates.strict)
-    kept = baseline.folder.absolute() if baseline and not (ok and baseline.is_whole) else None
-    copies = likely_copies(runs) if len(runs) > 1 else ()
-    return Outcome(
-        ResultFiles(manifest, tables, kept_baseline=kept),
-        ok,
-        summary.cohorts,
-        reference.dataset,
-        summary.rules.ranked_metrics,
-        parts,
-        reference.patients,
-        _display(runs, options, is_comparison),
-        tabled=summary.tabled,
-        notes=[*notes, *notes_on_people(reference.patients), *idle_gates(gates), *map(_on_copies, copies)],
-        gates=[judged.gate for judged in summary.gates],
+    if kind != SCORE:
+        return outcome
+    template = "These runs are likely copies, as their rows are identical on most cases: {runs:few 10}."
+    copies = [Note(template, runs=runs) for runs in (likely_copies(summary.runs) if summary.runs[1:] else ())]
+    return replace(
+        outcome,
+        notes=[*summary.notes, *notes_on_people(reference.patients), *idle_gates(options.gates), *copies],
+        cohorts=summary.cohorts,
+        tabled=list(tabled_cohorts(summary.runs, reference, summary.figures, summary.rules)),
+        gates=summary.gates,
         changes=summary.changes,
         baseline=baseline.runs[0].name if baseline else None,
     )
 
 
-def _of_whole(finding: Finding, run: ScoredRun) -> Finding:
-    where = f"In the view {run.view}, " if run.view and not finding.patient else ""
-    return finding._replace(run=run.whole, message=where + finding.message)
-
-
-def _on_copies(runs: Sequence[str]) -> str:
-    return f"These runs are likely copies, as their rows are identical on most cases: {first_few(runs, 10)}."
-
-
-def _display(runs: Sequence[ScoredRun], options: Options, is_comparison: bool) -> Display:
-    tables, analysis = options.tables, options.analysis
-    of_metadata = (name for run in runs for name in run.groupings if analysis.metadata)
+def _display(summary: Summary) -> Display:
+    tables, analysis = summary.options.tables, summary.options.analysis
+    of_metadata = (name for run in summary.whole_runs for name in run.groupings if analysis.metadata)
     groupings = list(dict.fromkeys(map(folded, analysis.by) if analysis.by else of_metadata))
     layout = tables.table or TableKind.CHALLENGE
     is_open = not (tables.table or tables.published or analysis.analyze)
@@ -79,9 +64,9 @@ def _display(runs: Sequence[ScoredRun], options: Options, is_comparison: bool) -
         layout,
         tables.percent,
         bool(tables.published),
-        options.metrics.also,
+        summary.options.metrics.also,
         groupings,
-        analysis=analysis.analyze or (layout == TableKind.CHALLENGE and not is_comparison),
+        analysis=analysis.analyze or (layout == TableKind.CHALLENGE and not summary.is_comparison),
         review=analysis.analyze,
-        is_compact=is_open and (bool(groupings) or (is_comparison and len(runs) > 1)),
+        is_compact=is_open and (bool(groupings) or (summary.is_comparison and len(summary.runs) > 1)),
     )

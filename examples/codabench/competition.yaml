@@ -3,7 +3,7 @@ version: 2
 title: Cardiac MRI segmentation
 description: Segment the left ventricle, the right ventricle and the myocardium at ED and ES.
 image: logo.png
-docker_image: YOUR-ACCOUNT/acdc-score:2.0.0
+docker_image: YOUR-ACCOUNT/acdc-score:3.0.0
 # Without this, participants never see the page that says what to fix.
 enable_detailed_results: true
 # Each account gets its own submissions, so approve them one by one.

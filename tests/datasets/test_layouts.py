@@ -142,7 +142,8 @@ def test_views_are_not_patients(cli, mnms2):
     assert ended.status == 0
     assert set(table("cases")["view"]) == {"LA", "SA"}
     assert list(table("leaderboard").n_cases) == [4, 4]
-    assert "views LA, SA" in cli("agreement", "truth", "run", "--dataset", "mnms2").said
+    assert cli("agreement", "truth", "run", "--dataset", "mnms2", "-o", "readers").status == 0
+    assert set(table("agreement", "readers")["view"]) == {"LA", "SA"}
     assert "--dataset mnms2" in cli("run", "truth").said
     results = score("run", "truth", dataset="mnms2", view="la", strict=True)
     assert results.ok

@@ -30,7 +30,7 @@ def test_two_other_structures_and_one_phase_through_to_the_report(cli):
         save(f"run/p{number}_ES.nii.gz", np.roll(truth, number, axis=0))
     options = parse_options("score", report=True)
     options = replace(options, reading=replace(options.reading, dataset=ATRIA))
-    save_results(with_report(options, score_runs("run", "truth", options)).results, Path("out"))
+    save_results(with_report(options, score_runs("run", "truth", options)).files, Path("out"))
 
     vein = table("cases", "out").query("patient == 'p2' and structure == 'VEIN'").iloc[0]
     masks = np.roll(truth, 2, axis=0) == 9, truth == 9
@@ -48,7 +48,7 @@ def test_two_other_structures_and_one_phase_through_to_the_report(cli):
     assert not any("LV" in heading for heading in headings)
     assert cli("compare", "out", "-o", "again").status == 0
     assert table("geometric", "again").equals(table("geometric", "out"))
-    assert json.loads(Path("out/manifest.json").read_text())["format"] == 3
+    assert json.loads(Path("out/manifest.json").read_text())["format"] == 4
 
 
 def test_a_metric_must_state_what_a_failure_scores():

@@ -9,6 +9,7 @@ import pytest
 from helpers import FIXTURES, GOOD, REFERENCE, box, contents, save, stray
 
 from acdc_score import UsageError, score
+from acdc_score.core.patients import Patient, Patients
 from acdc_score.formats.tables.patient_list import read_patient_list
 from acdc_score.formats.tables.sheets import SheetError
 
@@ -78,8 +79,8 @@ def test_a_misspelt_patient_is_not_dropped(cli):
 
 def listed(text):
     Path("list.txt").write_text(text)
-    known = {f"patient{number:03}" for number in range(1, 60)}
-    return sorted(int(key[7:]) for key in read_patient_list(Path("list.txt"), known))
+    known = Patients.of(Patient(f"patient{number:03}") for number in range(1, 60))
+    return sorted(int(scan.subject[7:]) for scan in read_patient_list(Path("list.txt"), known))
 
 
 @pytest.mark.parametrize(

@@ -25,9 +25,10 @@ from scipy import ndimage, stats
 from shapes import save_series, stack, values_of
 
 from acdc_score import ResultsError, UsageError, load_results, measure, score
+from acdc_score.results.review import Sign
 from acdc_score.stats.drift import paired_changes, unpaired_changes
-from acdc_score.summary.review import Reason, told
-from acdc_score.summary.review_quality import area_under_risk
+from acdc_score.summary.review import told
+from acdc_score.summary.review_order import area_under_risk
 
 KEYS = ["patient", "group", "measure", "unit"]
 
@@ -245,8 +246,8 @@ def test_false_alarms_over_all_measures(changes, sizes):
 
 def test_one_fault_is_told_once():
     reasons = [
-        Reason("anatomy", 0.3, "LV in two pieces", "ES", 2),
-        Reason("pieces", 0.2, "LV in pieces", "ES", 2),
-        Reason("leak", 0.1, "the LV leaks", "ES", 2),
+        Sign("anatomy", 0.3, "LV in two pieces", 2, "ES", about="LV"),
+        Sign("pieces", 0.2, "LV in pieces", 2, "ES", about="LV"),
+        Sign("leak", 0.1, "the LV leaks", 2, "ES"),
     ]
     assert told(reasons) == [reasons[0], reasons[2]]

@@ -72,7 +72,7 @@ def test_a_reference_on_disk_is_decoded_once_and_only_added_patients_count(monke
 
 
 def test_the_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr("acdc_score.library.stored_truth._MOST_KEPT_BYTES", 0)
+    monkeypatch.setattr("acdc_score.library.stored_reference._MOST_KEPT_BYTES", 0)
     scorer, read, reads = Scorer(REFERENCE), assembly.read_volume, []
     monkeypatch.setattr(assembly, "read_volume", lambda *given: reads.append(given) or read(*given))
     prediction, _, _, case = next(cases())

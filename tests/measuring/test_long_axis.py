@@ -154,7 +154,8 @@ def test_atria_are_largest_and_smallest_over_the_cycle():
     frames[2][frames[2] == 2] = 0
     save_series("run/anna_4CH.nii.gz", frames, spacing=(0.6, 0.6, 8))
     lacking = acdc_score.score("run", "truth", labels="lv=1,la=2,ra=3", measures="atria")
-    assert "la_min" not in values_of(lacking)
+    assert math.isnan(values_of(lacking)["la_min"])
+    assert lacking.clinical.set_index("measure").n_failed["la_min"] == 1
     assert "missing-value" in codes(lacking)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from acdc_score.store.manifest import read_json
+from acdc_score.formats.json_files import read_json
 
 TEXT = '{"run": "é"}'
 

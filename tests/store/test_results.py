@@ -46,11 +46,23 @@ def test_the_promised_columns(cli):
 
 
 def test_format_1_opens_whole():
-    for folder in ("format-1", "format-1-diagnosis"):
-        results = load_results(SAVED / folder)
-        results.save(folder)
-        assert contents(folder) == contents(SAVED / folder)
-    assert set(COLUMNS) < set(load_results(SAVED / "format-1").tables)
+    """Its run `broken` lacks maps, so the measures that counted them as 0 ml are corrected."""
+    load_results(SAVED / "format-1-diagnosis").save("diagnosis")
+    assert contents("diagnosis") == contents(SAVED / "format-1-diagnosis")
+    results = load_results(SAVED / "format-1")
+    assert set(COLUMNS) < set(results.tables)
+    results.save("opened")
+    for name in COLUMNS:
+        saved, opened = table(name, SAVED / "format-1"), table(name, "opened")
+        if name in ("patients", "clinical", "leaderboard"):
+            saved, opened = (each.query("run != 'broken'").reset_index(drop=True) for each in (saved, opened))
+        pd.testing.assert_frame_equal(opened[saved.columns], saved)
+    board, clinical = results.leaderboard.set_index("run"), results.clinical.set_index(["run", "measure"])
+    assert list(board.index) == ["broken", "poor"]
+    assert board.lv_edv_bias["broken"] == clinical.bias["broken", "lv_edv"] == pytest.approx(0, abs=1)
+    lost = results.cases.query("status in ('missing', 'invalid')").patient
+    fractions = results.patients.query("run == 'broken' and measure == 'lv_ef'").set_index("patient").value
+    assert set(fractions.index[fractions.isna()]) == set(lost) != set()
 
 
 def test_format_1_is_comparable_with_new_results(cli):
@@ -150,7 +162,7 @@ def edit_manifest(folder, **fields):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda: edit_manifest("b", format=4), "newer format 4"),
+        (lambda: edit_manifest("b", format=99), "newer format 99"),
         (lambda: edit_manifest("b", definitions=0), "definitions"),
         (lambda: edit_manifest("b", reference={}), "damaged"),
         (lambda: Path("b/manifest.json").unlink(), "no manifest.json"),

@@ -62,7 +62,7 @@ def test_a_lost_file_fails_the_measures_that_need_it(cohort):
     results = acdc_score.score("run", "truth")
     own = results.patients.query("patient == 'a'").set_index("measure")
     assert list(own.status[["lv_edv", "lv_ef", "lv_esv"]]) == ["failed", "failed", "ok"]
-    assert own.value["lv_ef"] == 0
+    assert own.value[["lv_edv", "lv_ef"]].isna().all()
     assert list(results.clinical.set_index("measure").n_failed[["lv_ef", "lv_esv"]]) == [1, 0]
 
 

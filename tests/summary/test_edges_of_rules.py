@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from acdc_score.core.keys import Case
+from acdc_score.core.keys import Key
 from acdc_score.options.steps import Ranking
-from acdc_score.results.outcome import ScoredRun
+from acdc_score.results.runs import ScoredRun
 from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.wins import runs_beaten
@@ -17,12 +17,12 @@ from acdc_score.summary.ranks.ranking import likely_copies, rank_runs, ranks_of
 def scores_of(dice, cases=None):
     """One structure. A Dice of 0 stands for a missing file."""
     dice = np.array(dice, float).reshape(-1, 1)
-    cases = cases or [Case(f"p{at:02}", "ED") for at in range(len(dice))]
+    cases = cases or [Key(f"p{at:02}", "", "ED") for at in range(len(dice))]
     return Scores(tuple(cases), ("LV",), ("dice",), np.where(dice > 0, "ok", "missing"), dice[..., None])
 
 
 def run_of(name, dice):
-    return ScoredRun(name, scores_of(dice), {})
+    return ScoredRun(name, [], scores_of(dice), {}, {})
 
 
 def test_a_rank_interval_rounds_outwards():
@@ -42,7 +42,7 @@ def test_the_rule_test_takes_each_patients_mean():
 
     The loss is the smallest of eight means, so p is 2/256. As a sum it would be the largest, with p 25/256.
     """
-    cases = [*(Case(f"p{at}", "ED") for at in range(8)), Case("p7", "ES")]
+    cases = [*(Key(f"p{at}", "", "ED") for at in range(8)), Key("p7", "", "ES")]
     gains = np.r_[np.arange(11, 18), -10, -10] / 1000
     runs = [scores_of(0.8 + gains, cases), scores_of([0.8] * 9, cases)]
     assert ranks_of(runs, ["dice"], Ranking.TEST) == [1, 2]

@@ -12,7 +12,7 @@ from medpy.metric import binary
 from scipy import stats
 
 from acdc_score import UsageError, score
-from acdc_score.core.keys import Case
+from acdc_score.core.keys import Key
 from acdc_score.options.steps import Ranking
 from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
@@ -279,7 +279,7 @@ def n_beaten(costs, **method):
 def test_the_rules_median_and_test(seed):
     random, cases = (
         np.random.default_rng(seed),
-        tuple(Case(f"p{at}", phase) for at in range(16) for phase in ("ED", "ES")),
+        tuple(Key(f"p{at}", "", phase) for at in range(16) for phase in ("ED", "ES")),
     )
     values = random.normal(np.arange(4).reshape(4, 1, 1, 1) * 0.5, 1, (4, 32, 2, 2))
     runs = [

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from acdc_score import score
-from acdc_score.core.keys import Case
+from acdc_score.core.keys import Key
 from acdc_score.options.steps import Ranking
 from acdc_score.results.outcome import Mark
 from acdc_score.results.scores import Scores
@@ -137,7 +137,7 @@ def test_ranks_equal_scipy(contest):
 def test_the_two_rankings_can_disagree():
     def run(*dice):
         values = np.array([[[own, 100 * (1 - own)]] * 3 for own in dice])
-        cases = tuple(Case(patient, "ED") for patient in "abc")
+        cases = tuple(Key(patient, "", "ED") for patient in "abc")
         return Scores(cases, ("LV", "RV", "MYO"), ("dice", "hd_mm"), np.full((3, 3), "ok"), values)
 
     # The first wins two patients narrowly and loses the third by far.
@@ -158,17 +158,10 @@ def test_the_two_rankings_can_disagree():
 def test_marks():
     assert geometric_marks("dice", {"a": 0.9, "b": 0.88, "c": 0.879}) == {"a": Mark.BEST, "b": Mark.CLOSE}
     assert geometric_marks("hd_mm", {"a": 9.0, "b": 6.6, "c": 8.9}) == {"b": Mark.BEST, "c": Mark.CLOSE}
-    errors, none_failed = np.arange(1.0, 9), np.zeros(8, bool)
-    runs = {
-        "best": Measured(None, [], errors, np.zeros(8), none_failed, ~none_failed, np.arange(8)),
-        "as good": Measured(
-            None, [], errors[::-1] + 0.1, np.zeros(8), none_failed, ~none_failed, np.arange(8)
-        ),
-        "always worse": Measured(
-            None, [], errors * 1.01, np.zeros(8), none_failed, ~none_failed, np.arange(8)
-        ),
-        "failed": Measured(None, [], np.zeros(8), np.zeros(8), errors == 1, ~none_failed, np.arange(8)),
-    }
+    errors = np.arange(1.0, 9)
+    predicted = {"best": errors, "as good": errors[::-1] + 0.1, "always worse": errors * 1.01}
+    runs = {run: Measured(None, [], values, np.zeros(8), np.arange(8)) for run, values in predicted.items()}
+    runs["failed"] = Measured(None, [], np.zeros(8), np.zeros(8), np.arange(8), n_failed=1)
     assert clinical_marks(runs) == {"best": Mark.BEST, "as good": Mark.CLOSE}
 
 

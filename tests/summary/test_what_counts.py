@@ -8,7 +8,7 @@ from helpers import GOOD, POOR, REFERENCE, ROOT, box, fixture_cases, rewrite, sa
 from scipy import stats
 
 from acdc_score import load_results, score
-from acdc_score.core.keys import Patient, patient_key
+from acdc_score.core.patients import Patient, subject_key
 from acdc_score.summary.people import people_of
 
 SCAR, NONE = np.uint8(box() > 0), box() * 0
@@ -98,7 +98,7 @@ def test_a_run_in_which_no_case_could_be_read_has_no_figure(cli, good):
         path.write_bytes(b"torn")
     results = score(good, REFERENCE, report=True)
     filled = {name for name, frame in results.tables.items() if len(frame)}
-    assert filled == {"cases", "findings"}
+    assert filled == {"cases", "findings", "voxels"}
     assert statuses(results) == {"invalid"}
     assert results.flat() == {}
     ended = cli(good, REFERENCE, "--analyze")
@@ -132,7 +132,7 @@ def test_a_missing_case_reclassifies_nobody(good):
     ],
 )
 def test_names_that_plainly_share_a_person(names, n_people):
-    patients = {patient_key(name): Patient(name) for name in names.split()}
+    patients = {subject_key(name): Patient(name) for name in names.split()}
     people = people_of(patients)
     assert len({people.get(key, key) for key in patients}) == n_people
 

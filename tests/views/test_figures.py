@@ -12,7 +12,7 @@ from helpers import FIXTURES, GOOD, LV, MYO, POOR, REFERENCE, RV, SVG, contents,
 from PIL import Image
 
 from acdc_score.report.figures import canvas
-from acdc_score.report.figures.charts import SERIES
+from acdc_score.report.figures.styles import SYMBOLS
 
 COLUMN_MM = 85
 
@@ -141,5 +141,5 @@ def test_every_figure_tells_of_post_processing(cli):
 
 
 def test_the_series_differ_in_grey():
-    greys = [Image.new("RGB", (1, 1), style.colour).convert("L").getpixel((0, 0)) for style in SERIES]
+    greys = [Image.new("RGB", (1, 1), style.colour).convert("L").getpixel((0, 0)) for style in SYMBOLS]
     assert min(abs(one - other) for one, other in itertools.combinations(greys, 2)) > 35

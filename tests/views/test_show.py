@@ -4,7 +4,6 @@ import re
 import sys
 import xml.etree.ElementTree as ET
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,9 +24,11 @@ from helpers import (
 )
 from PIL import Image
 
-from acdc_score.core.comparison import Comparison
+from acdc_score.core.keys import Key
+from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.grids import Grid, cropped_map
+from acdc_score.loading.study import Case, LoadedMap, Study
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.report.figures.files import sheets_file
 from acdc_score.report.pictures import SliceRenderer
@@ -156,9 +157,10 @@ def test_without_a_voxel_size_there_is_no_millimetre():
         Segmentation(cropped_map(labels, grid), ("LV",), ((LV,),))
         for labels in (box(), np.roll(box(), 2, axis=2))
     )
-    loaded = SimpleNamespace(pair=Comparison(prediction, truth), unread=None, probabilities=None)
+    key, patients = Key("a", "", "single"), Patients.of([Patient("a")])
+    case = Case(key, *(Study(patients, {key: LoadedMap(each)}) for each in (prediction, truth)))
     renderer = SliceRenderer(ReadingOptions(), is_compact=False)
-    picture = renderer.picture("a", "single", {"run": loaded}, None, has_reference=True)
+    picture = renderer.picture({"run": case})
     Path("out.svg").write_bytes(sheets_file([picture], "", "svg"))
     assert words()[0] == "a"
     assert "◇ LV HD 2.0 voxels" in words()

@@ -8,12 +8,11 @@ import numpy as np
 
 from acdc_score.core.findings import Refusal
 from acdc_score.core.volumes import Volume
-from acdc_score.formats.assembly import Part
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.dicom.files import PIXELS, numbers, pixels_of, read_dataset, refusing_bad_dicom, text
 from acdc_score.formats.dicom.planes import Plane, gaps_between, measured_step, planes_of, stacked, uneven
 from acdc_score.formats.images.nifti import header_from_grid
-from acdc_score.formats.sources import Entry
+from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.geometry.grids import Grid
 
 
@@ -36,7 +35,7 @@ class Stack(NamedTuple):
     grid: Grid
     slices: list[list[Image]]  # each in order of time
 
-    def shown(self, uids: Collection[str]) -> tuple[Part, ...]:
+    def shown(self, uids: Collection[str]) -> tuple[FilePart, ...]:
         """One image per slice, at the moment of the images with these UIDs. Empty if that is unknown."""
         named = [
             next((at for at, image in enumerate(cine) if image.uid in uids), None) for cine in self.slices
@@ -49,7 +48,7 @@ class Stack(NamedTuple):
             cine[min(usual if at is None else at, len(cine) - 1)]
             for cine, at in zip(self.slices, named, strict=True)
         )
-        return tuple(Part(image.entry._replace(series=self.grid), image.frame) for image in chosen)
+        return tuple(FilePart(image.entry._replace(series=self.grid), image.frame) for image in chosen)
 
 
 def images_in(entry: Entry) -> list[Image]:
@@ -130,7 +129,7 @@ def best_stack(
     return max(stacks, key=lambda stack: len(stack.slices))
 
 
-def read_images(parts: Sequence[Part]) -> Volume:
+def read_images(parts: Sequence[FilePart]) -> Volume:
     """Decodes the images that `Stack.shown` chose into one volume."""
     grid = parts[0].entry.series
     assert isinstance(grid, Grid)

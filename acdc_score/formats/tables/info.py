@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.keys import PHASES, Patient, acdc_group
+from acdc_score.core.keys import PHASES
+from acdc_score.core.patients import Patient, acdc_group
 from acdc_score.core.text import finite_number
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import refusing_damage
@@ -18,6 +19,7 @@ _PLAUSIBLE = {"height": (30, 280, "cm"), "weight": (1, 700, "kg")}
 
 
 def read_info(entry: Entry, patient: str) -> Patient:
+    """A patient's frames, group, height and weight from an Info.cfg. Raises `Refusal`."""
     try:
         with refusing_damage(), entry.open() as stream:
             data = stream.read(_MOST_BYTES + 1)
@@ -42,7 +44,13 @@ def parse_info(text: str, patient: str) -> Patient:
         raise ValueError("It has no line such as 'ED: 1', 'ES: 12' or 'Group: NOR'")
     known = {key: value for key, value in fields.items() if value.lower() not in _UNKNOWN}
     group = acdc_group(known.get("group", ""))
-    return Patient(patient, _frames(known), group, _measure(known, "height"), _measure(known, "weight"))
+    return Patient(
+        patient,
+        frames=_frames(known),
+        group=group,
+        height_cm=_measure(known, "height"),
+        weight_kg=_measure(known, "weight"),
+    )
 
 
 def _frames(fields: Mapping[str, str]) -> dict[str, int]:

@@ -1,10 +1,11 @@
 """The file of --patients: a table with the column patient, or any list that names them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from acdc_score.core.keys import find_patient, find_patients
+from acdc_score.core.keys import Scan
+from acdc_score.core.patients import Patients
 from acdc_score.core.text import first_few, folded
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.sheets import WordLine, n_titles, parse_sheet, read_text, word_lines
@@ -12,8 +13,8 @@ from acdc_score.formats.tables.sheets import WordLine, n_titles, parse_sheet, re
 _PATIENT_COLUMNS = re.compile(r"x|id|(patient|subject|case)s?([ _.]?(id|number|no|nr))?")
 
 
-def read_patient_list(path: Path, known: Collection[str]) -> set[str]:
-    """Keys of patients. A case's name, with or without its folder and extension, stands for its patient."""
+def read_patient_list(path: Path, known: Patients) -> set[Scan]:
+    """The scans that it lists. A case's name or the path of its file stands for its patient."""
     text, reader = read_text(path), _ListReader(path.name, known)
     sheet = parse_sheet(text, path.name, lambda cells: "patient" in cells)
     if sheet and any(reader.is_known(line("patient")) for line in sheet.lines):
@@ -29,7 +30,7 @@ def read_patient_list(path: Path, known: Collection[str]) -> set[str]:
         )
     if not listed:
         raise UsageError(f"{path.name} lists none of the reference's patients. Write one per line.")
-    return {key for _, name in listed for key in find_patients(name, known)}
+    return {scan for _, name in listed for scan in known.find(name)}
 
 
 def _shape_of(word: str) -> str:
@@ -39,11 +40,11 @@ def _shape_of(word: str) -> str:
 class _ListReader:
     """A bare number stands for a patient only in a file that names none: else it may be a row or a fold."""
 
-    def __init__(self, file: str, known: Collection[str]) -> None:
+    def __init__(self, file: str, known: Patients) -> None:
         self._file, self._known = file, known
 
     def is_known(self, name: str) -> bool:
-        return bool(find_patients(name, self._known))
+        return bool(self._known.find(name))
 
     def unclear(self, line: WordLine, cause: str = "it is unclear which words are patients") -> UsageError:
         return UsageError(f"{self._file}, line {line.number}: {cause}. Write one patient per line.")
@@ -85,7 +86,7 @@ class _ListReader:
         ]
         between = line.words[line.words.index(named[0]) : line.words.index(named[-1])]
         is_prose = any(word not in (*named, *misspelt) and not word.isdigit() for word in between)
-        if is_prose and len({find_patient(name, self._known) for name in named}) > 1:
+        if is_prose and len({self._known.find(name)[0].subject for name in named}) > 1:
             raise self.unclear(line)
         return named + misspelt
 

@@ -7,13 +7,13 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import find_patients
+from acdc_score.core.patients import Patients
 from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
 
@@ -239,14 +239,14 @@ def n_titles(lines: Sequence[WordLine], names_patient: Callable[[WordLine], obje
     return next(rows, len(lines))
 
 
-def patient_sheet(text: str, file: str, known: Collection[str]) -> tuple[Sheet, str]:
+def patient_sheet(text: str, file: str, known: Patients) -> tuple[Sheet, str]:
     """A table of patients, and the column that names them: `patient`, or else the one that names most."""
     if sheet := parse_sheet(text, file, lambda cells: "patient" in cells and sum(map(bool, cells)) > 1):
         return sheet, "patient"
 
     def could_be_header(cells: Sequence[str]) -> bool:
         return sum(map(bool, cells)) > 1 and not any(
-            finite_number(cell) is not None or find_patients(cell, known) for cell in cells
+            finite_number(cell) is not None or known.find(cell) for cell in cells
         )
 
     for header in _possible_headers(text, could_be_header):
@@ -260,14 +260,14 @@ def patient_sheet(text: str, file: str, known: Collection[str]) -> tuple[Sheet, 
     )
 
 
-def column_of_patients(sheet: Sheet, file: str, known: Collection[str]) -> str | None:
+def column_of_patients(sheet: Sheet, file: str, known: Patients) -> str | None:
     """The column that names the most patients, or None if none names any.
 
     Names count before bare numbers, which may be ages or the numbers of rows.
     """
     merits = {}
     for column in sheet.columns:
-        cells = {line(column) for line in sheet.lines if find_patients(line(column), known)}
+        cells = {line(column) for line in sheet.lines if known.find(line(column))}
         merits[column] = sum(not cell.isdigit() for cell in cells), len(cells)
     best = [column for column, merit in merits.items() if merit == max(merits.values()) and any(merit)]
     if len({tuple(line(column) for line in sheet.lines) for column in best}) > 1:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from acdc_score.core.findings import Note, Problem
 from acdc_score.core.measures import ejection_fraction, mass_g, stroke_volume_ml
+from acdc_score.core.patients import Patients
 from acdc_score.core.text import finite_number, marks_no_value
 from acdc_score.formats.tables.sheets import (
     PATIENT_COLUMN,
@@ -51,7 +52,7 @@ class VolumeTable(NamedTuple):
     note: Note  # on what each column was taken for
 
 
-def read_volume_table(path: Path, known: Collection[str] = ()) -> VolumeTable:
+def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
     """`known` holds the reference's patients, if this is a run. Raises `SheetError`."""
     sheet = parse_sheet(read_text(path, _has_header), path.name, _is_header)
     if sheet is None or not sheet.lines:
@@ -132,7 +133,7 @@ def _meaning(heading: str, unit: str) -> Meaning | None:
     return alone if is_repeated else meaning_of(f"{heading} {unit}".strip())
 
 
-def _patient_column(sheet: Sheet, measures: Collection[str], file: str, known: Collection[str]) -> str:
+def _patient_column(sheet: Sheet, measures: Collection[str], file: str, known: Patients | None) -> str:
     """A person's name or birth date is never taken, as it would be saved with the results."""
     unnamed = [""] if any(line("") for line in sheet.lines) else []
     others = [name for name in (*sheet.columns, *unnamed) if name not in measures]

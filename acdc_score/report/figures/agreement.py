@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from acdc_score.core.keys import Status
+from acdc_score.core.keys import RunKey, Status
 from acdc_score.core.measures import Measure
 from acdc_score.report.cells import mean_of
 from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import Canvas
-from acdc_score.report.figures.charts import FAILED, INK, SERIES, Chart, Link
+from acdc_score.report.figures.charts import Chart
+from acdc_score.report.figures.styles import FAILED, INK, SYMBOLS, Link
 from acdc_score.report.tables.clinical import bias_in_words
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ClinicalRow, PatientRow
@@ -19,12 +20,12 @@ _PLOT_PT, _LONE_PLOT_PT = 125, 118
 
 
 def agreement_plots(
-    outcome: Outcome, label: str, runs: Sequence[str], measures: Sequence[str], has_scatter: bool = True
+    outcome: Outcome, label: str, runs: Sequence[RunKey], measures: Sequence[str], has_scatter: bool = True
 ) -> Iterator[Chart]:
     """Of several runs it has the points of all, and the means of their figures, as the table has."""
-    by_measure = outcome.results.tables["patients"].grouped("run", "measure")
+    by_measure = outcome.tables["patients"].grouped("run", "measure")
     for name in measures:
-        if not (own := [row for run in runs if (row := outcome.agreement.get((run, name)))]):
+        if not (own := [row for run in runs if (row := outcome.agreement.get((run, name))) and row.n]):
             continue
         measure, rows = (
             outcome.dataset.measures[name],
@@ -37,7 +38,7 @@ def agreement_plots(
             f"{'agreement' if has_scatter else 'acceptance'} {name} {label}",
             f"{measure.title}: "
             f"{'prediction against reference, and ' if has_scatter else ''}Bland-Altman plot",
-            partial(_draw, measure, rows, own[0]._replace(run=label, **means), has_scatter),
+            partial(_draw, measure, rows, own[0]._replace(run=RunKey(label), **means), has_scatter),
         )
 
 
@@ -47,11 +48,11 @@ def _draw(
     unit, bias, low, high = statistics.unit, statistics.bias, statistics.loa_low, statistics.loa_high
     points = {
         series: [
-            (row.reference, row.value, Link(row.patient))
+            (row.reference, row.value, Link.to(row.patient))
             for row in rows
             if (row.status == Status.OK) == is_ok and not math.isnan(row.value)
         ]
-        for series, is_ok in ((SERIES[0], True), (FAILED, False))
+        for series, is_ok in ((SYMBOLS[0], True), (FAILED, False))
     }
     canvas.add_title(measure.title)
     canvas.add_note(f"{statistics.run}: n = {statistics.n}, correlation {_signed(statistics.corr, 3)}")

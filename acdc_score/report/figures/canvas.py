@@ -1,6 +1,5 @@
 """A matplotlib figure that is filled from the top and grows as it must, in the house style."""
 
-import io
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,10 +17,10 @@ from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
 from rich.cells import cell_len
 
 from acdc_score.report.exhibits import printable
-from acdc_score.report.figures.charts import GREY, INK, Chart, Link, Series
+from acdc_score.report.figures.styles import GREY, INK, Link, Symbol
 
 TEXT_PT, LINE_PT, EDGE_PT = 8, 9.8, 3
-_PT_PER_INCH = 72
+PT_PER_INCH = 72
 _FONT = "DejaVu Sans"  # it comes with matplotlib
 _MOST_LABEL_PT = 88
 _STYLE = {
@@ -59,7 +58,7 @@ class Canvas:
 
     def __init__(self, width_pt: float, spells_missing_letters: bool) -> None:
         self.figure, self.width_pt, self.height_pt = Figure(), width_pt, float(EDGE_PT)
-        in_inches = Affine2D().scale(1 / _PT_PER_INCH, -1 / _PT_PER_INCH)
+        in_inches = Affine2D().scale(1 / PT_PER_INCH, -1 / PT_PER_INCH)
         from_top = ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
         self.points = in_inches + self.figure.dpi_scale_trans + from_top
         self.links: list[Link] = []  # a point's URL is `#link-` and its place here
@@ -89,7 +88,7 @@ class Canvas:
         lines = self.wrapped(text, self.width_pt - 2 * EDGE_PT)
         self.height_pt = self.write(lines, EDGE_PT, self.height_pt, color=GREY)
 
-    def add_key(self, entries: Sequence[tuple[str, Series]]) -> None:
+    def add_key(self, entries: Sequence[tuple[str, Symbol]]) -> None:
         """Adds a legend, with as many entries in a line as fit."""
         left_pt, top_pt = self.width_pt, self.height_pt
         for text, (colour, marker) in entries:
@@ -131,7 +130,7 @@ class Canvas:
         axes.spines["left"].set_visible(False)
         return axes
 
-    def add_points(self, axes: Axes, points: Sequence[tuple[float, float, Link]], series: Series) -> None:
+    def add_points(self, axes: Axes, points: Sequence[tuple[float, float, Link]], series: Symbol) -> None:
         """Draws (x, y, link) points. In the report, each links to its patient in the viewer."""
         if points:
             xs, ys, links = zip(*points, strict=True)
@@ -143,7 +142,7 @@ class Canvas:
     def finished(self) -> Figure:
         """The figure at its final size, with its plots in place."""
         width, height = self.width_pt, self.height_pt
-        self.figure.set_size_inches(width / _PT_PER_INCH, height / _PT_PER_INCH)
+        self.figure.set_size_inches(width / PT_PER_INCH, height / PT_PER_INCH)
         for axes, (left, top, plot_height) in self._boxes.items():
             bottom, plot_width = 1 - (top + plot_height) / height, width - left - 12
             axes.set_position((left / width, bottom, plot_width / width, plot_height / height))
@@ -174,41 +173,8 @@ def _font_with(letter: str) -> str | None:
 
 
 @contextmanager
-def _house_style(salt: str) -> Iterator[None]:
+def house_style(salt: str) -> Iterator[None]:
     """Applies our style. The salt keeps the ids in an SVG the same each time, and unlike another chart's."""
     with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # in SVG the reader's fonts draw it
         yield
-
-
-def drawn(chart: Chart, file_format: str) -> Canvas:
-    canvas = Canvas(chart.width_pt, spells_missing_letters=file_format != "svg")
-    chart.draw(canvas)
-    for note in chart.notes:
-        canvas.add_note(note)
-    return canvas
-
-
-def rendered(
-    charts: Sequence[Chart], file_format: str, dpi: int, most_pixels: float = float("inf")
-) -> tuple[bytes, list[Link]]:
-    """A file without a date, and the links of its points. Only a PDF takes several charts, a page each.
-
-    Raises `OverflowError` with the picture's size in pixels, if a PNG would have over `most_pixels`.
-    """
-    stream = io.BytesIO()
-    with _house_style(charts[0].name):
-        if file_format == "pdf":
-            from matplotlib.backends.backend_pdf import PdfPages
-
-            with PdfPages(stream, metadata=dict.fromkeys(("Creator", "Producer", "CreationDate"))) as pdf:
-                for chart in charts:
-                    pdf.savefig(drawn(chart, file_format).finished(), dpi=300)
-            return stream.getvalue(), []
-        canvas = drawn(charts[0], file_format)
-        width, height = (round(side * dpi / _PT_PER_INCH) for side in (canvas.width_pt, canvas.height_pt))
-        if file_format == "png" and (width * height > most_pixels or max(width, height) >= 1 << 16):
-            raise OverflowError(f"{width:,} x {height:,}")
-        unsaid = ("Software",) if file_format == "png" else ("Creator", "Date", "Format", "Type")
-        canvas.finished().savefig(stream, format=file_format, dpi=dpi, metadata=dict.fromkeys(unsaid))
-    return stream.getvalue(), canvas.links

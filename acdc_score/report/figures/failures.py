@@ -9,9 +9,11 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
+from acdc_score.core.keys import RunKey
 from acdc_score.core.table import Table
 from acdc_score.report.figures.canvas import Canvas
-from acdc_score.report.figures.charts import COLUMN_PT, INK, SERIES, WHITE, Chart, runs_by_label
+from acdc_score.report.figures.charts import COLUMN_PT, Chart, runs_by_label
+from acdc_score.report.figures.styles import INK, SYMBOLS, WHITE
 from acdc_score.report.tables.analysis import N_BINS, POOR_DICE, dice_by_bin
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.results.outcome import Cohort
@@ -22,7 +24,7 @@ _MOST_RANKS_IN_ONE_COLUMN = 8
 
 
 def base_to_apex(
-    slices: Table[SliceRow], structures: Sequence[str], labels: Mapping[str, str]
+    slices: Table[SliceRow], structures: Sequence[str], labels: Mapping[RunKey, str]
 ) -> Iterator[Chart]:
     """`labels` holds the runs to draw."""
     binned = dice_by_bin(slices)
@@ -44,17 +46,17 @@ def base_to_apex(
 
 def _draw_curves(title: str, curves: Mapping[str, Mapping[float, float]], canvas: Canvas) -> None:
     canvas.add_title(title)
-    canvas.add_key(list(zip(curves, SERIES, strict=False)))
+    canvas.add_key(list(zip(curves, SYMBOLS, strict=False)))
     axes = canvas.add_plot("Position of the slice", "Mean 2D Dice", 120)
     axes.set(xlim=(0, 1), ylim=(-0.05, 1.05), xticks=(0, 0.5, 1), xticklabels=("base", "middle", "apex"))
     axes.axhline(POOR_DICE, color=INK, linestyle="--")
-    for curve, (colour, marker) in zip(curves.values(), SERIES, strict=False):
+    for curve, (colour, marker) in zip(curves.values(), SYMBOLS, strict=False):
         axes.plot(
             list(curve), list(curve.values()), color=colour, marker=marker, linewidth=1.1, markersize=3.8
         )
 
 
-def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[str, str]) -> Iterator[Chart]:
+def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[RunKey, str]) -> Iterator[Chart]:
     """Only the faults that the reference's slice lacks. Nothing if there is none."""
     counts = Counter(
         (row.run, row.fault) for row in anatomy.rows if row.run in labels and not row.in_reference
@@ -73,9 +75,9 @@ def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[str, str]) -> Itera
 
 def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas: Canvas) -> None:
     canvas.add_title("Faults that the reference does not have")
-    canvas.add_key(list(zip(bars, SERIES, strict=False)))
+    canvas.add_key(list(zip(bars, SYMBOLS, strict=False)))
     axes, pitch = canvas.add_rows("Slices", kinds, len(bars) * _BAR_PT + 5), 0.8 / len(bars)
-    for at, (counts, series) in enumerate(zip(bars.values(), SERIES, strict=False)):
+    for at, (counts, series) in enumerate(zip(bars.values(), SYMBOLS, strict=False)):
         places = np.arange(len(kinds)) + (at - (len(bars) - 1) / 2) * pitch
         drawn = axes.barh(places, counts, pitch * 0.9, color=series.colour, edgecolor=INK, linewidth=0.4)
         axes.bar_label(drawn, padding=2)
@@ -84,7 +86,7 @@ def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas
 
 
 def rank_stability(cohort: Cohort) -> Chart:
-    size, names = min(len(cohort.entrants), MOST_BRIEF_ROWS), list(cohort.entrants)
+    size, names = min(len(cohort.entrants), MOST_BRIEF_ROWS), list(map(str, cohort.entrants))
     by_entrant = [method.rank_shares for method in cohort.methods.values()] or cohort.rank_shares
     return Chart(
         f"rank stability cohort {cohort.number}",
@@ -97,7 +99,7 @@ def rank_stability(cohort: Cohort) -> Chart:
 def _draw_shares(runs: Sequence[str], shares: Sequence[Sequence[float]], canvas: Canvas) -> None:
     canvas.add_title("% of resamples")
     axes, ranks = canvas.add_rows("Rank", runs, 15), np.arange(1, len(runs) + 1)
-    blues = LinearSegmentedColormap.from_list("", [WHITE, SERIES[0].colour])
+    blues = LinearSegmentedColormap.from_list("", [WHITE, SYMBOLS[0].colour])
     axes.pcolormesh(ranks, ranks - 1, np.array(shares), cmap=blues, vmin=0, vmax=1, edgecolors=WHITE)
     axes.set_xticks(ranks)
     for row, column in np.argwhere(np.array(shares) >= 0.005):

@@ -1,5 +1,6 @@
 """Charts as files, and as parts of the page."""
 
+import io
 import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -9,9 +10,10 @@ from html import escape
 from acdc_score.errors import UsageError
 from acdc_score.parallel import process_count, run_tasks
 from acdc_score.report.exhibits import printable
-from acdc_score.report.figures.canvas import rendered
-from acdc_score.report.figures.charts import Chart, Link
+from acdc_score.report.figures.canvas import PT_PER_INCH, Canvas, house_style
+from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.slices import case_sheet
+from acdc_score.report.figures.styles import Link
 from acdc_score.results.pictures import CasePicture
 
 _FIGURE_DPI, _SHEET_DPI = 600, 200
@@ -66,3 +68,36 @@ def sheets_file(pictures: Sequence[CasePicture], note: str, file_format: str) ->
             "Write a .pdf, which has a page per case, or name fewer cases."
         ) from None
     return plain_svg(charts[0], data).encode() if file_format == "svg" else data
+
+
+def drawn(chart: Chart, file_format: str) -> Canvas:
+    canvas = Canvas(chart.width_pt, spells_missing_letters=file_format != "svg")
+    chart.draw(canvas)
+    for note in chart.notes:
+        canvas.add_note(note)
+    return canvas
+
+
+def rendered(
+    charts: Sequence[Chart], file_format: str, dpi: int, most_pixels: float = float("inf")
+) -> tuple[bytes, list[Link]]:
+    """A file without a date, and the links of its points. Only a PDF takes several charts, a page each.
+
+    Raises `OverflowError` with the picture's size in pixels, if a PNG would have over `most_pixels`.
+    """
+    stream = io.BytesIO()
+    with house_style(charts[0].name):
+        if file_format == "pdf":
+            from matplotlib.backends.backend_pdf import PdfPages
+
+            with PdfPages(stream, metadata=dict.fromkeys(("Creator", "Producer", "CreationDate"))) as pdf:
+                for chart in charts:
+                    pdf.savefig(drawn(chart, file_format).finished(), dpi=300)
+            return stream.getvalue(), []
+        canvas = drawn(charts[0], file_format)
+        width, height = (round(side * dpi / PT_PER_INCH) for side in (canvas.width_pt, canvas.height_pt))
+        if file_format == "png" and (width * height > most_pixels or max(width, height) >= 1 << 16):
+            raise OverflowError(f"{width:,} x {height:,}")
+        unsaid = ("Software",) if file_format == "png" else ("Creator", "Date", "Format", "Type")
+        canvas.finished().savefig(stream, format=file_format, dpi=dpi, metadata=dict.fromkeys(unsaid))
+    return stream.getvalue(), canvas.links

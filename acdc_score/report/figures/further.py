@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -14,8 +13,8 @@ from acdc_score.core.keys import ED, LV, RV
 from acdc_score.report.cells import mean_of
 from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import Canvas
-from acdc_score.report.figures.charts import GREY, INK, SERIES, WHITE, Chart
-from acdc_score.report.page.parts import Gallery
+from acdc_score.report.figures.charts import Chart, Gallery
+from acdc_score.report.figures.styles import GREY, INK, SYMBOLS, WHITE
 from acdc_score.results.rows import FrameRow, ReliabilityRow, SegmentRow
 
 MOST_CURVES = 6
@@ -68,7 +67,7 @@ def volume_curves(run: str, rows: Sequence[FrameRow]) -> Iterator[Chart]:
     """Of the patients whose curves are worst: furthest from the reference, or without one the roughest."""
     by_patient: dict[str, dict[str, list[FrameRow]]] = {}
     for row in (row for row in rows if row.structure in (LV, RV) and not math.isnan(row.volume_ml)):
-        by_patient.setdefault(row.patient, {}).setdefault(row.structure, []).append(row)
+        by_patient.setdefault(str(row.patient), {}).setdefault(row.structure, []).append(row)
 
     def largest_error_ml(curve: Sequence[FrameRow]) -> float:
         errors_ml = np.array([row.volume_ml - row.reference_volume_ml for row in curve])
@@ -87,9 +86,9 @@ def _draw_curves(patient: str, run: str, curves: Mapping[str, Sequence[FrameRow]
     has_reference = any(not math.isnan(row.reference_volume_ml) for curve in curves.values() for row in curve)
     canvas.add_title(patient)
     canvas.add_note(f"Points: {run}. Dashed: the reference." if has_reference else run)
-    canvas.add_key(list(zip(curves, SERIES, strict=False)))
+    canvas.add_key(list(zip(curves, SYMBOLS, strict=False)))
     axes = canvas.add_plot("Frame", "Volume (ml)", 120)
-    for curve, (colour, marker) in zip(curves.values(), SERIES, strict=False):
+    for curve, (colour, marker) in zip(curves.values(), SYMBOLS, strict=False):
         frames = [row.frame for row in curve]
         axes.plot(
             frames, [row.reference_volume_ml for row in curve], color=colour, linestyle="--", linewidth=1
@@ -98,10 +97,12 @@ def _draw_curves(patient: str, run: str, curves: Mapping[str, Sequence[FrameRow]
     axes.set_ylim(bottom=0)
 
 
-def further_galleries(label: str, details: Mapping[str, Sequence[Any]]) -> Iterator[Gallery]:
-    if figures := list(bullseyes(label, details.get("segments", ()))):
+def further_galleries(
+    label: str, segments: Sequence[SegmentRow], frames: Sequence[FrameRow]
+) -> Iterator[Gallery]:
+    if figures := list(bullseyes(label, segments)):
         yield Gallery(f"The wall of {label}", figures, "Means over the patients. segments.csv has each.")
-    if figures := list(volume_curves(label, details.get("frames", ()))):
+    if figures := list(volume_curves(label, frames)):
         note = f"The worst curves, {MOST_CURVES} at most. frames.csv has all."
         yield Gallery(f"Volume curves of {label}", figures, note)
 
@@ -122,8 +123,8 @@ def reliability_diagrams(runs: Mapping[str, Sequence[ReliabilityRow]]) -> Iterat
 
 def _draw_reliability(structure: str, curves: Mapping[str, Floats], canvas: Canvas) -> None:
     canvas.add_title(structure)
-    canvas.add_key(list(zip(curves, SERIES, strict=False)))
+    canvas.add_key(list(zip(curves, SYMBOLS, strict=False)))
     axes = canvas.add_plot("Predicted probability", "Share of voxels that have it", 150)
     axes.plot([0, 1], [0, 1], color=INK, linestyle="--")
-    for points, (colour, marker) in zip(curves.values(), SERIES, strict=False):
+    for points, (colour, marker) in zip(curves.values(), SYMBOLS, strict=False):
         axes.plot(*points.T, color=colour, marker=marker, linewidth=1.1, markersize=3.4)

@@ -19,7 +19,8 @@ from PIL import Image
 from acdc_score.geometry.grids import holding
 from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import EDGE_PT, LINE_PT, TEXT_PT, Canvas, text_width_pt
-from acdc_score.report.figures.charts import GREY, WHITE, Chart, Series
+from acdc_score.report.figures.charts import Chart
+from acdc_score.report.figures.styles import GREY, WHITE, Symbol
 from acdc_score.results.pictures import CasePicture, Crop, Layer, RunPicture, SlicePicture
 
 GROUND = "#1a1a1a"
@@ -144,7 +145,7 @@ class _Panels(NamedTuple):
 
 def _add_heading(canvas: Canvas, picture: CasePicture) -> None:
     canvas.add_title(picture.title)
-    canvas.add_key([(name, Series(structure_colour(at))) for at, name in enumerate(picture.structures)])
+    canvas.add_key([(name, Symbol(structure_colour(at))) for at, name in enumerate(picture.structures)])
 
 
 def _add_slice(

@@ -8,11 +8,12 @@ from typing import TypeAlias
 from matplotlib.cbook import boxplot_stats
 from matplotlib.patheffects import withStroke
 
-from acdc_score.core.keys import SINGLE, patient_key
+from acdc_score.core.keys import SINGLE, Key, RunKey, Scan
 from acdc_score.core.table import Row, Table
 from acdc_score.core.text import natural_order
 from acdc_score.report.figures.canvas import Canvas
-from acdc_score.report.figures.charts import INK, SERIES, WHITE, Chart, Link
+from acdc_score.report.figures.charts import Chart
+from acdc_score.report.figures.styles import INK, SYMBOLS, WHITE, Link
 from acdc_score.report.tables.leaderboard import title_of
 
 _BOX_PITCH_PT = 8
@@ -27,14 +28,14 @@ def by_phase(
     structures: Sequence[str],
     phases: Sequence[str],
     metrics: Sequence[str],
-    labels: Mapping[str, str],
+    labels: Mapping[RunKey, str],
 ) -> Iterator[Chart]:
     """`labels` holds the runs to draw."""
     for metric in metrics:
         samples: dict[str, _Samples] = {structure: {} for structure in structures}
-        for run, structure, phase, value, link in _values(cases, metric):
+        for run, structure, key, value, link in _values(cases, metric):
             if run in labels and structure in samples:
-                samples[structure].setdefault((labels[run], phase), []).append((value, link))
+                samples[structure].setdefault((labels[run], key.phase), []).append((value, link))
         series = {phase: "" if phase == SINGLE else phase for phase in phases}
         for structure in structures:
             draw = partial(_draw_boxes, structure, metric, _names(labels), series, samples[structure])
@@ -48,15 +49,15 @@ def by_level(
     structures: Sequence[str],
     metrics: Sequence[str],
     name: str,
-    levels_by_run: Mapping[str, Mapping[str, str]],
-    labels: Mapping[str, str],
+    levels_by_run: Mapping[RunKey, Mapping[Scan, str]],
+    labels: Mapping[RunKey, str],
 ) -> Iterator[Chart]:
     """`labels` holds the runs to draw, and `levels_by_run` the level of each of their patients."""
     levels = sorted({level for run in labels for level in levels_by_run[run].values()}, key=natural_order)
     for metric in metrics:
         samples: dict[str, _Samples] = {structure: {} for structure in structures}
-        for run, structure, _, value, link in _values(cases, metric):
-            level = levels_by_run[run].get(patient_key(link.patient)) if run in labels else None
+        for run, structure, key, value, link in _values(cases, metric):
+            level = levels_by_run[run].get(key.scan) if run in labels else None
             if level and structure in samples:
                 samples[structure].setdefault((level, labels[run]), []).append((value, link))
         for structure in structures:
@@ -68,16 +69,16 @@ def by_level(
             yield Chart(f"by {name} {metric} {structure}", description, draw)
 
 
-def _names(labels: Mapping[str, str]) -> dict[str, str]:
+def _names(labels: Mapping[RunKey, str]) -> dict[str, str]:
     return {label: label for label in labels.values()}
 
 
-def _values(cases: Table[Row], metric: str) -> Iterator[tuple[str, str, str, float, Link]]:
+def _values(cases: Table[Row], metric: str) -> Iterator[tuple[RunKey, str, Key, float, Link]]:
     for run, patient, phase, structure, value in cases.select(
         "run", "patient", "phase", "structure", metric
     ).rows:
         if math.isfinite(value):
-            yield run, structure, phase, value, Link(patient, "" if phase == SINGLE else phase)
+            yield run, structure, patient.scan.at(phase), value, Link.to(patient, phase)
 
 
 def _draw_boxes(
@@ -89,7 +90,7 @@ def _draw_boxes(
     canvas: Canvas,
 ) -> None:
     """`rows` and `series` hold the label of each."""
-    styles = {name: SERIES[at % len(SERIES)] for at, name in enumerate(series)}
+    styles = {name: SYMBOLS[at % len(SYMBOLS)] for at, name in enumerate(series)}
     canvas.add_title(title)
     canvas.add_key([(label, styles[name]) for name, label in series.items() if label])
     axes = canvas.add_rows(title_of(metric), list(rows.values()), len(series) * _BOX_PITCH_PT + 7)

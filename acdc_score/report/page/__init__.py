@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from acdc_score.options.parsing import Options
 from acdc_score.results.outcome import Outcome
+from acdc_score.version import MEASURE
 
 FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
 def with_report(options: Options, outcome: Outcome) -> Outcome:
+    """The outcome with the page and the figures that the options ask for."""
     # A plain run needs none of these, and Jinja2 and matplotlib are optional.
     from acdc_score.report.figures.files import give_file_names, plain_svg, render_all
     from acdc_score.report.page import verdict
@@ -16,10 +18,9 @@ def with_report(options: Options, outcome: Outcome) -> Outcome:
     from acdc_score.report.page.measured import measured_chapters, measured_headlines
     from acdc_score.report.page.page import render
     from acdc_score.report.page.parts import figures_in
-    from acdc_score.report.tables.measured import MeasuredOutcome
 
     headlines: list[verdict.Sentence]
-    if isinstance(outcome, MeasuredOutcome):
+    if outcome.manifest["kind"] == MEASURE:
         chapters, headlines = measured_chapters(outcome), [[text] for text in measured_headlines(outcome)]
     else:
         chapters, headlines = chapters_of(outcome), list(verdict.headlines(outcome))
@@ -31,9 +32,7 @@ def with_report(options: Options, outcome: Outcome) -> Outcome:
         files = {chart.name: plain_svg(chart, as_svg[chart.name][0]).encode() for chart in charts}
     else:
         files = {name: data for name, (data, _) in render_all(charts, ending, jobs).items()} if ending else {}
-    results = replace(
-        outcome.results,
-        report_html=render(outcome, headlines, chapters, as_svg) if options.analysis.report else None,
-        figures={f"{name}.{ending}": data for name, data in files.items()},
+    page = render(outcome, headlines, chapters, as_svg) if options.analysis.report else None
+    return replace(
+        outcome, report_html=page, figures={f"{name}.{ending}": data for name, data in files.items()}
     )
-    return replace(outcome, results=results)

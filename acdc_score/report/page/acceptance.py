@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from acdc_score.core.keys import RunKey
 from acdc_score.core.text import count_of, first_few
 from acdc_score.report.figures.agreement import agreement_plots
 from acdc_score.report.page.parts import AcceptanceNote
-from acdc_score.report.tables.clinical import category_changes, rows_of, tolerances
+from acdc_score.report.tables.clinical import category_changes, tolerances
 from acdc_score.report.tables.leaderboard import caveats
 from acdc_score.report.tables.scores import captioned
 from acdc_score.results.outcome import Outcome
@@ -18,10 +19,10 @@ _MOST_PLOTS, _MOST_PATIENTS = 6, 12
 
 def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:
     """One for each of the first runs. The rival of --against is the yardstick, and gets none."""
-    rival = outcome.results.manifest["settings"]["against"]
-    runs = [name for name in outcome.runs if rows_of(outcome, "acceptance", [name])]
-    for run in ([name for name in runs if outcome.runs[name].whole != rival] or runs)[:MOST_PICTURED_RUNS]:
-        rows = rows_of(outcome, "acceptance", [run])
+    rival = outcome.settings["against"]
+    runs = [name for name in outcome.runs if outcome.rows("acceptance", [name])]
+    for run in ([name for name in runs if name.name != rival] or runs)[:MOST_PICTURED_RUNS]:
+        rows = outcome.rows("acceptance", [run])
         counts = Counter(row.verdict for row in rows)
         is_met = counts[MET] == len(rows)
         opening = "Every tolerance is met" if is_met else "Not accepted" if counts[NOT_MET] else "Undecided"
@@ -33,18 +34,18 @@ def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:
             is_met,
             list(_what_was_tested(outcome, run)),
             captioned(outcome, next(tolerances(outcome, [run]))),
-            list(agreement_plots(outcome, run, [run], measures, has_scatter=False)),
+            list(agreement_plots(outcome, str(run), [run], measures, has_scatter=False)),
             list(category_changes(outcome, [run], _MOST_PATIENTS)),
         )
 
 
-def _what_was_tested(outcome: Outcome, run: str) -> Iterator[str]:
+def _what_was_tested(outcome: Outcome, run: RunKey) -> Iterator[str]:
     scored = outcome.runs[run]
-    if not scored.scores.patients:
+    if not scored.scans:
         yield "No case could be scored."
         return
     cohort, kind = outcome.cohort_of(run), "contours" if scored.scores.cases else "volumes"
-    names = first_few((outcome.patients[key].name for key in scored.scores.patients), 3)
+    names = first_few((outcome.patients[key] for key in scored.scans), 3)
     yield (
         f"The {kind} of {run} were compared with the reference's in "
         f"{count_of(cohort.n_patients, 'patient')}: {names}."
@@ -53,7 +54,8 @@ def _what_was_tested(outcome: Outcome, run: str) -> Iterator[str]:
         if sizes := Counter(levels.values()):
             yield f"By {grouping}: {first_few((f'{level} {n}' for level, n in sorted(sizes.items())), 8)}."
     yield from caveats(cohort)
-    found = rows_of(outcome, "findings", [scored.whole])
-    if codes := Counter(row.code for row in found if row.code != "not-accepted"):
+    if codes := Counter(
+        each.code for each in outcome.findings if each.run == run.name and each.code != "not-accepted"
+    ):
         yield f"Findings: {first_few(f'{code} ({n})' for code, n in codes.items())}."
     yield f"The reference's signature is {cohort.signature}."

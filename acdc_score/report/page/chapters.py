@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from acdc_score.core.keys import HEART, SINGLE
+from acdc_score.core.keys import HEART, RunKey
 from acdc_score.report.cells import in_cohort, stand_in
 from acdc_score.report.exhibits import Exhibit
 from acdc_score.report.figures.agreement import agreement_plots
-from acdc_score.report.figures.charts import Chart, Link, runs_by_label
+from acdc_score.report.figures.charts import Chart, Gallery, runs_by_label
 from acdc_score.report.figures.failures import base_to_apex, faults_by_kind, rank_stability
 from acdc_score.report.figures.further import further_galleries, reliability_diagrams
 from acdc_score.report.figures.slices import HOW_TO_READ, one_slice
 from acdc_score.report.figures.spreads import by_level, by_phase
 from acdc_score.report.page.acceptance import acceptance_notes
-from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Gallery, Part, Register, figures_in
-from acdc_score.report.page.patients import Patients
+from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Part, Reason, Register, figures_in
+from acdc_score.report.page.patients import PatientRegister
 from acdc_score.report.page.verdict import reasons, weaknesses
 from acdc_score.report.tables.analysis import (
     POOR_DICE,
@@ -65,10 +65,10 @@ def chapters_of(outcome: Outcome) -> Chapters:
     return chapters
 
 
-def _labels(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> dict[str, str]:
+def _labels(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> dict[RunKey, str]:
     """The runs of the leading entrants, each with its entrant's name, and the cohort if there are several."""
     entrants = [
-        (name + ("" if cohort.view and not cohort.is_further else in_cohort(outcome, cohort)), runs)
+        (str(name) + ("" if cohort.view and not cohort.is_further else in_cohort(outcome, cohort)), runs)
         for cohort in outcome.cohorts
         for name, runs in cohort.entrants.items()
     ]
@@ -94,9 +94,7 @@ def _causes(outcome: Outcome) -> Iterator[Part]:
         # The viewer shows those of every run. Only the verdict's are also figures, for print.
         pictured = {reason.link: reason for reason in ([] if at else [*costs, *worst_patients])}
         figures = {
-            reason: figure
-            for link, reason in pictured.items()
-            if (figure := _slice_figure(outcome, run, link))
+            reason: chart for reason in pictured.values() if (chart := _slice_figure(outcome, run, reason))
         }
         title = f"Why {stand_in(outcome, run) if others else label} scores as it does"
         explanation = Explanation(
@@ -105,29 +103,29 @@ def _causes(outcome: Outcome) -> Iterator[Part]:
         if costs or worst_patients or explanation.weaknesses:
             yield explanation
     yield from review_quality(outcome)
-    if "causes" in outcome.results.tables:
+    if "causes" in outcome.tables:
         yield from (exhibit for exhibit in cause_exhibits(outcome) if exhibit.columns)
 
 
-def _slice_figure(outcome: Outcome, run: str, link: Link) -> Chart | None:
-    picture = outcome.pictures.cases.get((link.patient, link.phase or SINGLE))
+def _slice_figure(outcome: Outcome, run: RunKey, reason: Reason) -> Chart | None:
+    picture, link = reason.case and outcome.pictures.cases.get(reason.case), reason.link
     shown = next((shown for shown in picture.slices if shown.number == link.slice), None) if picture else None
     if not (picture and shown):
         return None
-    drawn = next(drawn for drawn in picture.runs if drawn.run == outcome.runs[run].whole)
+    drawn = next(drawn for drawn in picture.runs if drawn.run == run.name)
     name = f"cause {link.patient} {link.phase} slice {link.slice}"
     return one_slice(name, picture, drawn._replace(run=stand_in(outcome, run)), shown)
 
 
 def _patients(outcome: Outcome) -> Iterator[Part]:
-    patients = Patients(outcome)
+    patients = PatientRegister(outcome)
     if patients.numbers:
         exhibit = captioned(outcome, patients.table())
         yield Register(exhibit.title, exhibit, patients)
 
 
 def _spread(outcome: Outcome) -> Iterator[Part]:
-    cases, cohort, metrics = outcome.results.tables["cases"], outcome.cohorts[0], outcome.ranked_metrics
+    cases, cohort, metrics = outcome.tables["cases"], outcome.cohorts[0], outcome.ranked_metrics
     if not cohort.structures:
         return
     note = (
@@ -149,13 +147,13 @@ def _spread(outcome: Outcome) -> Iterator[Part]:
         elif n_levels:
             figures = list(by_level(cases, cohort.structures, metrics, name, levels_by_run, labels))
             yield Gallery(f"By {name}", figures, note + _cut(outcome))
-    if "levels" in outcome.results.tables:
+    if "levels" in outcome.tables:
         yield levels_of_averaging(outcome)
 
 
 def _agreement(outcome: Outcome) -> Iterator[Part]:
     """The first entrant's table and its patients come first, as they stand open."""
-    tabled = {run: run for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
+    tabled = {run: str(run) for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
     later: list[Exhibit] = []
     for cohort in (*outcome.cohorts, *outcome.tabled):
         if (table := clinical_table(outcome, cohort, brief=False)).columns:
@@ -182,14 +180,12 @@ def _agreement(outcome: Outcome) -> Iterator[Part]:
     for label, runs in runs_by_label(_labels(outcome) | tabled).items():
         if figures := list(agreement_plots(outcome, label, runs, main_measures(outcome, runs[0]))):
             yield Gallery(f"Plots of {label}", figures, note + _cut(outcome))
-        segments = [row for run in runs for row in outcome.runs[run].details.get("segments", ())]
-        yield from further_galleries(label, {**outcome.runs[runs[0]].details, "segments": segments})
+        yield from further_galleries(label, outcome.rows("segments", runs), outcome.rows("frames", runs[:1]))
 
 
 def _calibration(outcome: Outcome) -> Iterator[Part]:
     rows = {
-        label: [row for run in runs for row in outcome.runs[run].details.get("reliability", ())]
-        for label, runs in runs_by_label(_labels(outcome)).items()
+        label: outcome.rows("reliability", runs) for label, runs in runs_by_label(_labels(outcome)).items()
     }
     if figures := list(reliability_diagrams(rows)):
         note = (
@@ -200,7 +196,7 @@ def _calibration(outcome: Outcome) -> Iterator[Part]:
 
 
 def _slices(outcome: Outcome) -> Iterator[Part]:
-    cohort, slices = outcome.cohorts[0], outcome.results.tables.get("slices")
+    cohort, slices = outcome.cohorts[0], outcome.tables.get("slices")
     if slices and cohort.structures and cohort.n_flat_cases < cohort.n_cases:
         note = (
             f"Slices are sorted into tenths of the heart's length. The dashed line is Dice {POOR_DICE:.2f}."
@@ -211,7 +207,7 @@ def _slices(outcome: Outcome) -> Iterator[Part]:
 
 
 def _anatomy(outcome: Outcome) -> Iterator[Part]:
-    anatomy = outcome.results.tables.get("anatomy")
+    anatomy = outcome.tables.get("anatomy")
     if anatomy and set(HEART) & set(outcome.cohorts[0].structures):
         yield faulty_patients(outcome)
         if figures := list(faults_by_kind(anatomy, _labels(outcome))):

@@ -1,50 +1,47 @@
 """The report of `measure`: whom to review, with each reason leading to its slice."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
-from acdc_score.core.keys import SINGLE, patient_key
+from acdc_score.core.keys import SINGLE, RunKey
+from acdc_score.core.measures import MeasureValue
+from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of
 from acdc_score.report.exhibits import Column, Exhibit, Section, number, printable, texts
-from acdc_score.report.figures.charts import Link
 from acdc_score.report.figures.further import further_galleries
 from acdc_score.report.figures.slices import GROUND
+from acdc_score.report.figures.styles import Link
 from acdc_score.report.page.parts import Chapters, Part, Reason, Register, ReviewEntry, ReviewList
 from acdc_score.report.page.viewer import picture_data
-from acdc_score.report.tables.measured import (
-    MOST_LISTED,
-    NO_GUARANTEE,
-    MeasuredOutcome,
-    cohort_tables,
-    drift_tables,
-)
-from acdc_score.results.pictures import MOST_PICTURED_RUNS, MOST_VIEWER_MB
-from acdc_score.results.rows import ReviewRow
-from acdc_score.summary.cohort import MeasuredRun
+from acdc_score.report.tables.measured import NO_GUARANTEE, cohort_tables, drift_tables
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.pictures import MOST_LISTED, MOST_PICTURED_RUNS, MOST_VIEWER_MB
+from acdc_score.results.rows import MeasuresStart, ReviewRow
+from acdc_score.results.runs import ScoredRun
 from acdc_score.summary.review import told
 
 
 class ListedPatients:
     """The most doubtful patients of the first runs."""
 
-    def __init__(self, outcome: MeasuredOutcome) -> None:
-        self._outcome, self.runs = outcome, outcome.measured.runs[:MOST_PICTURED_RUNS]
-        names = [run.name for run in self.runs]
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome, self.runs = outcome, list(outcome.runs.values())[:MOST_PICTURED_RUNS]
         rows = (
-            row
-            for row in outcome.results.tables["review"].rows
-            if row.run in names and row.rank <= MOST_LISTED
+            row for row in outcome.rows("review", [run.key for run in self.runs]) if row.rank <= MOST_LISTED
         )
         self.rows: list[ReviewRow] = sorted(rows, key=lambda row: row.rank)
-        self.numbers = {name: at for at, name in enumerate(dict.fromkeys(row.patient for row in self.rows))}
+        self._patients = list(dict.fromkeys(row.patient for row in self.rows))
+        self.numbers = {str(patient): at for at, patient in enumerate(self._patients)}
+        self._measures = outcome.tables["measures"].columns[len(MeasuresStart._fields) :]
+
+    def _value(self, run: RunKey, measure: str, patient: Patient) -> str:
+        return number(
+            self._outcome.runs[run].measures.get(measure, {}).get(patient.scan, MeasureValue()).number, 1
+        )
 
     def table(self) -> Exhibit:
-        dataset, values = self._outcome.dataset, {run.name: run.values for run in self.runs}
-        shown = dataset.measures_shown_for(*dataset.structures)
-        names = [
-            name for name in self._outcome.measured.measures if name in shown or dataset.measures[name].group
-        ]
+        dataset = self._outcome.dataset
+        names = [name for name in self._measures if name in dataset.main_measures()]
         texts_first = ("Patient", "Run")[: 1 + (len(self.runs) > 1)]
         columns = [*(Column(title, is_name=True) for title in texts_first), Column("Risk")]
         columns += [
@@ -55,7 +52,7 @@ class ListedPatients:
             texts(
                 *(row.patient, row.run)[: len(texts_first)],
                 number(row.risk, 2),
-                *(number(values[row.run].get(name, {}).get(patient_key(row.patient)), 1) for name in names),
+                *(self._value(row.run, name, row.patient) for name in names),
             )
             for row in self.rows
         ]
@@ -68,29 +65,33 @@ class ListedPatients:
 
     def for_viewer(self) -> dict[str, Any]:
         outcome, patients = self._outcome, []
-        for name in self.numbers:
-            key, table = patient_key(name), [["Measure", "Unit", *(printable(run.name) for run in self.runs)]]
-            for measure in outcome.measured.measures:
-                values = [run.values.get(measure, {}).get(key, math.nan) for run in self.runs]
-                known = outcome.dataset.measures[measure]
-                table += (
-                    []
-                    if all(map(math.isnan, values))
-                    else [[known.title, known.unit, *(number(each, 1) for each in values)]]
+        for patient in self._patients:
+            table = [["Measure", "Unit", *(printable(run.name) for run in self.runs)]]
+            for name in self._measures:
+                values, measure = (
+                    [self._value(run.key, name, patient) for run in self.runs],
+                    outcome.dataset.measures[name],
                 )
+                table += [[measure.title, measure.unit, *values]] if set(values) != {"-"} else []
             reasons = [
                 ["Run", "Reasons"],
-                *([printable(row.run), printable(row.reasons)] for row in self.rows if row.patient == name),
+                *(
+                    [printable(row.run.name), printable(row.reasons)]
+                    for row in self.rows
+                    if row.patient == patient
+                ),
             ]
             cases = [
                 {
                     "phase": "" if phase == SINGLE else phase,
                     "scores": reasons,
-                    "picture": picture_data(outcome.pictures.cases.get((name, phase))),
+                    "picture": picture_data(outcome.pictures.cases.get(patient.scan.at(phase))),
                 }
                 for phase in outcome.dataset.phases
             ]
-            patients.append({"name": printable(name), "cases": cases, "clinical": table if table[1:] else []})
+            patients.append(
+                {"name": printable(str(patient)), "cases": cases, "clinical": table if table[1:] else []}
+            )
         return {
             "patients": patients,
             "scoresTitle": "Why review it",
@@ -100,44 +101,39 @@ class ListedPatients:
         }
 
 
-def _review_list(run: MeasuredRun, listed: ListedPatients) -> ReviewList:
-    entries = [
-        ReviewEntry(
-            row.patient,
-            row.risk,
-            [
-                Reason(
-                    str(reason),
-                    Link(row.patient, "" if reason.phase == SINGLE else reason.phase, reason.slice),
-                )
-                for reason in told(run.reasons[patient_key(row.patient)])
-            ],
-        )
-        for row in listed.rows
-        if row.run == run.name
-    ]
+def _review_list(run: ScoredRun, listed: ListedPatients) -> ReviewList:
+    entries = []
+    for row in (row for row in listed.rows if row.run == run.key):
+        signs = told(run.review[row.patient.scan].signs)
+        reasons = [Reason(str(sign), Link.to(row.patient, sign.phase, sign.slice)) for sign in signs]
+        entries.append(ReviewEntry(str(row.patient), row.risk, reasons))
     return ReviewList(f"Review these first in {run.name}", entries, NO_GUARANTEE)
 
 
-def measured_chapters(outcome: MeasuredOutcome) -> Chapters:
+def measured_chapters(outcome: Outcome) -> Chapters:
     listed = ListedPatients(outcome)
     measures: list[Part] = []
     for run in listed.runs:
-        measures += [*cohort_tables(outcome, run), *further_galleries(run.name, run.details)]
+        measures += [
+            *cohort_tables(outcome, run),
+            *further_galleries(
+                run.name, outcome.rows("segments", [run.key]), outcome.rows("frames", [run.key])
+            ),
+        ]
     table = listed.table()
     chapters: dict[str, list[Part]] = {
         "Drift": list(drift_tables(outcome)),
-        "Review": [_review_list(run, listed) for run in listed.runs if run.reasons],
+        "Review": [_review_list(run, listed) for run in listed.runs if run.review],
         "Measures": measures,
         "Patients": [Register(table.title, table, listed)] if listed.rows else [],
     }
     return chapters
 
 
-def measured_headlines(outcome: MeasuredOutcome) -> Iterator[str]:
-    for run in outcome.measured.runs[:MOST_PICTURED_RUNS]:
+def measured_headlines(outcome: Outcome) -> Iterator[str]:
+    for run in list(outcome.runs.values())[:MOST_PICTURED_RUNS]:
         yield (
-            f"{run.name} has {count_of(len(run.reasons), 'patient')}. There is no reference, so "
+            f"{run.name} has {count_of(len(run.scans), 'patient')}. There is no reference, so "
             "nothing here is a score."
         )
     yield from (f"{exhibit.title}." for exhibit in drift_tables(outcome))

@@ -4,22 +4,24 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 
 import jinja2
 from markupsafe import Markup
 
-from acdc_score.core.findings import findings_in
+from acdc_score.core.codes import code_of
 from acdc_score.report.exhibits import printable
-from acdc_score.report.figures.charts import Chart, Link
+from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.files import plain_svg
-from acdc_score.report.findings import tally
-from acdc_score.report.page.findings import by_code
+from acdc_score.report.figures.styles import Link
+from acdc_score.report.findings import by_cause, by_code, file_of, how_many, tally
 from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Register
 from acdc_score.report.page.spreadsheet import pasted
 from acdc_score.report.render.latex import pieces_of, to_latex, with_intervals
 from acdc_score.report.tables.scores import post_processing
 from acdc_score.results.outcome import Outcome
+from acdc_score.version import SCORE
 
 _SCRIPTS = ("page.js", "viewer.js")
 _ENVIRONMENT = jinja2.Environment(
@@ -68,24 +70,25 @@ def render(
         return Markup(plain_svg(chart, data, linked))
 
     script = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in _SCRIPTS)
-    findings = findings_in(outcome.results.tables["findings"])
     return _TEMPLATE.render(
         svg_of=inline,
         ok=outcome.ok,
-        tally=tally(findings, outcome.ok),
-        title="Segmentation scores"
-        if outcome.results.manifest["kind"] == "score"
-        else "Segmentations to review",
+        tally=tally(outcome.findings, outcome.ok),
+        title="Segmentation scores" if outcome.manifest["kind"] == SCORE else "Segmentations to review",
         headlines=headlines,
         explanation=next((part for part in parts if isinstance(part, Explanation)), None),
-        findings=by_code(findings, len(outcome.results.manifest["runs"]) > 1),
+        findings=by_code(outcome.findings),
+        by_cause=by_cause,
+        how_many=partial(how_many, names_runs=len(outcome.manifest["runs"]) > 1),
+        code_of=code_of,
+        file_of=file_of,
         notes=chapters.get(NOTES, ()),
         chapters={title: parts for title, parts in chapters.items() if title != NOTES},
         post_processing=post_processing(outcome),
         patient_numbers=numbers,
         Link=Link,
         leads_to=leads_to,
-        manifest=outcome.results.manifest,
+        manifest=outcome.manifest,
         has_images=outcome.pictures.has_images,
         viewer_data=_script_json(patients.for_viewer() if patients else {"patients": []}),
         script=Markup(script),

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from acdc_score.core.keys import Key
 from acdc_score.report.exhibits import Exhibit
-from acdc_score.report.figures.charts import Chart, Link
+from acdc_score.report.figures.charts import Chart, Gallery
+from acdc_score.report.figures.styles import Link
 
 NOTES = "Acceptance"  # no chapter: these open the page
 
@@ -14,6 +16,7 @@ class Reason(NamedTuple):
 
     text: str
     link: Link
+    case: Key | None = None  # if the slice is to be a figure too
 
 
 class Viewed(Protocol):
@@ -44,12 +47,6 @@ class AcceptanceNote(NamedTuple):
     tolerances: Exhibit
     figures: Sequence[Chart]
     categories: Sequence[Exhibit]
-
-
-class Gallery(NamedTuple):
-    title: str
-    figures: Sequence[Chart]
-    note: str = ""
 
 
 class Explanation(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from acdc_score.core.keys import FAILURES, SINGLE, Status, patient_key
+from acdc_score.core.keys import FAILURES, SINGLE, RunKey, Status
+from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of
 from acdc_score.report.cells import NumberFormat, mean_of
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, number, printable, texts
 from acdc_score.report.figures import slices
 from acdc_score.report.page.viewer import picture_data
-from acdc_score.report.tables.clinical import rows_of
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.report.tables.scores import post_processing
 from acdc_score.results.outcome import Outcome
@@ -25,23 +25,23 @@ _FURTHER_IN_VIEWER = ("hd_mm", "hd95_mm", "assd_mm", "volume_ml", "reference_vol
 _Record = Mapping[str, Any]  # a row of cases.csv
 
 
-class Patients:
+class PatientRegister:
     """The rows of the leading runs, by patient and then by run."""
 
     def __init__(self, outcome: Outcome) -> None:
         self._outcome = outcome
-        n_patients = max(len(outcome.results.manifest["reference"]), 1)
+        n_patients = max(len(outcome.manifest["reference"]), 1)
         self.runs = outcome.ranked_runs[
             : min(max(_MOST_ROWS // n_patients, MOST_PICTURED_RUNS), MOST_BRIEF_ROWS)
         ]
         counted = {run: outcome.cohort_of(run).structures for run in self.runs}
         self._structures = list(dict.fromkeys(name for names in counted.values() for name in names))
-        self._records: dict[str, dict[str, list[_Record]]] = {}
-        for record in outcome.results.tables["cases"].records():
+        self._records: dict[Patient, dict[RunKey, list[_Record]]] = {}
+        for record in outcome.tables["cases"].records():
             if record["structure"] in counted.get(record["run"], ()):
                 by_run = self._records.setdefault(record["patient"], {run: [] for run in self.runs})
                 by_run[record["run"]].append(record)
-        self.numbers = {name: at for at, name in enumerate(self._records)}
+        self.numbers = {str(patient): at for at, patient in enumerate(self._records)}
 
     def table(self) -> Exhibit:
         """The worst Dice first."""
@@ -68,7 +68,7 @@ class Patients:
         ]
         fractions = {
             (row.run, row.patient): row
-            for row in rows_of(outcome, "patients", self.runs)
+            for row in outcome.rows("patients", self.runs)
             if row.measure == "lv_ef"
         }
         columns += [Column(title, "LV EF (%)") for title in ("read as", "error") if fractions]
@@ -79,7 +79,7 @@ class Patients:
             row = texts(
                 patient,
                 *([run] if has_runs else []),
-                *(levels[run].get(name, {}).get(patient_key(patient), "") for name in groupings),
+                *(levels[run].get(name, {}).get(patient.scan, "") for name in groupings),
                 sum(record["status"] in FAILURES for record in records),
             )
             for metric in outcome.ranked_metrics:
@@ -97,7 +97,7 @@ class Patients:
             rows.append(row)
         return Exhibit("Every patient", columns, [Section(rows)], list(self._notes()))
 
-    def _scored(self) -> Iterator[tuple[str, str, list[_Record]]]:
+    def _scored(self) -> Iterator[tuple[Patient, RunKey, list[_Record]]]:
         for patient, by_run in self._records.items():
             yield from ((patient, run, records) for run, records in by_run.items() if records)
 
@@ -114,7 +114,7 @@ class Patients:
     def for_viewer(self) -> dict[str, Any]:
         """As the page's script reads it. All words and numbers are made here."""
         outcome = self._outcome
-        measures = outcome.results.tables["patients"].grouped("patient")
+        measures = outcome.tables["patients"].grouped("patient")
         notes = [slices.HOW_TO_READ]
         if len(outcome.ranked_runs) > MOST_PICTURED_RUNS:
             notes.append(f"Drawn are the first {MOST_PICTURED_RUNS} runs.")
@@ -129,12 +129,12 @@ class Patients:
                 {
                     "phase": "" if phase == SINGLE else phase,
                     "scores": self._scores(records),
-                    "picture": picture_data(outcome.pictures.cases.get((patient, phase))),
+                    "picture": picture_data(outcome.pictures.cases.get(patient.scan.at(phase))),
                 }
                 for phase, records in by_phase.items()
             ]
             clinical = self._clinical(measures[patient,].rows) if (patient,) in measures else []
-            patients.append({"name": printable(patient), "cases": cases, "clinical": clinical})
+            patients.append({"name": printable(str(patient)), "cases": cases, "clinical": clinical})
         has_read_images = outcome.pictures.cases or outcome.pictures.n_patients_left_out
         no_slices = (
             f"The page holds at most {MOST_VIEWER_MB} MB of slices, of the leading runs' worst patients."
@@ -161,22 +161,25 @@ class Patients:
         for record in records:
             status = "" if record["status"] == Status.OK else f" ({record['status']})"
             numbers = (style.number(record[metric]) for metric, style in styles.items())
-            rows.append([printable(record["run"]), printable(record["structure"]) + status, *numbers])
+            rows.append([printable(str(record["run"])), printable(record["structure"]) + status, *numbers])
         return rows
 
     def _clinical(self, rows: Iterable[PatientRow]) -> list[list[str]]:
         dataset = self._outcome.dataset
         by_key = {(row.measure, row.run): row for row in rows}
         table = []
-        asked = (name for name, measure in dataset.possible_measures.items() if measure.group)
-        for measure in (*dataset.measures_shown_for(*self._structures), *asked):
+        for measure in dataset.main_measures(self._structures):
             by_run = [by_key.get((measure, run)) for run in self.runs]
             if first := next(filter(None, by_run), None):
                 values = [first.reference, *(row.value if row else None for row in by_run)]
                 table.append(
                     [dataset.measures[measure].title, first.unit, *(number(value, 1) for value in values)]
                 )
-        return [["Measure", "Unit", "Reference", *map(printable, self.runs)], *table] if table else []
+        return (
+            [["Measure", "Unit", "Reference", *(printable(str(run)) for run in self.runs)], *table]
+            if table
+            else []
+        )
 
 
 def _mean(records: Sequence[_Record], metric: str) -> float:

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, median
 from typing import TypeAlias
 
-from acdc_score.core.keys import HEART, SINGLE
+from acdc_score.core.keys import HEART, RunKey
 from acdc_score.core.metrics import GeometricMean
 from acdc_score.core.text import count_of
 from acdc_score.report.cells import mean_cells
-from acdc_score.report.figures.charts import Link
+from acdc_score.report.figures.styles import Link
 from acdc_score.report.page.parts import Reason
 from acdc_score.report.page.weakest import weakest_groups, weakest_part
 from acdc_score.report.tables.causes import Cause, Explainer
-from acdc_score.report.tables.clinical import bias_in_words, rows_of
+from acdc_score.report.tables.clinical import bias_in_words
 from acdc_score.report.tables.leaderboard import caveats
 from acdc_score.report.tables.leads import metric_in_words, on_the_lead
 from acdc_score.report.tables.scores import post_processing
@@ -53,15 +53,13 @@ def headlines(outcome: Outcome) -> Iterator[Sentence]:
         sentences.append(f"{n_failed} of its {n_rows} structures failed, and count with the worst scores.")
     sentences += [*on_the_lead(outcome, cohort), *_faults(outcome, cohort, runs)]
     yield [" ".join(sentences)]
-    wholes = {outcome.runs[run].whole for run in runs}
-    yield from _on_measures(
-        outcome, [run for run in outcome.ranked_runs if outcome.runs[run].whole in wholes]
-    )
+    wholes = {run.name for run in runs}
+    yield from _on_measures(outcome, [run for run in outcome.ranked_runs if run.name in wholes])
 
 
-def _on_measures(outcome: Outcome, runs: Sequence[str]) -> Iterator[Sentence]:
+def _on_measures(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Sentence]:
     """How far EF and volumes are off, by the median and at worst, and who changes category."""
-    rows: list[PatientRow] = [row for row in rows_of(outcome, "patients", runs) if not math.isnan(row.value)]
+    rows: list[PatientRow] = [row for row in outcome.rows("patients", runs) if not math.isnan(row.value)]
     measures = outcome.dataset.possible_measures
     for is_fraction in (True, False):
         alike: dict[str, list[PatientRow]] = {}
@@ -78,7 +76,7 @@ def _on_measures(outcome: Outcome, runs: Sequence[str]) -> Iterator[Sentence]:
             parts += [
                 f"{what} typically off by {median(errors):.1f} {measure.unit_of_difference}, and at "
                 f"worst by {max(errors):.1f} (",
-                Link(worst.patient),
+                Link.to(worst.patient),
                 f"). It {bias_in_words(fmean(row.reference - row.value for row in own), measure)} on "
                 "average. "
                 if is_fraction
@@ -87,11 +85,9 @@ def _on_measures(outcome: Outcome, runs: Sequence[str]) -> Iterator[Sentence]:
         if parts:
             yield parts
     if lined := {row.patient for row in rows if measures[row.measure].thresholds}:
-        moved = sorted(
-            rows_of(outcome, "reclassified", runs), key=lambda row: -abs(row.value - row.reference)
-        )
+        moved = sorted(outcome.rows("reclassified", runs), key=lambda row: -abs(row.value - row.reference))
         names = list(dict.fromkeys(row.patient for row in moved))
-        links = [part for name in names[:_MOST_LINKS] for part in (", ", Link(name))][1:]
+        links = [part for name in names[:_MOST_LINKS] for part in (", ", Link.to(name))][1:]
         rest = (
             f" and {len(names) - _MOST_LINKS} more, under Clinical agreement" if names[_MOST_LINKS:] else ""
         )
@@ -103,13 +99,13 @@ def _on_measures(outcome: Outcome, runs: Sequence[str]) -> Iterator[Sentence]:
         ]
 
 
-def weaknesses(outcome: Outcome, run: str) -> list[str]:
+def weaknesses(outcome: Outcome, run: RunKey) -> list[str]:
     return [*weakest_part(outcome, run), *weakest_groups(outcome, run)]
 
 
-def reasons(outcome: Outcome, run: str) -> tuple[list[Reason], list[Reason]]:
+def reasons(outcome: Outcome, run: RunKey) -> tuple[list[Reason], list[Reason]]:
     """What costs the run most, and its worst patients."""
-    if "causes" not in outcome.results.tables or not outcome.cohort_of(run).structures:
+    if "causes" not in outcome.tables or not outcome.cohort_of(run).structures:
         return [], []
     explainer = Explainer(outcome, run)
     return (
@@ -118,23 +114,21 @@ def reasons(outcome: Outcome, run: str) -> tuple[list[Reason], list[Reason]]:
     )
 
 
-def _reason(outcome: Outcome, run: str, cause: Cause) -> Reason:
+def _reason(outcome: Outcome, run: RunKey, cause: Cause) -> Reason:
     """A cause that names no slice is seen best where the run is farthest from the reference."""
     number_of_slice = cause.slice
-    if picture := outcome.pictures.cases.get((cause.patient, cause.phase)):
-        ends = [
-            end for drawn in picture.runs if drawn.run == outcome.runs[run].whole for end in drawn.farthest
-        ]
+    if picture := outcome.pictures.cases.get(cause.case):
+        ends = [end for drawn in picture.runs if drawn.run == run.name for end in drawn.farthest]
         if len(picture.slices) == 1:
             number_of_slice = picture.slices[0].number
         elif number_of_slice is None and ends:
             number_of_slice = max(ends, key=lambda end: end.distance).slice
     return Reason(
-        cause.text, Link(cause.patient, "" if cause.phase == SINGLE else cause.phase, number_of_slice)
+        cause.text, Link.to(outcome.patients[cause.case.scan], cause.case.phase, number_of_slice), cause.case
     )
 
 
-def _mean(outcome: Outcome, entrant: str, metric: str) -> str:
+def _mean(outcome: Outcome, entrant: RunKey, metric: str) -> str:
     mean, (name, unit) = (
         mean_cells(outcome, outcome.cohorts[0], GeometricMean(metric))[entrant],
         metric_in_words(metric),
@@ -143,9 +137,9 @@ def _mean(outcome: Outcome, entrant: str, metric: str) -> str:
     return f"a mean {name} of {mean.text}{unit}{ends}"
 
 
-def _faults(outcome: Outcome, cohort: Cohort, runs: Sequence[str]) -> Iterator[str]:
-    if "anatomy" in outcome.results.tables and set(HEART) & set(cohort.structures):
-        patients = {fault.patient for fault in rows_of(outcome, "anatomy", runs) if not fault.in_reference}
+def _faults(outcome: Outcome, cohort: Cohort, runs: Sequence[RunKey]) -> Iterator[str]:
+    if "anatomy" in outcome.tables and set(HEART) & set(cohort.structures):
+        patients = {fault.patient for fault in outcome.rows("anatomy", runs) if not fault.in_reference}
         yield (
             "It draws an anatomical fault that the reference does not have "
             f"in {len(patients)} of {count_of(cohort.n_patients, 'patient')}."

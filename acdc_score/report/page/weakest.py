@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from acdc_score.core.keys import RunKey, Scan
 from acdc_score.core.text import count_of
 from acdc_score.measures.slices import part_of_heart
 from acdc_score.report.exhibits import interval, number
@@ -22,34 +23,33 @@ from acdc_score.stats.paired_tests import ALPHA, midranks, normal_p, wilcoxon_p
 _MOST_RIVALS = 4
 _LEAST_PATIENTS = 4  # with fewer in each group, no exact rank-sum test reaches 0.05
 
-_Dice: TypeAlias = Mapping[str, float]  # by patient
+_Dice: TypeAlias = Mapping[Scan, float]  # by person
 
 
-def weakest_groups(outcome: Outcome, run: str) -> Iterator[str]:
+def weakest_groups(outcome: Outcome, run: RunKey) -> Iterator[str]:
     scores = outcome.runs[run].counted
     for name, levels in outcome.levels_of(run).items():
         members = {
-            level: {key for key in levels if levels[key] == level} for level in dict.fromkeys(levels.values())
+            level: {key for key in scores.cases if levels.get(key.scan) == level}
+            for level in dict.fromkeys(levels.values())
         }
-        selections = {level: scores.only(keys, ["dice"]).select() for level, keys in members.items()}
+        selections = {level: scores.only(keys, metrics=["dice"]).select() for level, keys in members.items()}
         yield from _lowest_of(outcome, f"By {name}, ", "Dice", _samples(selections), _is_below_other_patients)
 
 
-def weakest_part(outcome: Outcome, run: str) -> Iterator[str]:
+def weakest_part(outcome: Outcome, run: RunKey) -> Iterator[str]:
     """Of each structure's base, middle and apex; where there are no slices, of the structures."""
-    scores, analysis = outcome.runs[run].counted, outcome.runs[run].analysis
-    if not analysis or outcome.cohort_of(run).n_flat_cases:
+    scores = outcome.runs[run].counted
+    if not outcome.runs[run].interior or outcome.cohort_of(run).n_flat_cases:
         selections = {f"the {name}": scores.only(metrics=["dice"]).select(name) for name in scores.structures}
         return _lowest_of(
             outcome, "Of the heart's parts, ", "Dice", _samples(selections), _is_below_in_same_patients
         )
-    values: dict[str, dict[str, list[float]]] = {}
-    for case, rows in analysis.slices.items():
-        for row in (
-            row for row in rows if row.structure in scores.structures and not math.isnan(row.position)
-        ):
+    values: dict[str, dict[Scan, list[float]]] = {}
+    for row in outcome.rows("slices", [run]):
+        if row.structure in scores.structures and not math.isnan(row.position):
             part = values.setdefault(f"the {row.structure}'s {part_of_heart(row.position)}", {})
-            part.setdefault(scores.people.get(case.patient, case.patient), []).append(row.dice)
+            part.setdefault(scores.people.get(row.patient.scan, row.patient.scan), []).append(row.dice)
     samples = {part: {person: fmean(dice) for person, dice in values[part].items()} for part in values}
     return _lowest_of(
         outcome, "Of the heart's parts, ", "Dice per slice", samples, _is_below_in_same_patients
@@ -73,7 +73,7 @@ def _lowest_of(
 ) -> Iterator[str]:
     if len(samples) > 1:
         lowest = min(samples, key=lambda name: fmean(samples[name].values()))
-        settings, sample = outcome.results.manifest["settings"], np.array(list(samples[lowest].values()))
+        settings, sample = outcome.settings, np.array(list(samples[lowest].values()))
         low, high = Bootstrap(settings["resamples"], settings["seed"]).mean_interval(sample[:, None])
         yield _sentence(
             opening, lowest, _figures(metric, fmean(sample), low[0], high[0], sample.size), samples, is_below

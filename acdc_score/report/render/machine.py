@@ -38,10 +38,12 @@ def _records(table: Table[Any]) -> list[dict[str, Any]]:
 
 
 def verdict_json(ok: bool, findings: Sequence[Finding]) -> str:
-    return json.dumps({"ok": ok, "findings": [finding._asdict() for finding in findings]})
+    """What `check --format json` prints."""
+    return json.dumps({"ok": ok, "findings": [finding.row()._asdict() for finding in findings]})
 
 
 def compat_lines(table: Table[Any]) -> str:
+    """The table as the challenge's own script printed it."""
     rows = [
         table.columns,
         *((printable(name), *(f"{value:.3f}" for value in values)) for name, *values in table.rows),

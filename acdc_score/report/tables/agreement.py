@@ -12,12 +12,16 @@ from acdc_score.results.rows import ClinicalAgreementRow
 
 
 def agreement_exhibits(outcome: Outcome, _brief: bool) -> Iterator[Exhibit]:
+    """The tables that `agreement` prints."""
     return (with_provisos(outcome, exhibit) for exhibit in _tables(outcome))
 
 
 def _tables(outcome: Outcome) -> Iterator[Exhibit]:
-    tables, readers = outcome.results.tables, Column("Readers a vs b", is_name=True)
-    styles = {metric: NumberFormat.of(metric, outcome.display) for metric in outcome.ranked_metrics}
+    tables, readers = outcome.tables, Column("Readers a vs b", is_name=True)
+    styles = {
+        metric: NumberFormat.of(metric, outcome.display)
+        for metric in (*outcome.ranked_metrics, *outcome.display.also)
+    }
     for (structure,), table in tables["agreement"].grouped("structure").items():
         means = table.keyed("a", "b", "metric", "phase")
         phases = sorted({row.phase for row in table.rows} - {ALL})
@@ -30,7 +34,7 @@ def _tables(outcome: Outcome) -> Iterator[Exhibit]:
         for a, b in table.grouped("a", "b"):
             found = (means.get((a, b, metric, phase)) for metric, phase in shown)
             cells = (styles[row.metric].plus_minus(row.mean, row.std) if row else "-" for row in found)
-            rows.append(texts(f"{a} vs {b}", means[a, b, "dice", ALL].n, *cells))
+            rows.append(texts(f"{a.name} vs {b}", means[a, b, "dice", ALL].n, *cells))
         if structure != ALL:
             yield Exhibit(
                 f"Agreement on the {structure}; mean ± std over cases",
@@ -41,7 +45,7 @@ def _tables(outcome: Outcome) -> Iterator[Exhibit]:
     sections = [
         Section(
             [_clinical_cells(row, outcome.dataset) for row in table.rows if row.measure in measures],
-            f"{a} vs {b}",
+            f"{a.name} vs {b}",
         )
         for (a, b), table in tables["clinical"].grouped("a", "b").items()
     ]
@@ -62,7 +66,7 @@ def _tables(outcome: Outcome) -> Iterator[Exhibit]:
             sections,
             ["Bias is a minus b, and the limits are bias ± 1.96 std."],
             sentences=[
-                f"Beside {row.a}, {row.b}'s {first.title} {bias_in_words(row.bias, first)}."
+                f"Beside {row.a.name}, {row.b}'s {first.title} {bias_in_words(row.bias, first)}."
                 for row in tables["clinical"].rows
                 if row.measure == measures[0]
             ],

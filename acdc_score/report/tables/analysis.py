@@ -4,20 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from acdc_score.core.keys import ALL
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.table import Table
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, number, texts
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import SliceRow
-from acdc_score.summary.review_quality import DICE_LOSS, EF_ERROR
+from acdc_score.summary.review_order import DICE_LOSS, EF_ERROR
 
 POOR_DICE = 0.70
 N_BINS = 10
 
 
-def dice_by_bin(slices: Table[SliceRow]) -> dict[tuple[str, str], list[list[float]]]:
+def dice_by_bin(slices: Table[SliceRow]) -> dict[tuple[RunKey, str], list[list[float]]]:
     """By run and structure: the Dice of the slices in each tenth from base to apex."""
-    binned: dict[tuple[str, str], list[list[float]]] = {}
+    binned: dict[tuple[RunKey, str], list[list[float]]] = {}
     for run, structure, position, dice in slices.select("run", "structure", "position", "dice").rows:
         if not math.isnan(position):
             if (run, structure) not in binned:
@@ -27,7 +27,7 @@ def dice_by_bin(slices: Table[SliceRow]) -> dict[tuple[str, str], list[list[floa
     return binned
 
 
-def _leading(outcome: Outcome, most_runs: int | None) -> tuple[list[str], list[str]]:
+def _leading(outcome: Outcome, most_runs: int | None) -> tuple[list[RunKey], list[str]]:
     """The runs to show, and a note if those are not all."""
     runs = outcome.ranked_runs
     if most_runs is None or len(runs) <= most_runs:
@@ -37,7 +37,7 @@ def _leading(outcome: Outcome, most_runs: int | None) -> tuple[list[str], list[s
 
 def poor_slices(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
     runs, notes = _leading(outcome, most_runs)
-    binned = dice_by_bin(outcome.results.tables["slices"])
+    binned = dice_by_bin(outcome.tables["slices"])
     sections = []
     for run in runs:
         rows = []
@@ -49,7 +49,7 @@ def poor_slices(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
                 for count, in_bin in zip(poor, bins, strict=True)
             ]
             rows.append(texts(structure, *shares, f"{sum(poor)} of {sum(map(len, bins))}"))
-        sections.append(Section(rows, run))
+        sections.append(Section(rows, str(run)))
     titles = ["base", *map(str, range(2, N_BINS)), "apex"]
     columns = [
         Column("Structure", is_name=True),
@@ -61,7 +61,7 @@ def poor_slices(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
 
 def faulty_patients(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
     runs, notes = _leading(outcome, most_runs)
-    by_run = outcome.results.tables["anatomy"].grouped("run")
+    by_run = outcome.tables["anatomy"].grouped("run")
     rows = []
     for run in runs:
         faults, cohort = by_run[run,].rows if (run,) in by_run else [], outcome.cohort_of(run)
@@ -92,7 +92,7 @@ def faulty_patients(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
 
 def review_quality(outcome: Outcome, most_runs: int | None = None) -> Iterator[Exhibit]:
     """Only if --analyze itself was typed."""
-    table, (runs, notes) = outcome.results.tables.get("review_quality"), _leading(outcome, most_runs)
+    table, (runs, notes) = outcome.tables.get("review_quality"), _leading(outcome, most_runs)
     if not (table and outcome.display.review):
         return
     titles = {DICE_LOSS: ("1 - Dice", 3), EF_ERROR: ("LV EF error (points)", 2)}
@@ -107,7 +107,7 @@ def review_quality(outcome: Outcome, most_runs: int | None = None) -> Iterator[E
                 for row in table.rows
                 if row.run == run
             ],
-            run,
+            str(run),
         )
         for run in runs
     ]
@@ -121,7 +121,7 @@ def review_quality(outcome: Outcome, most_runs: int | None = None) -> Iterator[E
 
 
 def levels_of_averaging(outcome: Outcome) -> Exhibit:
-    tables = outcome.results.tables
+    tables = outcome.tables
     levels = tables["levels"].keyed("run", "structure", "level")
     breakdown = tables["breakdown"].keyed("run", "by", "level", "structure", "phase", "metric")
     titles = {"slice": "per slice", "case": "per case", "patient": "per patient", "pooled": "all voxels"}
@@ -131,7 +131,7 @@ def levels_of_averaging(outcome: Outcome) -> Exhibit:
         means = [(row.dice, row.n_failed > 0) if row else (None, False) for row in by_level]
         interior = breakdown.get((run, "slices", "interior", ALL, ALL, "dice"))
         means.append((interior.mean, interior.n_failed > 0) if interior else (None, False))
-        rows.append([Cell(run), *(Cell(number(mean, 3), failed=failed) for mean, failed in means)])
+        rows.append([Cell(str(run)), *(Cell(number(mean, 3), failed=failed) for mean, failed in means)])
     columns = [Column("Run", is_name=True), *map(Column, (*titles.values(), "interior"))]
     note = (
         "The leaderboard's Dice is per case. Interior: per case, without the first and last labelled slice."

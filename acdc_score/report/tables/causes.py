@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, SINGLE, Case, Status, patient_key
+from acdc_score.core.keys import ALL, SINGLE, Key, RunKey, Scan, Status
 from acdc_score.core.text import count_of, first_few
 from acdc_score.measures.slices import part_of_heart
 from acdc_score.report.cells import mean_of, stand_in
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, number, texts
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import CauseRow, SliceRow
-from acdc_score.results.scores import Scores, patient_starts
+from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import percentile_of_sorted
 
 _PARTS = ("base", "middle", "apex")
@@ -30,8 +30,7 @@ class Cause(NamedTuple):
     """A sentence, and the place that shows it best."""
 
     text: str
-    patient: str
-    phase: str
+    case: Key
     slice: int | None = None
 
 
@@ -44,16 +43,17 @@ def hint_lines(outcome: Outcome) -> Iterator[str]:
     runs = _with_structures(outcome)
     for scores in runs.values() if len(runs) == 1 else ():
         yield from _shared_volume_error(scores)
-        if worst := [f"{outcome.patients[key].name} {dice:.2f}" for key, dice in _outlying(scores)]:
+        if worst := [f"{outcome.patients[key]} {dice:.2f}" for key, dice in _outlying(scores)]:
             lines = (f"Worst Dice: {', '.join(worst[:count])}. See: acdc-score show" for count in (3, 2, 1))
             yield min(lines, key=lambda line: max(len(line), _LINE_LETTERS))
 
 
-def _with_structures(outcome: Outcome) -> dict[str, Scores]:
+def _with_structures(outcome: Outcome) -> dict[RunKey, Scores]:
     return {run: scores for run in outcome.ranked_runs if (scores := outcome.runs[run].counted).structures}
 
 
 def stray_hint(outcome: Outcome) -> Iterator[str]:
+    """A sentence, if the distances suggest stray voxels."""
     runs = _with_structures(outcome)
     if n_strays := {run: count for run, scores in runs.items() if (count := _n_cases_far_above_hd95(scores))}:
         where = first_few(n_strays, 3) if len(runs) > 1 else count_of(sum(n_strays.values()), "case")
@@ -71,9 +71,7 @@ def _n_cases_far_above_hd95(scores: Scores) -> int:
 def _shared_volume_error(scores: Scores) -> list[str]:
     """The largest that most patients share. Failed rows have their own findings."""
     predicted, true = (
-        np.add.reduceat(
-            np.where(scores.failed, 0, np.nan_to_num(scores.column(name))), patient_starts(scores.cases)[1]
-        )
+        np.add.reduceat(np.where(scores.failed, 0, np.nan_to_num(scores.column(name))), scores.scan_starts)
         for name in ("volume_ml", "reference_volume_ml")
     )
     errors = {}
@@ -88,14 +86,14 @@ def _shared_volume_error(scores: Scores) -> list[str]:
     return [errors[max(errors)]] if errors else []
 
 
-def _by_dice(scores: Scores) -> list[tuple[str, float]]:
+def _by_dice(scores: Scores) -> list[tuple[Scan, float]]:
     """Each patient's key and mean Dice, the worst first."""
     return sorted(scores.patient_means("dice").items(), key=lambda patient: patient[1])
 
 
-def _outlying(scores: Scores) -> list[tuple[str, float]]:
+def _outlying(scores: Scores) -> list[tuple[Scan, float]]:
     """The patients whose mean Dice lies below the others' by Tukey's rule."""
-    unread = {case.patient for case, is_read in zip(scores.cases, scores.is_read, strict=True) if not is_read}
+    unread = {case.scan for case, is_read in zip(scores.cases, scores.is_read, strict=True) if not is_read}
     patients = [patient for patient in _by_dice(scores) if patient[0] not in unread]
     if len(patients) < _LEAST_PATIENTS:
         return []
@@ -110,18 +108,13 @@ def _outlying(scores: Scores) -> list[tuple[str, float]]:
 class Explainer:
     """One run of an outcome that has the table `causes`."""
 
-    def __init__(self, outcome: Outcome, run: str) -> None:
-        scored = outcome.runs[run]
-        assert scored.analysis
-        self._scores, self._patients, self._slices = scored.counted, outcome.patients, scored.analysis.slices
+    def __init__(self, outcome: Outcome, run: RunKey) -> None:
+        self._scores = outcome.runs[run].counted
         self.structures = self._scores.structures
-        self._rows = {case: at for at, case in enumerate(self._scores.cases)}
-        every = (row for rows in (scored.analysis.causes or {}).values() for row in rows)
-        self._causes = [
-            row
-            for row in every
-            if row.structure in self.structures and self._scored(row).status != Status.ABSENT
-        ]
+        self._rows = {key: at for at, key in enumerate(self._scores.cases)}
+        causes = (row for row in outcome.rows("causes", [run]) if row.structure in self.structures)
+        self._causes: list[CauseRow] = [row for row in causes if self._scored(row).status != Status.ABSENT]
+        self._slices: list[SliceRow] = outcome.rows("slices", [run])
 
     def _scored(self, row: CauseRow) -> "_Scored":
         scores, at = self._scores, (self._rows[_case_of(row)], self.structures.index(row.structure))
@@ -152,8 +145,7 @@ class Explainer:
             f"Stray voxels lie apart from the heart in {count_of(self.n_cases_with_strays(), 'case')}. "
             "Without them "
             f"the mean HD would be {cleaned:.1f} mm, not {now:.1f}. --keep-largest heart removes them.",
-            worst.patient,
-            worst.phase,
+            _case_of(worst),
         )
 
     def volume_error(self) -> Cause | None:
@@ -168,27 +160,22 @@ class Explainer:
         worst = max(self.rows_of(structure), key=lambda row: error_ml * getattr(row, f"error_{part}_ml"))
         return Cause(
             f"On average, the {structure}'s {part} errs most: it is {_too(error_ml)} per case.",
-            worst.patient,
-            worst.phase,
+            _case_of(worst),
             self._worst_slice(worst, part),
         )
 
     def worst_patients(self, most: int = _MOST_PATIENTS) -> Iterator[Cause]:
         """By mean Dice, each explained by its worst row."""
-        for key, dice in [patient for patient in _by_dice(self._scores) if patient[1] < 1][:most]:
-            patient = self._patients[key].name
-            own = [row for row in self._causes if row.patient == patient]
-            row = min(own, key=lambda row: self._scored(row).dice)
+        for scan, dice in [patient for patient in _by_dice(self._scores) if patient[1] < 1][:most]:
+            rows = [row for row in self._causes if row.patient.scan == scan]
+            row = min(rows, key=lambda row: self._scored(row).dice)
             words, index = self._in_words(row)
             when = "" if row.phase == SINGLE else f" at {row.phase}"
             where = "" if index is None else f", most in slice {index}"
-            gain_mm = max(map(self._gain_mm, own))
+            gain_mm = max(map(self._gain_mm, rows))
             strays = f" Strays add {gain_mm:.0f} mm to an HD." if gain_mm > _STRAY_GAP_MM else ""
             yield Cause(
-                f"{patient}, Dice {dice:.3f}: {words}{when}{where}.{strays}",
-                patient,
-                row.phase,
-                index,
+                f"{row.patient}, Dice {dice:.3f}: {words}{when}{where}.{strays}", _case_of(row), index
             )
 
     def _in_words(self, row: CauseRow) -> tuple[str, int | None]:
@@ -217,7 +204,8 @@ class Explainer:
         return f"the {name}'s outline is off", index
 
     def _slices_of(self, row: CauseRow) -> list[SliceRow]:
-        return [found for found in self._slices.get(_case_of(row), ()) if found.structure == row.structure]
+        """Those of its case and structure."""
+        return [each for each in self._slices if each.patient is row.patient and each[2:4] == row[2:4]]
 
     def _worst_slice(self, row: CauseRow, part: str | None = None) -> int | None:
         slices = [found for found in self._slices_of(row) if part in (None, part_of_heart(found.position))]
@@ -230,8 +218,8 @@ class _Scored(NamedTuple):
     hd_mm: float
 
 
-def _case_of(row: CauseRow) -> Case:
-    return Case(patient_key(row.patient), row.phase)
+def _case_of(row: CauseRow | SliceRow) -> Key:
+    return row.patient.scan.at(row.phase)
 
 
 def _wrong(row: SliceRow) -> float:

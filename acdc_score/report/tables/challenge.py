@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE
+from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, RunKey
 from acdc_score.core.measures import CHALLENGE_STATISTICS
 from acdc_score.core.metrics import CHALLENGE_METRICS, GeometricMean
 from acdc_score.datasets.dataset import Published, PublishedEntry
@@ -99,7 +99,7 @@ def _column_of(mean: GeometricMean, display: Display) -> Column:
 
 
 def _clinical_cells(
-    outcome: Outcome, cohort: Cohort, runs: Sequence[str], clinical: Sequence[tuple[str, str]]
+    outcome: Outcome, cohort: Cohort, runs: Sequence[RunKey], clinical: Sequence[tuple[str, str]]
 ) -> Iterator[Cell]:
     for measure, name in clinical:
         mark = cohort.marks.get(measure, {}).get(runs[0]) if name == "mae" and not cohort.methods else None

@@ -1,9 +1,9 @@
 """The clinician's tables: agreement, who changes category, tolerances, and the second reader."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+from acdc_score.core.keys import RunKey
 from acdc_score.core.measures import Measure
 from acdc_score.core.text import count_of
 from acdc_score.report.cells import NumberFormat, caption, clinical_cell, mean_of
@@ -26,12 +26,6 @@ _STATISTICS = {"bias": "bias", "loa": "limits of agreement", "mae": "mean absolu
 _MOST_BRIEF_PATIENTS = 10
 
 
-def rows_of(outcome: Outcome, table: str, runs: Collection[str]) -> list[Any]:
-    """Of a table that the results may lack."""
-    found = outcome.results.tables.get(table)
-    return [row for row in found.rows if row.run in runs] if found else []
-
-
 def bias_in_words(bias: float, measure: Measure) -> str:
     """As in "reads 2.4 points lower". The bias is reference minus prediction."""
     if not round(bias, 1):
@@ -39,13 +33,15 @@ def bias_in_words(bias: float, measure: Measure) -> str:
     return f"reads {abs(bias):.1f} {measure.unit_of_difference} {'lower' if bias > 0 else 'higher'}"
 
 
-def main_measures(outcome: Outcome, run: str) -> list[str]:
+def main_measures(outcome: Outcome, run: RunKey) -> list[str]:
     """The challenge's, and those that were asked for or have a tolerance."""
-    dataset = outcome.dataset
-    shown = dataset.measures_shown_for(*outcome.cohort_of(run).structures)
-    asked = [name for name, measure in dataset.possible_measures.items() if measure.group]
-    gated = [row.measure for row in rows_of(outcome, "acceptance", [run])]
-    return [name for name in dict.fromkeys((*shown, *asked, *gated)) if (run, name) in outcome.agreement]
+    shown = outcome.dataset.main_measures(outcome.cohort_of(run).structures)
+    gated = [row.measure for row in outcome.rows("acceptance", [run])]
+    return [name for name in dict.fromkeys((*shown, *gated)) if _has_values(outcome, run, name)]
+
+
+def _has_values(outcome: Outcome, run: RunKey, measure: str) -> bool:
+    return (run, measure) in outcome.agreement and outcome.agreement[run, measure].n > 0
 
 
 def clinical_table(outcome: Outcome, cohort: Cohort, brief: bool, only_groups: bool = False) -> Exhibit:
@@ -66,7 +62,7 @@ def clinical_table(outcome: Outcome, cohort: Cohort, brief: bool, only_groups: b
             for key, measure in measures.items()
             if (runs[0], key) in outcome.agreement
         ]
-        sections += [Section(rows, name)] if rows else []
+        sections += [Section(rows, str(name))] if rows else []
         directions = [
             f"{measures[key].title} {bias_in_words(_mean_bias(outcome, runs, key), measures[key])}"
             for key in main_measures(outcome, runs[0])
@@ -87,22 +83,22 @@ def clinical_table(outcome: Outcome, cohort: Cohort, brief: bool, only_groups: b
     return Exhibit(title, columns, sections, [note, *caveats(cohort)], cohort.signature, sentences=sentences)
 
 
-def _mean_bias(outcome: Outcome, runs: Sequence[str], measure: str) -> float:
+def _mean_bias(outcome: Outcome, runs: Sequence[RunKey], measure: str) -> float:
     return mean_of(row.bias for run in runs if (row := outcome.agreement.get((run, measure))))
 
 
 def category_changes(
-    outcome: Outcome, runs: Sequence[str], most_patients: int | None = None
+    outcome: Outcome, runs: Sequence[RunKey], most_patients: int | None = None
 ) -> Iterator[Exhibit]:
     """A count for each run, and a row for each patient and line."""
     measures = outcome.dataset.possible_measures
     for run in runs:
         lined = {
-            name: own for name, own in measures.items() if own.thresholds and (run, name) in outcome.agreement
+            name: own for name, own in measures.items() if own.thresholds and _has_values(outcome, run, name)
         }
         if not lined:
             continue
-        found: list[ReclassifiedRow] = rows_of(outcome, "reclassified", [run])
+        found: list[ReclassifiedRow] = outcome.rows("reclassified", [run])
         found.sort(key=lambda row: -abs(row.value - row.reference))
         n_patients = max(outcome.agreement[run, name].n for name in lined)
         title = (
@@ -141,10 +137,10 @@ def clinical_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[E
     yield from bias_by_group(outcome, cohort)
 
 
-def tolerances(outcome: Outcome, runs: Sequence[str]) -> Iterator[Exhibit]:
+def tolerances(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Exhibit]:
     sections, sentences = [], []
     for run in runs:
-        found: list[AcceptanceRow] = rows_of(outcome, "acceptance", [run])
+        found: list[AcceptanceRow] = outcome.rows("acceptance", [run])
         rows = []
         for row in found:
             measure, agreement = (
@@ -160,12 +156,12 @@ def tolerances(outcome: Outcome, runs: Sequence[str]) -> Iterator[Exhibit]:
                 )
             )
             whose = f"{run}: " if len(runs) > 1 else ""
-            if measure and agreement:
+            if measure and agreement and agreement.n:
                 sentences.append(f"{whose}{title} {bias_in_words(agreement.bias, measure)} on average.")
             if row.verdict == UNDECIDED:
                 why = why_undecided(row, agreement.n_failed if agreement else 0)
                 sentences.append(f"{whose}{name}: undecided. {why}.")
-        sections += [Section(rows, run if len(runs) > 1 else "")] if rows else []
+        sections += [Section(rows, str(run) if len(runs) > 1 else "")] if rows else []
     if sections:
         note = (
             "A tolerance is met if the whole interval lies within it, and not met if it lies wholly outside. "
@@ -183,8 +179,8 @@ def against_reader(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
 
     A brief one has the first two measures.
     """
-    table, sentences = outcome.results.tables.get("pairs"), []
-    tests: dict[str, dict[str, PairRow]] = {}
+    table, sentences = outcome.tables.get("pairs"), []
+    tests: dict[RunKey, dict[str, PairRow]] = {}
     for row in (row for row in (table.rows if table else ()) if row.metric.endswith(ERROR)):
         tests.setdefault(row.run_b, {})[row.metric.removesuffix(ERROR)] = row
     for run, own in list(tests.items())[: MOST_BRIEF_ROWS if brief else None]:
@@ -220,7 +216,7 @@ def bias_by_group(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
     for grouping in outcome.display.groupings if measures else ():
         biases = {
             (row.run, row.level, row.measure): row.bias
-            for row in outcome.results.tables["clinical_breakdown"].rows
+            for row in outcome.tables["clinical_breakdown"].rows
             if row.by == grouping
         }
         sections, style = [], NumberFormat("", 1)
@@ -235,7 +231,7 @@ def bias_by_group(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
                 )
                 for level in dict.fromkeys(level for run, level, _ in biases if run == runs[0])
             ]
-            sections += [Section(rows, name if len(cohort.entrants) > 1 else "")] if rows else []
+            sections += [Section(rows, str(name) if len(cohort.entrants) > 1 else "")] if rows else []
         columns = [
             Column(grouping, is_name=True),
             *(Column(f"{own.short_title} ({own.unit})", own.structure) for own in measures.values()),

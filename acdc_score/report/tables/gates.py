@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from acdc_score.core.codes import ERROR
-from acdc_score.core.findings import findings_in
-from acdc_score.core.keys import ALL
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
+from acdc_score.options.quantities import ClinicalStatistic, Mean, WorstPatient
 from acdc_score.report.cells import STATISTICS, NumberFormat
 from acdc_score.report.exhibits import Column, Exhibit, Section, texts
 from acdc_score.report.findings import grouped, tally
-from acdc_score.results.gates import MARGIN, MIN, Change, ClinicalStatistic, Gate, Mean, WorstPatient
+from acdc_score.results.gates import MARGIN, MIN, Change, Gate
 from acdc_score.results.outcome import Outcome
-from acdc_score.summary.gates.limits import direction_of, losers
+from acdc_score.summary.gates.limits import movers
 
 _MOST_BRIEF_RUNS, _PATIENTS_NAMED = 4, 3
 
@@ -52,11 +52,11 @@ def _gate_cells(gate: Gate, outcome: Outcome) -> list[str]:
 
 def verdict_exhibits(outcome: Outcome, brief: bool, tells_errors: bool = False) -> Iterator[Exhibit]:
     """Nothing without a gate. `tells_errors` is for a document that is read without standard error."""
-    findings = findings_in(outcome.results.tables["findings"])
+    findings = outcome.findings
     if not (
         outcome.gates
         or outcome.baseline
-        or "acceptance" in outcome.results.tables
+        or "acceptance" in outcome.tables
         or (tells_errors and not outcome.ok)
     ):
         return
@@ -66,16 +66,12 @@ def verdict_exhibits(outcome: Outcome, brief: bool, tells_errors: bool = False) 
     sections = [
         Section(
             [texts(*_gate_cells(gate, outcome)) for gate in outcome.gates if gate.run == run],
-            run if runs[1:] else "",
+            str(run) if runs[1:] else "",
         )
         for run in shown
     ]
-    told = [
-        found
-        for found in findings
-        if found.severity == ERROR or outcome.results.manifest["settings"]["strict"]
-    ]
-    groups = grouped(told, len(outcome.results.manifest["runs"]) > 1)
+    told = [found for found in findings if found.severity == ERROR or outcome.settings["strict"]]
+    groups = grouped(told, len(outcome.manifest["runs"]) > 1)
     sentences = (
         [f"{group.code}: {line}" for group in groups for line in group.examples] if tells_errors else []
     )
@@ -91,7 +87,7 @@ def verdict_exhibits(outcome: Outcome, brief: bool, tells_errors: bool = False) 
             yield _changes(run, changes, outcome)
 
 
-def _changes(run: str, changes: Sequence[Change], outcome: Outcome) -> Exhibit:
+def _changes(run: RunKey, changes: Sequence[Change], outcome: Outcome) -> Exhibit:
     rows, sentences = [], list[str]()
     for change in changes:
         title, style = _described(change.quantity, outcome)
@@ -107,14 +103,9 @@ def _changes(run: str, changes: Sequence[Change], outcome: Outcome) -> Exhibit:
 
 
 def _who_changed(change: Change, style: NumberFormat) -> Iterator[str]:
-    better = direction_of(change.quantity)
     what = (
         METRICS[change.quantity.metric].title if isinstance(change.quantity, GeometricMean) else "LV EF error"
     )
-    gainers = sorted(
-        (each for each in change.by_patient.items() if better * each[1] > 0),
-        key=lambda each: -better * each[1],
-    )
-    for verb, patients in (("Lost", losers(change)), ("Gained", gainers)):
+    for verb, patients in (("Lost", movers(change)), ("Gained", movers(change, +1))):
         if named := [f"{name} ({style.number(own, '+')})" for name, own in patients[:_PATIENTS_NAMED]]:
             yield f"{verb} most in {what}: {', '.join(named)}."

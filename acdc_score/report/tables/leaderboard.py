@@ -4,7 +4,8 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from acdc_score.core.keys import ALL
+from acdc_score.core.findings import Note
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.core.text import count_of, first_few
 from acdc_score.report.cells import (
@@ -20,6 +21,7 @@ from acdc_score.report.cells import (
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, interval, number, p_value, texts
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.stats.paired_tests import kendall_tau
+from acdc_score.summary.ranks.pairs import Entrant
 
 MOST_BRIEF_ROWS = 20
 _MEAN_RANK_IS = {
@@ -48,7 +50,7 @@ def close_rule(outcome: Outcome) -> str:
 
 
 def rule_of(outcome: Outcome) -> str:
-    rule = outcome.results.manifest["settings"]["ranking"]
+    rule = outcome.settings["ranking"]
     return (
         f"Ranked by the rule {rule}, on {' and '.join(map(title_of, outcome.ranked_metrics))}: "
         f"the mean rank is {_MEAN_RANK_IS[rule]}."
@@ -129,11 +131,13 @@ def without_failures(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
         )
 
 
-def unlabelled_note(structures: Sequence[str]) -> str:
-    return (
-        f"No reference case has an {' or '.join(structures)}, so the reference does not label it. "
+def unlabelled_note(structures: Sequence[str]) -> Note:
+    """On the parts of every heart that the reference never has."""
+    template = (
+        "No reference case has an {structures}, so the reference does not label it. "
         "It counts in no mean, rank, test or clinical measure; cases.csv keeps its rows."
     )
+    return Note(template, structures=" or ".join(structures))
 
 
 def caveats(cohort: Cohort) -> Iterator[str]:
@@ -141,7 +145,7 @@ def caveats(cohort: Cohort) -> Iterator[str]:
     if cohort.is_further:
         yield "Cohorts have different patients, so their numbers are not comparable."
     if cohort.unlabelled:
-        yield unlabelled_note(cohort.unlabelled)
+        yield str(unlabelled_note(cohort.unlabelled))
     if cohort.n_cases_without_spacing:
         yield (
             f"{cohort.n_cases_without_spacing} of {count_of(cohort.n_cases, 'case')}: no voxel size, so "
@@ -172,7 +176,7 @@ def _on_the_order(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
         for upper, lower in itertools.pairwise(cohort.runs)
         for metric in outcome.ranked_metrics
     ):
-        rule = outcome.results.manifest["settings"]["ranking"]
+        rule = outcome.settings["ranking"]
         yield f"The order is not that of the means shown. The mean rank is {_MEAN_RANK_IS[rule]}."
 
 
@@ -200,7 +204,7 @@ def further_metrics(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
 
 
 def detections(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
-    table = outcome.results.tables.get("detection")
+    table = outcome.tables.get("detection")
     if rows := [
         texts(*row) for run in cohort.runs for row in (table.rows if table else ()) if row.run == run
     ]:
@@ -218,12 +222,12 @@ def detections(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
 
 def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
     table, entrants = (
-        outcome.results.tables.get("method_rankings" if cohort.methods else "rankings"),
+        outcome.tables.get("method_rankings" if cohort.methods else "rankings"),
         list(cohort.entrants),
     )
     if table is None or len(entrants) < 2:
         return
-    ranks: dict[str, dict[str, int]] = {}
+    ranks: dict[str, dict[RunKey, int]] = {}
     for run, rule, rank in table.rows:
         if run in cohort.entrants:
             ranks.setdefault(rule, {})[run] = rank
@@ -239,7 +243,7 @@ def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exh
     if brief and outcome.display.is_compact and always:
         yield Exhibit("", [], [], sentences=[verdict])
         return
-    used = str(outcome.results.manifest["settings"]["ranking"])
+    used = str(outcome.settings["ranking"])
     taus = (
         f"{rule} {number(kendall_tau(list(ranks[used].values()), list(by_run.values())), 2)}"
         for rule, by_run in ranks.items()
@@ -260,8 +264,8 @@ def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exh
 def tests_exhibit(
     title: str,
     kind: str,
-    pairs: Sequence[tuple[str, str]],
-    cells: Callable[[str, str], Mapping[Column, str]],
+    pairs: Sequence[tuple[Entrant, Entrant]],
+    cells: Callable[[Entrant, Entrant], Mapping[Column, str]],
     notes: Sequence[str],
     brief: bool,
 ) -> Exhibit:
@@ -277,15 +281,15 @@ def tests_exhibit(
 
 
 def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
-    table = outcome.results.tables.get("method_pairs" if cohort.methods else "pairs")
+    table = outcome.tables.get("method_pairs" if cohort.methods else "pairs")
     tests = {row[:4]: row for row in (table.rows if table else ()) if row[2] in cohort.entrants}
     pairs = [(a, b) for *tested, a, b in tests if tested == [outcome.ranked_metrics[0], ALL]]
 
     n_pairs, first = len(pairs), next(iter(cohort.entrants))
     if is_compact := brief and outcome.display.is_compact:
-        pairs = [pair for pair in pairs if first in pair or outcome.results.manifest["settings"]["against"]]
+        pairs = [pair for pair in pairs if first in pair or outcome.settings["against"]]
 
-    def cells(a: str, b: str) -> dict[Column, str]:
+    def cells(a: RunKey, b: RunKey) -> dict[Column, str]:
         found: dict[Column, str] = {}
         for metric in outcome.ranked_metrics:
             test, style = tests[metric, ALL, a, b], NumberFormat.of(metric, outcome.display)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from acdc_score.core.keys import ALL
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.report.cells import NumberFormat
 from acdc_score.report.exhibits import p_value
-from acdc_score.results.outcome import Cohort, Outcome, of_view
+from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import PairRow
 from acdc_score.stats.paired_tests import ALPHA
 
@@ -23,17 +23,17 @@ class Lead(NamedTuple):
 
 class PairedTests:
     def __init__(self, outcome: Outcome, cohort: Cohort) -> None:
-        table = outcome.results.tables.get("method_pairs" if cohort.methods else "pairs")
+        table = outcome.tables.get("method_pairs" if cohort.methods else "pairs")
         self._rows = {row[:4]: row for row in (table.rows if table else ())}
         self.name = (
             "Student's t-test over patients and seeds"
             if cohort.methods
             else "Wilcoxon's signed-rank test over patients"
         ) + ", Holm-adjusted"
-        against = of_view(outcome.results.manifest["settings"]["against"] or "", cohort.view)
+        against = RunKey(outcome.settings["against"] or "", cohort.view)
         self.rival = next((name for name, runs in cohort.entrants.items() if against in (name, *runs)), None)
 
-    def lead(self, of: GeometricMean, one: str, other: str) -> Lead | None:
+    def lead(self, of: GeometricMean, one: RunKey, other: RunKey) -> Lead | None:
         """None if the two were not tested."""
         for sign, pair in ((1, (one, other)), (-1, (other, one))):
             if row := self._rows.get((of.metric, of.structure, *pair)):

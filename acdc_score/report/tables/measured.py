@@ -2,100 +2,81 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from acdc_score.core.keys import LONG_AXIS, views_of
-from acdc_score.core.labels import Labels
+from acdc_score.core.keys import LONG_AXIS, RunKey, Status
 from acdc_score.core.text import count_of
-from acdc_score.datasets.dataset import Dataset
 from acdc_score.report.cells import with_provisos
 from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
 from acdc_score.report.tables.leaderboard import simpson_note
-from acdc_score.results.outcome import Outcome, of_view
-from acdc_score.results.views import Part
-from acdc_score.summary.cohort import MeasuredRun, MeasuredRuns
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.pictures import MOST_LISTED
+from acdc_score.results.runs import ScoredRun
 from acdc_score.summary.gates.drift import RATES, rate_name
 
-MOST_LISTED = 200  # in a page or a document
 _MOST_BRIEF_PATIENTS, _MOST_BRIEF_RUNS = 5, 3
 NO_GUARANTEE = (
     "The order is a help and no guarantee: a map that looks like a heart can be wrong. review.csv has all."
 )
 
 
-@dataclass(frozen=True)
-class MeasuredOutcome(Outcome):
-    measured: MeasuredRuns = field(default_factory=lambda: MeasuredRuns([], Dataset("", Labels.of({})), {}))
-
-    @property
-    def parts(self) -> dict[str, Part]:
-        views = ("", *views_of(self.patients.values()))
-        return {
-            of_view(run.name, view): Part(run.name, view, set(run.biplane))
-            for run in self.measured.runs
-            for view in views
-        }
-
-
 def measured_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
-    assert isinstance(outcome, MeasuredOutcome)
+    """All that `measure` shows, in order."""
     yield from drift_tables(outcome)
-    runs = outcome.measured.runs
+    runs = list(outcome.runs.values())
     for run in runs[: _MOST_BRIEF_RUNS if brief else None]:
         yield from cohort_tables(outcome, run)
-        rows = [row for row in outcome.results.tables["review"].rows if row.run == run.name]
-        listed = rows[: _MOST_BRIEF_PATIENTS if brief else MOST_LISTED]
-        sentences = [f"{row.rank}. {row.patient} (risk {row.risk:.2f}): {row.reasons}." for row in listed]
-        yield from (
-            [Exhibit(f"Review these first in {run.name}", [], [], [NO_GUARANTEE], sentences=sentences)]
-            if rows
-            else []
-        )
+        if rows := outcome.rows("review", [run.key])[: _MOST_BRIEF_PATIENTS if brief else MOST_LISTED]:
+            sentences = [f"{row.rank}. {row.patient} (risk {row.risk:.2f}): {row.reasons}." for row in rows]
+            yield Exhibit(f"Review these first in {run.name}", [], [], [NO_GUARANTEE], sentences=sentences)
     if brief and len(runs) > _MOST_BRIEF_RUNS:
         yield Exhibit(
             "", [], [], [f"The first {_MOST_BRIEF_RUNS} of {len(runs)} runs; the saved tables have all."]
         )
 
 
-def cohort_tables(outcome: MeasuredOutcome, run: MeasuredRun) -> Iterator[Exhibit]:
-    """One per view."""
-    patients, views = outcome.patients, views_of(outcome.patients.values())
-    for view in sorted({patients[key].view for key in run.reasons}):
-        keys = [key for key in run.reasons if patients[key].view == view]
-        rows = []
-        for name, own in run.values.items():
-            if (
-                values := np.array([own[key] for key in keys if not math.isnan(own.get(key, math.nan))])
-            ).size:
-                spread = values.std(ddof=1) if values.size > 1 else math.nan
-                figures = (values.mean(), spread, values.min(), np.median(values), values.max())
+def cohort_tables(outcome: Outcome, run: ScoredRun) -> Iterator[Exhibit]:
+    """The spread of each measure over the patients, in one table per view."""
+    columns = [Column("Measure", is_name=True), *map(Column, ("n", "Mean", "Std", "Least", "Median", "Most"))]
+    for view in sorted({scan.view for scan in run.scans}):
+        scans, rows = {scan for scan in run.scans if scan.view == view}, []
+        for name, values in run.measures.items():
+            numbers = np.array(
+                [
+                    value.number
+                    for scan, value in values.items()
+                    if scan in scans and value.status == Status.OK
+                ]
+            )
+            if numbers.size:
+                spread = numbers.std(ddof=1) if numbers.size > 1 else math.nan
+                figures = numbers.mean(), spread, numbers.min(), np.median(numbers), numbers.max()
                 rows.append(
                     texts(
                         outcome.dataset.measures[name].heading,
-                        values.size,
+                        numbers.size,
                         *(number(each, 1) for each in figures),
                     )
                 )
-        title = f"{of_view(run.name, view if len(views) > 1 else '')}: {count_of(len(keys), 'patient')}"
-        piece = outcome.results.manifest["runs"][run.name]["reading"]["keep_largest"]
-        notes = [f"Only the largest piece of the {piece} was kept."] if piece else []
-        if view in LONG_AXIS and "lv_ef" in run.values and rows:
-            notes += simpson_note(n_two := len(set(keys) & set(run.biplane)), len(keys) - n_two)
-        columns = [
-            Column("Measure", is_name=True),
-            *map(Column, ("n", "Mean", "Std", "Least", "Median", "Most")),
-        ]
+        key = RunKey(run.name, view if outcome.reference.has_views else "")
+        title = f"{key}: {count_of(len(scans), 'patient')}"
+        notes = (
+            [f"Only the largest piece of the {piece} was kept."]
+            if (piece := outcome.kept_largest(run.key))
+            else []
+        )
+        if view in LONG_AXIS and "lv_ef" in run.measures:
+            notes += simpson_note(n_biplane := len(scans.intersection(run.biplane)), len(scans) - n_biplane)
         if rows:
             yield with_provisos(outcome, Exhibit(title, columns, [Section(rows)], notes))
 
 
-def drift_tables(outcome: MeasuredOutcome) -> Iterator[Exhibit]:
+def drift_tables(outcome: Outcome) -> Iterator[Exhibit]:
     titles = {rate_name(kind): f"{title} (%)" for kind, title in RATES.items()}
     titles |= {name: measure.heading for name, measure in outcome.dataset.measures.items()}
-    for run in dict.fromkeys(row.run for row in outcome.measured.drift):
-        found = [row for row in outcome.measured.drift if row.run == run]
+    for (run,), table in outcome.tables["drift"].grouped("run").items() if "drift" in outcome.tables else ():
+        found = table.rows
         rows = [
             texts(
                 titles[row.measure],

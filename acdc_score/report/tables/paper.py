@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from acdc_score.core.keys import ALL
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.core.text import count_of
 from acdc_score.formats.tables.metadata import NO_LEVEL
@@ -39,10 +39,10 @@ def _means_and_columns(
     ]
 
 
-def _by_level(outcome: Outcome, grouping: str) -> dict[tuple[str, GeometricMean], dict[str, BreakdownRow]]:
+def _by_level(outcome: Outcome, grouping: str) -> dict[tuple[RunKey, GeometricMean], dict[str, BreakdownRow]]:
     """By run and mean, then by level."""
-    found: dict[tuple[str, GeometricMean], dict[str, BreakdownRow]] = {}
-    for row in outcome.results.tables["breakdown"].rows:
+    found: dict[tuple[RunKey, GeometricMean], dict[str, BreakdownRow]] = {}
+    for row in outcome.tables["breakdown"].rows:
         if row.by == grouping and row.phase == ALL and (grouping, row.level) != (FOLD, NO_LEVEL):
             found.setdefault((row.run, GeometricMean(row.metric, row.structure)), {})[row.level] = row
     return found
@@ -102,7 +102,7 @@ def by_structure(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
         if measure.is_ejection_fraction and (cohort.runs[0], name) in outcome.agreement:
             own = {entrant: clinical_cell(outcome, runs, name, "mae") for entrant, runs in entrants.items()}
             cells[Column(measure.structure, "EF MAE")] = own
-    rows = [[Cell(name), *(column[name] for column in cells.values())] for name in entrants]
+    rows = [[Cell(str(name)), *(column[name] for column in cells.values())] for name in entrants]
     if cells:
         yield Exhibit(
             caption("By structure", outcome, cohort),
@@ -142,7 +142,7 @@ def group_tables(
                     for style, mean in zip(styles, means, strict=True)
                 )
                 rows.append(texts("mean ± std", sum(sizes[level] for level in levels), *spreads))
-            sections += [Section(rows, name if len(cohort.entrants) > 1 else "")] if rows else []
+            sections += [Section(rows, str(name) if len(cohort.entrants) > 1 else "")] if rows else []
         if sections:
             title = caption(f"By {grouping}", outcome, cohort, "folds" if grouping == FOLD else "")
             yield Exhibit(

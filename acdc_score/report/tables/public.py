@@ -18,6 +18,7 @@ _LEAST_PEOPLE = 5
 
 
 def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
+    """The tables of a public leaderboard."""
     for cohort in outcome.cohorts:
         board = leaderboard(_without_telling_ends(outcome, cohort), cohort, brief=False)
         exhibits = [board._replace(signature="", sentences=[*on_the_lead(outcome, cohort), rule_of(outcome)])]
@@ -31,7 +32,7 @@ def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
 
 def _without_telling_ends(outcome: Outcome, cohort: Cohort) -> Outcome:
     """An interval cut off at the patients' range ends at one patient's own value, so it is left out."""
-    table, hidden = outcome.results.tables["geometric"], set()
+    table, hidden = outcome.tables["geometric"], set()
     for run in cohort.runs:
         for metric in outcome.ranked_metrics:
             key, rows = (
@@ -45,5 +46,5 @@ def _without_telling_ends(outcome: Outcome, cohort: Cohort) -> Outcome:
                 ):
                     hidden.add(row)
     kept = [row._replace(ci_low=math.nan, ci_high=math.nan) if row in hidden else row for row in table.rows]
-    tables = {**outcome.results.tables, "geometric": replace(table, rows=kept)}
-    return replace(outcome, results=replace(outcome.results, tables=tables))
+    tables = {**outcome.tables, "geometric": replace(table, rows=kept)}
+    return replace(outcome, tables=tables)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from acdc_score.core.keys import RunKey
 from acdc_score.core.text import first_few
 from acdc_score.options.steps import TableKind
 from acdc_score.report.cells import with_provisos
@@ -26,15 +27,14 @@ _KEPT = {"heart": "largest piece of the heart kept", "structure": "largest piece
 
 
 def score_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
+    """The tables that `score` and `compare` print. Brief ones are for the console."""
     is_compact = brief and outcome.display.is_compact
     for exhibit in (*score_tables(outcome, brief), *(() if is_compact else _analysis(outcome, brief))):
         yield captioned(outcome, exhibit) if exhibit.title else exhibit
     if is_compact and outcome.cohorts:
         yield Exhibit("", [], [], ["For the other tables, add --table challenge or --analyze."])
     is_plain = (
-        outcome.display.layout == TableKind.CHALLENGE
-        and "causes" not in outcome.results.tables
-        and not is_compact
+        outcome.display.layout == TableKind.CHALLENGE and "causes" not in outcome.tables and not is_compact
     )
     if brief and is_plain and (lines := list(hint_lines(outcome))):
         yield Exhibit("", [], [], sentences=lines)
@@ -99,18 +99,18 @@ def every_table(outcome: Outcome) -> Iterator[Exhibit]:
 def _analysis(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     if not (outcome.display.analysis and outcome.cohorts):
         return
-    if "slices" in outcome.results.tables:
+    if "slices" in outcome.tables:
         most_runs = MOST_BRIEF_ROWS if brief else None
         yield poor_slices(outcome, most_runs)
         yield faulty_patients(outcome, most_runs)
         yield from review_quality(outcome, most_runs)
-    if "causes" in outcome.results.tables:
+    if "causes" in outcome.tables:
         yield from cause_exhibits(outcome)
 
 
 def post_processing(outcome: Outcome) -> str:
     """What every caption must say of --keep-largest. It names the runs, unless all had the same."""
-    runs_by_piece: dict[str, list[str]] = {}
+    runs_by_piece: dict[str, list[RunKey]] = {}
     for run in outcome.ranked_runs:
         if piece := outcome.kept_largest(run):
             runs_by_piece.setdefault(_KEPT.get(piece, piece), []).append(run)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Problem
-from acdc_score.results.gates import ClinicalStatistic
+from acdc_score.core.keys import RunKey
+from acdc_score.options.quantities import ClinicalStatistic
 from acdc_score.results.rows import AcceptanceRow, ClinicalRow
 from acdc_score.stats.agreement_limits import LEAST_PEOPLE
 
@@ -32,15 +33,14 @@ class _Estimate(NamedTuple):
 
 
 def acceptance_row(
-    run: str, quantity: ClinicalStatistic, limit: float, agreement: ClinicalRow | None, n_people: int
+    run: RunKey, quantity: ClinicalStatistic, limit: float, agreement: ClinicalRow | None, n_people: int
 ) -> AcceptanceRow:
     """Of the two limits of agreement, it shows the one that decides."""
-    if agreement is None:
+    if agreement is None or not agreement.n:
         return AcceptanceRow(run, *quantity, limit, *_Estimate(), UNDECIDED, None)
     names = ("loa_low", "loa_high") if quantity.statistic == "loa" else (quantity.statistic,)
-    estimates = [
-        _Estimate(*(getattr(agreement, name + end) for end in ("", "_ci_low", "_ci_high"))) for name in names
-    ]
+    ends = "", "_ci_low", "_ci_high"
+    estimates = [_Estimate(*(getattr(agreement, name + end) for end in ends)) for name in names]
     if n_people < LEAST_PEOPLE:
         value = max((each.value for each in estimates), key=abs)
         return AcceptanceRow(run, *quantity, limit, *_Estimate(value), UNDECIDED, LEAST_PEOPLE)
@@ -62,6 +62,7 @@ def _n_needed(estimates: Sequence[_Estimate], limit: float, n_people: int) -> in
 
 
 def why_undecided(row: AcceptanceRow, n_failed: int) -> str:
+    """A sentence without its full stop. `n_failed` counts the patients in whom the run failed."""
     if math.isnan(row.value) and not row.n_needed:
         return "No patient has this measure"
     if math.isnan(row.ci_low):
@@ -72,10 +73,12 @@ def why_undecided(row: AcceptanceRow, n_failed: int) -> str:
 
 
 def findings_on(row: AcceptanceRow, agreement: ClinicalRow | None) -> Iterator[Finding]:
+    """An error, unless the tolerance is met."""
     if row.verdict != MET:
-        seen = f"{row.measure}.{row.statistic} within ±{row.limit:g} is {row.verdict.replace('-', ' ')}"
+        seen = "{measure}.{statistic} within ±{limit:g} is {verdict}"
         if not math.isnan(row.ci_low):
-            seen += f": it is {row.value:.3g}, with a 95% interval of {row.ci_low:.3g} to {row.ci_high:.3g}"
+            seen += ": it is {value:.3g}, with a 95% interval of {ci_low:.3g} to {ci_high:.3g}"
+        facts = row._asdict() | {"verdict": row.verdict.replace("-", " ")}
         if row.verdict == UNDECIDED:
-            seen += f". {why_undecided(row, agreement.n_failed if agreement else 0)}"
-        yield Problem("not-accepted", seen).at(row.run)
+            seen, facts["why"] = seen + ". {why}", why_undecided(row, agreement.n_failed if agreement else 0)
+        yield Problem("not-accepted", seen, **facts).at(row.run)

@@ -6,24 +6,25 @@ from dataclasses import replace
 from acdc_score.core.keys import ALL
 from acdc_score.core.measures import MEASURES, volume_name
 from acdc_score.core.metrics import GeometricMean
+from acdc_score.core.patients import Patients
 from acdc_score.core.text import first_few
 from acdc_score.datasets.dataset import Dataset
 from acdc_score.errors import ResultsError, UsageError
 from acdc_score.options.limits import Limit, unknown_name
 from acdc_score.options.parsing import Options
+from acdc_score.options.quantities import ClinicalStatistic, mean_behind
 from acdc_score.options.steps import GateOptions
 from acdc_score.pairing.arguments import require_rival
-from acdc_score.results.gates import ClinicalStatistic, mean_behind
-from acdc_score.results.outcome import ReferenceFacts, ScoredRun
-from acdc_score.results.scores import Scores
+from acdc_score.results.runs import Reference, ScoredRun
+from acdc_score.store.opening import open_saved
 from acdc_score.store.picking import picked_run
-from acdc_score.store.saved import Saved, open_saved
-from acdc_score.summary.by_view import by_view
-from acdc_score.summary.signature import cases_of, signature_of
+from acdc_score.store.saved import Saved
+from acdc_score.summary.signature import signature_of
+from acdc_score.version import SCORE
 
 
 def prepare_gates(
-    runs: Sequence[str], dataset: Dataset, metrics: Sequence[str], options: Options
+    runs: Sequence[str], dataset: Dataset, metrics: Sequence[str], options: Options, kind: str = SCORE
 ) -> Saved | None:
     """Refuses, before any work, the options that name what will not be there. Returns the baseline."""
     gates, structures = options.gates, dataset.structures
@@ -40,7 +41,7 @@ def prepare_gates(
     if gates.baseline is None:
         return None
     pick = picked_run(gates.baseline)
-    saved = pick.out_of(open_saved(pick.folder, with_analysis=False))
+    saved = pick.out_of(open_saved(pick.folder, kind, options.cases.view or "", with_details=False))
     _require_metrics(gates.margin, saved.runs[0].scores.metrics, "the baseline lacks")
     return saved
 
@@ -54,6 +55,7 @@ def _named_measures(options: Options) -> Iterator[tuple[str, str]]:
 
 
 def require_gated_groups(dataset: Dataset, options: Options) -> None:
+    """Raises `UsageError` if a gate or a threshold names a measure that --measures does not add."""
     for flag, name in _named_measures(options):
         if (measure := dataset.measures.get(name)) and measure.group not in ("", *options.metrics.measures):
             raise UsageError(
@@ -62,6 +64,7 @@ def require_gated_groups(dataset: Dataset, options: Options) -> None:
 
 
 def require_gated_metrics(metrics: Sequence[str], gates: GateOptions) -> None:
+    """Raises `UsageError` if a gate names a metric that is not among these."""
     for limits in gates.limits_by_flag.values():
         _require_metrics(limits, metrics, "is not among the metrics")
 
@@ -74,31 +77,27 @@ def _require_metrics(limits: Sequence[Limit], metrics: Sequence[str], whose: str
             )
 
 
-def rows_of_baseline(
-    saved: Saved, run: ScoredRun, reference: ReferenceFacts, nsd_tolerance_mm: float
-) -> Scores:
-    """Those that match the run's. Raises `ResultsError` if the two are not comparable."""
-    parts = {part.view: part for part in by_view(saved.runs, saved.reference)}
-    baseline = parts.get(run.view, saved.runs[0]).scores
-    if difference := _difference(saved, baseline, run, reference, nsd_tolerance_mm):
-        raise ResultsError(
-            f"The baseline {saved.folder} is not comparable: {difference}. "
-            f"Its signature is {signature_of(baseline, saved.reference, saved.nsd_tolerance_mm)}, "
-            f"that of {run.name} {signature_of(run.scores, reference, nsd_tolerance_mm)}."
-        )
-    before = baseline.of_cases(set(cases_of(run.scores, reference)), run.counted.structures, baseline.metrics)
-    return replace(before, people=run.scores.people)
-
-
-def _difference(
-    saved: Saved, before: Scores, run: ScoredRun, reference: ReferenceFacts, nsd_tolerance_mm: float
-) -> str | None:
+def baseline_of(run: ScoredRun, saved: Saved, reference: Reference, nsd_tolerance_mm: float) -> ScoredRun:
+    """The saved run within the same view. Raises `ResultsError` if the two are not comparable."""
+    (whole,) = saved.runs
+    baseline = whole.only({scan for scan in whole.scans if run.key.view in ("", scan.view)})
+    cases, old_cases = reference.cases_of(run), saved.reference.cases_of(baseline)
     if saved.nsd_tolerance_mm != nsd_tolerance_mm:
-        return f"its NSD tolerance is {saved.nsd_tolerance_mm:g} mm, not {nsd_tolerance_mm:g}"
-    cases = cases_of(run.scores, reference)
-    if bool(run.scores.cases) != bool(before.cases):
-        return "only one of the two has label maps"
-    if unshared := set(cases) ^ set(cases_of(before, saved.reference)):
-        return f"only one of the two has {first_few(sorted(unshared))}"
-    changed = [case for case in cases if reference.cases[case].digest != saved.reference.cases[case].digest]
-    return f"its reference differs for {first_few(changed)}" if changed else None
+        difference = f"its NSD tolerance is {saved.nsd_tolerance_mm:g} mm, not {nsd_tolerance_mm:g}"
+    elif bool(run.scores.cases) != bool(whole.scores.cases):
+        difference = "only one of the two has label maps"
+    elif unshared := set(cases) ^ set(old_cases):
+        everyone = Patients(saved.reference.patients | reference.patients)
+        difference = f"only one of the two has {first_few(everyone.case_names(sorted(unshared)))}"
+    elif changed := [
+        key for key in cases if reference.cases[key].digest != saved.reference.cases[key].digest
+    ]:
+        difference = f"its reference differs for {first_few(reference.patients.case_names(changed))}"
+    else:
+        scores = replace(baseline.scores.only(structures=run.counted.structures), people=run.scores.people)
+        return replace(baseline, scores=scores)
+    raise ResultsError(
+        f"The baseline {saved.folder} is not comparable: {difference}. "
+        f"Its signature is {signature_of(baseline, saved.reference, saved.nsd_tolerance_mm)}, "
+        f"that of {run.key} {signature_of(run, reference, nsd_tolerance_mm)}."
+    )

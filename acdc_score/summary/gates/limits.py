@@ -1,30 +1,19 @@
 """Gates: limits that a run must meet, and margins by which it may fall behind a baseline."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from acdc_score.core.findings import Finding, Problem
+from acdc_score.core.findings import Finding, Note, Problem
+from acdc_score.core.keys import RunKey, in_natural_order
 from acdc_score.core.metrics import HIGHER, LOWER, METRICS, GeometricMean
-from acdc_score.core.text import count_of, first_few
+from acdc_score.core.patients import Patient
 from acdc_score.options.limits import Limit
+from acdc_score.options.quantities import ClinicalStatistic, Mean, WorstPatient, mean_behind
 from acdc_score.options.steps import GateOptions
-from acdc_score.results.gates import (
-    MARGIN,
-    MAX,
-    MIN,
-    NEW_FAILURES,
-    Change,
-    ClinicalStatistic,
-    Gate,
-    Mean,
-    Quantity,
-    WorstPatient,
-    mean_behind,
-)
-from acdc_score.results.outcome import ReferenceFacts
+from acdc_score.results.gates import MARGIN, MAX, MIN, NEW_FAILURES, Change, Gate
+from acdc_score.results.rows import DriftRow
 from acdc_score.summary.gates.changes import RunAndBaseline
 from acdc_score.summary.ranks.leaderboard import Figures
 
@@ -35,61 +24,47 @@ DEFAULT_MARGINS = (
     Limit(WorstPatient(ClinicalStatistic("lv_ef", "mae")), 10.0),
 )
 _PATIENTS_NAMED = 3
+_FAILURES_CANCEL = "a structure failed in {n_failed:count patient} and failures can cancel a bias"
+_IN_PERCENT = "{quantity} is never above 1: for {limit:g}%, write {quantity}={share:.10g}."
 
 
-class Judged(NamedTuple):
-    gate: Gate
-    findings: Sequence[Finding]
-
-
-def _judged(
-    run: str, kind: str, quantity: Quantity | str, value: float, limit: float, *findings: Finding
-) -> Judged:
-    return Judged(Gate(run, kind, quantity, value, limit, not findings), findings)
-
-
-def requirement(run: str, kind: str, quantity: Mean, limit: float, figures: Figures) -> Judged:
+def requirement(run: RunKey, kind: str, quantity: Mean, limit: float, figures: Figures) -> Gate:
     """`kind` is MIN or MAX."""
-    (value, n_failed), stated = _value_of(quantity, run, figures), f"--{kind} {limit:.10g}"
+    value, n_failed = _value_of(quantity, run, figures)
+    gate = Gate(run, kind, quantity, value, limit)
     if math.isnan(value):
-        seen = f"{quantity} is undefined for these patients, so it cannot meet {stated}"
+        seen = "{quantity} is undefined for these patients, so it cannot meet"
     elif value < limit if kind == MIN else value > limit:
-        seen = f"{quantity} is {_apart(value, limit)}, {'above' if kind == MAX else 'below'} {stated}"
+        seen = "{quantity} is {digits}, " + ("above" if kind == MAX else "below")
     elif n_failed:
-        seen = f"{quantity} is {value:.4g}, but {_behind(n_failed)}, so it cannot meet {stated}"
+        seen = "{quantity} is {value:.4g}, but " + _FAILURES_CANCEL + ", so it cannot meet"
     else:
-        return _judged(run, kind, quantity, value, limit)
-    finding = Problem("requirement-failed", seen, _if_in_percent(quantity, limit)).at(run)
-    return _judged(run, kind, quantity, value, limit, finding)
+        return gate
+    advice = _IN_PERCENT if _looks_like_percent(quantity, limit) else ""
+    facts = gate._asdict() | {"digits": _apart(value, limit), "n_failed": n_failed, "share": limit / 100}
+    problem = Problem("requirement-failed", seen + " --{kind} {limit:.10g}", advice, **facts)
+    return gate._replace(findings=[problem.at(run)])
 
 
-def _if_in_percent(quantity: Mean, number: float) -> str:
-    """Advice for a number that suits a share only as a percentage."""
-    is_share = (
-        METRICS[quantity.metric].better == HIGHER
-        if isinstance(quantity, GeometricMean)
-        else quantity.statistic in ("corr", "within_5", "icc")
-    )
-    if not is_share or not 1 < number <= 100:
-        return ""
-    return f"{quantity} is never above 1: for {number:g}%, write {quantity}={number / 100:.10g}."
+def _looks_like_percent(quantity: Mean, limit: float) -> bool:
+    """Whether the quantity is a share, for which the limit makes sense only as a percentage."""
+    if isinstance(quantity, GeometricMean):
+        return METRICS[quantity.metric].better == HIGHER and 1 < limit <= 100
+    return quantity.statistic in ("corr", "within_5", "icc") and 1 < limit <= 100
 
 
-def idle_gates(options: GateOptions) -> list[str]:
+def idle_gates(options: GateOptions) -> Iterator[Note]:
     """Notes on the gates that nothing can fail."""
-    return [
-        f"{flag} {quantity}={number:g} cannot fail. {advice}"
-        for flag, limits in (("--max", options.max), ("--margin", options.margin))
-        for quantity, number in limits
-        if (advice := _if_in_percent(mean_behind(quantity), number))
-    ]
+    for flag, limits in (("--max", options.max), ("--margin", options.margin)):
+        for gated, limit in limits:
+            if _looks_like_percent(quantity := mean_behind(gated), limit):
+                template = "{flag} {gated}={limit:g} cannot fail. " + _IN_PERCENT
+                yield Note(
+                    template, flag=flag, gated=gated, quantity=quantity, limit=limit, share=limit / 100
+                )
 
 
-def _behind(n_failed: int) -> str:
-    return f"a structure failed in {count_of(n_failed, 'patient')} and failures can cancel a bias"
-
-
-def _value_of(quantity: Mean, run: str, figures: Figures) -> tuple[float, int]:
+def _value_of(quantity: Mean, run: RunKey, figures: Figures) -> tuple[float, int]:
     """The value, and the number of failures that could flatter it."""
     if isinstance(quantity, GeometricMean):
         return figures.mean(run, quantity), 0
@@ -109,88 +84,72 @@ def direction_of(mean: Mean) -> int:
     return METRICS[mean.metric].better if isinstance(mean, GeometricMean) else LOWER
 
 
-def regressions(
-    both: RunAndBaseline, margins: Sequence[Limit], reference: ReferenceFacts
-) -> Iterator[Judged]:
-    """A default margin holds only where there is what it names."""
+def regressions(both: RunAndBaseline, margins: Sequence[Limit]) -> Iterator[Gate]:
+    """The gates of --baseline. A default margin holds only where there is what it names."""
     now, before, findings = both.now, both.before, []
     for row, column in np.argwhere(now.failed & ~before.failed) if now.cases else ():
-        case, structure = now.cases[row], now.structures[column]
-        seen = (
-            f"{structure} is now {now.statuses[row, column]}; in the baseline it was "
-            f"{before.statuses[row, column]}"
-        )
-        findings.append(
-            Problem("regression", seen).at(both.name, reference.patients[case.patient].name, case.phase)
-        )
+        key, statuses = now.cases[row], [str(side.statuses[row, column]) for side in (now, before)]
+        seen = "{structure} is now {statuses[0]}; in the baseline it was {statuses[1]}"
+        problem = Problem("regression", seen, structure=now.structures[column], statuses=statuses)
+        findings.append(problem.at(both.run, both.patients[key.scan], key.phase))
     if now.cases:
-        yield _judged(both.name, MARGIN, NEW_FAILURES, len(findings), 0, *findings)
+        yield Gate(both.run, MARGIN, NEW_FAILURES, len(findings), 0, findings)
     defaults = (limit for limit in DEFAULT_MARGINS if both.change_in(mean_behind(limit.quantity)))
     for quantity, margin in dict((*defaults, *margins)).items():
-        change, worse_by = both.change_in(mean_behind(quantity)), math.nan
-        if change is None:
-            seen = (
-                f"{quantity} is undefined for these patients, so its margin of {margin:g} cannot be checked"
-            )
+        if (change := both.change_in(mean_behind(quantity))) is None:
+            seen = "{quantity} is undefined for these patients, so its margin of {margin:g} cannot be checked"
+            worse_by, faults = math.nan, [Problem("regression", seen)]
         elif isinstance(quantity, WorstPatient):
-            worse_by, seen = _of_worst_patient(both, quantity, change, margin, reference)
+            worse_by, faults = _of_worst_patient(both, change, margin)
         else:
-            worse_by, seen = _of_mean(change, margin)
-        yield _judged(
-            both.name,
-            MARGIN,
-            quantity,
-            worse_by,
-            margin,
-            *([Problem("regression", seen).at(both.name)] if seen else []),
-        )
+            worse_by, faults = _of_mean(change, margin)
+        findings = [fault.reworded(quantity=quantity, margin=margin).at(both.run) for fault in faults]
+        yield Gate(both.run, MARGIN, quantity, worse_by, margin, findings)
 
 
-def losers(change: Change) -> list[tuple[str, float]]:
-    """The patients who got worse, the worst first, each with its change."""
-    better = direction_of(change.quantity)
+def movers(change: Change, direction: int = -1) -> list[tuple[Patient, float]]:
+    """The patients who got worse, or with +1 better, each with its change. The largest is first."""
+    sign = direction * direction_of(change.quantity)
     return sorted(
-        (each for each in change.by_patient.items() if better * each[1] < 0),
-        key=lambda each: better * each[1],
+        (each for each in change.by_patient.items() if sign * each[1] > 0), key=lambda each: -abs(each[1])
     )
 
 
-def _listed(patients: Sequence[tuple[str, float]], most: int) -> str:
-    return first_few((f"{name} ({change:+.3g})" for name, change in patients), most)
+def _listed(patients: Iterable[tuple[Patient, float]]) -> list[str]:
+    return [f"{patient} ({change:+.3g})" for patient, change in patients]
 
 
-def _of_mean(change: Change, margin: float) -> tuple[float, str]:
-    """By how much it is worse, and what to say if that fails."""
+def _of_mean(change: Change, margin: float) -> tuple[float, list[Problem]]:
+    """By how much it is worse, and the problem if that fails."""
     worse_by = -direction_of(change.quantity) * change.change
     if change.n_failed:
-        return (
-            worse_by,
-            f"{change.quantity} cannot be held to its margin of {margin:g}: {_behind(change.n_failed)}",
-        )
-    interval = (
-        "" if math.isnan(change.ci_low) else f" (95% interval {change.ci_low:+.3g} to {change.ci_high:+.3g})"
-    )
-    seen = (
-        f"{change.quantity} went from {change.baseline:.4g} to {change.value:.4g}, a change of "
-        f"{change.change:+.3g}{interval}, past the margin of {margin:g}. "
-        f"Lost most: {_listed(losers(change)[:_PATIENTS_NAMED], _PATIENTS_NAMED)}"
-    )
-    return worse_by, seen if worse_by > margin else ""
+        seen = "{quantity} cannot be held to its margin of {margin:g}: " + _FAILURES_CANCEL
+        return worse_by, [Problem("regression", seen, n_failed=change.n_failed)]
+    seen = "{quantity} went from {of.baseline:.4g} to {of.value:.4g}, a change of {of.change:+.3g}"
+    seen += "" if math.isnan(change.ci_low) else " (95% interval {of.ci_low:+.3g} to {of.ci_high:+.3g})"
+    seen += ", past the margin of {margin:g}. Lost most: {losers:few}"
+    problem = Problem("regression", seen, of=change, losers=_listed(movers(change)[:_PATIENTS_NAMED]))
+    return worse_by, [problem] if worse_by > margin else []
 
 
-def _of_worst_patient(
-    both: RunAndBaseline, quantity: WorstPatient, change: Change, margin: float, reference: ReferenceFacts
-) -> tuple[float, str]:
-    lost = losers(change)
-    worse_by, past = abs(lost[0][1]) if lost else 0.0, [each for each in lost if abs(each[1]) > margin]
-    if isinstance(quantity.of, ClinicalStatistic):
-        before, now = both.measures[quantity.of.measure]
-        if gone := [reference.patients[key].name for key in now.lacking if key not in before.lacking]:
-            return (
-                math.nan,
-                f"{quantity} cannot be held to its margin: there is no value now for {first_few(gone)}",
-            )
+def _of_worst_patient(both: RunAndBaseline, change: Change, margin: float) -> tuple[float, list[Problem]]:
+    if isinstance(change.quantity, ClinicalStatistic):
+        before, now = both.measures[change.quantity.measure]
+        if gone := sorted({*now.lacking} - {*before.lacking}, key=in_natural_order):
+            seen = "{quantity} cannot be held to its margin: there is no value now for {patients:few}"
+            return math.nan, [Problem("regression", seen, patients=[both.patients[scan] for scan in gone])]
+    losers = movers(change)
+    past = _listed(each for each in losers if abs(each[1]) > margin)
+    seen = "{quantity} is past its margin of {margin:g} in {n:count patient}: {patients:few}"
+    return abs(losers[0][1]) if losers else 0.0, [
+        Problem("regression", seen, n=len(past), patients=past)
+    ] if past else []
+
+
+def drift_findings(rows: Iterable[DriftRow]) -> Iterator[Finding]:
+    """An error for each mean that has moved."""
     seen = (
-        f"{quantity} is past its margin of {margin:g} in {count_of(len(past), 'patient')}: {_listed(past, 5)}"
+        "{measure} went from {baseline:.4g} to {value:.4g} {unit}, "
+        "a change of {change:+.3g} ({ci_low:+.3g} to {ci_high:+.3g}) over {n:count patient}"
     )
-    return worse_by, seen if past else ""
+    return (Problem("drift", seen, **row._asdict()).at(row.run) for row in rows if row.moved)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, Case, case_order
+from acdc_score.core.keys import ALL, Key, RunKey, Scan, in_natural_order
 from acdc_score.core.measures import CHALLENGE_STATISTICS
 from acdc_score.core.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.core.table import Row
@@ -15,14 +15,15 @@ from acdc_score.datasets.dataset import Dataset
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import StatisticOptions, TableKind
-from acdc_score.results.outcome import Cohort, Mark, ReferenceFacts, ScoredRun, of_view
+from acdc_score.results.outcome import Cohort, Mark
 from acdc_score.results.rows import ClinicalRow, GeometricRow, LeaderboardStart, PairRow
+from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import ALPHA, least_wilcoxon_p, wilcoxon_p
 from acdc_score.summary.clinical import Measured
 from acdc_score.summary.ranks.pairs import pair_rows, pairs_to_test
 from acdc_score.summary.ranks.ranking import rank_runs
-from acdc_score.summary.signature import cases_of, signature_of
+from acdc_score.summary.signature import signature_of
 
 
 class Figures(NamedTuple):
@@ -30,13 +31,13 @@ class Figures(NamedTuple):
 
     geometric: Mapping[Row, GeometricRow]  # by run, metric, structure, phase
     clinical: Mapping[Row, ClinicalRow]  # by run, measure
-    measures: Mapping[str, Mapping[str, Measured]]  # by run, then measure
+    measures: Mapping[RunKey, Mapping[str, Measured]]  # by run, then measure
 
-    def mean(self, run: str, of: GeometricMean) -> float:
+    def mean(self, run: RunKey, of: GeometricMean) -> float:
         row = self.geometric.get((run, *of))
         return row.mean if row else math.nan
 
-    def statistic(self, run: str, measure: str, name: str) -> float:
+    def statistic(self, run: RunKey, measure: str, name: str) -> float:
         return float(getattr(self.clinical.get((run, measure)), name, math.nan))
 
 
@@ -50,7 +51,7 @@ class Rules(NamedTuple):
     published: bool | None
 
     @classmethod
-    def of(cls, reference: ReferenceFacts, options: Options) -> "Rules":
+    def of(cls, reference: Reference, options: Options) -> "Rules":
         ranked: tuple[str, ...] = CHALLENGE_METRICS
         tested = (*ranked, "hd95_mm")
         if not reference.has_spacing:
@@ -73,14 +74,14 @@ class Rules(NamedTuple):
 
 def cohorts_of(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
     """Largest first. A run without any case is in none."""
-    by_cases: dict[tuple[Case, ...], list[ScoredRun]] = {}
+    by_cases: dict[tuple[Key, ...], list[ScoredRun]] = {}
     for run in runs:
         if run.scores.cases:
             by_cases.setdefault(run.scores.cases, []).append(run)
 
-    def size_order(cases: tuple[Case, ...]) -> tuple[Any, ...]:
-        patients = {case.patient for case in cases}
-        return -len(patients), -len(cases), -len(by_cases[cases]), list(map(case_order, cases))
+    def size_order(cases: tuple[Key, ...]) -> tuple[Any, ...]:
+        patients = {case.scan for case in cases}
+        return -len(patients), -len(cases), -len(by_cases[cases]), list(map(in_natural_order, cases))
 
     return [by_cases[cases] for cases in sorted(by_cases, key=size_order)]
 
@@ -88,18 +89,18 @@ def cohorts_of(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
 def rank_cohort(
     number: int,
     runs: Sequence[ScoredRun],
-    reference: ReferenceFacts,
+    reference: Reference,
     figures: Figures,
     rules: Rules,
     bootstrap: Bootstrap,
 ) -> tuple[Cohort, list[PairRow]]:
     """The cohort, and its rows of pairs.csv."""
-    scores = {run.name: run.counted for run in runs}
+    scores = {run.key: run.counted for run in runs}
     places = rank_runs(list(scores.values()), rules.ranked_metrics, rules.statistics.ranking, bootstrap)
     ranks = dict(zip(scores, places, strict=True))
     ranked = sorted(scores, key=lambda run: ranks[run].rank)
     cases, published = runs[0].scores.cases, reference.dataset.published
-    signature = signature_of(runs[0].scores, reference, rules.nsd_tolerance_mm)
+    signature = signature_of(runs[0], reference, rules.nsd_tolerance_mm)
     standings = {
         run: LeaderboardStart(
             rank=ranks[run].rank,
@@ -117,15 +118,15 @@ def rank_cohort(
         for run in ranked
     }
     against = rules.statistics.against
-    pairs = pairs_to_test(ranked, against and of_view(against, runs[0].view))
-    n_patients = len({case.patient for case in cases})
+    pairs = pairs_to_test(ranked, RunKey(against or "", runs[0].key.view))
+    n_patients = len({case.scan for case in cases})
     n_people = len(runs[0].scores.person_of[0])
     least_adjusted_p = min(1.0, least_wilcoxon_p(n_people) * len(pairs))
     is_published_set = published is not None and set(cases) == published.cases
     facts = [reference.cases[case] for case in cases]
-    flat = {case.patient for case, known in zip(cases, facts, strict=True) if not known.is_stack}
+    flat = {case.scan for case, known in zip(cases, facts, strict=True) if not known.is_stack}
     in_planes = flat & {
-        key for name in ("lv_edv", "lv_esv", "lv_ef") for key in runs[0].scores.given.get(name, ())
+        scan for name in ("lv_edv", "lv_esv", "lv_ef") for scan in runs[0].measures.get(name, ())
     }
     cohort = Cohort(
         number=number,
@@ -144,7 +145,7 @@ def rank_cohort(
         phases=runs[0].scores.phases,
         n_flat_cases=sum(case.has_spacing and not case.has_volumes for case in facts),
         n_cases_without_spacing=sum(not case.has_spacing for case in facts),
-        view=runs[0].view,
+        view=runs[0].key.view,
         n_biplane=len(in_planes & set(runs[0].biplane)),
         n_single_plane=len(in_planes - set(runs[0].biplane)),
         n_lost_cases={run: scores[run].n_lost_cases for run in ranked},
@@ -154,20 +155,20 @@ def rank_cohort(
 
 
 def tabled_cohorts(
-    runs: Sequence[ScoredRun], reference: ReferenceFacts, figures: Figures, rules: Rules
+    runs: Sequence[ScoredRun], reference: Reference, figures: Figures, rules: Rules
 ) -> Iterator[Cohort]:
     """Of the runs that have only clinical measures, by their patients."""
-    by_patients: dict[tuple[str, ...], list[ScoredRun]] = {}
-    for run in (run for run in runs if run.scores.patients and not run.scores.cases):
-        by_patients.setdefault(tuple(run.scores.patients), []).append(run)
+    by_patients: dict[tuple[Scan, ...], list[ScoredRun]] = {}
+    for run in (run for run in runs if run.true_measures and not run.scores.cases):
+        by_patients.setdefault(tuple(run.scans), []).append(run)
     for number, (patients, members) in enumerate(by_patients.items(), 1):
-        cases, names = cases_of(members[0].scores, reference), [run.name for run in members]
+        cases, names = reference.cases_of(members[0]), [run.key for run in members]
         dataset, published = reference.dataset, reference.dataset.published
         measured = {dataset.measures[name].structure for run in names for name in figures.measures[run]}
         is_published_set = published is not None and set(cases) == published.cases
         yield Cohort(
             number=number,
-            signature=signature_of(members[0].scores, reference, rules.nsd_tolerance_mm),
+            signature=signature_of(members[0], reference, rules.nsd_tolerance_mm),
             runs=names,
             n_patients=len(patients),
             n_cases=len(cases),
@@ -197,25 +198,21 @@ def leaderboard_columns(dataset: Dataset, rules: Rules) -> dict[str, GeometricMe
     }
 
 
-def leaderboard_rows(
-    cohorts: Sequence[Cohort], dataset: Dataset, rules: Rules, figures: Figures
-) -> Iterator[Row]:
+def leaderboard_rows(cohort: Cohort, dataset: Dataset, rules: Rules, figures: Figures) -> Iterator[Row]:
     columns = leaderboard_columns(dataset, rules).values()
-    for run, standing in (entry for cohort in cohorts for entry in cohort.standings.items()):
-        yield (
-            *standing,
-            *(
-                figures.mean(run, of) if isinstance(of, GeometricMean) else figures.statistic(run, *of)
-                for of in columns
-            ),
+    for run, standing in cohort.standings.items():
+        numbers = (
+            figures.mean(run, of) if isinstance(of, GeometricMean) else figures.statistic(run, *of)
+            for of in columns
         )
+        yield (*standing, *numbers)
 
 
 def _marks(
-    runs: Sequence[str], dataset: Dataset, metrics: Sequence[str], figures: Figures
-) -> dict[GeometricMean | str, dict[str, Mark]]:
+    runs: Sequence[RunKey], dataset: Dataset, metrics: Sequence[str], figures: Figures
+) -> dict[GeometricMean | str, dict[RunKey, Mark]]:
     every_mean = itertools.product(metrics, (*dataset.structures, ALL), (*dataset.phases, ALL))
-    marks: dict[GeometricMean | str, dict[str, Mark]] = {
+    marks: dict[GeometricMean | str, dict[RunKey, Mark]] = {
         mean: geometric_marks(mean.metric, {run: figures.mean(run, mean) for run in runs})
         for mean in itertools.starmap(GeometricMean, every_mean)
     }
@@ -225,7 +222,7 @@ def _marks(
     return marks
 
 
-def geometric_marks(metric: str, means: Mapping[str, float]) -> dict[str, Mark]:
+def geometric_marks(metric: str, means: Mapping[RunKey, float]) -> dict[RunKey, Mark]:
     """`means` holds one column, by run."""
     merits = {run: METRICS[metric].better * mean for run, mean in means.items() if not math.isnan(mean)}
     best, allowance = max(merits.values(), default=0.0), METRICS[metric].close_within
@@ -236,7 +233,7 @@ def geometric_marks(metric: str, means: Mapping[str, float]) -> dict[str, Mark]:
     }
 
 
-def clinical_marks(runs: Mapping[str, Measured]) -> dict[str, Mark]:
+def clinical_marks(runs: Mapping[RunKey, Measured]) -> dict[RunKey, Mark]:
     """By absolute errors. A run with a failure behind it gets no mark: failures can cancel a bias."""
     by_run = {run: measured for run, measured in runs.items() if not measured.n_failed}
     if not by_run:

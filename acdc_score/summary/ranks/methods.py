@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from acdc_score.arrays import Floats
-from acdc_score.core.keys import ALL
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import GeometricMean
 from acdc_score.errors import UsageError
 from acdc_score.options.steps import Ranking
-from acdc_score.results.outcome import Cohort, Method, ScoredRun, of_view
+from acdc_score.results.outcome import Cohort, Method
 from acdc_score.results.rows import MethodPairRow, MethodRankingRow, MethodRow
+from acdc_score.results.runs import ScoredRun
 from acdc_score.results.scores import Scores, on_equal_terms
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import holm
@@ -22,11 +23,11 @@ from acdc_score.summary.ranks.pairs import pairs_to_test
 from acdc_score.summary.ranks.ranking import rank_runs, ranks_of
 
 
-def methods_of(runs: Sequence[ScoredRun]) -> dict[str, list[ScoredRun]]:
+def methods_of(runs: Sequence[ScoredRun]) -> dict[RunKey, list[ScoredRun]]:
     """None unless some run has a method. Any other run is then a method of its own."""
-    methods: dict[str, list[ScoredRun]] = {}
+    methods: dict[RunKey, list[ScoredRun]] = {}
     for run in (run for run in runs if run.scores.cases) if any(run.method for run in runs) else ():
-        methods.setdefault(run.method or run.name, []).append(run)
+        methods.setdefault(RunKey(run.method or run.name, run.key.view), []).append(run)
     for name, members in methods.items():
         if len(members) > 1 and not all(run.method for run in members):
             raise UsageError(
@@ -41,7 +42,7 @@ def methods_of(runs: Sequence[ScoredRun]) -> dict[str, list[ScoredRun]]:
     return methods
 
 
-def _averaged(methods: Mapping[str, Sequence[ScoredRun]]) -> list[Scores]:
+def _averaged(methods: Mapping[RunKey, Sequence[ScoredRun]]) -> list[Scores]:
     """Each case's mean over a method's runs. A method loses what its worst run lost."""
     return [
         replace(
@@ -52,18 +53,21 @@ def _averaged(methods: Mapping[str, Sequence[ScoredRun]]) -> list[Scores]:
 
 
 def ranked_methods(
-    methods: Mapping[str, Sequence[ScoredRun]], metrics: Sequence[str], ranking: Ranking, bootstrap: Bootstrap
-) -> dict[str, Method]:
+    methods: Mapping[RunKey, Sequence[ScoredRun]],
+    metrics: Sequence[str],
+    ranking: Ranking,
+    bootstrap: Bootstrap,
+) -> dict[RunKey, Method]:
     """Ranked as runs are."""
     standings = dict(zip(methods, rank_runs(_averaged(methods), metrics, ranking, bootstrap), strict=True))
     return {
-        name: Method([run.name for run in methods[name]], standings[name].rank, standings[name].rank_shares)
+        name: Method([run.key for run in methods[name]], standings[name].rank, standings[name].rank_shares)
         for name in sorted(methods, key=lambda name: standings[name].rank)
     }
 
 
 def method_ranking_rows(
-    cohort: Cohort, methods: Mapping[str, Sequence[ScoredRun]], rules: Rules
+    cohort: Cohort, methods: Mapping[RunKey, Sequence[ScoredRun]], rules: Rules
 ) -> Iterator[MethodRankingRow]:
     averaged = _averaged({name: methods[name] for name in cohort.methods})
     for rule in Ranking:
@@ -87,11 +91,11 @@ def method_rows(cohort: Cohort, metrics: Sequence[str], figures: Figures) -> Ite
 
 
 def method_pair_rows(
-    cohort: Cohort, methods: Mapping[str, Sequence[ScoredRun]], rules: Rules
+    cohort: Cohort, methods: Mapping[RunKey, Sequence[ScoredRun]], rules: Rules
 ) -> Iterator[MethodPairRow]:
     from acdc_score.stats.seeds import between_methods  # it imports SciPy, which a plain run does without
 
-    metrics, against = rules.tested_metrics, of_view(rules.statistics.against or "", cohort.view)
+    metrics, against = rules.tested_metrics, RunKey(rules.statistics.against or "", cohort.view)
     rival = next((name for name, method in cohort.methods.items() if against in (name, *method.runs)), None)
     pairs = pairs_to_test(list(cohort.methods), rival)
     scores = [list(_on_equal_terms({name: methods[name] for name in pair}).values()) for pair in pairs]
@@ -105,7 +109,7 @@ def method_pair_rows(
             yield MethodPairRow(metric, structure, *pair, *test, p_holm)
 
 
-def _on_equal_terms(methods: Mapping[str, Sequence[ScoredRun]]) -> dict[str, list[Scores]]:
+def _on_equal_terms(methods: Mapping[RunKey, Sequence[ScoredRun]]) -> dict[RunKey, list[Scores]]:
     every = iter(on_equal_terms([run.counted for runs in methods.values() for run in runs]))
     return {name: [next(every) for _ in runs] for name, runs in methods.items()}
 

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from acdc_score.arrays import Floats
-from acdc_score.core.keys import ALL
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import LOWER, METRICS
 from acdc_score.results.rows import PairRow
 from acdc_score.results.scores import Scores, on_equal_terms
@@ -16,10 +17,12 @@ from acdc_score.stats.paired_tests import holm, wilcoxon_p_of_each
 from acdc_score.summary.clinical import Measured
 
 ERROR = "_error"  # ends the metric of a clinical measure
+Entrant = TypeVar("Entrant")  # whatever names a run or a method
 MOST_RUNS_FOR_ALL_PAIRS = 10
 
 
-def pairs_to_test(ranked: Sequence[str], against: str | None) -> list[tuple[str, str]]:
+def pairs_to_test(ranked: Sequence[Entrant], against: Entrant | None) -> list[tuple[Entrant, Entrant]]:
+    """All pairs of a few runs, and otherwise each run beside one: `against`, or else the best."""
     if against is None or against not in ranked:
         if len(ranked) <= MOST_RUNS_FOR_ALL_PAIRS:
             return list(itertools.combinations(ranked, 2))
@@ -28,7 +31,10 @@ def pairs_to_test(ranked: Sequence[str], against: str | None) -> list[tuple[str,
 
 
 def pair_rows(
-    runs: Mapping[str, Scores], pairs: Sequence[tuple[str, str]], metrics: Sequence[str], bootstrap: Bootstrap
+    runs: Mapping[RunKey, Scores],
+    pairs: Sequence[tuple[RunKey, RunKey]],
+    metrics: Sequence[str],
+    bootstrap: Bootstrap,
 ) -> Iterator[PairRow]:
     counted = next(iter(runs.values())).structures
     if not pairs or not counted:
@@ -49,7 +55,7 @@ def pair_rows(
 
 
 def error_rows(
-    rival: str, runs: Mapping[str, Mapping[str, Measured]], bootstrap: Bootstrap
+    rival: RunKey, runs: Mapping[RunKey, Mapping[str, Measured]], bootstrap: Bootstrap
 ) -> Iterator[PairRow]:
     """Each clinical measure's absolute error: the rival's against each other run's, on shared patients."""
     for name, theirs in runs[rival].items():
@@ -66,15 +72,20 @@ def error_rows(
 
 def _error_differences(first: Measured, second: Measured) -> Floats:
     """Per person."""
-    others = dict(zip(second.patients, second.errors, strict=True))
-    shared = [at for at, key in enumerate(first.patients) if key in others]
-    differences = first.errors[shared] - [others[first.patients[at]] for at in shared]
+    others = dict(zip(second.scans, second.errors, strict=True))
+    shared = [at for at, key in enumerate(first.scans) if key in others]
+    differences = first.errors[shared] - [others[first.scans[at]] for at in shared]
     people = np.unique(first.person[shared], return_inverse=True)[1]
     return np.asarray(np.bincount(people, differences) / np.bincount(people))
 
 
 def _row(
-    names: tuple[str, str, str, str], differences: Floats, ends: Floats, p: float, p_holm: float, better: int
+    names: tuple[str, str, RunKey, RunKey],
+    differences: Floats,
+    ends: Floats,
+    p: float,
+    p_holm: float,
+    better: int,
 ) -> PairRow:
     gains, n = better * differences, differences.size
     return PairRow(
@@ -92,7 +103,7 @@ def _row(
 
 
 def _differences(
-    runs: Mapping[str, Scores], pairs: Sequence[tuple[str, str]], structure: str
+    runs: Mapping[RunKey, Scores], pairs: Sequence[tuple[RunKey, RunKey]], structure: str
 ) -> list[Floats]:
     """For each pair, [person, metric]."""
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats, Indices, Mask
-from acdc_score.core.keys import Case
+from acdc_score.core.keys import Key, RunKey
 from acdc_score.core.metrics import METRICS
 from acdc_score.options.steps import Ranking
-from acdc_score.results.outcome import ScoredRun
 from acdc_score.results.rows import RankingRow
+from acdc_score.results.runs import ScoredRun
 from acdc_score.results.scores import Scores, on_equal_terms
 from acdc_score.stats.bootstrap import Bootstrap, percentile_interval, totals_by
 from acdc_score.stats.paired_tests import midranks, rank_bounds
@@ -163,24 +163,24 @@ def ranking_rows(runs: Sequence[ScoredRun], metrics: Sequence[str]) -> Iterator[
     """The runs of one cohort under every rule."""
     ranks = {rule: ranks_of([run.counted for run in runs], metrics, rule) for rule in Ranking}
     return (
-        RankingRow(run.name, rule.value, ranks[rule][at]) for at, run in enumerate(runs) for rule in Ranking
+        RankingRow(run.key, rule.value, ranks[rule][at]) for at, run in enumerate(runs) for rule in Ranking
     )
 
 
-def likely_copies(runs: Sequence[ScoredRun]) -> list[list[str]]:
+def likely_copies(runs: Sequence[ScoredRun]) -> list[list[RunKey]]:
     """Groups of runs whose rows are identical on most cases. Failing or being exact alike is no sign."""
-    first_with: dict[tuple[Case, bytes], str] = {}
-    group_of: dict[str, list[str]] = {}
+    first_with: dict[tuple[Key, bytes], RunKey] = {}
+    group_of: dict[RunKey, list[RunKey]] = {}
     for run in runs:
         dice = run.scores.column("dice")
         telling = np.flatnonzero(((dice > 0) & (dice < 1)).any(axis=1))
         earlier = Counter(
-            first_with.setdefault((run.scores.cases[at], run.scores.values[at].tobytes()), run.name)
+            first_with.setdefault((run.scores.cases[at], run.scores.values[at].tobytes()), run.key)
             for at in telling
         )
         original = next(
-            (name for name, count in earlier.items() if name != run.name and 2 * count > len(dice)), None
+            (name for name, count in earlier.items() if name != run.key and 2 * count > len(dice)), None
         )
-        group_of[run.name] = group_of[original] if original else []
-        group_of[run.name].append(run.name)
+        group_of[run.key] = group_of[original] if original else []
+        group_of[run.key].append(run.key)
     return [group for name, group in group_of.items() if len(group) > 1 and group[0] == name]

@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.keys import Case, Patient, patient_key
+from acdc_score.core.patients import Patient
 from acdc_score.core.volumes import Header
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.images.nifti import header_from_fields
-from acdc_score.store.manifest import json_bytes, newer_format, read_json
+from acdc_score.formats.json_files import json_bytes, newer_format, read_json
 from acdc_score.version import INDEX_FORMAT, VERSION
 
 _KIND = "index"
@@ -42,12 +42,14 @@ class _StoredIndex(msgspec.Struct):
 
 
 class Index(NamedTuple):
-    patients: dict[str, Patient]
-    headers: dict[Case, Header | None]  # None where the reference had only an Info.cfg
+    """A reference without its voxels."""
+
+    headers: dict[Patient, dict[str, Header | None]]  # by phase; None where there was only an Info.cfg
     views: tuple[str, ...] = ()  # beyond the usual ones
 
 
 def is_index(path: Path) -> bool:
+    """Whether a path is meant as an index, by its name."""
     return path.suffix.lower() == ".json" and not path.is_dir()
 
 
@@ -62,27 +64,27 @@ def is_replaceable(path: Path) -> bool:
 
 
 def index_bytes(index: Index) -> bytes:
-    headers: dict[str, int] = {}  # most are shared by two cases, so each is stored once
-    cases: dict[str, dict[str, int | None]] = {key: {} for key in index.patients}
-    for case, header in index.headers.items():
-        text = header and json.dumps({"shape": header.grid.shape, **header.nifti_fields})
-        cases[case.patient][case.phase] = headers.setdefault(text, len(headers)) if text else None
-    content = {
-        "patients": {
-            patient.name: {
-                "frames": dict(patient.frames),
-                "cases": cases[key],
-                "first_frame": patient.first_frame,
-            }
-            for key, patient in index.patients.items()
-        },
-        "headers": [json.loads(text) for text in headers],
+    """The file of an index."""
+    places: dict[str, int] = {}  # most headers are shared by two cases, so each is stored once
+
+    def place_of(header: Header) -> int:
+        return places.setdefault(json.dumps({"shape": header.grid.shape, **header.nifti_fields}), len(places))
+
+    patients = {
+        str(patient): {
+            "frames": dict(patient.frames),
+            "cases": {phase: header and place_of(header) for phase, header in headers.items()},
+            "first_frame": patient.first_frame,
+        }
+        for patient, headers in index.headers.items()
     }
+    content = {"patients": patients, "headers": [json.loads(text) for text in places]}
     start = {"format": INDEX_FORMAT, "kind": _KIND, "version": VERSION, "sha256": _digest(content)}
     return json_bytes(start | content | {"views": index.views}, indent=None)
 
 
 def read_index(path: Path) -> Index:
+    """Raises `UnusableReferenceError` for a file that is damaged, too new or no index."""
     try:
         stored = read_json(path)
         if not isinstance(stored, dict) or stored.get("kind") != _KIND:
@@ -103,21 +105,16 @@ def _index_of(stored: _StoredIndex) -> Index:
     headers = []
     for fields in stored.headers:
         x, y, z = map(int, fields["shape"])
-        require_size((x, y, z))
-        headers.append(
-            header_from_fields((x, y, z), fields) if len(fields) > 1 else Header.of_array((x, y, z))
-        )
-    index = Index({}, {}, stored.views)
-    for name, patient in stored.patients.items():
-        key = patient_key(name)
-        index.patients[key] = Patient(
-            name,
-            {str(phase): frame for phase, frame in patient.frames.items()},
-            first_frame=patient.first_frame,
-        )
-        for phase, at in patient.cases.items():
-            index.headers[Case(key, phase)] = None if at is None else headers[at]
-    if not index.headers:
+        require_size(shape := (x, y, z))
+        headers.append(header_from_fields(shape, fields) if len(fields) > 1 else Header.of_array(shape))
+    index = Index({}, stored.views)
+    for name, indexed in stored.patients.items():
+        frames = {str(phase): frame for phase, frame in indexed.frames.items()}
+        patient = Patient(name, frames=frames, first_frame=indexed.first_frame)
+        index.headers[patient] = {
+            phase: None if at is None else headers[at] for phase, at in indexed.cases.items()
+        }
+    if not any(index.headers.values()):
         raise ValueError("it has no case")
     return index
 

@@ -6,16 +6,17 @@ from functools import partial
 from pathlib import Path
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import ED, ES, PHASES, patient_key
+from acdc_score.core.keys import ED, ES, PHASES, Scan
 from acdc_score.core.labels import Labels
+from acdc_score.core.patients import Patient
 from acdc_score.formats.dicom.identity import Identity, identity_of
-from acdc_score.formats.dicom.sizes import lv_size
 from acdc_score.formats.dicom_kinds import DAMAGED, IMAGE, Sniffed, dicom_among
 from acdc_score.formats.readers import RTSTRUCT, SEG
 from acdc_score.formats.sources import Entry, Source, list_source
 from acdc_score.options.parsing import Options
-from acdc_score.pairing.dicom_images import ImageShelf
-from acdc_score.pairing.listing import Listing, with_entries
+from acdc_score.pairing.listings.dicom_images import ImageShelf
+from acdc_score.pairing.listings.dicom_sizes import lv_size
+from acdc_score.pairing.listings.listing import Listing, with_entries
 from acdc_score.pairing.names import Kind, Name, by_pattern, parse_name
 from acdc_score.parallel import process_count, run_tasks
 
@@ -99,7 +100,7 @@ def _by_name(path: str) -> Name:
     name = parse_name(_ENDING.sub("", path, count=1) + ".nii")
     return name._replace(
         path=path,
-        kind=name.kind if name.kind in (Kind.TRUTH, Kind.PREDICTION) else Kind.SEGMENTATION,
+        kind=name.kind if name.kind in (Kind.REFERENCE, Kind.PREDICTION) else Kind.SEGMENTATION,
         slice=None,
     )
 
@@ -125,9 +126,8 @@ def _names(known: Mapping[Entry, Identity], pattern: str | None, folder_name: st
         shared = [other for other in spellings_of.get(ids[entry], ()) if len(ids_of[other]) < 2]
         if spelling := spelling or (shared[0] if len(shared) == 1 else ids[entry]):
             aliases = (ids[entry], *reversed(name.folder.split("/")), name.spelling)
-            chosen[entry] = name._replace(
-                spelling=spelling, aliases=tuple(filter(None, dict.fromkeys(aliases)))
-            )
+            patient = Patient(spelling, aliases=tuple(filter(None, dict.fromkeys(aliases))))
+            chosen[entry] = name._replace(patient=patient)
     return chosen
 
 
@@ -162,9 +162,9 @@ def _with_phases(
         else _phase_in([*reversed(entry.path.split("/")), *known[entry].descriptions])
         for entry, name in names.items()
     }
-    by_patient: dict[tuple[str, Kind], list[Entry]] = {}
+    by_patient: dict[tuple[Scan, Kind], list[Entry]] = {}
     for entry, name in names.items():
-        by_patient.setdefault((patient_key(name.spelling), name.kind), []).append(entry)
+        by_patient.setdefault((name.scan, name.kind), []).append(entry)
     open_pairs = [own for own in by_patient.values() if len(own) == 2 and None in map(phases.get, own)]
     sized = [entry for own in open_pairs for entry in own]
     sizes = dict(

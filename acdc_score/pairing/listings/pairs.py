@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from acdc_score.core.keys import PHASES, SINGLE, patient_key
-from acdc_score.core.text import count_of, folded
+from acdc_score.core.findings import Note
+from acdc_score.core.keys import PHASES, SINGLE
+from acdc_score.core.patients import Patient, subject_key
+from acdc_score.core.text import folded
 from acdc_score.errors import UsageError
 from acdc_score.formats.readers import INFO_FILE, volume_extension
 from acdc_score.formats.tables.sheets import SheetRow, parse_sheet, read_text
-from acdc_score.pairing.listing import Listing, with_entries
+from acdc_score.pairing.listings.listing import Listing, with_entries
 from acdc_score.pairing.names import Kind, Name, parse_name
 
 
@@ -41,7 +43,9 @@ def list_pairs(listing: Listing, table: Path, is_run: bool) -> Listing:
                 raise UsageError(
                     f"{table.name} lists {path} on lines {lines[path]} and {pair.line}. Keep one."
                 )
-            names[path] = Name(path, pair.patient, pair.phase, Kind.PREDICTION if is_run else Kind.TRUTH)
+            names[path] = Name(
+                path, Patient(pair.patient), pair.phase, Kind.PREDICTION if is_run else Kind.REFERENCE
+            )
     others = [
         path
         for path in source.paths
@@ -51,11 +55,8 @@ def list_pairs(listing: Listing, table: Path, is_run: bool) -> Listing:
         entry for entry in source.entries if entry.path in names or entry.path.lower().endswith(INFO_FILE)
     ]
     whose = "a run" if is_run else "the reference"
-    notes = (
-        (f"{table.name} leaves out {count_of(len(others), 'volume')} of {whose}, such as {others[0]}.",)
-        if others
-        else ()
-    )
+    template = "{table} leaves out {n:count volume} of {whose}, such as {first}."
+    notes = (Note(template, table=table.name, n=len(others), whose=whose, first=others[0]),) if others else ()
     return listing._replace(source=with_entries(source, kept), names=names, notes=notes)
 
 
@@ -75,7 +76,7 @@ def _read(table: Path) -> list[_Pair]:
             line("patient") or named.spelling,
             _phase(line, named, table),
         )
-        if (first := lines.setdefault((patient_key(pair.patient), pair.phase), pair.line)) != pair.line:
+        if (first := lines.setdefault((subject_key(pair.patient), pair.phase), pair.line)) != pair.line:
             raise UsageError(
                 f"{table.name} gives {pair.patient} on lines {first} and {pair.line}. Each case "
                 "needs its own patient or phase."
@@ -97,14 +98,14 @@ def _phase(line: SheetRow, named: Name, table: Path) -> str | int | None:
 def _named_by_path(paths: Sequence[str]) -> list[Name]:
     """By their files' names, or by their folders' where the files are all called alike."""
     names = [parse_name(path) for path in paths]
-    if max(Counter((name.patient, name.phase) for name in names).values()) == 1:
+    if max(Counter((name.scan, name.phase) for name in names).values()) == 1:
         return names
     folders = [path.split("/")[:-1] for path in paths]
     varying = [
         depth for depth in range(1, 1 + min(map(len, folders))) if len({own[-depth] for own in folders}) > 1
     ]
     return [
-        name._replace(spelling="_".join(own[-depth] for depth in reversed(varying)) or name.spelling)
+        name._replace(patient=Patient("_".join(own[-depth] for depth in reversed(varying)) or name.spelling))
         for name, own in zip(names, folders, strict=True)
     ]
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from acdc_score.core.findings import Refusal, unusable_if_refused
+from acdc_score.core.findings import Note, Refusal, unusable_if_refused
 from acdc_score.core.keys import ED, ES
+from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.assembly import CONTOUR_TEXT, Stored
@@ -16,8 +17,8 @@ from acdc_score.formats.dicom_kinds import IMAGE, Sniffed
 from acdc_score.formats.sources import Entry, Source
 from acdc_score.formats.tables.sheets import MOST_BYTES, WORKBOOKS, table_text, word_lines
 from acdc_score.geometry.polygons import area
-from acdc_score.pairing.dicom_images import read_headers
-from acdc_score.pairing.listing import Contoured, Listing, with_entries
+from acdc_score.pairing.listings.dicom_images import read_headers
+from acdc_score.pairing.listings.listing import Contoured, Listing, with_entries
 from acdc_score.pairing.names import Kind, Name
 
 _CONTOUR = re.compile(r"-(?P<number>[0-9]{1,6})-(?P<wall>[io])contour(-[a-z]+)?\.txt\Z", re.IGNORECASE)
@@ -101,7 +102,7 @@ def list_reference(source: Source, dicom: Sequence[Sniffed], jobs: int | None) -
             }
     sniffed = {found.entry.path for found in dicom}
     without_images = with_entries(source, [entry for entry in source.entries if entry.path not in sniffed])
-    return _listed(without_images, cines, Kind.TRUTH)._replace(images=shown, cines=cines)
+    return _listed(without_images, cines, Kind.REFERENCE)._replace(images=shown, cines=cines)
 
 
 def _contoured_stack(images: Sequence[Image], numbers: Collection[int]) -> Stack:
@@ -168,15 +169,12 @@ def _listed(source: Source, cines: Mapping[str, Contoured], kind: Kind) -> Listi
             if cine and number in cine.places:
                 (phase, level), aliases = cine.places[number], (patient, _key(patient))
                 names[entry.path] = Name(
-                    entry.path, cine.spelling, phase, kind, slice=level, structure=wall, aliases=aliases
+                    entry.path, Patient(cine.spelling, aliases=aliases), phase, kind, level, wall
                 )
                 entries[entry.path] = entry._replace(format=CONTOUR_TEXT, series=cine.grid)
             else:
                 n_others += 1
-    whose = "the reference" if kind == Kind.TRUTH else "a run"
-    notes = (
-        f"{count_of(n_others, 'contour')} of {whose}: not on an ED or ES image of the reference, "
-        "so not used.",
-    )
+    whose = "the reference" if kind == Kind.REFERENCE else "a run"
+    template = "{n:count contour} of {whose}: not on an ED or ES image of the reference, so not used."
     listed = with_entries(source, [entries.get(entry.path, entry) for entry in source.entries])
-    return Listing(listed, names, notes=notes if n_others else ())
+    return Listing(listed, names, notes=(Note(template, n=n_others, whose=whose),) if n_others else ())

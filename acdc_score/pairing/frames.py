@@ -1,0 +1,140 @@
+"""Which of a run's files of one scan is ED, and which is ES.
+
+It is decided with the study, since only the reference's voxels may say which frames those are.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from acdc_score.core.findings import Finding, Note, Problem
+from acdc_score.core.keys import ED, ES, Scan, Status
+from acdc_score.core.patients import Patient
+from acdc_score.formats.assembly import Stored
+from acdc_score.formats.sources import Entry
+from acdc_score.pairing.names import NNUNET_FOLD, Name, Rivals, frames_of, guess_phases, stored_as
+
+SEVERAL_RUNS = "If each folder is a run, pass them all, as in runs/*. If not, skip the others with --exclude."
+_RENUMBERED = {1: ED, 2: ES}
+
+
+@dataclass(frozen=True)
+class SubmittedScan:
+    """What one run has of one scan, which may be nothing. It can be sent to another process."""
+
+    names: Sequence[Name] = ()  # of the files that have a phase or a frame's number
+    series_names: Sequence[Name] = ()  # of those that hold every frame
+    entries: Mapping[str, Entry] = field(default_factory=dict)  # by path
+    array: str | None = None
+    renumbers: bool = False  # the run calls ED and ES frames 1 and 2, whatever the reference calls them
+    images: Mapping[str, Stored | None] = field(default_factory=dict)  # by the path of their labels
+    table_row: Mapping[str, float] | None = None  # by measure, if the run is a table of volumes
+
+    @property
+    def series(self) -> Stored | None:
+        """None if there is none, or if several compete."""
+        counting, _, repeated = Rivals.of(self.series_names)
+        return stored_as(counting, self.entries, self.array) if counting and not repeated else None
+
+    def guesses_phases(self, patient: Patient) -> bool:
+        """Whether its frames are numbered in a way that the reference does not explain."""
+        frames = frames_of(self.names)
+        return bool(frames) and (self._is_renumbered(patient) or not patient.frames)
+
+    def _is_renumbered(self, patient: Patient) -> bool:
+        # In a run that renumbers, a lone frame 1 or 2 is one of a pair whose other file was lost.
+        return self.renumbers and set(frames_of(self.names)) <= {1, 2} and is_renumbered([1, 2], patient)
+
+    def match(
+        self, patient: Patient, phases: Collection[str]
+    ) -> tuple[dict[str, Stored | Status], list[Finding]]:
+        """The file of each of the reference's phases, or why there is none. The findings name no run."""
+        phase_of, findings = self._phases_of_frames(patient)
+        rivals: dict[str, list[Name]] = {phase: [] for phase in phases}
+        for name in self.names:
+            phase = phase_of.get(name.phase, "") if isinstance(name.phase, int) else str(name.phase)
+            if phase in rivals:
+                rivals[phase].append(name)
+            else:
+                findings.append(_unexpected(name, patient).at("", patient, phase, name.path))
+        files: dict[str, Stored | Status] = {}
+        for phase, names in rivals.items():
+            counting, lower, repeated = Rivals.of(names or self.series_names)
+            for name in lower:
+                problem = Problem(
+                    "subfolder-skipped", "{upper} lies above it and counts instead", upper=counting[0].path
+                )
+                findings.append(problem.at("", patient, phase, name.path))
+            if repeated:
+                files[phase] = Status.INVALID
+                findings.append(_duplicated(repeated).at("", patient, phase, repeated[0].path))
+            else:
+                files[phase] = stored_as(counting, self.entries, self.array) if counting else Status.MISSING
+        return files, findings
+
+    def _phases_of_frames(self, patient: Patient) -> tuple[Mapping[int, str], list[Finding]]:
+        """The phase of each frame's number, and a finding if that is a guess."""
+        frames = frames_of(self.names)
+        if not self.guesses_phases(patient):
+            return {frame: phase for phase, frame in patient.frames.items()}, []
+        if self._is_renumbered(patient):
+            phases = _RENUMBERED
+            problem = Problem(
+                "frames-renumbered",
+                "Frames 1 and 2 are not the reference's, so their volumes tell ED from ES",
+            )
+        elif phases := guess_phases(frames):
+            guess = "their volumes tell ED from ES" if len(frames) > 1 else "it was taken for {phase}"
+            seen = "No reference numbers this patient's frames, so " + guess
+            problem = Problem("phase-guessed", seen, phase=phases[frames[0]])
+        else:
+            return {}, []
+        return phases, [problem.at("", patient, file=self.names[0].path)]
+
+
+def is_renumbered(frames: list[int], patient: Patient) -> bool:
+    """Whether a run has the frames 1 and 2 of a patient whose reference has others."""
+    return frames == [1, 2] and sorted(patient.frames.values()) != [1, 2]
+
+
+def _unexpected(name: Name, patient: Patient) -> Problem:
+    if isinstance(name.phase, str):
+        return Problem(
+            "unexpected-case", "The reference has no {phase} of {patient}", phase=name.phase, patient=patient
+        )
+    known = ", ".join(f"{phase} is frame {frame}" for phase, frame in patient.frames.items())
+    seen = "Frame {frame} is no case of the reference ({known})"
+    return Problem("unexpected-case", seen, frame=name.phase, known=known or "its phases are named ED and ES")
+
+
+def _duplicated(names: Sequence[Name]) -> Problem:
+    advice = SEVERAL_RUNS if len({name.folder for name in names}) > 1 else ""
+    return Problem(
+        "duplicate-case",
+        "Several files give this case: {paths:few}",
+        advice,
+        paths=[name.path for name in names],
+    )
+
+
+@dataclass
+class Pairing:
+    """One run beside the roster."""
+
+    scans: dict[Scan, SubmittedScan] = field(default_factory=dict)  # those that it has a file or a row for
+    lacking: SubmittedScan = field(default_factory=SubmittedScan)  # what it has of any other
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def folds(self) -> dict[Scan, str]:
+        """Of a cross-validation, by the folders that the files lie in."""
+        return {
+            scan: fold[1]
+            for scan, submitted in self.scans.items()
+            for name in reversed(Rivals.of([*submitted.names, *submitted.series_names]).counting)
+            if (fold := NNUNET_FOLD.search(name.path) or _ANY_FOLD.search(name.path))
+        }
+
+
+_ANY_FOLD = re.compile(r"(?:^|/)fold[_\- ]?([0-9]+)/", re.IGNORECASE)

@@ -1,0 +1,1 @@
+"""Cases that the names of files do not tell."""

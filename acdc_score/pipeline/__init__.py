@@ -1,0 +1,139 @@
+"""The one way from paths to tables. Every command is this line, with stages left out.
+
+    discover -> examine (load, align, check, measure) -> resolve -> assemble -> summarise
+
+Saving and rendering are the caller's. `compare` enters at `summarise`, and the `Scorer` examines arrays.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from acdc_score.checks.catalogue import CHECKS
+from acdc_score.checks.content import HAS_PROBABILITIES
+from acdc_score.checks.records import Check
+from acdc_score.checks.spacing import run_size_check
+from acdc_score.core.keys import REFERENCE
+from acdc_score.core.measures import WALL
+from acdc_score.formats.sources import Source
+from acdc_score.measures.cases import CaseScorer, dice_between_runs
+from acdc_score.options.parsing import Options
+from acdc_score.pairing.arguments import PathLike
+from acdc_score.pairing.planning import Plan, StudyTask, plan_tasks, roster_of_runs
+from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
+from acdc_score.parallel import Progress, process_count, run_tasks
+from acdc_score.pipeline.accounting import missing_cases, notes_on_series
+from acdc_score.pipeline.assembling import assemble
+from acdc_score.pipeline.examining import Examiner, Handlings
+from acdc_score.pipeline.resolving import Resolution, Studies, resolve
+from acdc_score.results.outcome import Outcome
+from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
+from acdc_score.summary.groupings import choose_groupings
+from acdc_score.summary.summarise import summarise
+from acdc_score.version import MEASURE, SCORE
+
+_COST_OF_A_SERIES, _COST_OF_A_CYCLE = 10, 25  # beside that of a case, in plain cases
+
+
+def discover(
+    sources: Mapping[str, Source], reference: PathLike | None, options: Options, needs_labels: bool = False
+) -> Plan:
+    """Which file is which case: a task per subject. Without a reference, the runs say what to expect."""
+    if reference is None:
+        return plan_tasks(sources, roster_of_runs(sources.values(), options), options)
+    with suggesting_a_dataset(reference, options.reading):
+        return plan_tasks(sources, open_reference(reference, options, needs_labels), options)
+
+
+def examine(plan: Plan, examiner: Examiner, jobs: int | None, progress: Progress | None = None) -> Resolution:
+    """Loads, checks and measures every study, then resolves the doubts. Only what they change is read again.
+
+    Raises `UnusableReferenceError`.
+    """
+    studies: Studies = {run: {} for run in (REFERENCE, *plan.sources)}
+    resolution = Resolution(studies, plan.phases)
+
+    def run_all(work: Sequence[tuple[StudyTask, Handlings]], progress: Progress | None = None) -> None:
+        cost = sum(_cost_of(task, examiner.cost) * max(len(handlings) - 1, 1) for task, handlings in work)
+        for (task, _), results in zip(
+            work, run_tasks(examiner, work, process_count(jobs, int(cost)), progress), strict=True
+        ):
+            for run, result in results.items():
+                studies[run][task.subject] = result
+
+    def reexamine(changed: Mapping[str, Handlings]) -> None:
+        # What is measured between runs changes with any of them.
+        tasks, others = (
+            (task for task in plan.tasks if task.subject in changed),
+            studies if examiner.compare else (),
+        )
+        run_all(
+            [
+                (task, {**resolution.handlings_of(task.subject, others), **changed[task.subject]})
+                for task in tasks
+            ]
+        )
+
+    with suggesting_a_dataset(plan.roster.path, plan.reading):
+        run_all([(task, {run: {} for run in (REFERENCE, *task.runs)}) for task in plan.tasks], progress)
+        resolve(resolution, examiner, reexamine)
+    resolution.findings += [*plan.findings, *missing_cases(plan, resolution)]
+    resolution.notes[:0] = [*plan.notes, *notes_on_series(plan, resolution)]
+    return resolution
+
+
+def _cost_of(task: StudyTask, cost_of_a_case: float) -> float:
+    """Of one run's study, in plain cases."""
+    n_cases = sum(len(expected.cases) for expected in task.expected.values())
+    return n_cases * (
+        cost_of_a_case + (_COST_OF_A_CYCLE if task.groups else _COST_OF_A_SERIES * task.has_series)
+    )
+
+
+def examiner_for(plan: Plan, options: Options, checks: Sequence[Check[Any]] = CHECKS) -> Examiner:
+    """What `score` and `measure` want of each study. Without a reference, that includes the review."""
+    has_labels, reading = plan.roster.has_labels, plan.reading
+    scorer = CaseScorer(
+        options.metrics, options.analysis.is_asked if has_labels else not plan.roster.is_table
+    )
+    if not has_labels:
+        checks = [*checks, run_size_check(reading)]
+    elif reading.seeks_probabilities:
+        checks = [*checks, HAS_PROBABILITIES]
+    compare = dice_between_runs if scorer.analyses and len(plan.sources) > 1 else None
+    measures = plan.dataset.measures_taken(options.metrics.measures)
+    return Examiner(
+        reading,
+        scorer,
+        measures,
+        checks,
+        compare=compare,
+        cost=scorer.cost + (WALL in options.metrics.measures),
+    )
+
+
+def score(
+    plan: Plan, options: Options, progress: Progress | None = None, checks: Sequence[Check[Any]] = CHECKS
+) -> tuple[Outcome, Resolution]:
+    """All tables of the plan's runs: those of `score`, or without a reference those of `measure`."""
+    kind, methods = (
+        SCORE if plan.roster.has_reference else MEASURE,
+        {run: each.method for run, each in plan.sources.items()},
+    )
+    # Options that name what will not be there are refused before the work.
+    require_gated_groups(plan.dataset, options)
+    metrics = options.metrics.for_reference(False).computed
+    baseline = prepare_gates(
+        [*methods, *filter(None, methods.values())], plan.dataset, metrics, options, kind
+    )
+    folds = {
+        run: {"fold": folds} if (folds := pairing.folds) else {} for run, pairing in plan.pairings.items()
+    }
+    scans = [scan for task in plan.tasks for scan, expected in task.expected.items() if expected.cases]
+    groupings = choose_groupings(folds, plan.roster.patients, scans, options.analysis)
+
+    resolution = examine(plan, examiner_for(plan, options, checks), options.work.jobs, progress)
+    summary = assemble(
+        resolution, plan.dataset, replace(options, reading=plan.reading), groupings, baseline, methods
+    )
+    return summarise(summary, kind), resolution

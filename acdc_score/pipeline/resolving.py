@@ -1,0 +1,182 @@
+"""From evidence to consequences. A doubt is settled, repaired or ignored, or else its cases get no number."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from acdc_score.checks.records import Doubt, ReferenceCheck
+from acdc_score.core.codes import WARNING, code_of
+from acdc_score.core.findings import Finding, Note, Problem, RefusedReferenceError, taken_as_it_lies
+from acdc_score.core.keys import REFERENCE, Key
+from acdc_score.core.patients import Patients
+from acdc_score.loading.study import Handling
+from acdc_score.pipeline.examining import CaseResult, Examiner, Handlings, StudyResult
+
+Studies: TypeAlias = dict[str, dict[str, StudyResult]]  # by run, then by subject
+# Replaces studies of a resolution. It is given, by subject, the handlings of the runs in which one changes.
+Reexamine: TypeAlias = Callable[[Mapping[str, Handlings]], None]
+
+
+@dataclass
+class Resolution:
+    """Every study as it finally counts."""
+
+    studies: Studies
+    phases: Collection[str]  # that count. The other is read too where a run's phases are guessed
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    ignored: dict[str, set[str]] = field(default_factory=dict)  # the doubts' codes, by run
+    repaired: dict[str, set[str]] = field(default_factory=dict)
+
+    @cached_property
+    def patients(self) -> Patients:
+        return Patients(item for study in self.studies[REFERENCE].values() for item in study.patients.items())
+
+    def every_case(self, run: str) -> dict[Key, CaseResult]:
+        return {key: case for study in self.studies[run].values() for key, case in study.cases.items()}
+
+    def cases_of(self, run: str) -> dict[Key, CaseResult]:
+        """Those that count, of a run or of the reference."""
+        return {key: case for key, case in self.every_case(run).items() if key.frame in self.phases}
+
+    def products_of(self, run: str) -> dict[Key, Any]:
+        return {key: case.product for key, case in self.cases_of(run).items()}
+
+    @property
+    def between_runs(self) -> dict[Key, Any]:
+        """What `Examiner.compare` has given for each case that counts."""
+        items = (item for study in self.studies[REFERENCE].values() for item in study.between.items())
+        return {key: compared for key, compared in items if key.frame in self.phases}
+
+    def handlings_of(self, subject: str, runs: Iterable[str]) -> dict[str, dict[Key, Handling]]:
+        """How these runs' cases of one subject are read."""
+        studies = {run: self.studies[run][subject] for run in runs if subject in self.studies[run]}
+        return {
+            run: {key: case.handling for key, case in study.cases.items()} for run, study in studies.items()
+        }
+
+    def ignored_in(self, run: str) -> list[str]:
+        """The doubts about the run and about its reference."""
+        return sorted({*self.ignored.get(REFERENCE, ()), *self.ignored.get(run, ())})
+
+    @property
+    def on_ignored(self) -> list[Note]:
+        """A note on what --ignore overruled, for the commands that have no table to put that under."""
+        codes = sorted(set().union(*self.ignored.values()))
+        return [taken_as_it_lies(codes)] if codes else []
+
+
+def overruled_in_reference(
+    checks: Iterable[ReferenceCheck[Any]],
+    cases: Mapping[Key, CaseResult],
+    patients: Patients,
+    ignore: Collection[str],
+) -> set[str]:
+    """The codes of the doubts that `ignore` overrules. Raises `RefusedReferenceError` for any other."""
+    overruled = set()
+    for check in checks:
+        if problem := (evidence := _evidence_for(check.name, cases)) and check.decide(evidence, patients):
+            if problem.code not in ignore or not check.can_be_overruled:
+                way_out = f" --ignore {problem.code} takes it as it lies." if check.can_be_overruled else ""
+                raise RefusedReferenceError.of(
+                    problem, f"The reference cannot be used ({problem.code}). {problem}{way_out}"
+                )
+            overruled.add(problem.code)
+    return overruled
+
+
+def _evidence_for(name: str, cases: Mapping[Key, CaseResult]) -> dict[Key, Any]:
+    return {key: case.evidence[name] for key, case in cases.items() if name in case.evidence}
+
+
+def resolve(resolution: Resolution, examiner: Examiner, reexamine: Reexamine) -> None:
+    """Each check decides on each run, and sees the cases as the earlier checks left them."""
+    studies, options = resolution.studies, examiner.reading
+    resolution.ignored[REFERENCE] = overruled_in_reference(
+        examiner.reference_checks, resolution.every_case(REFERENCE), resolution.patients, options.ignore
+    )
+    runs = [run for run in studies if run != REFERENCE]
+    rejected: dict[tuple[str, Key], Mapping[str, Any]] = {}
+    for check in examiner.checks:
+        doubts = []
+        for run in runs:
+            evidence = _evidence_for(check.name, resolution.every_case(run))
+            if evidence := {key: evidence[key] for key in evidence if (run, key) not in rejected}:
+                doubts += [(run, doubt) for doubt in check.decide(evidence)]
+        repairs = {
+            (run, key): doubt.repair
+            for run, doubt in doubts
+            if doubt.problem is None or (options.repair and doubt.problem.code not in options.ignore)
+            for key in doubt.keys
+            if doubt.repair
+        }
+        repaired = _apply(repairs, resolution, reexamine)
+        rejected |= {
+            case: {"is_rejected": True} for case in _conclude(doubts, repaired, resolution, options.ignore)
+        }
+    _apply(rejected, resolution, reexamine)
+    for run, of_run in studies.items():
+        for study in of_run.values():
+            resolution.findings += [finding._replace(run=run) for finding in study.findings]
+            for key, case in study.cases.items():
+                resolution.findings += [
+                    each.at(run, study.patients[key.scan], key.phase, case.path) for each in case.problems
+                ]
+    resolution.findings = [
+        finding for finding in resolution.findings if finding.phase in ("", *resolution.phases)
+    ]
+
+
+def _conclude(
+    doubts: Iterable[tuple[str, Doubt]],
+    repaired: set[tuple[str, Key]],
+    resolution: Resolution,
+    ignore: Collection[str],
+) -> list[tuple[str, Key]]:
+    """Adds the findings and notes of one check's doubts. Returns the cases that get no number."""
+    rejected, n_settled = [], Counter[tuple[str, Note | None]]()
+    for run, (keys, problem, repair, change) in doubts:
+        cases, path = (
+            [(run, key) for key in keys],
+            resolution.studies[run][keys[0].subject].cases[keys[0]].path,
+        )
+        place = run, resolution.patients[keys[0].scan], "" if keys[1:] else keys[0].phase, path
+        if problem is None:
+            n_settled[run, change] += len(repaired.intersection(cases) if repair else cases)
+        elif repaired.issuperset(cases):
+            resolution.repaired.setdefault(run, set()).add(problem.code)
+            seen = "It was taken with {change}, as a repair of {code}"
+            resolution.findings.append(Problem("repaired", seen, change=change, code=problem.code).at(*place))
+        elif code_of(problem.code).severity == WARNING:
+            resolution.findings.append(problem.at(*place))
+        elif problem.code in ignore:
+            resolution.ignored.setdefault(run, set()).add(problem.code)
+        else:
+            resolution.findings.append(problem.reworded(change=change).at(*place))
+            rejected += cases
+    template = "{run}, {n:count case}: {change}."
+    resolution.notes += [
+        Note(template, run=run, n=n, change=change) for (run, change), n in n_settled.items() if change and n
+    ]
+    return rejected
+
+
+def _apply(
+    changes: Mapping[tuple[str, Key], Mapping[str, Any]], resolution: Resolution, reexamine: Reexamine
+) -> set[tuple[str, Key]]:
+    """Sets these fields of each case's handling. Returns the cases that got them: a `Scorer`'s may not."""
+
+    def handling_of(run: str, key: Key) -> Handling:
+        return resolution.studies[run][key.subject].cases[key].handling
+
+    wanted = {case: handling_of(*case)._replace(**fields) for case, fields in changes.items()}
+    by_subject: dict[str, dict[str, dict[Key, Handling]]] = {}
+    for (run, key), handling in wanted.items():
+        if handling != handling_of(run, key):
+            by_run = by_subject.setdefault(key.subject, {})
+            by_run.setdefault(run, resolution.handlings_of(key.subject, [run])[run])[key] = handling
+    if by_subject:
+        reexamine(by_subject)
+    return {case for case, handling in wanted.items() if handling_of(*case) == handling}

@@ -1,0 +1,32 @@
+"""The colours, symbols and links that all charts share."""
+
+from typing import NamedTuple
+
+from acdc_score.core.keys import SINGLE
+from acdc_score.core.patients import Patient
+
+INK, GREY, WHITE = "#222222", "#5c5c5c", "#ffffff"
+
+
+class Symbol(NamedTuple):
+    colour: str
+    marker: str = "o"
+
+
+# They differ in lightness and in symbol, so that neither colour blindness nor grey print merges two.
+SYMBOLS = (Symbol("#004488"), Symbol("#ddaa33", "s"), Symbol("#bb5566", "^"), Symbol("#b5e2f5", "D"))
+
+
+FAILED = Symbol(WHITE, "^")
+
+
+class Link(NamedTuple):
+    """A place in the viewer, by the names that the page shows."""
+
+    patient: str
+    phase: str = ""
+    slice: int | None = None
+
+    @classmethod
+    def to(cls, patient: Patient, phase: str = "", slice_number: int | None = None) -> "Link":
+        return cls(str(patient), "" if phase == SINGLE else phase, slice_number)

@@ -1,0 +1,140 @@
+"""What goes into the summaries: scored runs, and what is known of their reference."""
+
+import hashlib
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from acdc_score.core.keys import PHASES, SINGLE, Key, RunKey, Scan
+from acdc_score.core.measures import MeasureTable
+from acdc_score.core.patients import Patients, views_of
+from acdc_score.core.table import Row
+from acdc_score.datasets.dataset import Dataset
+from acdc_score.results.review import Review
+from acdc_score.results.rows import DETAILS
+from acdc_score.results.scores import Scores
+
+Details: TypeAlias = Mapping[
+    str, Mapping[Key, Sequence[Row]]
+]  # by table of `DETAILS`: rows without their place
+Groupings: TypeAlias = Mapping[str, Mapping[Scan, str]]  # by name: the level of each patient
+
+
+class ReferenceCase(NamedTuple):
+    """What is saved of one case of the reference."""
+
+    digest: str
+    voxel_ml: float  # undefined for one slice, and without a voxel size
+    grid_voxels: int = 0
+    structure_voxels: Sequence[int] = ()
+    has_spacing: bool = True
+    is_stack: bool = False  # of several slices, so that its voxel counts give an ejection fraction
+
+    @classmethod
+    def of_row(cls, row: Mapping[str, float], n_structures: int) -> "ReferenceCase":
+        """For a table of volumes, whose cases have the digest of their patient's row."""
+        cells = sorted((name, f"{number:.10g}") for name, number in row.items() if not math.isnan(number))
+        return cls(hashlib.sha256(repr(cells).encode()).hexdigest()[:32], math.nan, 0, [0] * n_structures)
+
+    @property
+    def has_volumes(self) -> bool:
+        return not math.isnan(self.voxel_ml)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """All that summaries need beside the runs. Where there is no reference, it has patients but no case."""
+
+    dataset: Dataset
+    patients: Patients
+    cases: Mapping[Key, ReferenceCase]
+
+    @property
+    def has_spacing(self) -> bool:
+        return all(case.has_spacing for case in self.cases.values())
+
+    @cached_property
+    def has_views(self) -> bool:
+        """Whether there are several, so that tables need a column for them."""
+        return len(views_of(self.patients)) > 1
+
+    def cases_of(self, run: "ScoredRun") -> Sequence[Key]:
+        """A run that has only clinical measures stands for all cases of its patients."""
+        keys = (scan.at(phase) for scan in run.scans for phase in self.dataset.phases)
+        return run.scores.cases or [key for key in keys if key in self.cases]
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    """All that was measured of one run, from its label maps, from its table or from saved results."""
+
+    key: RunKey
+    scans: Sequence[Scan]  # that it was scored or measured on
+    scores: Scores
+    measures: MeasureTable
+    true_measures: MeasureTable | None  # the reference's, in the same places; None if there is no reference
+    details: Details = field(default_factory=dict)
+    interior: Scores | None = None  # without the first and the last slice; None unless it is analysed
+    review: Mapping[Scan, Review] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with
+    groupings: Groupings = field(default_factory=dict)
+    method: str | None = None  # of which it is one training run
+    ignored: Sequence[str] = ()  # the codes of the doubts that --ignore overruled
+    repaired: Sequence[str] = ()
+    biplane: Collection[Scan] = ()  # whose measures come from two long-axis views
+    has_maps: bool = True  # if not, it is a table of volumes
+    readers: tuple[str, ...] = ()  # in `agreement`: the one who stands for the reference, and the other
+    unlabelled: tuple[str, ...] = ()  # structures that keep their rows, and count for nothing
+    is_withheld: bool = False  # its rows were saved under a doubt, so it gets no figure
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @cached_property
+    def counted(self) -> Scores:
+        return self.scores.without(self.unlabelled)
+
+    def only(self, scans: Collection[Scan], phases: Collection[str] = (*PHASES, SINGLE)) -> "ScoredRun":
+        """The part of it that is about these scans and phases. The measures are cut by scan alone."""
+        cases = {scan.at(phase) for scan in scans for phase in phases}
+
+        def counts(key: Key) -> bool:
+            return key in cases or (isinstance(key.frame, int) and key.scan in scans and len(phases) > 1)
+
+        def cut(table: MeasureTable) -> MeasureTable:
+            kept = {
+                name: {scan: values[scan] for scan in values if scan in scans}
+                for name, values in table.items()
+            }
+            return {name: values for name, values in kept.items() if values}
+
+        return replace(
+            self,
+            scans=[scan for scan in self.scans if scan in scans],
+            scores=self.scores.only(cases),
+            measures=cut(self.measures),
+            true_measures=self.true_measures and cut(self.true_measures),
+            details={
+                table: {key: rows[key] for key in rows if counts(key)} for table, rows in self.details.items()
+            },
+            interior=self.interior and self.interior.only(cases),
+            review={scan: review for scan, review in self.review.items() if scan in scans},
+            biplane={scan for scan in self.biplane if scan in scans},
+        )
+
+    def rows(self, table: str, patients: Patients) -> Iterator[Any]:
+        """Its rows of one of the `DETAILS`."""
+        for key, rows in self.details.get(table, {}).items():
+            place, make = (self.key, patients[key.scan], key.frame), DETAILS[table]._make
+            yield from (make((*place, *row)) for row in rows)
+
+    def levels(self, patients: Patients) -> Groupings:
+        """For each grouping, the level of each of its patients that has one."""
+        groupings = {"group": {scan: patients[scan].group for scan in self.scans}, **self.groupings}
+        return {
+            name: {scan: levels[scan] for scan in self.scans if levels.get(scan)}
+            for name, levels in groupings.items()
+        }

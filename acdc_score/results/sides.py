@@ -1,0 +1,83 @@
+"""Joins a run's table of clinical measures with the reference's. Every source of both goes through here."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from acdc_score.core.keys import UNREAD, Scan, Status, by_subject, planes_among
+from acdc_score.core.measures import MeasureTable, MeasureValue
+from acdc_score.results.runs import Reference, ScoredRun
+
+
+def side_by_side(run: ScoredRun, reference: Reference, phases: Collection[str]) -> ScoredRun:
+    """The run with just the values that count, and the reference's in the same places.
+
+    Beside a reference, a value counts wherever the reference has one. A map that lacks the structure has
+    said 0 ml, which counts and is a failure. A map that was not read has no value, and is a failure too.
+    Without a reference nothing shows that 0 ml is wrong, so that is no value either.
+    """
+    measures, true_measures = (
+        _with_indexed(run.measures, reference),
+        _with_indexed(run.true_measures or {}, reference),
+    )
+    was_read = any(value.status not in UNREAD for values in measures.values() for value in values.values())
+    kept: MeasureTable = {}
+    for name, measure in reference.dataset.possible_measures.items():
+        if not (was_read and name in measures and set(measure.phases) <= set(phases)):
+            continue
+        values, true = measures[name], true_measures.get(name, {})
+        views = _views_giving(values, counts_failures=run.true_measures is not None)
+        scans = (scan for scan in run.scans if scan.view in views)
+        if run.true_measures is None:
+            kept[name] = {scan: values[scan] for scan in scans if scan in values}
+            kept[name] |= {
+                scan: MeasureValue(status=Status.EMPTY)
+                for scan, each in kept[name].items()
+                if each.status == Status.EMPTY
+            }
+        else:
+            kept[name] = {
+                scan: values.get(scan, MeasureValue())
+                for scan in scans
+                if scan in true and true[scan].status == Status.OK
+            }
+    kept = {name: values for name, values in kept.items() if values}
+    if run.true_measures is None:
+        return replace(run, measures=kept)
+    true_kept = {name: {scan: true_measures[name][scan] for scan in values} for name, values in kept.items()}
+    measured = set().union(*kept.values())
+    scans_kept = run.scans if run.scores.cases else [scan for scan in run.scans if scan in measured]
+    return replace(run, scans=scans_kept, measures=kept, true_measures=true_kept)
+
+
+def _views_giving(values: Mapping[Scan, MeasureValue], counts_failures: bool) -> set[str]:
+    """The views in which a run can give a measure. That a table lacks its column is no failure."""
+    statuses: dict[str, set[Status]] = {}
+    for scan, value in values.items():
+        statuses.setdefault(scan.view, set()).add(value.status)
+    return {
+        view
+        for view, each in statuses.items()
+        if Status.OK in each or (counts_failures and Status.ABSENT not in each)
+    }
+
+
+def _with_indexed(table: MeasureTable, reference: Reference) -> MeasureTable:
+    """With the measures per square metre that it lacks, for the patients whose body surface is known."""
+    indexed = {
+        name: {
+            scan: MeasureValue(number / area_m2, status)
+            for scan, (number, status) in table.get(name.removesuffix("_bsa"), {}).items()
+            if scan in reference.patients and (area_m2 := reference.patients[scan].body_surface_m2)
+        }
+        for name, measure in reference.dataset.possible_measures.items()
+        if measure.is_per_m2
+    }
+    return indexed | table
+
+
+def with_biplane(run: ScoredRun) -> ScoredRun:
+    """Notes the scans under which measures from two long-axis views stand."""
+    planes = (planes_among(scans) for scans in by_subject(run.scans).values() if run.has_maps)
+    return replace(
+        run, biplane={each[-1] for each in planes if len(each) > 1} & set().union(*run.measures.values())
+    )

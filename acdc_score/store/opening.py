@@ -1,0 +1,211 @@
+"""From a results folder back to scored runs."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from acdc_score.core.codes import code_of
+from acdc_score.core.findings import Finding, FindingRow, Problem
+from acdc_score.core.keys import UNREAD, Key, RunKey, Scan, Status, in_natural_order
+from acdc_score.core.labels import Labels
+from acdc_score.core.measures import MeasureTable, MeasureValue, joined_tables
+from acdc_score.core.metrics import METRICS
+from acdc_score.core.patients import Patient, Patients, subject_key, with_views
+from acdc_score.core.table import Row, Table
+from acdc_score.datasets.acdc import dataset_with
+from acdc_score.errors import ResultsError
+from acdc_score.measures.clinical import Features, measures_of_cases
+from acdc_score.results.files import VIEW
+from acdc_score.results.review import Review, Sign
+from acdc_score.results.rows import DETAILS
+from acdc_score.results.runs import Reference, ReferenceCase, ScoredRun
+from acdc_score.results.scores import CaseScores, Scores
+from acdc_score.results.sides import side_by_side
+from acdc_score.store.results import open_results
+from acdc_score.store.saved import Saved, StoredResults, StoredRun
+from acdc_score.store.upgrade import upgraded
+from acdc_score.version import DEFINITIONS, SCORE
+
+_ALWAYS_SAVED = ("dice", "sensitivity", "specificity", "hd_mm", "hd95_mm", "volume_ml", "reference_volume_ml")
+
+
+def open_saved(folder: Path, kind: str = SCORE, view: str | None = None, with_details: bool = True) -> Saved:
+    """Raises `ResultsError`. `view` is the --view by which the names are read, in place of the saved one."""
+    wanted = "cases", "patients", "findings", "voxels", "review", "signs"
+    results = open_results(folder, (*wanted, *DETAILS, "interior") if with_details else wanted)
+    if (held := results.manifest.get("kind")) != kind:
+        needed = (
+            ", not scores of segmentations"
+            if kind == SCORE
+            else ". The baseline of measure is an earlier result of measure"
+        )
+        raise ResultsError(f"{folder} holds {held} results{needed}.")
+    if (definitions := results.manifest.get("definitions")) != DEFINITIONS:
+        raise ResultsError(
+            f"{folder} was scored with version {definitions} of the metrics' definitions, "
+            "and this release has "
+            f"version {DEFINITIONS}. Score its runs again."
+        )
+    try:
+        results = upgraded(results)
+        stored = msgspec.convert(results.manifest, StoredResults)
+        tables = _SavedTables(results.tables, _reference_of(stored, view))
+        if unlisted := tables.runs_with_cases - stored.runs.keys():
+            raise KeyError(min(unlisted))
+        runs = [tables.run(name, run, has_reference=kind == SCORE) for name, run in stored.runs.items()]
+        return Saved(folder, stored.settings.nsd_tolerance_mm, tables.reference, runs, tables.findings())
+    except (msgspec.ValidationError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise ResultsError(
+            f"The manifest.json of {folder} is damaged: it does not fit the tables "
+            f"({type(error).__name__}: {error}). Restore it, or score the run again."
+        ) from None
+
+
+def _reference_of(stored: StoredResults, view: str | None) -> Reference:
+    patients = []
+    for name, saved in stored.reference.items():
+        patient = Patient(
+            name, group=saved.group, height_cm=saved.height_cm, weight_kg=saved.weight_kg, person=saved.person
+        )
+        patient = patient.with_view(filter(None, [saved.view]))
+        patients.append(replace(patient, view=saved.view) if view is None else patient)
+    patients, cases = with_views(patients, (), view), {}
+    for patient, saved in zip(patients, stored.reference.values(), strict=True):
+        for phase in (phase for phase in stored.phases if phase in saved.cases):
+            case = ReferenceCase(*msgspec.structs.astuple(saved.cases[phase]))
+            if len(case.structure_voxels) != len(stored.structures):
+                raise ValueError(f"{patient} lacks its voxel counts")
+            cases[patient.scan.at(phase)] = case._replace(voxel_ml=case.voxel_ml or math.nan)
+    labels = Labels(stored.structures, ((),) * len(stored.structures))
+    return Reference(dataset_with(labels, stored.phases), Patients.of(patients), cases)
+
+
+class _SavedTables:
+    """Turns the text of saved rows back into keys and values."""
+
+    def __init__(self, tables: Mapping[str, Table[Any]], reference: Reference) -> None:
+        self.reference, self._tables = reference, tables
+        self._by_run = {name: table.grouped("run") for name, table in tables.items()}
+        self.runs_with_cases = {run for (run,) in self._by_run.get("cases", ())}
+        # Results may lack the metrics that were added after they were saved.
+        columns = tables["cases"].columns if "cases" in tables else ()
+        self._metrics = tuple(name for name in METRICS if name in _ALWAYS_SAVED or name in columns)
+
+    def _rows(self, table: str, run: str, *columns: str) -> Iterator[tuple[Scan, Row]]:
+        """These columns of one run's rows, each with its scan."""
+        rows = self._by_run.get(table, {}).get((run,), Table({}, []))
+        for place, of_scan in rows.grouped(
+            *(name for name in ("patient", VIEW) if name in rows.types)
+        ).items():
+            subject, views = subject_key(place[0]), place[1:]
+            scan = (
+                Scan(subject, views[0].rpartition("+")[2])
+                if views
+                else self.reference.patients.by_spelling[subject]
+            )
+            yield from ((scan, row) for row in of_scan.select(*columns).rows)
+
+    def _by_key(self, table: str, run: str, frame_column: str, *columns: str) -> dict[Key, list[Row]]:
+        by_key: dict[Key, list[Row]] = {}
+        for scan, row in self._rows(table, run, frame_column, *columns):
+            by_key.setdefault(scan.at(row[0]), []).append(row[1:])
+        return {key: by_key[key] for key in sorted(by_key, key=in_natural_order)}
+
+    def _scores(self, table: str, run: str) -> Scores:
+        by_case, structures = {}, self.reference.dataset.structures
+        for key, rows in self._by_key(table, run, "phase", "structure", "status", *self._metrics).items():
+            if key not in self.reference.cases:
+                raise KeyError(key)
+            by_structure = {structure: (Status(status), values) for structure, status, *values in rows}
+            by_case[key] = CaseScores(*zip(*map(by_structure.__getitem__, structures), strict=True))
+        return Scores.of(by_case, structures, self._metrics)
+
+    def run(self, name: str, stored: StoredRun, has_reference: bool) -> ScoredRun:
+        scores, by_spelling = self._scores("cases", name), self.reference.patients.by_spelling
+        measures, true_measures = MeasureTable(), MeasureTable()
+        for scan, (measure, status, number, true) in self._rows(
+            "patients", name, "measure", "status", "value", "reference"
+        ):
+            failure = Status.MISSING if math.isnan(number) else Status.EMPTY
+            measures.setdefault(measure, {})[scan] = MeasureValue(
+                number, Status.OK if status == "ok" else failure
+            )
+            true_measures.setdefault(measure, {})[scan] = MeasureValue.of(true)
+        signs: dict[Scan, list[Sign]] = {}
+        for scan, row in self._rows("signs", name, "sign", "risk"):
+            signs.setdefault(scan, []).append(Sign(*row))
+        review = {
+            scan: Review(risk, reasons, signs.get(scan, ()))
+            for scan, (risk, reasons) in self._rows("review", name, "risk", "reasons")
+        }
+        scans = {key.scan for key in scores.cases} or set(review).union(*measures.values())
+        run = ScoredRun(
+            RunKey(name),
+            sorted(scans, key=in_natural_order),
+            scores,
+            measures,
+            true_measures if has_reference else None,
+            {
+                table: self._by_key(table, name, *row._fields[2:])
+                for table, row in DETAILS.items()
+                if table in self._tables
+            },
+            self._scores("interior", name) if "interior" in self._tables else None,
+            review,
+            stored.reading,
+            {
+                by: {
+                    by_spelling[key]: levels[text]
+                    for text in levels
+                    if (key := subject_key(text)) in by_spelling
+                }
+                for by, levels in stored.groupings.items()
+            },
+            stored.method,
+            stored.ignored,
+            stored.repaired,
+            {by_spelling[subject_key(text)] for text in stored.biplane},
+            stored.has_maps,
+        )
+        return _with_measures_of_voxels(run, self.reference) if scores.cases and not measures else run
+
+    def findings(self) -> list[Finding]:
+        """They were worded when they were saved, so their facts are those words."""
+        findings, patients = [], self.reference.patients
+        for run, _, code, name, phase, file, message in (
+            self._tables["findings"].select(*FindingRow._fields).rows
+        ):
+            usual = code_of(code).advice
+            seen = (
+                message.removesuffix(f". {usual}")
+                if usual and message.endswith(usual)
+                else message.partition(". ")[0]
+            )
+            problem = Problem(code, "{seen}", "{advice}", seen=seen, advice=message[len(seen) + 2 :])
+            scan = patients.by_spelling.get(subject_key(name))
+            patient = patients[scan] if scan else Patient(name) if name else None
+            findings.append(problem.at(run, patient, phase, file))
+        return findings
+
+
+def _with_measures_of_voxels(run: ScoredRun, reference: Reference) -> ScoredRun:
+    """Takes the volumes from the voxel counts, for a run saved without figures or by older rules."""
+    sides: dict[str, list[dict[Key, Features | Status]]] = {}
+    for key, status in zip(run.scores.cases, map(Status, run.scores.statuses[:, 0]), strict=True):
+        case, rows = reference.cases[key], run.details["voxels"][key]
+        predicted, true = (
+            Features({row[0]: row[at] for row in rows}, case.voxel_ml, case.is_stack, {}) for at in (1, 2)
+        )
+        of_run, of_reference = sides.setdefault(key.subject, [{}, {}])
+        of_run[key], of_reference[key] = status if status in UNREAD else predicted, true
+    taken = reference.dataset.measures_taken(())
+    measures, true_measures = (
+        joined_tables(measures_of_cases(each[at], taken) for each in sides.values()) for at in (0, 1)
+    )
+    return side_by_side(
+        replace(run, measures=measures, true_measures=true_measures), reference, reference.dataset.phases
+    )
