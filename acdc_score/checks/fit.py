@@ -87,9 +87,11 @@ def _transforms(shape: tuple[int, ...]) -> list[AxisTransform]:
 
 def _orders(pair: Comparison, may_relabel: bool) -> list[tuple[int, ...]]:
     """Of the prediction's codes, their own first."""
-    own = tuple(range(1, 1 + max(map(max, pair.prediction.codes))))
-    is_open = may_relabel and pair.prediction.codes == pair.reference.codes and len(own) <= _MOST_PERMUTED
-    return list(itertools.permutations(own)) if is_open else [own]
+    as_saved = tuple(range(1, 1 + max(map(max, pair.prediction.codes))))
+    is_open = (
+        may_relabel and pair.prediction.codes == pair.reference.codes and len(as_saved) <= _MOST_PERMUTED
+    )
+    return list(itertools.permutations(as_saved)) if is_open else [as_saved]
 
 
 def _dice_of_each(

@@ -52,10 +52,8 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
     names = [name for run in runs for name in (run.name, run.method) if name]
     baseline = prepare_gates(names, reference.dataset, metrics, options)
 
-    chosen, phases = (
-        _chosen_scans(runs, reference, options.cases),
-        chosen_phases(reference.dataset.phases, options.cases),
-    )
+    chosen = _chosen_scans(runs, reference, options.cases)
+    phases = chosen_phases(reference.dataset.phases, options.cases)
     counted = set().union(*chosen.values())
     patients = Patients.of(patient for scan, patient in reference.patients.items() if scan in counted)
     groupings = choose_groupings(

@@ -72,7 +72,6 @@ def _packed(labels: Labels, case: Case) -> bytes:
     if not (header and header.nifti_fields):
         raise UnusableReferenceError(
             f"The reference has no image or label map of {case.patient.case_name(case.key.phase)} with a "
-            "header, "
-            "so there is no header to pack it with."
+            "header, so there is no header to pack it with."
         )
     return nifti_bytes(to_label_values(case.prediction, labels), header) if case.prediction else b""

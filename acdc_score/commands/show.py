@@ -129,10 +129,8 @@ def _as_given(runs: Sequence[str], submissions: RunPaths) -> list[str]:
 
 def _cases_named(typed: str, scan: Scan, word: str, resolution: Resolution) -> list[Key]:
     """A patient alone gives all its cases, and one with a phase or a frame gives that case."""
-    frames, keys = (
-        resolution.patients[scan].frames,
-        [key for key in resolution.cases_of(REFERENCE) if key.scan == scan],
-    )
+    frames = resolution.patients[scan].frames
+    keys = [key for key in resolution.cases_of(REFERENCE) if key.scan == scan]
     frame = re.fullmatch("frame([0-9]{1,9})", word)
     if cases := [
         key

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from acdc_score.core.grouping import grouped_by
 from acdc_score.core.text import Word, natural_order
 
 ED, ES, SINGLE = "ED", "ES", "single"
@@ -70,10 +71,7 @@ def in_natural_order(place: Key | Scan) -> tuple[object, ...]:
 
 def by_subject(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
     """The scans of each subject, in the order given."""
-    subjects: dict[str, list[Scan]] = {}
-    for scan in scans:
-        subjects.setdefault(scan.subject, []).append(scan)
-    return subjects
+    return grouped_by(lambda scan: scan.subject, scans)
 
 
 def planes_among(scans: Iterable[Scan]) -> list[Scan]:

@@ -28,13 +28,16 @@ class Probabilities(NamedTuple):
         if channels is None or channels.kind not in (PROBABILITIES, FRACTIONS, BESIDE):
             return None
         by_values = dict(zip(channels.labels, channels.values, strict=True))
-        parts = [[own] if own in by_values else [(value,) for value in own] for own in labels.values]
-        if not all(part in by_values for own in parts for part in own):
+        # A structure has a channel of its own, or else one for each of its label values.
+        needed = [
+            [values] if values in by_values else [(value,) for value in values] for values in labels.values
+        ]
+        if not all(key in by_values for keys in needed for key in keys):
             return None
-        return cls([[by_values[part] for part in own] for own in parts])
+        return cls([[by_values[key] for key in keys] for keys in needed])
 
     def each(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "Probabilities":
-        return Probabilities([list(map(change, own)) for own in self.terms])
+        return Probabilities([list(map(change, channels)) for channels in self.terms])
 
     def at(self, structure: int) -> NDArray[np.float32]:
         first, *others = self.terms[structure]
@@ -48,7 +51,9 @@ class Probabilities(NamedTuple):
 
     def entropy_bits(self) -> NDArray[np.float32]:
         """Of the structure that is least certain in each voxel."""
-        doubt = np.maximum.reduce([np.minimum(own, 1 - own) for own in map(self.at, range(len(self.terms)))])
+        doubt = np.maximum.reduce(
+            [np.minimum(shares, 1 - shares) for shares in map(self.at, range(len(self.terms)))]
+        )
         doubt = doubt.clip(LEAST_PROBABILITY)
         return np.asarray(-doubt * np.log2(doubt) - (1 - doubt) * np.log2(1 - doubt))
 

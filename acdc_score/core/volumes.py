@@ -81,7 +81,7 @@ class Wall(NamedTuple):
 class Channels(NamedTuple):
     """A network's output before the argmax."""
 
-    kind: str  # one of those in formats/channels.py
+    kind: str  # one of those above
     values: Sequence[NDArray[Any]]  # per channel, lying as the voxels do
     labels: tuple[tuple[int, ...], ...]  # the label values that each channel stands for
 
@@ -107,7 +107,9 @@ def combined(masks: Iterable[Mask], n_masks: int) -> tuple[Codes, tuple[tuple[in
         held = codes.T[mask.T]  # in the order of memory
         for earlier in np.flatnonzero(np.bincount(held)[1:]) + 1:
             if (n_codes := n_codes + 1) > MOST_CODES:
-                raise Refusal("too-large", f"Its structures overlap in more than {MOST_CODES} ways")
+                raise Refusal(
+                    "too-large", "Its structures overlap in more than {limit} ways", limit=MOST_CODES
+                )
             recoded[earlier] = n_codes
             for member in (members[at], *(member for member in members if earlier in member)):
                 member.append(n_codes)

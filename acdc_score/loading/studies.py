@@ -131,7 +131,7 @@ class StudyLoader:
         cine, indices, fault = None, patient.frame_indices, None
         if series and (gives_phases or follows):
             try:
-                cine, indices = self._run_cine(series, patient, gives_phases, options)
+                cine, indices = self._run_cine(series, scan, indices or submitted.frame_indices, gives_phases)
             except Refusal as refusal:
                 fault = refusal.problem
                 study.findings += [] if gives_phases else [fault.at("", patient, file=series.path)]
@@ -157,25 +157,24 @@ class StudyLoader:
         study.maps |= {scan.at(phase): loaded for phase, loaded in maps.items()}
         if follows:
             # Frame numbers mean nothing beside a reference that has only the files of ED and ES, unnumbered.
-            is_comparable = indices or not self._task.has_labels or scan in self._n_frames
-            cycle = _cycle_of(cine if is_comparable else None, indices)
-            frames = self._frames_of_run(
-                scan, cine if is_comparable else None, _numbered(maps, indices), handlings
-            )
+            is_comparable = patient.frames or not self._task.has_labels or scan in self._n_frames
+            cine, indices = (cine, indices) if is_comparable else (None, {})
+            cycle = _cycle_of(cine, indices)
+            frames = self._frames_of_run(scan, cine, _numbered(maps, indices), handlings)
             study.findings += self._on_frames(scan, submitted, maps, frames)
             study.maps |= {scan.at(index): frame for index, frame in frames.items()}
             study.cycles[scan] = self.reference.cycles.get(scan, cycle)._replace(path=cycle.path)
 
     def _run_cine(
-        self, series: Stored, patient: Patient, gives_phases: bool, options: ReadingOptions
+        self, series: Stored, scan: Scan, indices: Mapping[str, int], gives_phases: bool
     ) -> tuple[Cine, dict[str, int]]:
         """A run's series, and its frames of ED and ES. Raises `Refusal`."""
-        indices, n_frames = patient.frame_indices, self._n_frames.get(patient.scan)
+        options, n_frames = self._options_for(scan), self._n_frames.get(scan)
         if gives_phases and not indices and self._task.has_labels:
-            seen = "It is a cine series, but no reference says which frames are ED and ES"
-            advice = "Save the ED and the ES frame as a file each, or give the reference an Info.cfg."
+            seen = "It is a cine series, but nothing says which frames are ED and ES"
+            advice = "Save the ED and the ES frame as a file each, or name them in an Info.cfg."
             raise Refusal("shape-mismatch", seen, advice)
-        wants_all = self._task.follows_cycle(patient.scan) or not indices
+        wants_all = self._task.follows_cycle(scan) or not indices
         cine = Cine(series, options.run_labels, None if wants_all else indices.values())
         if n_frames not in (None, cine.n_frames):
             seen = "It is a series of {n_frames} frames, but the reference's has {n_expected}"
@@ -185,7 +184,7 @@ class StudyLoader:
         if gives_phases:
             indices = indices or cine.phases_by_lv(options.dataset.names.ed_frame)
             cine.frame(max(indices.values()))  # a series that ends too soon gives neither phase
-        return cine, indices
+        return cine, dict(indices)
 
     def _frames_of_run(
         self,
@@ -228,10 +227,8 @@ class StudyLoader:
             ]
             return [problem.at("", patient, file=series.path) for problem in problems[:1]]
         if expected.series and not expected.cases:
-            seen, example = (
-                "No file gives its {view} view; expected one like {example}",
-                posixpath.basename(expected.series.path),
-            )
+            seen = "No file gives its {view} view; expected one like {example}"
+            example = posixpath.basename(expected.series.path)
             return [Problem("missing-case", seen, "Add it.", view=scan.view, example=example).at("", patient)]
         if submitted.names and len(frames) > len(cases):
             seen = "It has no series, and the reference labels {n} further frames"

@@ -103,9 +103,7 @@ class Study:
     maps: dict[Key, LoadedMap] = field(default_factory=dict)
     cycles: dict[Scan, Cycle] = field(default_factory=dict)  # of the scans whose every frame is read
     table_rows: dict[Scan, Mapping[str, float]] = field(default_factory=dict)  # if it is a table of volumes
-    findings: list[Finding] = field(
-        default_factory=list
-    )  # about its files' names or a series; they name no run
+    findings: list[Finding] = field(default_factory=list)  # about its files; they name no run
 
     @property
     def cases(self) -> list[Key]:

@@ -50,11 +50,11 @@ class _Stack:
 
     def is_concave(self, shape: Mask, most_depth_mm: float) -> Mask:
         """Whether the outline lies deeper inside the convex hull, taken as a polygon of 128 sides."""
-        outlines, found = shape & _grown(~shape), np.empty(self.n_slices, np.bool_)
+        outlines, verdicts = shape & _grown(~shape), np.empty(self.n_slices, np.bool_)
         sizes = self.n_slices, self.height, shape.shape[1]
         points = np.empty((np.count_nonzero(outlines), 2))
-        loops().find_concave(outlines, *sizes, *self.pixel_mm, _FACINGS, most_depth_mm, points, found)
-        return found
+        loops().find_concave(outlines, *sizes, *self.pixel_mm, _FACINGS, most_depth_mm, points, verdicts)
+        return verdicts
 
     def circularity(self, shape: Mask) -> Floats:
         """4 pi area / perimeter^2, which is 1 for a disc. A blank slice gives 1."""
@@ -99,17 +99,17 @@ def faults_of(segmentation: Segmentation, slices: Collection[int] | None = None)
     in_image[shifted(shared_box(box[:2], image), [side.start for side in box[:2]])[::-1]] = True
     stack = _Stack(len(codes), codes.shape[1], label_map.grid.spacing_mm[:2])
     masks = [(codes == 0) & in_image, *(holding(codes, codes_of.get(name, ())) for name in HEART)]
-    found = _faults(stack, *(mask.reshape(-1, codes.shape[2]) for mask in masks))
-    faults = [fault for fault in found if _ALSO_NEEDS.get(fault, set()) <= codes_of.keys()]
-    is_found = np.array([found[fault] for fault in faults]).T
-    return [(numbers[index], faults[kind]) for index, kind in np.argwhere(is_found).tolist()]
+    by_fault = _faults(stack, *(mask.reshape(-1, codes.shape[2]) for mask in masks))
+    faults = [fault for fault in by_fault if _ALSO_NEEDS.get(fault, set()) <= codes_of.keys()]
+    has_fault = np.array([by_fault[fault] for fault in faults]).T
+    return [(numbers[index], faults[kind]) for index, kind in np.argwhere(has_fault).tolist()]
 
 
 def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> dict[str, Mask]:
     count = stack.count
     in_lv, in_rv, in_myo = filled(lv), filled(rv), filled(myo)
     has_myo, by_rv = count(myo) > 0, _grown(rv)
-    found = {
+    by_fault = {
         "lv-split": stack.pieces(lv) > 1,
         "rv-split": stack.pieces(rv) > 1,
         "myo-split": stack.pieces(myo) > 1,
@@ -126,7 +126,7 @@ def _faults(stack: _Stack, background: Mask, lv: Mask, rv: Mask, myo: Mask) -> d
     # Closing ignores a notch that a 3 x 3 square does not fit into.
     outlined = {name: filled(~_grown(~_grown(shape))) for name, shape in shapes.items()}
     for name, shape in outlined.items():
-        found[f"{name}-concave"] = stack.is_concave(shape, MOST_CONCAVITY_MM[name])
+        by_fault[f"{name}-concave"] = stack.is_concave(shape, MOST_CONCAVITY_MM[name])
     for name in ("lv", "myo"):
-        found[f"{name}-not-round"] = stack.circularity(outlined[name]) < LEAST_CIRCULARITY
-    return found
+        by_fault[f"{name}-not-round"] = stack.circularity(outlined[name]) < LEAST_CIRCULARITY
+    return by_fault

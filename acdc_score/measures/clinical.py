@@ -102,9 +102,8 @@ def _value_of(
         if not measure.is_from_volumes:
             numbers.append(views[-1].by_measure.get(name, math.nan))
         elif views[-1].is_stack:
-            is_ratio = measure.is_ejection_fraction and math.isnan(
-                views[-1].voxel_ml
-            )  # which needs no voxel size
+            # A ratio needs no voxel size.
+            is_ratio = measure.is_ejection_fraction and math.isnan(views[-1].voxel_ml)
             numbers.append(views[-1].counts[measure.structure] * (1 if is_ratio else views[-1].voxel_ml))
         elif by_simpson and measure.structure == LV and measure.phases != (SINGLE,):
             numbers.append(_simpson_volume(views, measure.is_ejection_fraction) if count else 0.0)

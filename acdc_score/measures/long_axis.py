@@ -87,10 +87,8 @@ def _long_axis(lv: _Chamber) -> tuple[Floats, Floats]:
     heights, offsets = normals @ lv.outline.T, normals @ _turned(lv.outline.T)
     depths = heights.max(axis=1, keepdims=True) - heights
     touches = depths <= max(lv.pixel.max(), 0.03 * math.sqrt(lv.area))
-    lows, highs = (
-        np.where(touches, offsets, np.inf).min(axis=1),
-        np.where(touches, offsets, -np.inf).max(axis=1),
-    )
+    lows = np.where(touches, offsets, np.inf).min(axis=1)
+    highs = np.where(touches, offsets, -np.inf).max(axis=1)
     widths = np.ptp(offsets, axis=1)
     best = ((highs - lows) / widths * np.sqrt(depths.max(axis=1) / widths)).argmax()
     normal = normals[best]

@@ -92,7 +92,7 @@ def signs_of(
     signs = [*_ragged(slices), *_unsure(drawn, probabilities)]
     main = slices if kept is drawn else _Slices(kept, slices.box)
     if main is not slices and LV in slices.areas:
-        apart = {name: own - main.areas.get(name, 0) for name, own in slices.areas.items()}
+        apart = {name: per_slice - main.areas.get(name, 0) for name, per_slice in slices.areas.items()}
         signs += slices.sign(STRAYS, apart, "{share:.0%} of the {name} apart from the heart")
     signs += [*_pieces(slices), *_lost_slices(slices)]
     if view not in LONG_AXIS and drawn.grid.flat_axes in ((), (2,)):
@@ -127,10 +127,11 @@ def _pieces(slices: _Slices) -> Iterator[Sign]:
 
 def _lost_slices(slices: _Slices) -> Iterator[Sign]:
     """Where a structure is smaller than both above and below."""
-    areas = {name: own for name, own in slices.areas.items() if name in HEART}
+    areas = {name: per_slice for name, per_slice in slices.areas.items() if name in HEART}
     dips = {
-        name: np.minimum(np.maximum.accumulate(own), np.maximum.accumulate(own[::-1])[::-1]) - own
-        for name, own in areas.items()
+        name: np.minimum(np.maximum.accumulate(per_slice), np.maximum.accumulate(per_slice[::-1])[::-1])
+        - per_slice
+        for name, per_slice in areas.items()
     }
     gaps = {name: dip * (areas[name] == 0) for name, dip in dips.items()}
     if lacking := [name for name, gap in gaps.items() if gap.max() > _LEAST_GAP_SHARE * areas[name].sum()]:
@@ -144,9 +145,9 @@ def _lost_slices(slices: _Slices) -> Iterator[Sign]:
 def _faulty(slices: _Slices, faults: Sequence[tuple[int, str]]) -> Iterator[Sign]:
     """By how much of the heart lies in slices that have a fault."""
     if faults:
-        shares = np.mean([own / own.sum() for own in slices.areas.values()], axis=0)
+        shares = np.mean([per_slice / per_slice.sum() for per_slice in slices.areas.values()], axis=0)
         shares = (shares + (shares > 0) / np.count_nonzero(shares)) / 2
-        number, fault = max(faults, key=lambda found: shares[found[0] - slices.first])
+        number, fault = max(faults, key=lambda placed: shares[placed[0] - slices.first])
         structure, _, kind = fault.partition("-")
         risk = _WEIGHT_OF_FAULTS * shares[[at - slices.first for at in dict(faults)]].sum()
         words = _FAULTS_IN_WORDS[kind].format(spoken(structure.upper()))

@@ -56,7 +56,7 @@ def given_paths(paths: RunPaths, is_there: _IsThere = os.path.lexists) -> list[G
     return [Given(None, run.path, run.name) if run.name and counts[run.name] > 1 else run for run in given]
 
 
-def _found(path: PathLike, is_there: _IsThere) -> Path:
+def _path_of(path: PathLike, is_there: _IsThere) -> Path:
     return Path(path) if is_there(path) and not os.path.lexists(path) else existing(path)
 
 
@@ -70,7 +70,7 @@ def _parsed(argument: PathLike, is_there: _IsThere) -> list[Given]:
         for at in sorted(places, key=lambda at: not os.path.lexists(argument[at + 1 :])):
             if is_there(expanded(argument[at + 1 :])[0]):
                 return _named(argument[:at], argument[at + 1 :], is_there)
-    return [Given(None, _found(path, is_there)) for path in paths]
+    return [Given(None, _path_of(path, is_there)) for path in paths]
 
 
 def _named(name: str, value: PathLike | Iterable[PathLike], is_there: _IsThere) -> list[Given]:
@@ -80,13 +80,13 @@ def _named(name: str, value: PathLike | Iterable[PathLike], is_there: _IsThere) 
     if isinstance(value, str | os.PathLike):
         matches = expanded(os.fspath(value))
         if matches == [os.fspath(value)]:
-            return [Given(encodable(name), _found(value, is_there))]
+            return [Given(encodable(name), _path_of(value, is_there))]
     elif not (
         isinstance(value, Iterable)
-        and (matches := [found for path in value for found in expanded(os.fspath(path))])
+        and (matches := [match for path in value for match in expanded(os.fspath(path))])
     ):
         raise UsageError(f"{name} needs a path or a list of paths, not {value!r}.")
-    return [Given(None, _found(path, is_there), encodable(name)) for path in matches]
+    return [Given(None, _path_of(path, is_there), encodable(name)) for path in matches]
 
 
 def named_runs(paths: RunPaths, stem_of: Callable[[str], str]) -> dict[str, Given]:

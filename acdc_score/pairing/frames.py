@@ -29,6 +29,7 @@ class SubmittedScan:
     renumbers: bool = False  # the run calls ED and ES frames 1 and 2, whatever the reference calls them
     images: Mapping[str, Stored | None] = field(default_factory=dict)  # by the path of their labels
     table_row: Mapping[str, float] | None = None  # by measure, if the run is a table of volumes
+    frame_indices: Mapping[str, int] = field(default_factory=dict)  # of its series, by the run's own Info.cfg
 
     @property
     def series(self) -> Stored | None:

@@ -103,9 +103,12 @@ class Pairer:
                 entries = {name.path: submission.entries[name.path] for name in files}
                 is_drawn_alone = self._options.analysis.draws and not self._roster.has_labels
                 images = {name.path: submission.image_of(name) for name in files if is_drawn_alone}
-                pairing.scans[scan] = SubmittedScan(
-                    names, series, entries, submission.array, renumbers, images
-                )
+                submitted = SubmittedScan(names, series, entries, submission.array, renumbers, images)
+                if series and not self._patients[scan].frames and series[0].path in submission.described:
+                    submitted = replace(
+                        submitted, frame_indices=submission.described[series[0].path].frame_indices
+                    )
+                pairing.scans[scan] = submitted
         expected = "to match --name-pattern" if self._options.cases.name_pattern else "one like {example}"
         problem = Problem(
             "unrecognised-file",

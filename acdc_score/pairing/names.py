@@ -8,6 +8,7 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple
 
+from acdc_score.core.grouping import grouped_by
 from acdc_score.core.keys import ED, ES, PHASES, Scan
 from acdc_score.core.patients import Patient, subject_key, views_of, with_views
 from acdc_score.datasets.dataset import Names
@@ -281,10 +282,7 @@ def is_acdc_patient(scan: Scan) -> bool:
 
 
 def names_by_scan(names: Iterable[Name]) -> dict[Scan, list[Name]]:
-    grouped: dict[Scan, list[Name]] = {}
-    for name in names:
-        grouped.setdefault(name.scan, []).append(name)
-    return grouped
+    return grouped_by(lambda name: name.scan, names)
 
 
 def first_kind_present(names: Sequence[Name], standings: Iterable[Collection[Kind]]) -> list[Name]:

@@ -172,9 +172,7 @@ def _task(
         phases = roster.phases if submitted.guesses_phases(patient) else phases
         needs_frames |= bool(submitted.series_names) and len(submitted.names) < len(PHASES)
         if submitted.names and (person := submitted.names[0].patient.person) and not patient.person:
-            expected[scan] = replace(
-                expected[scan], patient=replace(patient, person=person)
-            )  # by --name-pattern
+            expected[scan] = replace(expected[scan], patient=replace(patient, person=person))
     return StudyTask(expected, roster.has_labels, phases, runs, groups, needs_frames)
 
 

@@ -168,8 +168,7 @@ def _guess_frames(patient: Patient, names: list[Name], layout: Layout) -> dict[s
     if frames and not phases:
         raise UnusableReferenceError(
             f"The reference has frames {first_few(frames)} of {patient} and does not say which are ED and "
-            "ES. "
-            "Add the patient's Info.cfg, or name the two files _ED and _ES."
+            "ES. Add the patient's Info.cfg, or name the two files _ED and _ES."
         )
     if len(frames) == 1:
         seen = "The reference has only frame {frame} and no Info.cfg, so it was taken for {phase}"

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.keys import PHASES, SINGLE, Scan
-from acdc_score.core.patients import views_of
+from acdc_score.core.patients import Patient, Patients, views_of
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.readers import choose_array
 from acdc_score.formats.series import is_series
@@ -22,7 +22,6 @@ from acdc_score.pairing.names import (
     Name,
     Naming,
     first_kind_present,
-    names_by_scan,
     parse_names,
     stored_as,
 )
@@ -83,16 +82,14 @@ class Submission:
         return self.phased or first_kind_present(self.without_phase, RUN_STANDINGS)
 
     def expected_without_reference(self) -> list[ExpectedScan]:
-        """Every phase of every patient that it has. A run's Info.cfg counts as a reference's would."""
-        names = self.label_maps
-        infos = infos_by_scan(read_infos(self.source), names)
-        patients = [
-            described_as(files[0].patient, infos.get(scan)) for scan, files in names_by_scan(names).items()
-        ]
-        phases = PHASES if self.phased or not names or self.is_series(names[0]) else (SINGLE,)
+        """Every phase of every patient that it has."""
+        has_phases = self.phased or not self.label_maps or self.is_series(self.label_maps[0])
+        cases, patients = (
+            dict.fromkeys(PHASES if has_phases else (SINGLE,)),
+            reversed(self.described.values()),
+        )
         return [
-            ExpectedScan(replace(patient, aliases=()), dict.fromkeys(phases))
-            for patient in with_first_frames(patients)
+            ExpectedScan(replace(patient, aliases=()), cases) for patient in Patients.of(patients).values()
         ]
 
     def image_of(self, name: Name) -> Stored | None:
@@ -105,6 +102,13 @@ class Submission:
         has_suffixes = any(name.kind not in (Kind.BARE, Kind.IMAGE) for name in self.names)
         kinds = (Kind.IMAGE, Kind.BARE) if has_suffixes else (Kind.IMAGE,)
         return {(name.scan, name.phase): name for name in self.names if name.kind in kinds and name.is_whole}
+
+    @cached_property
+    def described(self) -> dict[str, Patient]:
+        """By the path of each label map: its patient, with what the run's own Info.cfg says."""
+        names, infos = self.label_maps, infos_by_scan(read_infos(self.source), self.label_maps)
+        patients = with_first_frames([described_as(name.patient, infos.get(name.scan)) for name in names])
+        return {name.path: patient for name, patient in zip(names, patients, strict=True)}
 
 
 def _is_excluded(path: str, globs: Sequence[str]) -> bool:

@@ -63,10 +63,8 @@ def examine(plan: Plan, examiner: Examiner, jobs: int | None, progress: Progress
 
     def reexamine(changed: Mapping[str, Handlings]) -> None:
         # What is measured between runs changes with any of them.
-        tasks, others = (
-            (task for task in plan.tasks if task.subject in changed),
-            studies if examiner.compare else (),
-        )
+        tasks = (task for task in plan.tasks if task.subject in changed)
+        others = studies if examiner.compare else ()
         run_all(
             [
                 (task, {**resolution.handlings_of(task.subject, others), **changed[task.subject]})
@@ -116,10 +114,8 @@ def score(
     plan: Plan, options: Options, progress: Progress | None = None, checks: Sequence[Check[Any]] = CHECKS
 ) -> tuple[Outcome, Resolution]:
     """All tables of the plan's runs: those of `score`, or without a reference those of `measure`."""
-    kind, methods = (
-        SCORE if plan.roster.has_reference else MEASURE,
-        {run: each.method for run, each in plan.sources.items()},
-    )
+    kind = SCORE if plan.roster.has_reference else MEASURE
+    methods = {run: each.method for run, each in plan.sources.items()}
     # Options that name what will not be there are refused before the work.
     require_gated_groups(plan.dataset, options)
     metrics = options.metrics.for_reference(False).computed

@@ -28,10 +28,8 @@ def missing_cases(plan: Plan, resolution: Resolution) -> Iterator[Finding]:
             str(name.phase) for each in pairing.scans.values() for name in each.names if name.phase in PHASES
         }
         for key in (key for key, case in cases.items() if case.features == Status.MISSING):
-            patient, advice = (
-                resolution.patients[key.scan],
-                "" if key.scan in pairing.scans else _ADD_PATIENTS,
-            )
+            patient = resolution.patients[key.scan]
+            advice = "" if key.scan in pairing.scans else _ADD_PATIENTS
             if key.phase not in phases and len(phases) == 1:
                 advice = "The run has only {phase}: pass --phase {phase} to score that phase alone."
             seen = (

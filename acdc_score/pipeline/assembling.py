@@ -113,10 +113,7 @@ def _scored_run(
         has_maps=not is_table,
     )
     if is_analysed or true_measures is None:
-        from acdc_score.summary.review import (  # which a plain run does without
-            review_of_maps,
-            review_of_table,
-        )
+        from acdc_score.summary.review import review_of_maps, review_of_table  # a plain run does without
 
         between = {key: by_run.get(run, {}) for key, by_run in resolution.between_runs.items()}
         signs = {key: case.signs for key, case in products.items()}
@@ -131,10 +128,8 @@ def _scored_run(
 
 def _details_of(run: str, resolution: Resolution, dataset: Dataset, is_analysed: bool) -> Details:
     details: dict[str, dict[Key, Sequence[Row]]] = {table: {} for table in ANALYSIS_TABLES if is_analysed}
-    true_cases, is_acdc = (
-        resolution.cases_of(REFERENCE),
-        (dataset.name, dataset.labels) == (ACDC.name, ACDC.labels),
-    )
+    true_cases = resolution.cases_of(REFERENCE)
+    is_acdc = (dataset.name, dataset.labels) == (ACDC.name, ACDC.labels)
     for key, case in resolution.cases_of(run).items():
         for table, rows in case.product.details.items():
             details.setdefault(table, {})[key] = rows

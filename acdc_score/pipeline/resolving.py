@@ -138,10 +138,8 @@ def _conclude(
     """Adds the findings and notes of one check's doubts. Returns the cases that get no number."""
     rejected, n_settled = [], Counter[tuple[str, Note | None]]()
     for run, (keys, problem, repair, change) in doubts:
-        cases, path = (
-            [(run, key) for key in keys],
-            resolution.studies[run][keys[0].subject].cases[keys[0]].path,
-        )
+        cases = [(run, key) for key in keys]
+        path = resolution.studies[run][keys[0].subject].cases[keys[0]].path
         place = run, resolution.patients[keys[0].scan], "" if keys[1:] else keys[0].phase, path
         if problem is None:
             n_settled[run, change] += len(repaired.intersection(cases) if repair else cases)

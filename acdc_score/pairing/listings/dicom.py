@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import ED, ES, PHASES, Scan
+from acdc_score.core.grouping import grouped_by
+from acdc_score.core.keys import ED, ES, PHASES
 from acdc_score.core.labels import Labels
 from acdc_score.core.patients import Patient
 from acdc_score.formats.dicom.identity import Identity, identity_of
@@ -37,8 +38,8 @@ _COST_IN_PLAIN_CASES = 0.5
 def list_dicom(
     source: Source, dicom: Sequence[Sniffed], options: Options, is_run: bool, needs_grids: bool
 ) -> Listing:
-    images = [found for found in dicom if found.entry.format == IMAGE]
-    entries = [found.entry for found in dicom if found.entry.format != IMAGE]
+    images = [file for file in dicom if file.entry.format == IMAGE]
+    entries = [file.entry for file in dicom if file.entry.format != IMAGE]
     # A damaged file counts only if it is named as a case.
     entries = [
         entry._replace(format=SEG) if entry.format == DAMAGED else entry
@@ -47,7 +48,7 @@ def list_dicom(
     ]
     if source.is_one_file and needs_grids and entries and entries[0].format == RTSTRUCT:
         beside = dicom_among(list_source(Path(entries[0].on_disk).parent).entries)
-        images = [found for found in beside if found.entry.format == IMAGE]
+        images = [file for file in beside if file.entry.format == IMAGE]
     jobs = options.work.jobs
     identities = run_tasks(
         identity_of, entries, process_count(jobs, int(len(entries) * _COST_IN_PLAIN_CASES))
@@ -55,15 +56,15 @@ def list_dicom(
     drawn_on = ImageShelf(images if needs_grids else [], jobs).find(entries, identities)
     hide = _PathCleaner(word for identity in identities for word in identity.private)
     entries = [
-        entry._replace(path=hide(entry.path), series=found.series)
-        for entry, found in zip(entries, drawn_on, strict=True)
+        entry._replace(path=hide(entry.path), series=file.series)
+        for entry, file in zip(entries, drawn_on, strict=True)
     ]
     known = dict(zip(entries, identities, strict=True))
     pattern = options.cases.name_pattern if is_run else options.cases.reference_pattern
     labels = options.reading.run_labels if is_run else options.reading.reference_labels
     names = _with_phases(_names(known, pattern, source.folder_name), known, labels, jobs)
 
-    sniffed = {found.entry.path for found in dicom}
+    sniffed = {file.entry.path for file in dicom}
     others = [entry._replace(path=hide(entry.path)) for entry in source.entries if entry.path not in sniffed]
     listed = with_entries(source, [*others, *(entry for entry in entries if entry in names)])
     unnamed = Problem(
@@ -72,7 +73,7 @@ def list_dicom(
         "Export it again.",
     )
     listed.problems += [(entry.path, unnamed) for entry in entries if entry not in names and not pattern]
-    shown = {entry.path: found.shown for entry, found in zip(entries, drawn_on, strict=True) if found.shown}
+    shown = {entry.path: file.shown for entry, file in zip(entries, drawn_on, strict=True) if file.shown}
     return Listing(listed, {entry.path: name for entry, name in names.items()}, shown, n_images=len(images))
 
 
@@ -108,8 +109,10 @@ def _by_name(path: str) -> Name:
 def _names(known: Mapping[Entry, Identity], pattern: str | None, folder_name: str) -> dict[Entry, Name]:
     """Without the files that nothing names."""
     if pattern:
-        found = {entry: by_pattern(entry.path, pattern, folder_name) for entry in known}
-        return {entry: name._replace(kind=_by_name(entry.path).kind) for entry, name in found.items() if name}
+        matched = {entry: by_pattern(entry.path, pattern, folder_name) for entry in known}
+        return {
+            entry: name._replace(kind=_by_name(entry.path).kind) for entry, name in matched.items() if name
+        }
     names = {entry: _by_name(entry.path) for entry in known}
     ids = {
         entry: "" if _NO_ID.fullmatch(identity.patient_id) else identity.patient_id
@@ -162,24 +165,24 @@ def _with_phases(
         else _phase_in([*reversed(entry.path.split("/")), *known[entry].descriptions])
         for entry, name in names.items()
     }
-    by_patient: dict[tuple[Scan, Kind], list[Entry]] = {}
-    for entry, name in names.items():
-        by_patient.setdefault((name.scan, name.kind), []).append(entry)
-    open_pairs = [own for own in by_patient.values() if len(own) == 2 and None in map(phases.get, own)]
-    sized = [entry for own in open_pairs for entry in own]
+    by_patient = grouped_by(lambda entry: (names[entry].scan, names[entry].kind), names)
+    open_pairs = [
+        files for files in by_patient.values() if len(files) == 2 and None in map(phases.get, files)
+    ]
+    sized = [entry for files in open_pairs for entry in files]
     sizes = dict(
         zip(sized, run_tasks(partial(lv_size, labels), sized, process_count(jobs, len(sized))), strict=True)
     )
-    for own in open_pairs:
-        small, large = sorted(own, key=sizes.__getitem__)
+    for files in open_pairs:
+        small, large = sorted(files, key=sizes.__getitem__)
         stated = phases[small] or phases[large]
         fits = phases[small] in (None, ES) and phases[large] in (None, ED)
         if fits and 0 < sizes[small] < (1 - _LEAST_CONTRACTION) * sizes[large]:
             phases[small], phases[large] = ES, ED
         else:  # they are then reported as two files for one case
             phases[small] = phases[large] = stated or ED
-    for own in by_patient.values():
-        for entry in own if len(own) > 2 else ():
+    for files in by_patient.values():
+        for entry in files if len(files) > 2 else ():
             phases[entry] = phases[entry] or ED
     return {entry: name._replace(phase=phases[entry]) for entry, name in names.items()}
 

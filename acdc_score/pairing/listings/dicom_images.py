@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.grouping import grouped_by
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.dicom.files import PIXELS, read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.identity import Identity
@@ -38,10 +39,10 @@ class DrawnOn(NamedTuple):
 
 def read_headers(entries: Sequence[Entry], jobs: int | None) -> list[Image]:
     batches = [entries[at : at + 32] for at in range(0, len(entries), 32)]
-    found = run_tasks(
+    by_batch = run_tasks(
         _images_in_each, batches, process_count(jobs, 1 + len(entries) // _HEADERS_PER_PLAIN_CASE)
     )
-    return [image for batch in found for image in batch]
+    return [image for batch in by_batch for image in batch]
 
 
 def _images_in_each(entries: Iterable[Entry]) -> list[Image]:
@@ -58,22 +59,21 @@ class ImageShelf:
         if not self._images:
             return [DrawnOn()] * len(entries)
         by_uid = {image.uid: image.entry for image in self._images}
-        named = [([by_uid[uid] for uid in sorted(own.images) if uid in by_uid], own) for own in identities]
+        named = [([by_uid[uid] for uid in sorted(head.images) if uid in by_uid], head) for head in identities]
         processes = process_count(self._jobs, 2 * len(entries))
-        found = run_tasks(_among_named, named, processes)
-        if None not in found:
-            return [own or DrawnOn() for own in found]
-        by_patient: dict[str, list[Image]] = {}
-        for image in read_headers([image.entry for image in self._images], self._jobs):
-            by_patient.setdefault(image.patient_id, []).append(image)
+        by_uids = run_tasks(_among_named, named, processes)
+        if None not in by_uids:
+            return [stack or DrawnOn() for stack in by_uids]
+        headers = read_headers([image.entry for image in self._images], self._jobs)
+        by_patient = grouped_by(lambda image: image.patient_id, headers)
         only = next(iter(by_patient.values())) if len(by_patient) == 1 else []
         work = [
-            (entry, _nearest(entry, by_patient.get(own.patient_id, only)), own)
-            for entry, own, first in zip(entries, identities, found, strict=True)
+            (entry, _nearest(entry, by_patient.get(head.patient_id, only)), head)
+            for entry, head, first in zip(entries, identities, by_uids, strict=True)
             if first is None
         ]
         searched = iter(run_tasks(_by_position, work, processes))
-        return [first or next(searched) for first in found]
+        return [first or next(searched) for first in by_uids]
 
 
 def _nearest(entry: Entry, images: Sequence[Image]) -> list[list[Image]]:
@@ -111,15 +111,13 @@ def _by_position(work: tuple[Entry, Sequence[Sequence[Image]], Identity]) -> Dra
                 ]
             else:
                 regions = regions_of(read_dataset(entry))
-                contours, named = (
-                    [points for region in regions for points in region.contours],
-                    {uid for region in regions for uid in region.images},
-                )
+                contours = [points for region in regions for points in region.contours]
+                named = {uid for region in regions for uid in region.images}
 
         def holds(grid: Grid) -> bool:
             if entry.format == SEG:
                 return all(
-                    (found := placement(frame, grid)) and 0 <= found.corner[2] < grid.shape[2]
+                    (place := placement(frame, grid)) and 0 <= place.corner[2] < grid.shape[2]
                     for frame in frames
                 )
             # Most, so that one stray contour is named as such when it is read.

@@ -19,7 +19,7 @@ def list_cases(
     has_contours = options.reading.dataset.names.has_contour_files and (
         dicom or (reference and reference.cines)
     )
-    has_labels = any(found.entry.format != IMAGE for found in dicom)
+    has_labels = any(file.entry.format != IMAGE for file in dicom)
     if has_labels or has_contours:
         require_extra("Reading DICOM", "dicom", "pydicom")
     elif dicom:

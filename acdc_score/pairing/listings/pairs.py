@@ -32,13 +32,13 @@ def list_pairs(listing: Listing, table: Path, is_run: bool) -> Listing:
     finder, lines = _Finder(source.paths), dict[str, int]()
     for pair in _read(table):
         typed = pair.prediction if is_run else pair.reference
-        found = finder.find(typed)
-        if len(found) > 1 or not (found or is_run):
-            cause = f"could be {found[0]} or {found[1]}" if found else "is no file of the reference"
+        paths = finder.find(typed)
+        if len(paths) > 1 or not (paths or is_run):
+            cause = f"could be {paths[0]} or {paths[1]}" if paths else "is no file of the reference"
             raise UsageError(
                 f"{table.name}, line {pair.line}: {typed} {cause}. Give its path inside the folder."
             )
-        for path in found:
+        for path in paths:
             if lines.setdefault(path, pair.line) != pair.line:
                 raise UsageError(
                     f"{table.name} lists {path} on lines {lines[path]} and {pair.line}. Keep one."
@@ -102,11 +102,15 @@ def _named_by_path(paths: Sequence[str]) -> list[Name]:
         return names
     folders = [path.split("/")[:-1] for path in paths]
     varying = [
-        depth for depth in range(1, 1 + min(map(len, folders))) if len({own[-depth] for own in folders}) > 1
+        depth
+        for depth in range(1, 1 + min(map(len, folders)))
+        if len({parts[-depth] for parts in folders}) > 1
     ]
     return [
-        name._replace(patient=Patient("_".join(own[-depth] for depth in reversed(varying)) or name.spelling))
-        for name, own in zip(names, folders, strict=True)
+        name._replace(
+            patient=Patient("_".join(parts[-depth] for depth in reversed(varying)) or name.spelling)
+        )
+        for name, parts in zip(names, folders, strict=True)
     ]
 
 
@@ -128,4 +132,4 @@ class _Finder:
 
 def _ends_of(path: str) -> list[str]:
     """The longest first."""
-    return [path, *(path[found.end() :] for found in re.finditer("/", path))]
+    return [path, *(path[slash.end() :] for slash in re.finditer("/", path))]

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.findings import Note, Refusal, unusable_if_refused
+from acdc_score.core.grouping import grouped_by
 from acdc_score.core.keys import ED, ES
 from acdc_score.core.patients import Patient
-from acdc_score.core.text import count_of
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.assembly import CONTOUR_TEXT, Stored
 from acdc_score.formats.bounded import refusing_damage
@@ -37,18 +37,18 @@ def _key(spelling: str) -> str:
 
 
 def _patient_in(path: str, source: Source) -> str | None:
-    found = list(_PATIENT.finditer(f"{source.folder_name}/{path}"))
-    return found[-1][0] if found else None
+    matches = list(_PATIENT.finditer(f"{source.folder_name}/{path}"))
+    return matches[-1][0] if matches else None
 
 
 def _contours(source: Source) -> dict[str, list[_Contour]]:
     """By the patient's name in their path."""
     contours: dict[str, list[_Contour]] = {}
     for entry in source.entries:
-        if found := _CONTOUR.search(entry.path):
+        if match := _CONTOUR.search(entry.path):
             patient = _patient_in(entry.path, source) or entry.path.partition("/")[0]
             contours.setdefault(patient, []).append(
-                _Contour(entry, int(found["number"]), WALLS[found["wall"].lower()])
+                _Contour(entry, int(match["number"]), WALLS[match["wall"].lower()])
             )
     return contours
 
@@ -66,41 +66,32 @@ def _links(source: Source) -> Iterator[tuple[str, str]]:
 def list_reference(source: Source, dicom: Sequence[Sniffed], jobs: int | None) -> Listing:
     links, contours = dict(_links(source)), _contours(source)
     wanted = {name for patient in contours for name in (_key(patient), links.get(_key(patient)))}
-    files = [found.entry for found in dicom if found.entry.format == IMAGE]
-    images: dict[str, list[Image]] = {}
-    for image in read_headers(
-        [entry for entry in files if _key(_patient_in(entry.path, source) or "") in {*wanted, ""}], jobs
-    ):
-        images.setdefault(_key(_patient_in(image.entry.path, source) or image.patient_id), []).append(image)
+    files = [file.entry for file in dicom if file.entry.format == IMAGE]
+    files = [entry for entry in files if _key(_patient_in(entry.path, source) or "") in {*wanted, ""}]
+    headers = read_headers(files, jobs)
+    images = grouped_by(
+        lambda image: _key(_patient_in(image.entry.path, source) or image.patient_id), headers
+    )
     cines, shown = {}, dict[str, Stored]()
-    for patient, own in contours.items():
+    for patient, drawn in contours.items():
         linked = links.get(_key(patient), _key(patient))
         if not (cine := images.get(linked) or images.get(_key(patient))):
             raise UnusableReferenceError(
-                f"The reference has contours of {patient}, but no images. Put its DICOM folder into "
-                "the reference, "
-                "with the table that links the two names, such as SCD0000101 and SC-HF-I-1."
+                f"The reference has contours of {patient}, but no images. Put its DICOM folder into the "
+                "reference, with the table that links the two names, such as SCD0000101 and SC-HF-I-1."
             )
-        with unusable_if_refused(own[0].entry.path):
-            stack = _contoured_stack(cine, {contour.number for contour in own})
-            places = _places(stack, own)
+        with unusable_if_refused(drawn[0].entry.path):
+            stack = _contoured_stack(cine, {contour.number for contour in drawn})
+            places = _places(stack, drawn)
         cines[_key(patient)] = cines[linked] = Contoured(
             linked if linked in images else patient, stack.grid, places
         )
-        for phase in {phase for phase, _ in places.values()}:
-            uids = {
-                image.uid
-                for level in stack.slices
-                for image in level
-                if places.get(image.number or -1, [""])[0] == phase
-            }
-            parts = stack.shown(uids)
-            shown |= {
-                contour.entry.path: Stored(parts)
-                for contour in own
-                if places.get(contour.number, [""])[0] == phase
-            }
-    sniffed = {found.entry.path for found in dicom}
+        phase_of = {number: phase for number, (phase, _) in places.items()}
+        for phase in set(phase_of.values()):
+            uids = {image.uid for image in cine if phase_of.get(image.number or -1) == phase}
+            paths = [contour.entry.path for contour in drawn if phase_of.get(contour.number) == phase]
+            shown |= dict.fromkeys(paths, Stored(stack.shown(uids)))
+    sniffed = {file.entry.path for file in dicom}
     without_images = with_entries(source, [entry for entry in source.entries if entry.path not in sniffed])
     return _listed(without_images, cines, Kind.REFERENCE)._replace(images=shown, cines=cines)
 
@@ -111,10 +102,9 @@ def _contoured_stack(images: Sequence[Image], numbers: Collection[int]) -> Stack
     groups = [group for group in groups if len({image.number for image in group}) == len(group)]
     named = [group for group in groups if "sax" in group[0].entry.path.lower()]
     if len(groups := named or groups) != 1:
-        seen = f"{count_of(len(groups), 'image stack')} of its patient would have an image for each contour"
-        raise Refusal(
-            "unreadable-file", seen, "Keep just the short-axis cine that was contoured, with all its images."
-        )
+        seen = "{n:count image stack} of its patient would have an image for each contour"
+        advice = "Keep just the short-axis cine that was contoured, with all its images."
+        raise Refusal("unreadable-file", seen, advice, n=len(groups))
     return stack_of(groups[0])
 
 
@@ -122,8 +112,8 @@ def _places(stack: Stack, contours: Iterable[_Contour]) -> dict[int, tuple[str, 
     """ED is the contoured frame with the largest LV. A slice may be contoured a little off the others."""
     where = {
         image.number: (level, frame)
-        for level, own in enumerate(stack.slices)
-        for frame, image in enumerate(own)
+        for level, moments in enumerate(stack.slices)
+        for frame, image in enumerate(moments)
     }
     n_frames, areas, drawn = max(map(len, stack.slices)), dict[int, float](), dict[int, set[int]]()
     for contour in (contour for contour in contours if contour.wall == WALLS["i"]):
@@ -140,18 +130,18 @@ def _places(stack: Stack, contours: Iterable[_Contour]) -> dict[int, tuple[str, 
         )
     frames, reach = {ED: max(areas, key=areas.__getitem__)}, max(1, n_frames // 10)
     if others := [frame for frame in areas if apart(frame, frames[ED]) > reach]:
-        n_slices = {frame: sum(frame in own for own in drawn.values()) for frame in others}
+        n_slices = {frame: sum(frame in moments for moments in drawn.values()) for frame in others}
         frames[ES] = min(
             others, key=lambda frame: (2 * n_slices[frame] <= max(n_slices.values()), areas[frame])
         )
     places = {}
     for phase, usual in frames.items():
-        for level, own in enumerate(stack.slices):
+        for level, moments in enumerate(stack.slices):
             near = sorted(
                 (apart(frame, usual), frame) for frame in drawn.get(level, ()) if apart(frame, usual) <= reach
             )
-            if (frame := near[0][1] if near else usual) < len(own) and (
-                number := own[frame].number
+            if (frame := near[0][1] if near else usual) < len(moments) and (
+                number := moments[frame].number
             ) is not None:
                 places[number] = phase, level
     return places
