@@ -150,12 +150,8 @@ def _only_some_have_spacing(has_spacing: Mapping[Key, bool], patients: Patients)
         "whose headers are missing or hold the placeholder 1 x 1 mm at origin 0"
     )
     advice = "Restore them, or leave these patients out by listing the others in --patients."
-    return Problem(
-        SPACING_DOUBT,
-        seen,
-        advice,
-        patients=patients.names_of(key for key in has_spacing if not has_spacing[key]),
-    )
+    lacking = patients.names_of(key for key in has_spacing if not has_spacing[key])
+    return Problem(SPACING_DOUBT, seen, advice, patients=lacking)
 
 
 HEART_SIZE = ReferenceCheck("heart size", _misfit, _first_misfit)

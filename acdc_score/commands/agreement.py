@@ -56,6 +56,12 @@ class _Readings:
         self.patients = resolution.patients | self.patients
         self.grids = resolution.products_of(REFERENCE) | self.grids
 
+    def provisos_of(self, reader: str) -> dict[str, list[str]]:
+        """The codes of the doubts about a reader that were ignored, and of those that were repaired."""
+        ignored = {code for each in self.resolutions for code in each.ignored_in(reader)}
+        repaired = {code for each in self.resolutions for code in each.repaired.get(reader, ())}
+        return {"ignored": sorted(ignored), "repaired": sorted(repaired)}
+
 
 def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
     """Each pair is summed up as a run of b against the reference a."""
@@ -69,11 +75,8 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
     )
     with_maps = {name: path for name, path in readers.items() if not is_table(path)}
     readings, pairs = _read(with_maps, options), list(itertools.combinations(readers, 2))
-    runs = {
-        pair: _by_volumes(*pair, readers, readings, options)
-        for pair in pairs
-        if not with_maps.keys() >= {*pair}
-    }
+    with_a_table = [pair for pair in pairs if not with_maps.keys() >= {*pair}]
+    runs = {pair: _by_volumes(*pair, readers, readings, options) for pair in with_a_table}
     reference = Reference(readings.plans[0].dataset, Patients(readings.patients), readings.grids)
     options = replace(options, metrics=options.metrics.for_reference(reference.has_spacing))
     runs |= {pair: _by_maps(*pair, readings, reference, options) for pair in pairs if pair not in runs}
@@ -91,15 +94,7 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
     scored = [replace(runs[pair], key=RunKey(str(at)), readers=pair) for at, pair in enumerate(pairs)]
     summary = Summary(scored, reference, options, findings, list(dict.fromkeys(notes)), has_intervals=False)
     outcome = summarise(summary, AGREEMENT)
-    provisos = {
-        name: {
-            "ignored": sorted({code for each in readings.resolutions for code in each.ignored_in(name)}),
-            "repaired": sorted(
-                {code for each in readings.resolutions for code in each.repaired.get(name, ())}
-            ),
-        }
-        for name in readers
-    }
+    provisos = {name: readings.provisos_of(name) for name in readers}
     settings = {name: outcome.settings[name] for name in ("nsd_tolerance_mm", "strict", "ignore")}
     return replace(outcome, manifest=describe(AGREEMENT, settings) | {"runs": provisos})
 
@@ -179,21 +174,15 @@ def _by_maps(a: str, b: str, readings: _Readings, reference: Reference, options:
     def is_labelled(name: str, reader: str) -> bool:
         return any(each.counts[name] for cases in features[reader].values() for each in cases.values())
 
-    unlabelled = [
-        name
-        for name in HEART
-        if keys and name in dataset.structures and not (is_labelled(name, a) and is_labelled(name, b))
-    ]
+    scored = [name for name in HEART if keys and name in dataset.structures]
+    unlabelled = [name for name in scored if not (is_labelled(name, a) and is_labelled(name, b))]
     if unlabelled:
         template = "One of {a} and {b} labels no {structures}, so that is left out."
         readings.notes.append(Note(template, a=a, b=b, structures=" or ".join(unlabelled)))
     elif not keys:
         readings.notes.append(Note("{a} and {b} have no case in common.", a=a, b=b))
-    taken = {
-        name: measure
-        for name, measure in dataset.measures_taken(()).items()
-        if measure.structure not in unlabelled
-    }
+    measures = dataset.measures_taken(())
+    taken = {name: measure for name, measure in measures.items() if measure.structure not in unlabelled}
     of_a, of_b = (
         joined_tables(measures_of_cases(cases, taken) for cases in features[reader].values())
         for reader in (a, b)

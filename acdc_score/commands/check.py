@@ -47,11 +47,7 @@ def check_submission(
     findings = in_order(
         [*resolution.findings, *_unofficial_names(plan.dataset, resolution)], options.reading.ignore
     )
-    notes = [
-        *resolution.notes,
-        *resolution.on_ignored,
-        *_unchecked(plan, has_reference=reference is not None),
-    ]
+    notes = [*resolution.notes, *resolution.on_ignored, *_unchecked(plan, reference is not None)]
     return Verdict(passes(findings, options.gates.strict), plan.n_predictions, findings, notes)
 
 

@@ -67,12 +67,8 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
     }
     reference = Reference(reference.dataset, patients, cases)
     for at, run in enumerate(runs):
-        run = _with_columns(
-            run.only(chosen[run.name], phases),
-            reference.dataset.structures,
-            metrics,
-            options.analysis.is_saved,
-        )
+        run = run.only(chosen[run.name], phases)
+        run = _with_columns(run, reference.dataset.structures, metrics, options.analysis.is_saved)
         run = replace(
             _under_old_doubts(run, findings, options.reading.ignore),
             groupings={**run.groupings, **groupings.by_run[run.name]},
@@ -110,16 +106,10 @@ def _for_saved_runs(
 def _with_columns(
     run: ScoredRun, structures: Sequence[str], metrics: Sequence[str], keeps_analysis: bool
 ) -> ScoredRun:
-    return replace(
-        run,
-        scores=run.scores.only(None, structures, metrics),
-        interior=run.interior.only(None, structures, metrics) if run.interior and keeps_analysis else None,
-        details={
-            table: rows
-            for table, rows in run.details.items()
-            if keeps_analysis or table not in ANALYSIS_TABLES
-        },
-    )
+    interior = run.interior.only(None, structures, metrics) if run.interior and keeps_analysis else None
+    dropped = () if keeps_analysis else ANALYSIS_TABLES
+    details = {table: rows for table, rows in run.details.items() if table not in dropped}
+    return replace(run, scores=run.scores.only(None, structures, metrics), interior=interior, details=details)
 
 
 def _is_there(path: PathLike) -> bool:
@@ -168,11 +158,8 @@ def _under_old_doubts(run: ScoredRun, findings: Sequence[Finding], ignore: Colle
     codes = {
         each.code for each in findings if each.run in (REFERENCE, run.name) and _was_scored_in_doubt(each)
     }
-    return replace(
-        run,
-        ignored=sorted({*run.ignored, *codes.intersection(ignore)}),
-        is_withheld=bool(codes.difference(ignore)),
-    )
+    ignored = sorted({*run.ignored, *codes.intersection(ignore)})
+    return replace(run, ignored=ignored, is_withheld=bool(codes.difference(ignore)))
 
 
 def _entrants(paths: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
@@ -186,11 +173,8 @@ def _entrants(paths: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
     parts = [[folder.name] if folder.name else [*folder.parts, run.name] for folder, _, run in members]
     entrants = []
     for name, (folder, results, run) in zip(distinct_names(parts), members, strict=True):
-        findings = (
-            each
-            for each in results.findings
-            if each.run in (REFERENCE, run.name) and each.code not in GATE_CODES
-        )
+        about_it = (finding for finding in results.findings if finding.run in (REFERENCE, run.name))
+        findings = (finding for finding in about_it if finding.code not in GATE_CODES)
         renamed = replace(run, key=RunKey(name), method=None if folder.name else folder.method or run.method)
         entrants.append(
             _Entrant(renamed, [each._replace(run=each.run and name) for each in findings], results)
@@ -205,11 +189,8 @@ def _chosen_scans(
     present = {}
     for run in runs:
         statuses = zip(run.scores.cases, run.scores.statuses[:, 0], strict=True)
-        present[run.name] = (
-            {key.scan for key, status in statuses if status != Status.MISSING}
-            if run.scores.cases
-            else set(run.scans)
-        )
+        with_a_file = {key.scan for key, status in statuses if status != Status.MISSING}
+        present[run.name] = with_a_file if run.scores.cases else set(run.scans)
     chosen = choose_patients(present, wanted_patients(reference.patients, options), options)
     for run in runs:
         if (

@@ -53,13 +53,8 @@ def score_compatibly(
     idle = () if are_folders == {True} else ("phase-guessed", "frames-renumbered", "unexpected-case")
     findings = in_order(resolution.findings, (*options.reading.ignore, *idle))
     written = _write(table) if are_folders == {True} else None
-    return Compatible(
-        passes(findings, options.gates.strict),
-        table,
-        findings,
-        resolution.notes + resolution.on_ignored,
-        written,
-    )
+    notes = resolution.notes + resolution.on_ignored
+    return Compatible(passes(findings, options.gates.strict), table, findings, notes, written)
 
 
 def _row(path: str, scores: CaseScores) -> Row:

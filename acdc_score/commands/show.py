@@ -78,13 +78,8 @@ def show_cases(
     ):
         resolution = pipeline.examine(plan, examiner, jobs, progress)
     notes = resolution.notes + resolution.on_ignored
-    cases = list(
-        dict.fromkeys(
-            key
-            for typed, place in zip(wanted, named, strict=True)
-            for key in _cases_named(typed, *place, resolution)
-        )
-    )
+    by_name = (_cases_named(typed, *place, resolution) for typed, place in zip(wanted, named, strict=True))
+    cases = list(dict.fromkeys(key for keys in by_name for key in keys))
     if not cases:
         dice, worst = _worst_case(runs[0], resolution.products_of(runs[0]))
         cases = [worst]

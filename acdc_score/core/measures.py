@@ -29,11 +29,8 @@ def wall_between_contours_ml(segmentation: "Segmentation") -> float:
     n_outside = sum(
         count for at, count in enumerate(segmentation.wall.n_outside) if at not in segmentation.wall.undrawn
     )
-    return (
-        (segmentation.count_of(MYO) - n_outside) * segmentation.grid.voxel_ml
-        if segmentation.count_of(MYO)
-        else 0.0
-    )
+    n_voxels = segmentation.count_of(MYO)
+    return (n_voxels - n_outside) * segmentation.grid.voxel_ml if n_voxels else 0.0
 
 
 def infarct_percent(segmentation: "Segmentation") -> float:
@@ -95,19 +92,12 @@ class Measure(NamedTuple):
 
 
 def _of_ventricle(name: str, ef_thresholds: tuple[float, ...]) -> dict[str, Measure]:
+    fraction = Measure(f"{name} ejection fraction", "EF", "%", name, (ED, ES), ejection_fraction)
     measures = {
         "edv": Measure(f"{name} ED volume", "ED volume", "ml", name, (ED,)),
         "esv": Measure(f"{name} ES volume", "ES volume", "ml", name, (ES,)),
         "sv": Measure(f"{name} stroke volume", "SV", "ml", name, (ED, ES), stroke_volume_ml),
-        "ef": Measure(
-            f"{name} ejection fraction",
-            "EF",
-            "%",
-            name,
-            (ED, ES),
-            ejection_fraction,
-            thresholds=ef_thresholds,
-        ),
+        "ef": fraction._replace(thresholds=ef_thresholds),
     }
     return {f"{name.lower()}_{ending}": measure for ending, measure in measures.items()}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from acdc_score.core.keys import ALL, SINGLE
@@ -36,17 +36,8 @@ class Metric:
 
 
 def _in_mm(title: str, compute: Measurement, is_default: bool = False, close: float | None = None) -> Metric:
-    return Metric(
-        title,
-        "mm",
-        LOWER,
-        compute,
-        worst=lambda pair: pair.grid.measured.diagonal_mm,
-        best=0,
-        is_default=is_default,
-        needs_spacing=True,
-        close_within=close,
-    )
+    metric = Metric(title, "mm", LOWER, compute, lambda pair: pair.grid.measured.diagonal_mm, 0, is_default)
+    return replace(metric, needs_spacing=True, close_within=close)
 
 
 def _in_voxels(title: str, compute: Measurement) -> Metric:

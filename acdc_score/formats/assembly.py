@@ -125,14 +125,8 @@ def _stacked(parts: Sequence[FilePart], array: str | None) -> Volume:
     spacing_mm = first.header.grid.spacing_mm if first.header and not first.header.is_placeholder else None
     if spacing_mm and spacing_mm[2] in (0, 1):  # what a 2D image's header has in place of a thickness
         spacing_mm = (*spacing_mm[:2], math.nan)
-    return Volume(
-        None,
-        voxels,
-        axes_are_known=True,
-        spacing_mm=spacing_mm,
-        is_picture=first.is_picture,
-        rival_arrays=first.rival_arrays,
-    )
+    stack = Volume(None, voxels, axes_are_known=True, spacing_mm=spacing_mm)
+    return replace(stack, is_picture=first.is_picture, rival_arrays=first.rival_arrays)
 
 
 def _plane_of(volume: Volume) -> NDArray[Any]:

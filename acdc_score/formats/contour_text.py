@@ -58,10 +58,7 @@ def read_contours(parts: Sequence[FilePart]) -> Volume:
         return mask
 
     with_wall = {part.slice for part in parts if part.structure == WALLS["o"]}
-    return Volume(
-        header_from_grid(grid),
-        np.broadcast_to(np.uint8(0), grid.shape),
-        is_placed=True,
-        segments=tuple(Segment(wall, partial(mask_of, wall)) for wall in WALLS.values()),
-        wall=Wall(tuple(at for at in range(grid.shape[2]) if at not in with_wall)),
-    )
+    segments = tuple(Segment(wall, partial(mask_of, wall)) for wall in WALLS.values())
+    undrawn = tuple(at for at in range(grid.shape[2]) if at not in with_wall)
+    blank = np.broadcast_to(np.uint8(0), grid.shape)
+    return Volume(header_from_grid(grid), blank, is_placed=True, segments=segments, wall=Wall(undrawn))

@@ -42,13 +42,11 @@ def by_segments(volume: Volume, labels: Labels) -> Volume:
     known = [segment for segment in segments if is_scored(segment.name, labels)]
     others = tuple(segment.name for segment in segments if segment not in known)
     if not known:
-        raise Refusal(
-            "unknown-label",
-            "Its segments are {segments:few 20}, and none is {structures:few 20}",
-            "Name the segments after the structures, or list their names in --labels, each with any value.",
-            segments=others,
-            structures=labels.structures,
+        seen = "Its segments are {segments:few 20}, and none is {structures:few 20}"
+        advice = (
+            "Name the segments after the structures, or list their names in --labels, each with any value."
         )
+        raise Refusal("unknown-label", seen, advice, segments=others, structures=labels.structures)
     masks = [(segment.name, segment.mask()) for segment in known]
     named = joined(volume, masks, [segment.name for segment in segments], labels)
     return replace(named, segments=(), unmatched_names=others, channels=_fractions(known, named, labels))
@@ -115,14 +113,8 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
         for structure in labels.structures
     )
     codes, values = combined(structure_masks, len(labels.structures))
-    return replace(
-        like,
-        voxels=codes,
-        labels=Labels(labels.structures, values),
-        is_picture=False,
-        unnamed_structure=_unnamed_structure(names, labels),
-        wall=wall,
-    )
+    named = replace(like, voxels=codes, labels=Labels(labels.structures, values), is_picture=False)
+    return replace(named, unnamed_structure=_unnamed_structure(names, labels), wall=wall)
 
 
 def _unnamed_structure(names: Collection[str], labels: Labels) -> Problem | None:

@@ -210,12 +210,8 @@ def _placed(
             return voxels, expected, []
         if volume.is_placed and not options.resample:
             seen = "{n:,} of its labelled voxels lie beyond the reference's slices or image"
-            raise Refusal(
-                "contour-off-plane" if volume.is_contours else "shape-mismatch",
-                seen,
-                _BY_POSITION,
-                n=n_beyond,
-            )
+            code = "contour-off-plane" if volume.is_contours else "shape-mismatch"
+            raise Refusal(code, seen, _BY_POSITION, n=n_beyond)
     if not volume.is_placed:  # its header may be lost, or be of another space
         return None
     if not options.resample:

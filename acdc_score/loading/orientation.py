@@ -107,11 +107,8 @@ def header_mismatch(prediction: Grid, reference: Grid) -> Problem | None:
     origins = [", ".join(f"{mm:.6g}" for mm in grid.origin_mm + 0.0) for grid in (prediction, reference)]
     facts = {"spacing": prediction.spacing_mm, "expected_spacing": reference.spacing_mm}
     seen = "The header differs: " + "; ".join(differences)
-    return (
-        Problem("header-mismatch", seen, origin=origins[0], expected_origin=origins[1], **facts)
-        if differences
-        else None
-    )
+    problem = Problem("header-mismatch", seen, origin=origins[0], expected_origin=origins[1], **facts)
+    return problem if differences else None
 
 
 def _near(first: Any, second: Any, tolerance: float) -> bool:
@@ -174,11 +171,8 @@ def shape_mismatch(
         # Equal sizes leave the order open; a reversal is what mixing nibabel and SimpleITK gives.
         orders = (2, 1, 0), (1, 0, 2), (1, 2, 0), (2, 0, 1), (0, 2, 1)
         facts["axes"] = next(order for order in orders if tuple(shape[axis] for axis in order) == expected)
-        cause = (
-            "x and y look transposed"
-            if (shape[1], shape[0], shape[2]) == expected
-            else "its axes look transposed"
-        )
+        is_in_plane = (shape[1], shape[0], shape[2]) == expected
+        cause = "x and y look transposed" if is_in_plane else "its axes look transposed"
         advice = "Save labels.transpose{axes}, counting axes as nibabel does, or pass --repair."
     elif shape[:2] == expected[:2]:
         cause = "it has another number of slices"

@@ -75,11 +75,8 @@ def _same(first: Floats, second: Floats) -> bool:
 
 def has_position(grid: Grid) -> bool:
     numbers = np.concatenate([_voxel_size(grid), grid.origin_mm, grid.directions.ravel()])
-    return bool(
-        np.isfinite(numbers).all()
-        and _voxel_size(grid).min() > 0
-        and abs(np.linalg.det(grid.directions)) >= 1e-3
-    )
+    has_size = np.isfinite(numbers).all() and _voxel_size(grid).min() > 0
+    return bool(has_size and abs(np.linalg.det(grid.directions)) >= 1e-3)
 
 
 def lands_on(prediction: LabelMap, target: Grid) -> bool:
@@ -99,8 +96,5 @@ def lands_on(prediction: LabelMap, target: Grid) -> bool:
 
 def _require_position(grid: Grid) -> None:
     if not has_position(grid):
-        raise Refusal(
-            "shape-mismatch",
-            "It has another shape than the reference, and the headers give no position to resample by",
-            "Mend the header, or pass --resample extent or center.",
-        )
+        seen = "It has another shape than the reference, and the headers give no position to resample by"
+        raise Refusal("shape-mismatch", seen, "Mend the header, or pass --resample extent or center.")

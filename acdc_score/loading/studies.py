@@ -37,11 +37,9 @@ class StudyLoader:
 
     def _options_for(self, scan: Scan) -> ReadingOptions:
         labels = self._task.expected[scan].labels
-        return (
-            replace(self._options, labels=labels, submission_labels=None, spacing=None)
-            if labels
-            else self._options
-        )
+        if labels is None:
+            return self._options
+        return replace(self._options, labels=labels, submission_labels=None, spacing=None)
 
     def _add_reference(self, scan: Scan, expected: ExpectedScan) -> None:
         task, study, options = self._task, self.reference, self._options_for(scan)
@@ -257,12 +255,8 @@ def _reference_map(
             image = expected.image_series and expected.image_series._replace(frame=index)
             if index not in cine.labelled:
                 seen = "Frame {frame}, counted from 0, should be ED or ES but has no labels"
-                raise Refusal(
-                    "shape-mismatch",
-                    seen,
-                    "Info.cfg counts frames from 1, unless one of them is 0.",
-                    frame=index,
-                )
+                advice = "Info.cfg counts frames from 1, unless one of them is 0."
+                raise Refusal("shape-mismatch", seen, advice, frame=index)
         else:
             volume = load_volume(file, options.reference_labels)
         return as_reference(volume, options, has_labels)._replace(file=file, image=image)

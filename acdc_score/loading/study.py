@@ -111,11 +111,8 @@ class Study:
         return [key for key in self.maps if isinstance(key.frame, str)]
 
     def frames_of(self, scan: Scan) -> dict[int, LoadedMap]:
-        return {
-            key.frame: each
-            for key, each in self.maps.items()
-            if isinstance(key.frame, int) and key.scan == scan
-        }
+        of_scan = (key for key in self.maps if key.scan == scan)
+        return {key.frame: self.maps[key] for key in of_scan if isinstance(key.frame, int)}
 
 
 class Case:

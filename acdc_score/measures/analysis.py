@@ -37,11 +37,8 @@ def analysed(case: Case, scored: ScoredCase, metrics: MetricOptions) -> ScoredCa
     unexamined = {number for number, _ in faults} - shared.examined
     shared.faults.update(faults_of(case.reference, unexamined))
     shared.examined |= unexamined
-    details = {
-        "slices": slices,
-        "causes": causes,
-        "anatomy": [(*fault, fault in shared.faults) for fault in faults],
-    }
+    anatomy = [(*fault, fault in shared.faults) for fault in faults]
+    details = {"slices": slices, "causes": causes, "anatomy": anatomy}
     if shared.interior and (inner := interior_of(pair.prediction, case.reference.labels)):
         metrics = metrics.for_reference(case.reference.grid.has_spacing)
         scored = scored._replace(interior=score_case(Comparison(inner, shared.interior), metrics, unread))

@@ -39,12 +39,8 @@ class CaseScorer:
     @property
     def cost(self) -> int:
         """Of one case, in plain cases."""
-        return (
-            1
-            + 5 * self.analyses
-            + 20 * ("hd_mesh_mm" in self.metrics.computed)
-            + 8 * bool(self.metrics.of_probabilities)
-        )
+        has_mesh = "hd_mesh_mm" in self.metrics.computed
+        return 1 + 5 * self.analyses + 20 * has_mesh + 8 * bool(self.metrics.of_probabilities)
 
 
 def _reliability_rows(pair: Comparison) -> Iterator[Row]:

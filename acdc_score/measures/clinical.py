@@ -49,11 +49,8 @@ def features_of(segmentation: Segmentation, key: Key, measures: Mapping[str, Mea
         from acdc_score.measures.wall import thickness_of  # which a plain run does without
 
         thickness = thickness_of(segmentation.labels, *map(segmentation.codes_of, (LV, MYO, RV)))
-        by_measure |= {
-            "wall_mean": thickness.mean_mm,
-            "wall_max": thickness.max_mm,
-            "wall_thickening": thickness.mean_mm,
-        }
+        by_measure |= dict.fromkeys(("wall_mean", "wall_thickening"), thickness.mean_mm)
+        by_measure["wall_max"] = thickness.max_mm
     if is_long_axis and key.frame in PHASES and measures and segmentation.count_of(LV):
         from acdc_score.measures.long_axis import discs_of
 

@@ -128,10 +128,10 @@ def _pieces(slices: _Slices) -> Iterator[Sign]:
 def _lost_slices(slices: _Slices) -> Iterator[Sign]:
     """Where a structure is smaller than both above and below."""
     areas = {name: per_slice for name, per_slice in slices.areas.items() if name in HEART}
+    largest_so_far = np.maximum.accumulate
     dips = {
-        name: np.minimum(np.maximum.accumulate(per_slice), np.maximum.accumulate(per_slice[::-1])[::-1])
-        - per_slice
-        for name, per_slice in areas.items()
+        name: np.minimum(largest_so_far(sizes), largest_so_far(sizes[::-1])[::-1]) - sizes
+        for name, sizes in areas.items()
     }
     gaps = {name: dip * (areas[name] == 0) for name, dip in dips.items()}
     if lacking := [name for name, gap in gaps.items() if gap.max() > _LEAST_GAP_SHARE * areas[name].sum()]:

@@ -100,11 +100,8 @@ def _along_endocardium(cavity: Mask, muscle: Mask, pixel_mm: Floats) -> tuple[Fl
     is_kept = thickness_mm < _APART_MM
     if (is_open := ~outer.ravel()[endocardium.outer]).any():
         is_kept &= distances_to_nearest(points_mm, points_mm[is_open]) > thickness_mm + 1.5 * pixel_mm.max()
-    return (
-        points_mm[is_kept, :2],
-        np.rint(points_mm[is_kept, 2] / _APART_MM).astype(np.intp),
-        thickness_mm[is_kept],
-    )
+    slices = np.rint(points_mm[is_kept, 2] / _APART_MM).astype(np.intp)
+    return points_mm[is_kept, :2], slices, thickness_mm[is_kept]
 
 
 def _septum(rv: Mask, muscle: Mask, centres_mm: Floats, pixel_mm: Floats) -> float | None:

@@ -110,12 +110,8 @@ def _unexpected(name: Name, patient: Patient) -> Problem:
 
 def _duplicated(names: Sequence[Name]) -> Problem:
     advice = SEVERAL_RUNS if len({name.folder for name in names}) > 1 else ""
-    return Problem(
-        "duplicate-case",
-        "Several files give this case: {paths:few}",
-        advice,
-        paths=[name.path for name in names],
-    )
+    paths = [name.path for name in names]
+    return Problem("duplicate-case", "Several files give this case: {paths:few}", advice, paths=paths)
 
 
 @dataclass

@@ -17,12 +17,8 @@ from acdc_score.pairing.roster import Roster
 def with_labels_settled(roster: Roster, options: ReadingOptions) -> tuple[ReadingOptions, list[Note]]:
     """The options with the labels that the reference's files show, and notes on how those were taken."""
     notes = [options.dataset.note] if options.dataset.note and options.labels is None else []
-    files = [
-        file
-        for expected in roster.scans.values()
-        for file in expected.cases.values()
-        if isinstance(file, Stored)
-    ]
+    sources = (source for expected in roster.scans.values() for source in expected.cases.values())
+    files = [source for source in sources if isinstance(source, Stored)]
     if options.labels is None and roster.has_labels:
         named = sorted({part.structure for file in files for part in file.parts if part.structure})
         structures = [usual_structure(name) or name.upper() for name in named]

@@ -87,11 +87,8 @@ class Pairer:
         pairing = Pairing(findings=_folders_passed_over(run, submission))
         phased, without_phase = map(names_by_scan, self._names_of(submission, pairing))
         unrecognised = list(submission.unmatched)
-        renumbers = any(
-            is_renumbered(frames_of(phased[scan]), self._patients[scan])
-            for scan in phased
-            if scan in self._patients
-        )
+        known = (scan for scan in phased if scan in self._patients)
+        renumbers = any(is_renumbered(frames_of(phased[scan]), self._patients[scan]) for scan in known)
         for scan in {**phased, **without_phase}:
             names, series, unclear = self._sorted_out(
                 scan, phased.get(scan, []), without_phase.get(scan, []), submission
@@ -110,11 +107,8 @@ class Pairer:
                     )
                 pairing.scans[scan] = submitted
         expected = "to match --name-pattern" if self._options.cases.name_pattern else "one like {example}"
-        problem = Problem(
-            "unrecognised-file",
-            "The name gives no patient and phase; expected " + expected,
-            example=self._example,
-        )
+        seen = "The name gives no patient and phase; expected " + expected
+        problem = Problem("unrecognised-file", seen, example=self._example)
         pairing.findings += [problem.at(run, file=path) for path in unrecognised]
         array = submission.array
         if array and not self._options.cases.array and array.removesuffix("s") not in (*RUN_ARRAYS, "label"):

@@ -110,11 +110,8 @@ def parse_names(paths: Collection[str], naming: Naming) -> tuple[list[Name], lis
 def _of_first_choice(paths: Collection[str], naming: Naming) -> tuple[list[Name], list[str]]:
     """Files of the other formats count only where those of the first choice are all images."""
     beside_info = {posixpath.dirname(path) for path in paths if posixpath.basename(path).lower() == INFO_FILE}
-    volumes = [
-        path
-        for path in paths
-        if volume_extension(path) and not _SEQUENCE.search(path) and path not in naming.known
-    ]
+    unknown = (path for path in paths if path not in naming.known)
+    volumes = [path for path in unknown if volume_extension(path) and not _SEQUENCE.search(path)]
     first_choice = list(filter(is_first_choice, volumes))
     known = [naming.known[path] for path in paths if path in naming.known]
     names, unmatched = _parse(first_choice, naming, beside_info, known)
@@ -182,11 +179,8 @@ def _by_usual_rules(paths: Sequence[str]) -> list[Name]:
 
 def parse_name(path: str) -> Name:
     """By the usual rules. A view stays part of the subject: only `parse_names` knows the views."""
-    return (
-        _matched(path, _CASE_NAME)
-        or _matched(path, _WITHOUT_PHASE)
-        or Name(path, Patient(path), None, Kind.BARE)
-    )
+    name = _matched(path, _CASE_NAME) or _matched(path, _WITHOUT_PHASE)
+    return name or Name(path, Patient(path), None, Kind.BARE)
 
 
 def _matched(path: str, form: re.Pattern[str]) -> Name | None:
@@ -313,11 +307,8 @@ class Rivals(NamedTuple):
     @classmethod
     def of(cls, names: Sequence[Name]) -> "Rivals":
         """A whole volume beats its slices, which frameworks keep beside it."""
-        names = (
-            [name for name in names if name.is_whole]
-            or [name for name in names if name.slice is None]
-            or names
-        )
+        volumes = [name for name in names if name.slice is None]
+        names = [name for name in volumes if name.is_whole] or volumes or names
         folders: dict[tuple[int | None, str], set[str]] = {}
         for name in names:
             folders.setdefault(_part_of(name), set()).add(name.folder)

@@ -140,11 +140,8 @@ def plan_tasks(sources: Mapping[str, Source], roster: Roster, options: Options) 
 def _paired(
     sources: Mapping[str, Source], roster: Roster, options: Options
 ) -> tuple[Roster, dict[str, Pairing]]:
-    submissions = {
-        run: Submission(source, options, roster)
-        for run, source in sources.items()
-        if not holds_a_table(source)
-    }
+    with_maps = [run for run, source in sources.items() if not holds_a_table(source)]
+    submissions = {run: Submission(sources[run], options, roster) for run in with_maps}
     if roster.is_table or len(submissions) < len(sources):
         from acdc_score.pairing.tables import pair_table, with_views_of_runs  # a plain run does without
     if roster.is_table:
@@ -208,8 +205,5 @@ def _on_unscored_files(run: str, pairing: Pairing, labels: Labels) -> Iterator[N
         name.structure for submitted in pairing.scans.values() for name in submitted.names if name.structure
     }
     if others := sorted(name for name in named if not is_scored(name, labels)):
-        yield Note(
-            "These files of {run} match no structure, and are not scored: {names:few 10}.",
-            run=run,
-            names=others,
-        )
+        template = "These files of {run} match no structure, and are not scored: {names:few 10}."
+        yield Note(template, run=run, names=others)

@@ -50,11 +50,8 @@ def _lay_out(source: Source, naming: Naming, options: Options) -> tuple[Layout, 
     infos, entries = read_infos(source), source.by_path()
     names, unmatched = parse_names(source.paths, naming)
     if source.is_one_file and source.paths and (names or volume_extension(source.paths[0])):
-        (only,) = (
-            names
-            or parse_names(source.paths, naming._replace(pattern=None))[0]
-            or [parse_name(source.paths[0])]
-        )
+        names = names or parse_names(source.paths, naming._replace(pattern=None))[0]
+        only = names[0] if names else parse_name(source.paths[0])
         names, unmatched = [only._replace(kind=Kind.REFERENCE, slice=None, structure="")], []
     volumes = (entries[name.path] for name in names if not entries[name.path].format)
     array = (options.cases.reference_array or "").lower() or choose_array(volumes, _ARRAYS)
@@ -155,11 +152,8 @@ def _expected_scans(
             if names := layout.label_maps.get(scan.at(phase)):
                 cases[phase] = stored = stored_as(names, entries, array)
                 is_within = image_array.startswith(("image", "img"))
-                image = (
-                    stored._replace(array=image_array)
-                    if is_within
-                    else listing.images.get(stored.path, image)
-                )
+                image = listing.images.get(stored.path, image)
+                image = stored._replace(array=image_array) if is_within else image
             elif series and phase in PHASES:
                 cases[phase] = series
             elif not has_labels and (image or phase in patient.frames):

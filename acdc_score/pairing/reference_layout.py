@@ -108,11 +108,9 @@ def lay_out_reference(
         *(name for name in images if name.kind == Kind.IMAGE or name.scan in layout.patients),
     }
     for name in (name for name in others if name not in understood):
-        problem = Problem(
-            "unrecognised-file",
-            "The name of this reference file gives no patient and phase",
-            "It is left out. If it is a case, describe the names with --reference-pattern.",
-        )
+        seen = "The name of this reference file gives no patient and phase"
+        advice = "It is left out. If it is a case, describe the names with --reference-pattern."
+        problem = Problem("unrecognised-file", seen, advice)
         layout.findings.append(problem.at(REFERENCE, file=name.path))
     return layout
 

@@ -65,12 +65,8 @@ def examine(plan: Plan, examiner: Examiner, jobs: int | None, progress: Progress
         # What is measured between runs changes with any of them.
         tasks = (task for task in plan.tasks if task.subject in changed)
         others = studies if examiner.compare else ()
-        run_all(
-            [
-                (task, {**resolution.handlings_of(task.subject, others), **changed[task.subject]})
-                for task in tasks
-            ]
-        )
+        kept = {subject: resolution.handlings_of(subject, others) for subject in changed}
+        run_all([(task, {**kept[task.subject], **changed[task.subject]}) for task in tasks])
 
     with suggesting_a_dataset(plan.roster.path, plan.reading):
         run_all([(task, {run: {} for run in (REFERENCE, *task.runs)}) for task in plan.tasks], progress)
@@ -100,14 +96,8 @@ def examiner_for(plan: Plan, options: Options, checks: Sequence[Check[Any]] = CH
         checks = [*checks, HAS_PROBABILITIES]
     compare = dice_between_runs if scorer.analyses and len(plan.sources) > 1 else None
     measures = plan.dataset.measures_taken(options.metrics.measures)
-    return Examiner(
-        reading,
-        scorer,
-        measures,
-        checks,
-        compare=compare,
-        cost=scorer.cost + (WALL in options.metrics.measures),
-    )
+    cost = scorer.cost + (WALL in options.metrics.measures)
+    return Examiner(reading, scorer, measures, checks, compare=compare, cost=cost)
 
 
 def score(

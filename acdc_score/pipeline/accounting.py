@@ -17,11 +17,8 @@ def missing_cases(plan: Plan, resolution: Resolution) -> Iterator[Finding]:
     for run, pairing in ((run, pairing) for run, pairing in plan.pairings.items() if pairing.scans):
         for study in (study for study in resolution.studies[run].values() if study.is_table):
             problem = Problem("missing-case", "No row gives this patient", _ADD_PATIENTS)
-            yield from (
-                problem.at(run, study.patients[scan])
-                for scan in scans_with_volumes(study.patients)
-                if scan not in pairing.scans
-            )
+            lacking = (scan for scan in scans_with_volumes(study.patients) if scan not in pairing.scans)
+            yield from (problem.at(run, study.patients[scan]) for scan in lacking)
         cases = resolution.cases_of(run)
         phases = {key.phase for key, case in cases.items() if case.features != Status.MISSING}
         phases |= {
@@ -32,19 +29,9 @@ def missing_cases(plan: Plan, resolution: Resolution) -> Iterator[Finding]:
             advice = "" if key.scan in pairing.scans else _ADD_PATIENTS
             if key.phase not in phases and len(phases) == 1:
                 advice = "The run has only {phase}: pass --phase {phase} to score that phase alone."
-            seen = (
-                "No file gives this case; expected {patient}"
-                + ("" if key.phase == SINGLE else "_{lacking}")
-                + ".nii.gz"
-            )
-            problem = Problem(
-                "missing-case",
-                seen,
-                advice,
-                patient=patient,
-                lacking=key.phase,
-                phase=min(phases, default=""),
-            )
+            name = "{patient}.nii.gz" if key.phase == SINGLE else "{patient}_{lacking}.nii.gz"
+            facts = {"patient": patient, "lacking": key.phase, "phase": min(phases, default="")}
+            problem = Problem("missing-case", "No file gives this case; expected " + name, advice, **facts)
             yield problem.at(run, patient, key.phase)
 
 
@@ -54,16 +41,9 @@ def notes_on_series(plan: Plan, resolution: Resolution) -> Iterator[Note]:
         (task for task in plan.tasks if task.has_series and CINE not in task.groups), 1
     ):
         patient = resolution.patients[next(iter(task.expected))]
-        cases = (
-            item
-            for run in (*task.runs, REFERENCE)
-            for item in resolution.studies[run][task.subject].cases.items()
-        )
-        frames = {
-            key.phase: case.frame
-            for key, case in cases
-            if key.scan == patient.scan and case.frame is not None
-        }
+        studies = (resolution.studies[run][task.subject] for run in (*task.runs, REFERENCE))
+        cases = (item for study in studies for item in study.cases.items() if item[0].scan == patient.scan)
+        frames = {key.phase: case.frame for key, case in cases if case.frame is not None}
         which = "in {patient}, {frames}, counted from 0" if frames else "the files of those frames count"
         yield Note(
             "Of a series only ED and ES are read: " + which + ". With --measures cine, every frame is.",

@@ -55,15 +55,10 @@ def assemble(
     options = replace(options, metrics=options.metrics.for_reference(reference.has_spacing))
     require_gated_metrics(options.metrics.computed, options.gates)
     true_measures = _measures_of(REFERENCE, resolution) if reference.cases else None
-    runs = [
-        replace(
-            _scored_run(run, resolution, reference, true_measures, options),
-            groupings=groupings.by_run.get(run, {}),
-            method=methods.get(run),
-        )
-        for run in resolution.studies
-        if run != REFERENCE
-    ]
+    runs = []
+    for name in (name for name in resolution.studies if name != REFERENCE):
+        run = _scored_run(name, resolution, reference, true_measures, options)
+        runs.append(replace(run, groupings=groupings.by_run.get(name, {}), method=methods.get(name)))
     findings = [*resolution.findings, *groupings.findings, *_missing_values(runs, resolution)]
     notes = [*resolution.notes, *groupings.notes, *_on_groups(options.metrics.measures, runs, dataset)]
     return Summary(runs, reference, options, findings, notes, baseline)
@@ -117,11 +112,10 @@ def _scored_run(
 
         between = {key: by_run.get(run, {}) for key, by_run in resolution.between_runs.items()}
         signs = {key: case.signs for key, case in products.items()}
-        review = (
-            review_of_table(scored.measures, scans)
-            if is_table
-            else review_of_maps(signs, dataset.structures, between)
-        )
+        if is_table:
+            review = review_of_table(scored.measures, scans)
+        else:
+            review = review_of_maps(signs, dataset.structures, between)
         scored = replace(scored, review=review)
     return with_biplane(side_by_side(scored, reference, resolution.phases))
 
@@ -156,15 +150,13 @@ def _segment_rows(features: Features | Status, true: Features | Status, lies_as_
 
 def _how_it_was_read(options: Options) -> dict[str, Any]:
     reading, cases = options.reading, options.cases
+    of_cases = "name_pattern", "reference_pattern", "exclude", "phase", "view"
     return {
         "dataset": reading.dataset.name,
         "labels": str(reading.reference_labels),
         "submission_labels": str(reading.run_labels),
         **{name: getattr(reading, name) for name in ("spacing", "resample", "keep_largest")},
-        **{
-            name: getattr(cases, name)
-            for name in ("name_pattern", "reference_pattern", "exclude", "phase", "view")
-        },
+        **{name: getattr(cases, name) for name in of_cases},
     }
 
 
@@ -193,10 +185,7 @@ def _on_groups(groups: Sequence[str], runs: Sequence[ScoredRun], dataset: Datase
     """Why something that --measures asks for is not there."""
     measured = {dataset.measures[name].group for run in runs for name in run.measures}
     for group in (group for group in groups if group not in measured):
-        yield Note(
-            "--measures {group} gives no measure here. It needs {needs}.",
-            group=group,
-            needs=_GROUPS_NEED[group],
-        )
+        template = "--measures {group} gives no measure here. It needs {needs}."
+        yield Note(template, group=group, needs=_GROUPS_NEED[group])
     if WALL in measured and not any(run.details.get("segments") for run in runs):
         yield Note(_WITHOUT_SEGMENTS)

@@ -114,11 +114,8 @@ class Examiner:
         for key in study.cases:
             loaded, row = study.maps[key], study.table_rows.get(key.scan)
             evidence = {check.name: check.gather(loaded) for check in self.reference_checks}
-            product = (
-                self.describe(loaded)
-                if row is None
-                else ReferenceCase.of_row(row, len(self.reading.reference_labels.structures))
-            )
+            n_structures = len(self.reading.reference_labels.structures)
+            product = self.describe(loaded) if row is None else ReferenceCase.of_row(row, n_structures)
             cases[key] = self._case_result(key, loaded, loaded.segmentation, evidence, product)
         return self._result_of(study, study, cases, groups)
 

@@ -44,13 +44,8 @@ def parse_info(text: str, patient: str) -> Patient:
         raise ValueError("It has no line such as 'ED: 1', 'ES: 12' or 'Group: NOR'")
     known = {key: value for key, value in fields.items() if value.lower() not in _UNKNOWN}
     group = acdc_group(known.get("group", ""))
-    return Patient(
-        patient,
-        frames=_frames(known),
-        group=group,
-        height_cm=_measure(known, "height"),
-        weight_kg=_measure(known, "weight"),
-    )
+    frames, height_cm, weight_kg = _frames(known), _measure(known, "height"), _measure(known, "weight")
+    return Patient(patient, frames=frames, group=group, height_cm=height_cm, weight_kg=weight_kg)
 
 
 def _frames(fields: Mapping[str, str]) -> dict[str, int]:

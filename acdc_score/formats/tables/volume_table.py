@@ -63,11 +63,8 @@ def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
         )
     lines, meanings = _meanings(sheet, path.name)
     column = _patient_column(sheet._replace(lines=lines), meanings, path.name, known)
-    lines = [
-        line
-        for line in lines
-        if not _SUMMARY.fullmatch(line(column)) and (line(column) or any(line(name) for name in meanings))
-    ]
+    lines = [line for line in lines if line(column) or any(line(name) for name in meanings)]
+    lines = [line for line in lines if not _SUMMARY.fullmatch(line(column))]
     shares = {name for name in meanings if meanings[name].is_ejection_fraction and _are_shares(lines, name)}
     rows = []
     for line in lines:

@@ -67,11 +67,8 @@ def list_dicom(
     sniffed = {file.entry.path for file in dicom}
     others = [entry._replace(path=hide(entry.path)) for entry in source.entries if entry.path not in sniffed]
     listed = with_entries(source, [*others, *(entry for entry in entries if entry in names)])
-    unnamed = Problem(
-        "unreadable-file",
-        "It has no PatientID that can be read, and its name gives no case",
-        "Export it again.",
-    )
+    seen = "It has no PatientID that can be read, and its name gives no case"
+    unnamed = Problem("unreadable-file", seen, "Export it again.")
     listed.problems += [(entry.path, unnamed) for entry in entries if entry not in names and not pattern]
     shown = {entry.path: file.shown for entry, file in zip(entries, drawn_on, strict=True) if file.shown}
     return Listing(listed, {entry.path: name for entry, name in names.items()}, shown, n_images=len(images))
@@ -99,11 +96,8 @@ class _PathCleaner:
 
 def _by_name(path: str) -> Name:
     name = parse_name(_ENDING.sub("", path, count=1) + ".nii")
-    return name._replace(
-        path=path,
-        kind=name.kind if name.kind in (Kind.REFERENCE, Kind.PREDICTION) else Kind.SEGMENTATION,
-        slice=None,
-    )
+    kind = name.kind if name.kind in (Kind.REFERENCE, Kind.PREDICTION) else Kind.SEGMENTATION
+    return name._replace(path=path, kind=kind, slice=None)
 
 
 def _names(known: Mapping[Entry, Identity], pattern: str | None, folder_name: str) -> dict[Entry, Name]:
@@ -149,11 +143,9 @@ def _said_by_path(name: Name, has_id: bool) -> str:
     parts = [*name.folder.split("/"), name.spelling]
     if plain := next(filter(None, map(_CASE_WORD.match, parts)), None):
         return plain[0]
-    return (
-        ""
-        if has_id
-        else next((part for part in parts if re.search("[0-9]", part)), parts[0] or name.spelling)
-    )
+    if has_id:
+        return ""
+    return next((part for part in parts if re.search("[0-9]", part)), parts[0] or name.spelling)
 
 
 def _with_phases(

@@ -130,8 +130,5 @@ def _by_position(work: tuple[Entry, Sequence[Sequence[Image]], Identity]) -> Dra
     except Refusal as refusal:
         return DrawnOn(refusal.problem)
     seen = "Its contours lie in the slices of no image series in the same folder tree"
-    return DrawnOn(
-        Problem("contour-off-plane", seen, "Put the images that they were drawn on beside them.")
-        if groups
-        else None
-    )
+    problem = Problem("contour-off-plane", seen, "Put the images that they were drawn on beside them.")
+    return DrawnOn(problem if groups else None)

@@ -27,11 +27,8 @@ def list_cases(
     if has_contours:
         from acdc_score.pairing.listings.sunnybrook import list_reference, list_run
 
-        listing = (
-            list_run(source, reference.cines)
-            if reference
-            else list_reference(source, dicom, options.work.jobs)
-        )
+        jobs = options.work.jobs
+        listing = list_run(source, reference.cines) if reference else list_reference(source, dicom, jobs)
     if has_labels and not listing.names:
         from acdc_score.pairing.listings.dicom import list_dicom
 

@@ -46,11 +46,8 @@ def list_pairs(listing: Listing, table: Path, is_run: bool) -> Listing:
             names[path] = Name(
                 path, Patient(pair.patient), pair.phase, Kind.PREDICTION if is_run else Kind.REFERENCE
             )
-    others = [
-        path
-        for path in source.paths
-        if path not in names and (volume_extension(path) or path in listing.names)
-    ]
+    volumes = (path for path in source.paths if volume_extension(path) or path in listing.names)
+    others = [path for path in volumes if path not in names]
     kept = [
         entry for entry in source.entries if entry.path in names or entry.path.lower().endswith(INFO_FILE)
     ]
@@ -69,13 +66,8 @@ def _read(table: Path) -> list[_Pair]:
     for line, path, named in zip(sheet.lines, references, _named_by_path(references), strict=True):
         if not path:
             raise UsageError(f"{table.name}, line {line.number}: its reference is blank.")
-        pair = _Pair(
-            line.number,
-            line("prediction"),
-            path,
-            line("patient") or named.spelling,
-            _phase(line, named, table),
-        )
+        patient = line("patient") or named.spelling
+        pair = _Pair(line.number, line("prediction"), path, patient, _phase(line, named, table))
         if (first := lines.setdefault((subject_key(pair.patient), pair.phase), pair.line)) != pair.line:
             raise UsageError(
                 f"{table.name} gives {pair.patient} on lines {first} and {pair.line}. Each case "
@@ -101,15 +93,10 @@ def _named_by_path(paths: Sequence[str]) -> list[Name]:
     if max(Counter((name.scan, name.phase) for name in names).values()) == 1:
         return names
     folders = [path.split("/")[:-1] for path in paths]
-    varying = [
-        depth
-        for depth in range(1, 1 + min(map(len, folders)))
-        if len({parts[-depth] for parts in folders}) > 1
-    ]
+    depths = range(-min(map(len, folders)), 0)
+    varying = [depth for depth in depths if len({parts[depth] for parts in folders}) > 1]
     return [
-        name._replace(
-            patient=Patient("_".join(parts[-depth] for depth in reversed(varying)) or name.spelling)
-        )
+        name._replace(patient=Patient("_".join(parts[depth] for depth in varying) or name.spelling))
         for name, parts in zip(names, folders, strict=True)
     ]
 
