@@ -62,7 +62,7 @@ def test_the_published_figures_are_the_papers(data):
     )
     paper = pd.concat([table("segmentation", data / "published"), observers]).dropna(subset="dice")
     ours = {
-        (entry.name, structure, phase): entry.geometric[structure][at::2]
+        (entry.name, structure, phase): tuple(entry.geometric[structure][at::2])
         for entry in (*ENTRIES_2017, *OBSERVERS)
         for structure in set(ACDC.structures) & set(entry.geometric)
         for at, phase in enumerate(PHASES)
@@ -72,7 +72,7 @@ def test_the_published_figures_are_the_papers(data):
     }
     clinical = table("clinical", data / "published").dropna(subset="corr").to_dict("records")
     assert {(entry.name, name): own for entry in ENTRIES_2017 for name, own in entry.clinical.items()} == {
-        (row["method"], MEASURES[row["index"]]): tuple(row[name] for name in STATISTICS) for row in clinical
+        (row["method"], MEASURES[row["index"]]): [row[name] for name in STATISTICS] for row in clinical
     }
     assert (
         table("diagnosis", data / "published").set_index("method").accuracy.to_dict()

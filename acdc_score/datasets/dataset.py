@@ -1,6 +1,6 @@
 """A data set as a value: its structures, phases, clinical measures and published figures."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,8 +15,8 @@ class PublishedEntry(NamedTuple):
     """One entry's or one pair of experts' published figures, by structure and by measure."""
 
     name: str
-    geometric: dict[str, tuple[float, float, float, float]]  # Dice at ED and ES, then Hausdorff in mm
-    clinical: dict[str, tuple[float, float, float, float]]  # corr, bias, std, mae
+    geometric: dict[str, Sequence[float]]  # Dice at ED and ES, then Hausdorff in mm
+    clinical: dict[str, Sequence[float]]  # corr, bias, std, mae
 
 
 class Published(NamedTuple):
@@ -75,7 +75,7 @@ class Dataset:
 
     @cached_property
     def possible_measures(self) -> dict[str, Measure]:
-        """Those whose structure and phases the data set has. The atria may lie in files of their own."""
+        """The measures whose structure and phases the data set has. The atria may have files of their own."""
         return {
             name: measure
             for name, measure in self.measures.items()
@@ -84,29 +84,30 @@ class Dataset:
         }
 
     def measures_taken(self, groups: Collection[str]) -> dict[str, Measure]:
-        """The possible ones that are always taken, and those of the groups."""
-        return {name: own for name, own in self.possible_measures.items() if own.group in ("", *groups)}
+        """The possible measures that are always taken, and those of these groups of --measures."""
+        possible = self.possible_measures
+        return {name: measure for name, measure in possible.items() if measure.group in ("", *groups)}
 
     def with_thresholds(self, lines: Collection[tuple[str, float]]) -> "Dataset":
-        """A measure that is named has these lines in place of its own."""
+        """The data set with these (measure, threshold) pairs in place of those measures' usual ones."""
         changed = {
-            name: own._replace(thresholds=tuple(sorted({line for of, line in lines if of == name})))
-            for name, own in self.measures.items()
+            name: measure._replace(thresholds=tuple(sorted({line for of, line in lines if of == name})))
+            for name, measure in self.measures.items()
             if name in dict(lines)
         }
         return replace(self, measures={**self.measures, **changed}) if changed else self
 
     def with_volumes(self) -> "Dataset":
-        """Data with no phase has the volume of each structure."""
+        """The data set with each structure's volume as a measure, for cases that have no phase."""
         volumes = {
             volume_name(name): Measure(
                 f"{name} volume", "Volume", "ml", name, (SINGLE,), may_be_zero=not is_other_anatomy(name)
             )
             for name in self.structures
         }
-        shown: dict[str, tuple[str, ...]] = {own.structure: (name,) for name, own in volumes.items()}
+        shown: dict[str, tuple[str, ...]] = {measure.structure: (name,) for name, measure in volumes.items()}
         shown[MYO] = (*shown.get(MYO, ()), "infarct_share")
-        measures = {name: own for name, own in self.measures.items() if name not in volumes}
+        measures = {name: measure for name, measure in self.measures.items() if name not in volumes}
         if not set(INFARCT) & set(self.structures):
             measures.pop("infarct_share", None)
         return replace(self, measures=volumes | measures, shown_measures=shown)
@@ -117,6 +118,6 @@ class Dataset:
         return [name for name in shown if name in possible]
 
     def main_measures(self, structures: Iterable[str] | None = None) -> list[str]:
-        """Those that are shown for these structures, or for all, and then those that --measures can add."""
+        """The measures shown for these structures, or for all, then those that --measures can add."""
         shown = self.measures_shown_for(*(self.structures if structures is None else structures))
         return shown + [name for name, measure in self.possible_measures.items() if measure.group]

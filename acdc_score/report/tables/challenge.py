@@ -29,7 +29,11 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
     if len(entrants) < len(cohort.entrants):
         notes.append(f"The first {len(entrants)} of {len(cohort.entrants)} runs; leaderboard.csv has all.")
     if published:
-        notes.append(published.note if outcome.display.all_published else published.short_note)
+        notes.append(
+            published.note
+            if outcome.display.all_published
+            else published.short_note + " --published shows all entries."
+        )
     # Among several runs the least mae is marked, so it is shown.
     statistics = (
         (*CHALLENGE_STATISTICS, "mae") if cohort.marks or not cohort.has_maps else CHALLENGE_STATISTICS
