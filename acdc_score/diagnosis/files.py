@@ -31,13 +31,12 @@ _PREDICTION = re.compile(f"pred(iction|icted)?([ _]?({_CLASS}|label))?|{_CLASS}"
 
 
 def _sheet_with(text: str, file: str, column: str, names: re.Pattern[str]) -> Sheet | None:
-    """With the columns `patient` and `column`, under whichever of their usual names the file has them."""
+    """The table, with its columns renamed to `patient` and `column`. `names` matches the latter."""
 
     def is_header(cells: Sequence[str]) -> bool:
         has_probabilities = column == "prediction" and any(cell.startswith("p_") for cell in cells)
-        return any(map(PATIENT_COLUMN.fullmatch, cells)) and (
-            has_probabilities or any(map(names.fullmatch, cells))
-        )
+        has_classes = has_probabilities or any(map(names.fullmatch, cells))
+        return has_classes and any(map(PATIENT_COLUMN.fullmatch, cells))
 
     sheet = parse_sheet(text, file, is_header)
     if sheet and not any(name.startswith("p_") for name in sheet.columns if column == "prediction"):
@@ -46,7 +45,7 @@ def _sheet_with(text: str, file: str, column: str, names: re.Pattern[str]) -> Sh
 
 
 def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
-    """A word that programs write for a missing value is a class only if `order` lists it."""
+    """Reads the true labels. A word such as NA is a class only if `order` lists it."""
     listed = {name.casefold() for name in order}
     try:
         sheet = _sheet_with(read_text(path), path.name, "label", _LABEL)
@@ -63,6 +62,7 @@ def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
     optional = [column for column in ("unit", "fold") if any(line(column) for line in sheet.lines)]
     first_lines: dict[tuple[str, str], int] = {}
     folds: dict[str, str] = {}
+    labels = []
     for line in sheet.lines:
         where, key = f"The reference {path.name}, line {line.number}:", subject_key(line("patient"))
         if blank := [column for column in ("patient", "label", *optional) if not line(column)]:
@@ -81,16 +81,12 @@ def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
                 f"{where} {line('patient')} is in two folds, {folds[key]} and {fold}. "
                 "Split by patient, not by unit."
             )
-    return [
-        LabelLine(
-            line("patient"), line("unit"), class_name(line("label")), folds[subject_key(line("patient"))]
-        )
-        for line in sheet.lines
-    ]
+        labels.append(LabelLine(line("patient"), line("unit"), class_name(line("label")), fold))
+    return labels
 
 
 def read_predictions(source: Source, patients: Patients) -> Predictions:
-    """From a file, or from the one in a submission that holds diagnoses. Raises `SheetError` if it cannot."""
+    """Reads a file of diagnoses, or the one such file of a submission. Raises `SheetError`."""
     if source.is_one_file:
         return _parsed(read_text(Path(source.entries[0].on_disk)), source.paths[0], patients)
     for _, problem in source.problems:
@@ -105,25 +101,21 @@ def read_predictions(source: Source, patients: Patients) -> Predictions:
 
 
 def diagnosis_files(source: Source, patients: Patients) -> list[Entry]:
-    """Those whose names say so, or else those that give a class to most of the patients that they name."""
-    tables = [
-        entry for entry in source.entries if entry.path.lower().endswith((".txt", ".csv", ".tsv", *WORKBOOKS))
-    ]
+    """A submission's tables that are named for diagnoses, or else that give most patients a class."""
+    endings = (".txt", ".csv", ".tsv", *WORKBOOKS)
+    tables = [entry for entry in source.entries if entry.path.lower().endswith(endings)]
     named = [entry for entry in tables if "diagnos" in posixpath.basename(entry.path).lower()]
     return named or [entry for entry in tables if _holds_diagnoses(entry, patients)]
 
 
 def _holds_diagnoses(entry: Entry, patients: Patients) -> bool:
     try:
-        found = _parsed(_text_of(entry), entry.path, patients)
+        predictions = _parsed(_text_of(entry), entry.path, patients)
     except SheetError:
         return False
-    answered = [
-        line
-        for line in found.lines
-        if patients.find(line.patient) and (found.classes or re.fullmatch(r"[\w-]+(\.0)?", line.label))
-    ]
-    return 2 * len(answered) > len(found.lines)
+    named = [line for line in predictions.lines if patients.find(line.patient)]
+    answered = [line for line in named if predictions.classes or re.fullmatch(r"[\w-]+(\.0)?", line.label)]
+    return 2 * len(answered) > len(predictions.lines)
 
 
 def _text_of(entry: Entry) -> str:
@@ -140,29 +132,25 @@ def _parsed(text: str, file: str, patients: Patients) -> Predictions:
     if sheet is None:
         return Predictions(file, False, (), _challenge_lines(text, file, patients))
     columns = [column for column in sheet.columns if column.startswith("p_")]
-    lines = [
-        PredictionLine(
-            line.number, line("patient"), line("unit"), line("prediction"), [line(name) for name in columns]
-        )
-        for line in sheet.lines
-    ]
+    lines = []
+    for line in sheet.lines:
+        cells = [line(name) for name in columns]
+        lines.append(PredictionLine(line.number, line("patient"), line("unit"), line("prediction"), cells))
     classes = [class_name(column.removeprefix("p_")) for column in columns]
     return Predictions(file, any(line.unit for line in lines), classes, lines)
 
 
 def _challenge_lines(text: str, file: str, patients: Patients) -> list[PredictionLine]:
+    """Reads the challenge's own form: a patient and a class on each line, without a header."""
     # Were a header with other names skipped as a title, true labels could be taken for predictions.
-    if sheet := parse_sheet(
+    sheet = parse_sheet(
         text, file, lambda cells: "patient" in cells and sum(map(bool, cells)) > 1, spaced=False
-    ):
+    )
+    if sheet:
         seen = "{file} has the columns {columns}; expected patient, and prediction or one p_CLASS per class"
         raise SheetError(seen, file=file, columns=", ".join(sheet.columns))
-    lines = word_lines(text)
-    rows = lines[n_titles(lines, lambda line: patients.find(line.words[0])) :]
-    classes = (
-        re.findall(r"""[^\s,;|"']+""", line.text.partition(line.words[0])[2].lstrip(":=")) for line in rows
-    )
-    return [
-        PredictionLine(line.number, line.words[0], "", " ".join(own), ())
-        for line, own in zip(rows, classes, strict=True)
-    ]
+    lines, answers = word_lines(text), []
+    for line in lines[n_titles(lines, lambda line: patients.find(line.words[0])) :]:
+        words = re.findall(r"""[^\s,;|"']+""", line.text.partition(line.words[0])[2].lstrip(":="))
+        answers.append(PredictionLine(line.number, line.words[0], "", " ".join(words), ()))
+    return answers

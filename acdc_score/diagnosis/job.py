@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from acdc_score.core.findings import Finding, Note, Problem, Refusal, in_order
-from acdc_score.core.keys import RunKey, Scan
+from acdc_score.core.keys import REFERENCE, RunKey, Scan
 from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.table import tables_of
 from acdc_score.core.text import encodable, first_few
@@ -37,64 +37,48 @@ def diagnose(predictions: RunPaths, reference_path: PathLike, options: Options) 
         raise UsageError(
             f"Two runs would be named {methods[0]!r}: diagnosis scores runs, not methods. Give each a name."
         )
-    return diagnose_sources(
-        {name: list_source(run.path) for name, run in runs.items()}, reference_path, options
-    )
+    sources = {name: list_source(run.path) for name, run in runs.items()}
+    return diagnose_sources(sources, reference_path, options)
 
 
-def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, options: Options) -> Outcome:
+def diagnose_sources(sources: Mapping[str, Source], reference_path: PathLike, options: Options) -> Outcome:
     """Scores the class labels of runs whose files have been listed, as `host` has them."""
-    require_rival(list(paths), options.statistics.against)
+    require_rival(list(sources), options.statistics.against)
     all_lines = _reference_lines(existing(reference_path), options.classes.order)
     known = Patients.of(Patient(line.patient) for line in all_lines)
-    given, refused = _read_runs(paths, known, has_units=bool(all_lines[0].unit))
-    named = {
-        class_name(name)
-        for file in given.values()
-        for name in (*file.classes, *(line.label for line in file.lines))
-    }
+    files, findings = _read_runs(sources, known, has_units=bool(all_lines[0].unit))
+    named = {class_name(name) for file in files.values() for name in file.classes}
+    named |= {class_name(line.label) for file in files.values() for line in file.lines}
     classes = classes_in_order(all_lines, named, options.classes.order)
-    chosen = _chosen_patients(given, known, options.cases)
+    chosen = _chosen_patients(files, known, options.cases)
     lines = in_row_order(line for line in all_lines if Patient(line.patient).scan in chosen)
     levels = levels_of(lines, classes)
 
     matcher = Matcher(levels[0], classes, known)
-    findings = [
-        problem.at(run, file=paths[run].paths[0] if paths[run].is_one_file else "")
-        for run, problem in refused.items()
-    ]
+    rule = options.classes.aggregate
     answers = {}
-    for run in paths:
-        answers[run, levels[0].name] = lowest = _answers(run, given.get(run), matcher, findings)
+    for run in sources:
+        answers[run, levels[0].name] = lowest = _answers(run, files.get(run), matcher, findings)
         if len(levels) > 1:
-            answers[run, levels[1].name] = aggregate(
-                lowest, levels[0], levels[1], len(classes), options.classes.aggregate
-            )
-    if len(levels) > 1 and options.classes.aggregate == Aggregation.MEAN:
-        seen = (
-            "A patient's label is the most severe of its units, "
-            "but --aggregate mean averages their predictions"
-        )
-        findings.append(Problem("inconsistent-aggregation", seen).at(""))
+            answers[run, levels[1].name] = aggregate(lowest, levels[0], levels[1], len(classes), rule)
+    if len(levels) > 1 and rule == Aggregation.MEAN:
+        seen = "A patient's label is the most severe of its units, but --aggregate mean averages their "
+        findings.append(Problem("inconsistent-aggregation", seen + "predictions").at(REFERENCE))
 
+    groupings, on_metadata, notes = _groupings(known, lines, options.analysis)
     folds = [lines[start].fold for start in levels[0].starts if lines[start].fold]
-    groupings, noticed, notes = _groupings(known, lines, options.analysis)
-    folds = (
-        [groupings["fold"][Patient(name).scan] for name in levels[-1].patients]
-        if "fold" in groupings
-        else folds
-    )
-    found = in_order(findings + noticed, options.reading.ignore)
+    if "fold" in groupings:
+        folds = [groupings["fold"][Patient(name).scan] for name in levels[-1].patients]
     contest = Contest(classes, levels, answers, folds)
     tables = tables_of(TABLES, EstimatedContest(contest, groupings, options.statistics))
+
     is_test_set = chosen == {key.scan for key in TEST_SET}
     shows_published = is_test_set if options.tables.published is None else options.tables.published
-    cohort = Cohort(
-        1, signature_of_labels(lines), list(map(RunKey, paths)), len(chosen), len(lines), shows_published
-    )
+    signature = signature_of_labels(lines)
+    cohort = Cohort(1, signature, list(map(RunKey, sources)), len(chosen), len(lines), shows_published)
     settings = {
         "order": classes,
-        "aggregate": options.classes.aggregate,
+        "aggregate": rule,
         "subset": options.cases.subset,
         "common": options.cases.common,
         "against": options.statistics.against,
@@ -102,10 +86,11 @@ def diagnose_sources(paths: Mapping[str, Source], reference_path: PathLike, opti
         "resamples": options.statistics.resamples,
         "strict": options.gates.strict,
         "ignore": options.reading.ignore,
+        "intervals": "clopper-pearson, percentile",
     }
-    manifest = describe(DIAGNOSIS, settings | {"intervals": "clopper-pearson, percentile"})
-    manifest |= {"runs": {run: {} for run in paths}, "signature": cohort.signature}
-    return Outcome(manifest, tables, found, notes, cohorts=[cohort])
+    manifest = describe(DIAGNOSIS, settings) | {"runs": {run: {} for run in sources}, "signature": signature}
+    findings = in_order(findings + on_metadata, options.reading.ignore)
+    return Outcome(manifest, tables, findings, notes, cohorts=[cohort])
 
 
 def _groupings(
@@ -135,43 +120,38 @@ def _reference_lines(path: Path, order: Sequence[str]) -> list[LabelLine]:
 
 
 def _read_runs(
-    paths: Mapping[str, Source], known: Patients, has_units: bool
-) -> tuple[dict[str, Predictions], dict[str, Problem]]:
-    """The runs that can be used, and why each of the others cannot."""
-    given, refused, mismatches = {}, {}, []
-    for run, path in paths.items():
+    sources: Mapping[str, Source], known: Patients, has_units: bool
+) -> tuple[dict[str, Predictions], list[Finding]]:
+    """The files of the runs that can be used, and a finding on each of the others."""
+    files, findings, mismatches = {}, [], []
+    for run, source in sources.items():
+        named_file = source.paths[0] if source.is_one_file else ""
         try:
-            predictions = read_predictions(path, known)
+            predictions = read_predictions(source, known)
         except SheetError as error:
-            refused[run] = Problem(
-                "unreadable-file",
-                encodable(str(error)).removesuffix("."),
-                "Until then, all of the run counts as wrong.",
-            )
+            advice = f"{error.problem.advice} Until then, all of the run counts as wrong.".lstrip()
+            facts = {name: encodable(fact) for name, fact in error.problem.facts.items() if type(fact) is str}
+            findings.append(error.problem.reworded(advice=advice, **facts).at(run, file=named_file))
             continue
         if predictions.lines and predictions.has_units != has_units:
-            having, lacking = (
-                ("the reference", predictions.file) if has_units else (predictions.file, "the reference")
-            )
-            mismatches.append(f"There is a unit column in {having} but not in {lacking}")
-            refused[run] = Problem("unreadable-file", mismatches[-1], "Give units in both or in neither.")
+            sides = "the reference but not in {file}" if has_units else "{file} but not in the reference"
+            seen, advice = "There is a unit column in " + sides, "Give units in both or in neither."
+            mismatches.append(Problem("unreadable-file", seen, advice, file=predictions.file))
+            findings.append(mismatches[-1].at(run, file=named_file))
         else:
-            given[run] = predictions
-    if len(mismatches) == len(paths):
-        raise UsageError(f"{mismatches[0]}. Give units in both or in neither.")
-    return given, refused
+            files[run] = predictions
+    if len(mismatches) == len(sources):
+        raise UsageError(str(mismatches[0]))
+    return files, findings
 
 
-def _chosen_patients(given: Mapping[str, Predictions], known: Patients, options: CaseOptions) -> set[Scan]:
+def _chosen_patients(files: Mapping[str, Predictions], known: Patients, options: CaseOptions) -> set[Scan]:
+    """The patients to score, after --patients, --subset and --common."""
     wanted = read_patient_list(options.patients, known) if options.patients else set(known)
     if not (options.subset or options.common):
         return wanted
-    present = {
-        run: {scan for line in file.lines for scan in known.find(line.patient)} for run, file in given.items()
-    }
-    cohorts: Sequence[set[Scan]] = [
-        patients for patients in choose_patients(present, wanted, options).values() if patients
-    ]
+    present = {run: {scan for line in files[run].lines for scan in known.find(line.patient)} for run in files}
+    cohorts = [patients for patients in choose_patients(present, wanted, options).values() if patients]
     if any(patients != cohorts[0] for patients in cohorts):
         raise UsageError(
             "With --subset these runs have different patients, and cannot be compared. Use --common."
@@ -179,12 +159,13 @@ def _chosen_patients(given: Mapping[str, Predictions], known: Patients, options:
     return cohorts[0] if cohorts else wanted
 
 
-def _answers(run: str, given: Predictions | None, matcher: Matcher, findings: list[Finding]) -> Answers:
-    if given:
+def _answers(run: str, file: Predictions | None, matcher: Matcher, findings: list[Finding]) -> Answers:
+    """A run's answers at the lowest level. What is wrong with its file is added to `findings`."""
+    if file:
         try:
-            answers, noticed = matcher.match(run, given)
-            findings += noticed
+            answers, on_lines = matcher.match(run, file)
+            findings += on_lines
             return answers
         except Refusal as refusal:
-            findings.append(refusal.problem.at(run, file=given.file))
+            findings.append(refusal.problem.at(run, file=file.file))
     return matcher.unanswered()

@@ -7,7 +7,7 @@ import numpy as np
 from acdc_score.arrays import Floats, Indices
 from acdc_score.core.findings import Finding, Problem, Refusal
 from acdc_score.core.patients import Patient, Patients, subject_key
-from acdc_score.core.text import finite_number, first_few, folded
+from acdc_score.core.text import finite_number, folded
 from acdc_score.diagnosis.model import (
     NO_ANSWER,
     UNIT,
@@ -21,14 +21,16 @@ from acdc_score.options.steps import Aggregation
 
 _COUNTS_AS_WRONG = "Correct it; until then it counts as wrong."
 
+_Lines = list[PredictionLine]
+
 
 def most_probable(probabilities: Floats) -> Indices:
-    """On a tie, the more severe."""
+    """The most probable class of each row. On a tie, the more severe."""
     return np.asarray(probabilities.shape[1] - 1 - probabilities[:, ::-1].argmax(axis=1))
 
 
 def with_failures(predicted: Indices, probabilities: Floats | None, level: Level) -> Answers:
-    """No answer is the worst answer: probability 0 for the true class, and 1 for every other."""
+    """The answers, where a row without one has probability 0 for its true class and 1 for every other."""
     if probabilities is not None:
         wrong = np.arange(probabilities.shape[1]) != level.labels[:, None]
         probabilities = np.where((predicted == NO_ANSWER)[:, None], wrong, probabilities)
@@ -36,6 +38,8 @@ def with_failures(predicted: Indices, probabilities: Floats | None, level: Level
 
 
 class Matcher:
+    """Matches the lines of a run's file with the rows of the reference."""
+
     def __init__(self, level: Level, classes: Sequence[str], patients: Patients) -> None:
         """`patients` holds all of the reference's, also those that are not scored."""
         self._level, self._classes, self._patients = level, classes, patients
@@ -47,144 +51,140 @@ class Matcher:
     def unanswered(self) -> Answers:
         return Answers(np.full(len(self._level.labels), NO_ANSWER), None)
 
-    def match(self, run: str, given: Predictions) -> tuple[Answers, list[Finding]]:
-        """Raises a `Refusal` if the file as a whole cannot be used."""
-        columns = self._columns_of(given)
-        lines_by_row, findings = self._lines_by_row(run, given)
+    def match(self, run: str, predictions: Predictions) -> tuple[Answers, list[Finding]]:
+        """A run's answers, and the findings on its lines. Raises `Refusal` if the whole file is unusable."""
+        columns = self._columns_of(predictions)
+        lines_by_row, findings = self._lines_by_row(run, predictions)
         predicted = self.unanswered().predicted
         probabilities = np.zeros((len(predicted), len(self._classes)))
         for row, lines in enumerate(lines_by_row):
             try:
-                line = self._only(lines, row, given.file)
+                line = self._only(lines, row, predictions.file)
                 if columns:
-                    probabilities[row, columns] = _probabilities(line, given)
-                predicted[row] = 0 if columns else self._class_number(line, given.file)
+                    probabilities[row, columns] = _probabilities(line, predictions)
+                predicted[row] = 0 if columns else self._class_number(line, predictions.file)
             except Refusal as refusal:
-                findings.append(refusal.problem.at(run, Patient(self._level.patients[row]), file=given.file))
+                patient = Patient(self._level.patients[row])
+                findings.append(refusal.problem.at(run, patient, file=predictions.file))
         if not columns:
             return Answers(predicted, None), findings
         if len(columns) < len(self._classes):
             probabilities[:, 1 - columns[0]] = 1 - probabilities[:, columns[0]]
         predicted = np.where(predicted == NO_ANSWER, NO_ANSWER, most_probable(probabilities))
-        findings += self._overruled(run, given.file, lines_by_row, predicted.tolist())
+        findings += self._overruled(run, predictions.file, lines_by_row, predicted.tolist())
         return with_failures(predicted, probabilities, self._level), findings
 
     def _overruled(
-        self, run: str, file: str, lines_by_row: Sequence[Sequence[PredictionLine]], predicted: Sequence[int]
+        self, run: str, file: str, lines_by_row: list[_Lines], predicted: list[int]
     ) -> list[Finding]:
-        """A file may give a prediction beside its probabilities, made by a threshold of its own."""
+        """A warning if the file has a column of predictions that its probabilities contradict."""
         numbers = sorted(
             line.number
             for lines, answer in zip(lines_by_row, predicted, strict=True)
             for line in lines
             if line.label and answer not in (NO_ANSWER, self._class_of.get(class_name(line.label).casefold()))
         )
-        seen = f"{file}, line {first_few(numbers)}: the column prediction is not the most probable class"
-        return [Problem("prediction-ignored", seen).at(run, file=file)] if numbers else []
+        seen = "{file}, line {lines:few}: the column prediction is not the most probable class"
+        problem = Problem("prediction-ignored", seen, file=file, lines=numbers)
+        return [problem.at(run, file=file)] if numbers else []
 
-    def _columns_of(self, given: Predictions) -> list[int]:
+    def _columns_of(self, predictions: Predictions) -> list[int]:
         """The class of each p_ column."""
-        if unknown := [f"p_{name}" for name in given.classes if name.casefold() not in self._class_of]:
-            seen = (
-                f"{given.file} has the column {first_few(unknown)}, "
-                f"but the classes are {first_few(self._classes, 10)}"
-            )
-            raise Refusal("unknown-label", seen, "Rename it, or list every class with --order.")
-        columns = [self._class_of[name.casefold()] for name in given.classes]
+        facts = {"file": predictions.file, "classes": self._classes, "named": predictions.classes}
+        if unknown := [f"p_{name}" for name in predictions.classes if name.casefold() not in self._class_of]:
+            seen = "{file} has the column {unknown:few}, but the classes are {classes:few 10}"
+            advice = "Rename it, or list every class with --order."
+            raise Refusal("unknown-label", seen, advice, unknown=unknown, **facts)
+        columns = [self._class_of[name.casefold()] for name in predictions.classes]
         n_classes = len(self._classes)
         if columns and n_classes == 1:
-            seen = f"{given.file} has probabilities, but the only class is {self._classes[0]}"
-            raise Refusal("unknown-label", seen, "List every class with --order.")
+            seen = "{file} has probabilities, but the only class is {classes[0]}"
+            raise Refusal("unknown-label", seen, "List every class with --order.", **facts)
         is_complete = sorted(columns) == list(range(n_classes)) or (len(columns) == 1 and n_classes == 2)
         if columns and not is_complete:
-            seen = (
-                f"{given.file} has probabilities for {first_few(given.classes, 10)}; "
-                f"the classes are {first_few(self._classes, 10)}"
-            )
-            raise Refusal("unreadable-file", seen, "Give exactly one p_CLASS column per class.")
+            seen = "{file} has probabilities for {named:few 10}; the classes are {classes:few 10}"
+            raise Refusal("unreadable-file", seen, "Give exactly one p_CLASS column per class.", **facts)
         return columns
 
-    def _lines_by_row(self, run: str, given: Predictions) -> tuple[list[list[PredictionLine]], list[Finding]]:
-        lines_by_row: list[list[PredictionLine]] = [[] for _ in self._level.labels]
+    def _lines_by_row(self, run: str, predictions: Predictions) -> tuple[list[_Lines], list[Finding]]:
+        """The lines that answer each row of the reference, and findings on those that answer none."""
+        file, lines = predictions.file, predictions.lines
+        lines_by_row: list[_Lines] = [[] for _ in self._level.labels]
         findings = []
-        for line in given.lines:
+        for line in lines:
             patient = next((scan.subject for scan in self._patients.find(line.patient)), "")
             row = self._row_of.get((patient, folded(line.unit)))
             if row is not None:
                 lines_by_row[row].append(line)
             elif patient in self._scored or not patient:
+                seen = "{file}, line {line}: the reference has no {item!r}"
                 item = f"{line.patient} {line.unit}".strip()
-                problem = Problem(
-                    "unexpected-case", f"{given.file}, line {line.number}: the reference has no {item!r}"
-                )
-                findings.append(problem.at(run, Patient(line.patient), file=given.file))
+                problem = Problem("unexpected-case", seen, file=file, line=line.number, item=item)
+                findings.append(problem.at(run, Patient(line.patient), file=file))
         if not any(lines_by_row):
-            saw = (
-                f"saw {given.lines[0].patient!r} on line {given.lines[0].number}"
-                if given.lines
-                else "it has no row"
-            )
-            seen = (
-                f"Nothing in {given.file} matches the reference: {saw}, "
-                f"expected a patient like {self._item(0)}"
-            )
-            raise Refusal(
-                "no-cases", seen, "Write a patient and a class per line, or a CSV with the column patient."
-            )
+            saw = "saw {first[0].patient!r} on line {first[0].number}" if lines else "it has no row"
+            seen = "Nothing in {file} matches the reference: " + saw + ", expected a patient like {example}"
+            advice = "Write a patient and a class per line, or a CSV with the column patient."
+            raise Refusal("no-cases", seen, advice, file=file, first=lines[:1], example=self._item(0))
         return lines_by_row, findings
 
     def _item(self, row: int) -> str:
         return self._level.patients[row] + (f" {self._level.units[row]}" if self._level.name == UNIT else "")
 
-    def _only(self, lines: Sequence[PredictionLine], row: int, file: str) -> PredictionLine:
-        if not lines:
-            advice = (
-                "It counts as wrong. Add it, or pass --subset to take only the patients that the run has."
-            )
-            raise Refusal("missing-case", f"{file} has no line for {self._item(row)}", advice)
-        if len(lines) > 1:
-            seen = f"{file}, lines {first_few(line.number for line in lines)}: {self._item(row)} is repeated"
-            raise Refusal("duplicate-case", seen, "Keep one line; until then it counts as wrong.")
-        return lines[0]
+    def _only(self, lines: _Lines, row: int, file: str) -> PredictionLine:
+        """The one line that answers a row. Raises `Refusal` for none, or for several."""
+        if len(lines) == 1:
+            return lines[0]
+        facts = {"file": file, "item": self._item(row), "lines": [line.number for line in lines]}
+        if lines:
+            seen = "{file}, lines {lines:few}: {item} is repeated"
+            raise Refusal("duplicate-case", seen, "Keep one line; until then it counts as wrong.", **facts)
+        advice = "It counts as wrong. Add it, or pass --subset to take only the patients that the run has."
+        raise Refusal("missing-case", "{file} has no line for {item}", advice, **facts)
 
     def _class_number(self, line: PredictionLine, file: str) -> int:
         number = self._class_of.get(class_name(line.label).casefold())
         if number is None:
-            seen = (
-                f"{file}, line {line.number}: "
-                f"the class {line.label!r} is none of {first_few(self._classes, 10)}"
-            )
-            raise Refusal("unknown-label", seen, _COUNTS_AS_WRONG)
+            seen = "the class {label!r} is none of {classes:few 10}"
+            raise _refusal("unknown-label", file, line, seen, label=line.label, classes=self._classes)
         return number
 
 
-def _probabilities(line: PredictionLine, given: Predictions) -> list[float]:
+def _refusal(code: str, file: str, line: PredictionLine, seen: str, **facts: object) -> Refusal:
+    """The refusal of one line of a file."""
+    return Refusal(
+        code, "{file}, line {line}: " + seen, _COUNTS_AS_WRONG, file=file, line=line.number, **facts
+    )
+
+
+def _probabilities(line: PredictionLine, predictions: Predictions) -> list[float]:
     numbers = []
-    for name, cell in zip(given.classes, line.probabilities, strict=True):
+    for name, cell in zip(predictions.classes, line.probabilities, strict=True):
         number = finite_number(cell)
         if number is None or not 0 <= number <= 1:
             cause = "not a number" if number is None else "outside 0 to 1"
-            seen = f"{given.file}, line {line.number}: the probability p_{name} is {cell!r}, which is {cause}"
-            raise Refusal("unreadable-file", seen, _COUNTS_AS_WRONG)
+            seen = "the probability p_{name} is {cell!r}, which is " + cause
+            raise _refusal("unreadable-file", predictions.file, line, seen, name=name, cell=cell)
         numbers.append(number)
     if len(numbers) > 1 and not any(numbers):
-        seen = f"{given.file}, line {line.number}: every probability is 0, so it gives no answer"
-        raise Refusal("unreadable-file", seen, _COUNTS_AS_WRONG)
+        seen = "every probability is 0, so it gives no answer"
+        raise _refusal("unreadable-file", predictions.file, line, seen)
     return numbers
 
 
 def aggregate(answers: Answers, units: Level, patients: Level, n_classes: int, rule: Aggregation) -> Answers:
-    """A patient with a unit unanswered has no answer: leaving out a hard unit must not help."""
+    """Combines the answers for units into one per patient.
+
+    A patient with a unit unanswered has no answer: leaving out a hard unit must not help.
+    """
     # A bare label is a probability of 1, so `max-prob` takes the most severe and `mean` the commonest.
-    per_unit = (
-        np.eye(n_classes)[answers.predicted] if answers.probabilities is None else answers.probabilities
-    )
+    per_unit = answers.probabilities
+    if per_unit is None:
+        per_unit = np.eye(n_classes)[answers.predicted]
     combined = _mean(per_unit, units) if rule == Aggregation.MEAN else _largest(per_unit, units)
-    predicted = (
-        np.maximum.reduceat(answers.predicted, units.starts)
-        if rule == Aggregation.MAX_CLASS
-        else most_probable(combined)
-    )
+    predicted = most_probable(combined)
+    if rule == Aggregation.MAX_CLASS:
+        predicted = np.maximum.reduceat(answers.predicted, units.starts)
     predicted[np.logical_or.reduceat(answers.predicted == NO_ANSWER, units.starts)] = NO_ANSWER
     return with_failures(predicted, None if answers.probabilities is None else combined, patients)
 

@@ -19,7 +19,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(read_bytes(path))
     except SheetError as error:
-        raise ValueError(str(error).removesuffix(".")) from None
+        raise ValueError(error.problem.what_was_seen) from None
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8") from None
     except RecursionError:

@@ -23,12 +23,10 @@ _MOST_NESTING, _MOST_ARCHIVES = 3, 10_000
 
 
 def find_submission(root: Path, scratch: Path) -> Source:
-    """`scratch` takes the archives that lie inside archives."""
+    """Lists a submission's files. Archives inside archives are unpacked into `scratch`."""
     if link := next(_links_leading_out(root), None):
-        problem = Problem(
-            "unreadable-file", "It is a link to something outside the submission", "Send the file itself."
-        )
-        return Source(problems=[(link, problem)])
+        seen = "It is a link to something outside the submission"
+        return Source(problems=[(link, Problem("unreadable-file", seen, "Send the file itself."))])
     source = list_source(root)
     for _ in range(_MOST_NESTING):
         if any(map(volume_extension, source.paths)) or dicom_among(source.entries):
@@ -38,7 +36,7 @@ def find_submission(root: Path, scratch: Path) -> Source:
 
 
 def _links_leading_out(root: Path) -> Iterator[str]:
-    """One could lead to the reference."""
+    """The symbolic links that lead out of the submission, and so could lead to the reference."""
     for folder, subfolders, files in os.walk(root):
         for path in (Path(folder, name) for name in sorted((*subfolders, *files))):
             if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root.resolve()):
@@ -46,15 +44,14 @@ def _links_leading_out(root: Path) -> Iterator[str]:
 
 
 def _open_archives(source: Source, scratch: Path) -> None:
-    archives = [entry for entry in source.entries if entry.path.lower().endswith((".zip", *TAR_ENDINGS))][
-        :_MOST_ARCHIVES
-    ]
+    endings = (".zip", *TAR_ENDINGS)
+    archives = [entry for entry in source.entries if entry.path.lower().endswith(endings)][:_MOST_ARCHIVES]
     source.entries = [entry for entry in source.entries if entry not in archives]
     for archive in archives:
         try:
             inner = list_source(_on_disk(archive, scratch))
             if len(source.entries) + len(inner.entries) > MOST_ZIP_ENTRIES:
-                raise Refusal("too-large", f"The archives hold over {MOST_ZIP_ENTRIES:,} files in all")
+                raise Refusal("too-large", "The archives hold over {n:,} files in all", n=MOST_ZIP_ENTRIES)
         except Refusal as refusal:
             source.problems.append((archive.path, refusal.problem))
             return
@@ -68,9 +65,8 @@ def _on_disk(archive: Entry, scratch: Path) -> Path:
         return Path(archive.on_disk)
     copies = list(scratch.iterdir())
     if archive.member.file_size + sum(copy.stat().st_size for copy in copies) > MOST_FILE_BYTES:
-        raise Refusal(
-            "too-large", "The archives inside the archive are past the limit of 1.1 GiB", "Zip it only once."
-        )
+        seen = "The archives inside the archive are past the limit of 1.1 GiB"
+        raise Refusal("too-large", seen, "Zip it only once.")
     copy = scratch / f"{len(copies)}{'.zip' if archive.path.lower().endswith('.zip') else '.tar'}"
     with refusing_damage(), archive.open() as stream, copy.open("wb") as target:
         shutil.copyfileobj(stream, target)

@@ -7,12 +7,15 @@ from acdc_score.core.codes import ERROR, GATE_CODES
 from acdc_score.core.findings import Finding
 from acdc_score.core.text import count_of, first_few
 from acdc_score.report.render.console import Line, Span, wrapped
+from acdc_score.results.grouping import group_by, unique
 
 _MANY = 3
 _MOST_LINES, _MOST_GATE_LINES = 6, 20
 
 
 class Group(NamedTuple):
+    """The findings of one code, in words."""
+
     severity: str
     code: str
     total: int
@@ -22,23 +25,23 @@ class Group(NamedTuple):
 
 
 def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """Of one code. Those that many files or cases share stand together, and any other alone."""
-    alike: dict[object, list[Finding]] = {}
+    """Groups findings of one code. Those that many files or cases share stand together, any other alone."""
+    causes: dict[object, list[Finding]] = {}
     for at, finding in enumerate(findings):
-        cause = (finding.problem.cause, bool(finding.run)) if finding.patient or finding.file else at
-        alike.setdefault(cause, []).append(finding)
-    return [
-        part
-        for each in alike.values()
-        for part in ([each] if len(each) >= _MANY else [[one] for one in each])
-    ]
+        # The lines of one table are neither files nor cases, so they are not counted as such.
+        is_of_line = finding.problem.facts.keys() & {"line", "item"}
+        is_countable = (finding.patient or finding.file) and not is_of_line
+        cause = (finding.problem.cause, bool(finding.run)) if is_countable else at
+        causes.setdefault(cause, []).append(finding)
+    groups = []
+    for alike in causes.values():
+        groups += [alike] if len(alike) >= _MANY else [[finding] for finding in alike]
+    return groups
 
 
 def by_code(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Errors first."""
-    groups: dict[tuple[str, str], list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault((finding.severity, finding.code), []).append(finding)
+    """The findings of each code, errors first."""
+    groups = group_by(findings, lambda finding: (finding.severity, finding.code))
     return [groups[key] for key in sorted(groups)]
 
 
@@ -50,7 +53,7 @@ def how_many(alike: Sequence[Finding], names_runs: bool) -> str:
 
 
 def grouped(findings: Sequence[Finding], names_runs: bool) -> list[Group]:
-    """Errors first."""
+    """The findings of each code in words, errors first."""
     groups = []
     for of_code in by_code(findings):
         first = of_code[0]
@@ -68,12 +71,12 @@ def grouped(findings: Sequence[Finding], names_runs: bool) -> list[Group]:
 
 
 def case_of(finding: Finding) -> str:
-    """Its patient and its phase, as far as it has them."""
+    """A finding's patient and phase, as far as it has them."""
     return f"{finding.patient or ''} {finding.phase}".strip()
 
 
 def file_of(finding: Finding) -> str:
-    """Its file, unless its message starts with that."""
+    """A finding's file, unless its message starts with that."""
     return "" if finding.problem.what_was_seen.startswith(finding.file) else finding.file
 
 
@@ -102,19 +105,14 @@ def finding_lines(
 def tally(findings: Sequence[Finding], ok: bool) -> str:
     """As in "2 errors and 1 warning"."""
     n_errors = sum(finding.severity == ERROR for finding in findings)
-    counts = [
-        count_of(count, noun)
-        for count, noun in ((n_errors, "error"), (len(findings) - n_errors, "warning"))
-        if count
-    ]
-    return (" and ".join(counts) or "no findings") + (
-        "" if ok or n_errors else ", which --strict does not allow"
-    )
+    counts = {"error": n_errors, "warning": len(findings) - n_errors}
+    words = " and ".join(count_of(count, noun) for noun, count in counts.items() if count) or "no findings"
+    return words if ok or n_errors else f"{words}, which --strict does not allow"
 
 
 def on_old_findings(findings: Sequence[Finding]) -> Iterator[str]:
-    """One line for those that were saved with the runs. It names the runs that have errors."""
+    """One line on the findings that were saved with the runs. It names the runs that have errors."""
     if findings:
-        failed = dict.fromkeys(found.run or "the reference" for found in findings if found.severity == ERROR)
+        failed = unique(finding.run or "the reference" for finding in findings if finding.severity == ERROR)
         whose = f" Errors are in {first_few(failed, 3)}." if failed else ""
         yield f"findings.csv keeps {tally(findings, True)} of the saved runs.{whose}"

@@ -20,17 +20,13 @@ _QUOTED = re.compile(r'[",;\t\r\n]')
 
 def csv_bytes(table: Table[Any]) -> bytes:
     """A table as a CSV file in UTF-8."""
-    writers = [_WRITERS.get(kind, _text_cells) for kind in table.types.values()]
-    lines = [",".join(_text_cells(table.columns))]
+    writers = [_WRITERS.get(kind, _WRITERS["text"]) for kind in table.types.values()]
+    lines = [",".join(map(_text_cell, table.columns))]
     for first in range(0, len(table.rows), _ROWS_AT_A_TIME):
         columns = zip(*table.rows[first : first + _ROWS_AT_A_TIME], strict=True)
         cells = (write(column) for write, column in zip(writers, columns, strict=True))
         lines += map(",".join, zip(*cells, strict=True))
     return ("\n".join(lines) + "\n").encode()
-
-
-def _text_cells(texts: Sequence[str]) -> Iterable[str]:
-    return map(_text_cell, texts)
 
 
 @lru_cache(maxsize=4096)
@@ -53,7 +49,7 @@ def _number_cells(numbers: Sequence[float]) -> list[str]:
 
 
 _WRITERS: dict[str, Callable[[Sequence[Any]], Iterable[str]]] = {
-    "text": _text_cells,
+    "text": lambda texts: map(_text_cell, texts),
     "flag": lambda flags: ["true" if flag else "false" for flag in flags],
     "count": lambda counts: ["" if count is None else str(count) for count in counts],
     "number": _number_cells,
@@ -70,12 +66,13 @@ def parse_csv(text: str, file: str, types: Mapping[str, str]) -> Table[Any]:
     """The named columns, wherever they stand. A type that a later release adds is read as text."""
     sheet = parse_sheet(text, file, lambda cells: set(types) <= set(cells))
     if sheet is None:
-        raise SheetError(f"{file} has no header with the columns {', '.join(types)}.")
+        raise SheetError("{file} has no header with the columns {names}", file=file, names=", ".join(types))
     readers = [(name, _READERS.get(kind, _READERS["text"])) for name, kind in types.items()]
     rows = []
     for line in sheet.lines:
         try:
             rows.append(tuple([read(line.cells.get(name, "")) for name, read in readers]))
         except (ValueError, OverflowError) as error:
-            raise SheetError(f"{file}, line {line.number}: a cell should hold a number ({error}).") from None
+            seen = "{file}, line {line}: a cell should hold a number ({cause})"
+            raise SheetError(seen, file=file, line=line.number, cause=str(error)) from None
     return Table(types, rows)

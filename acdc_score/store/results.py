@@ -23,8 +23,9 @@ _MOST_LOOKS = 200
 
 
 def would_replace_baseline(results: ResultFiles, folder: Path) -> bool:
-    """A failed run that took its baseline's place would pass when it is tried again. Nor may one run
-    take the place of many.
+    """Whether saving into the folder would overwrite a baseline that must be kept.
+
+    A failed run in its baseline's place would pass on the next try. Nor may one run replace many.
     """
     if results.kept_baseline is None:
         return False
@@ -45,18 +46,15 @@ def save_results(results: ResultFiles, folder: Path) -> None:
     files, listing = {}, {}
     for name, table in results.tables.items():
         files[f"{name}.csv"] = data = csv_bytes(table)
-        listing[f"{name}.csv"] = {
-            "sha256": _digest(data),
-            "rows": len(table.rows),
-            "columns": dict(table.types),
-        }
+        layout = {"rows": len(table.rows), "columns": dict(table.types)}
+        listing[f"{name}.csv"] = {"sha256": _digest(data), **layout}
     if results.report_html is not None:
         files[REPORT] = data = results.report_html.encode()
         listing[REPORT] = {"sha256": _digest(data)}
     files |= {f"{FIGURES}/{name}": data for name, data in results.figures.items()}
-    manifest = {**results.manifest, "files": listing} | (
-        {"figures": list(results.figures)} if results.figures else {}
-    )
+    manifest = {**results.manifest, "files": listing}
+    if results.figures:
+        manifest["figures"] = list(results.figures)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
@@ -73,7 +71,7 @@ def save_results(results: ResultFiles, folder: Path) -> None:
 
 
 def require_writable(folder: Path, kind: str) -> None:
-    """Says before the work what `save_results` would say after it."""
+    """Raises before the work the `ResultsError` that `save_results` would raise after it."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         cause = "is read-only" if nearest.is_dir() else "is not a folder"
@@ -92,17 +90,15 @@ def require_writable(folder: Path, kind: str) -> None:
 
 
 def _replaceable(folder: Path, kind: str, new_names: Collection[str]) -> list[str]:
-    """The files of the results that are there now."""
+    """The files of the folder's present results. Raises `ResultsError` if they may not be replaced."""
     listed = []
     if os.path.lexists(folder / MANIFEST):
         try:
             manifest = read_manifest(folder / MANIFEST)
         except ResultsError as error:
             raise ResultsError(f"{error} Nothing was overwritten: choose another folder with -o.") from None
-        if manifest.get("kind") != kind:
-            raise ResultsError(
-                f"{folder} holds {manifest.get('kind')} results. Choose another folder with -o."
-            )
+        if (held := manifest.get("kind")) != kind:
+            raise ResultsError(f"{folder} holds {held} results. Choose another folder with -o.")
         listed = [name for name in listed_paths(manifest) if not (folder / name).is_dir()]
     for name in new_names:
         if name not in listed and os.path.lexists(folder / name):
@@ -122,10 +118,8 @@ class _Look(NamedTuple):
 
     @property
     def is_as_written(self) -> bool:
-        listing = self.manifest.get("files", {})
-        return not self.fault and all(
-            listing[name].get("sha256") == _digest(self.files[name]) for name in listing
-        )
+        digests = {name: entry.get("sha256") for name, entry in self.manifest.get("files", {}).items()}
+        return not self.fault and all(digests[name] == _digest(self.files[name]) for name in digests)
 
 
 def _look_at(folder: Path) -> _Look:
@@ -146,7 +140,7 @@ def _look_at(folder: Path) -> _Look:
 
 
 def _steady_look_at(folder: Path) -> _Look:
-    """A look during another command's writing can mix old files and new. One at a still folder cannot."""
+    """Reads the folder until it is whole or stops changing, as another command may be writing it."""
     look, n_same = _look_at(folder), 0
     for _ in range(_MOST_LOOKS):
         if look.is_as_written or n_same == len(_PAUSES_S):
@@ -158,7 +152,7 @@ def _steady_look_at(folder: Path) -> _Look:
 
 
 def open_results(folder: Path, tables: Collection[str] | None = None) -> ResultFiles:
-    """All of the folder, or only the named tables. The other files must be whole all the same."""
+    """Opens a results folder, or only the named tables. Raises `ResultsError` if any file is damaged."""
     folder = _folder_of(folder)
     manifest, files, fault = _steady_look_at(folder)
     if fault:
@@ -184,18 +178,18 @@ def open_results(folder: Path, tables: Collection[str] | None = None) -> ResultF
 
 
 def _table_of(data: bytes, file: str, listed: Mapping[str, Any]) -> Table[Any]:
+    """Parses a saved table. Raises `SheetError` unless it is what the manifest's entry `listed` says."""
     types = listed.get("columns")
     if not isinstance(types, dict) or not types or not all(isinstance(kind, str) for kind in types.values()):
-        raise SheetError(f"{MANIFEST} is damaged: it gives no columns for {file}.")
+        raise SheetError(MANIFEST + " is damaged: it gives no columns for {file}", file=file)
     table = parse_csv(as_text(data, file), file, types)
     if len(table.rows) != listed.get("rows"):
-        raise SheetError(f"{file} has {len(table.rows)} rows, but {listed.get('rows')} were written.")
+        seen = "{file} has {n_rows} rows, but {n_written} were written"
+        raise SheetError(seen, file=file, n_rows=len(table.rows), n_written=listed.get("rows"))
     # Another separator or line ending does no harm, as long as every value is still the same.
     if listed.get("sha256") != _digest(data) and listed.get("sha256") != _digest(csv_bytes(table)):
-        raise SheetError(
-            f"{file} no longer has the values that were written: it was edited or sorted, "
-            "or a spreadsheet rounded its numbers when it saved it."
-        )
+        seen = "{file} no longer has the values that were written: it was edited or sorted, "
+        raise SheetError(seen + "or a spreadsheet rounded its numbers when it saved it", file=file)
     return table
 
 

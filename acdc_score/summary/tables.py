@@ -1,15 +1,17 @@
-"""The tables of each kind of results. Each is one record: saving, opening and documenting it need no more."""
+"""The tables of each kind of results. Saving, opening and documenting one need only its entry here.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+A table with `is_wanted=None` is saved only if it has a row.
+"""
+
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 from acdc_score.core.keys import RunKey
 from acdc_score.core.measures import MeasureValue
 from acdc_score.core.table import Row, TableRecord
 from acdc_score.results import rows
-from acdc_score.results.outcome import Cohort
-from acdc_score.results.runs import Reference, ScoredRun
+from acdc_score.results.table_list import TableList
 from acdc_score.summary.analysis import breakdown_rows, clinical_breakdown_rows, level_rows
 from acdc_score.summary.clinical import patient_rows, reclassified_rows
 from acdc_score.summary.means import case_rows, detection_rows
@@ -20,248 +22,237 @@ from acdc_score.summary.review_order import quality_rows, review_rows, sign_rows
 from acdc_score.summary.summary import Summary
 from acdc_score.version import AGREEMENT, MEASURE, SCORE
 
-RowsOf: TypeAlias = Callable[[Summary], Iterable[Row]]
+SCORE_TABLES = TableList[Summary]()
+MEASURE_TABLES = TableList[Summary]()
+AGREEMENT_TABLES = TableList[Summary]()
+TABLES = {SCORE: SCORE_TABLES, MEASURE: MEASURE_TABLES, AGREEMENT: AGREEMENT_TABLES}
+
+_metrics = attrgetter("metrics")
+_is_analysed = attrgetter("options.analysis.is_asked")
+_has_methods = attrgetter("methods")
 
 
-def _of_each_run(make: Callable[[ScoredRun, Reference], Iterable[Row]]) -> RowsOf:
-    return lambda summary: (row for run in summary.runs for row in make(run, summary.reference))
+def _add_details(tables: TableList[Summary], name: str, row_is: str, by_view: bool = True) -> None:
+    """Adds one of `rows.DETAILS`. One of the analysis is saved if every analysed run has it."""
 
-
-def _of_whole_runs(make: Callable[[ScoredRun, Reference], Iterable[Row]]) -> RowsOf:
-    return lambda summary: (row for run in summary.whole_runs for row in make(run, summary.reference))
-
-
-def _of_details(name: str, row_is: str, runs: Callable[..., RowsOf] = _of_each_run) -> TableRecord[Summary]:
-    """A table of the analysis is there if every analysed run has it, and any other if it has a row."""
+    def detail_rows(summary: Summary) -> Iterator[Row]:
+        for run in summary.runs if by_view else summary.whole_runs:
+            yield from run.rows(name, summary.reference.patients)
 
     def all_have_it(summary: Summary) -> bool:
         return {name in run.details for run in summary.runs if run.interior} == {True}
 
-    of_runs = runs(lambda run, reference: run.rows(name, reference.patients))
-    return TableRecord(
-        name, rows.DETAILS[name], row_is, of_runs, all_have_it if name in rows.ANALYSIS_TABLES else None
-    )
-
-
-def _is_analysed(summary: Summary) -> bool:
-    return summary.options.analysis.is_asked
-
-
-def _has_methods(summary: Summary) -> bool:
-    return bool(summary.methods)
+    is_wanted = all_have_it if name in rows.ANALYSIS_TABLES else None
+    tables.append(TableRecord(name, rows.DETAILS[name], row_is, detail_rows, is_wanted))
 
 
 def _compares_rules(summary: Summary) -> bool:
-    return summary.is_comparison or _is_analysed(summary)
+    return summary.is_comparison or summary.options.analysis.is_asked
+
+
+def _compares_rules_of_methods(summary: Summary) -> bool:
+    return _compares_rules(summary) and bool(summary.methods)
 
 
 def _has_thresholds(summary: Summary) -> bool:
     return any(measure.thresholds for measure in summary.reference.dataset.possible_measures.values())
 
 
-def _metrics(summary: Summary) -> Iterable[str]:
-    return summary.metrics
+def _has_interior(summary: Summary) -> bool:
+    return any(run.interior for run in summary.runs)
 
 
-def _case_rows(summary: Summary) -> Iterator[Row]:
-    """Also of the runs that get no figure."""
-    return (
-        row
-        for run in summary.runs_by_view
-        for row in case_rows(run.key, run.scores, summary.reference.patients)
-    )
+def _challenge_columns(summary: Summary) -> Iterable[str]:
+    return leaderboard_columns(summary.reference.dataset, summary.rules)
 
 
-def _interior_rows(run: ScoredRun, reference: Reference) -> Iterable[Row]:
-    return case_rows(run.key, run.interior, reference.patients) if run.interior else ()
+@SCORE_TABLES.table("cases", rows.CaseStart, more_columns=_metrics)
+def _cases(summary: Summary) -> Iterator[Row]:
+    """A row per case and structure, with a column per metric."""
+    for run in summary.runs_by_view:  # also those that get no figure
+        yield from case_rows(run.key, run.scores, summary.reference.patients)
 
 
-def _reclassified_rows(summary: Summary) -> Iterator[Row]:
+@SCORE_TABLES.table("patients", rows.PatientRow)
+def _patients(summary: Summary) -> Iterable[Row]:
+    """A row per patient and clinical measure; `status` is `ok` or `failed`."""
+    return (row for run in summary.runs for row in patient_rows(run, summary.reference))
+
+
+@SCORE_TABLES.table("geometric", rows.GeometricRow)
+def _geometric(summary: Summary) -> Iterable[Row]:
+    """A row per mean. `structure` and `phase` may be `all`. `std` is over the rows, and `std_patients` over
+    the patients' means.
+    """
+    return summary.figures.geometric.values()
+
+
+@SCORE_TABLES.table("clinical", rows.ClinicalRow)
+def _clinical(summary: Summary) -> Iterable[Row]:
+    """A row per clinical measure."""
+    return summary.figures.clinical.values()
+
+
+@SCORE_TABLES.table("reclassified", rows.ReclassifiedRow, is_wanted=_has_thresholds)
+def _reclassified(summary: Summary) -> Iterator[Row]:
+    """A row per patient whom only one of prediction and reference puts under a threshold."""
     for run, measures in summary.measures.items():
         yield from reclassified_rows(run, measures, summary.reference.patients)
 
 
-def _gate_rows(summary: Summary) -> Iterator[Row]:
+@SCORE_TABLES.table("acceptance", rows.AcceptanceRow, is_wanted=None)
+def _acceptance(summary: Summary) -> Iterable[Row]:
+    """A row per tolerance of `--accept`."""
+    return summary.acceptance
+
+
+@SCORE_TABLES.table("gates", rows.GateRow, is_wanted=None)
+def _gates(summary: Summary) -> Iterator[Row]:
+    """A row per gate of `--min`, `--max` or `--baseline`. A margin's value is by how much the run is
+    worse.
+    """
     for gate in summary.gates:
         yield rows.GateRow(gate.run, gate.kind, str(gate.quantity), gate.value, gate.limit, gate.passed)
 
 
-def _mean_change_rows(summary: Summary) -> Iterator[Row]:
+@SCORE_TABLES.table("changes", rows.ChangeRow, is_wanted=None)
+def _changes(summary: Summary) -> Iterable[Row]:
+    """A row per value of a case or a patient, with `--baseline`. A clinical measure has the phase `all`."""
+    return (row for both in summary.beside_baseline for row in both.rows())
+
+
+@SCORE_TABLES.table("mean_changes", rows.MeanChangeRow, is_wanted=None)
+def _mean_changes(summary: Summary) -> Iterator[Row]:
+    """A row per mean that is shown, with `--baseline`."""
     for mean in summary.changes:
         figures = mean.baseline, mean.value, mean.change, mean.ci_low, mean.ci_high
         yield rows.MeanChangeRow(mean.run, str(mean.quantity), *figures)
 
 
-def _of_each_cohort(make: Callable[[Cohort, Summary], Iterable[Row]]) -> RowsOf:
-    return lambda summary: (row for cohort in summary.cohorts for row in make(cohort, summary))
+_add_details(SCORE_TABLES, "voxels", "case and structure, with its counts of voxels", by_view=False)
+_add_details(SCORE_TABLES, "segments", "case and AHA segment, in mm, with `--measures wall`")
+_add_details(SCORE_TABLES, "frames", "frame, counted from 0, and structure, with `--measures cine`")
+_add_details(
+    SCORE_TABLES,
+    "reliability",
+    "case, structure and bin of probability from 0 to 19, with a metric of calibration",
+)
 
 
-SCORE_TABLES: list[TableRecord[Summary]] = [
-    TableRecord(
-        "cases",
-        rows.CaseStart,
-        "case and structure, with a column per metric",
-        _case_rows,
-        more_columns=_metrics,
-    ),
-    TableRecord(
-        "patients",
-        rows.PatientRow,
-        "patient and clinical measure; `status` is `ok` or `failed`",
-        _of_each_run(patient_rows),
-    ),
-    TableRecord(
-        "geometric",
-        rows.GeometricRow,
-        "mean. `structure` and `phase` may be `all`. `std` is over the rows, "
-        "and `std_patients` over the patients' means",
-        lambda summary: summary.figures.geometric.values(),
-    ),
-    TableRecord(
-        "clinical", rows.ClinicalRow, "clinical measure", lambda summary: summary.figures.clinical.values()
-    ),
-    TableRecord(
-        "reclassified",
-        rows.ReclassifiedRow,
-        "patient whom only one of prediction and reference puts under a threshold",
-        _reclassified_rows,
-        _has_thresholds,
-    ),
-    TableRecord("acceptance", rows.AcceptanceRow, "tolerance of `--accept`", attrgetter("acceptance"), None),
-    TableRecord(
-        "gates",
-        rows.GateRow,
-        "gate of `--min`, `--max` or `--baseline`. A margin's value is by how much the run is worse",
-        _gate_rows,
-        None,
-    ),
-    TableRecord(
-        "changes",
-        rows.ChangeRow,
-        "value of a case or a patient, with `--baseline`. A clinical measure has the phase `all`",
-        lambda summary: (row for both in summary.beside_baseline for row in both.rows()),
-        None,
-    ),
-    TableRecord(
-        "mean_changes", rows.MeanChangeRow, "mean that is shown, with `--baseline`", _mean_change_rows, None
-    ),
-    _of_details("voxels", "case and structure, with its counts of voxels", _of_whole_runs),
-    _of_details("segments", "case and AHA segment, in mm, with `--measures wall`"),
-    _of_details("frames", "frame, counted from 0, and structure, with `--measures cine`"),
-    _of_details(
-        "reliability", "case, structure and bin of probability from 0 to 19, with a metric of calibration"
-    ),
-    TableRecord(
-        "review",
-        rows.ReviewRow,
-        "patient, the most doubtful without the reference first, with `--analyze`",
-        _of_each_run(review_rows),
-        None,
-    ),
-    TableRecord(
-        "review_quality",
-        rows.ReviewQualityRow,
-        "kind of error that the order of `review.csv` should find",
-        lambda summary: (row for run in summary.runs for row in quality_rows(run, summary.measures[run.key])),
-        None,
-    ),
-    TableRecord(
-        "detection",
-        rows.DetectionRow,
-        "structure that the reference lacks in some cases, if there is one",
-        _of_each_run(detection_rows),
-        None,
-    ),
-    TableRecord(
-        "leaderboard",
-        rows.LeaderboardStart,
-        "run, with the challenge's columns too, such as `dice_lv_ed`, `hd_mm_lv_ed` and `lv_ef_corr`",
-        _of_each_cohort(
-            lambda cohort, of: leaderboard_rows(cohort, of.reference.dataset, of.rules, of.figures)
-        ),
-        more_columns=lambda summary: leaderboard_columns(summary.reference.dataset, summary.rules),
-    ),
-    TableRecord(
-        "pairs",
-        rows.PairRow,
-        "paired test, with two runs or more; with `--against`, also of each measure's absolute error",
-        attrgetter("pairs"),
-        None,
-    ),
-    TableRecord(
-        "methods",
-        rows.MethodRow,
-        "mean of a method, if runs have one",
-        _of_each_cohort(lambda cohort, summary: method_rows(cohort, summary.metrics, summary.figures)),
-        _has_methods,
-    ),
-    TableRecord(
-        "method_pairs",
-        rows.MethodPairRow,
-        "test between methods",
-        _of_each_cohort(lambda cohort, summary: method_pair_rows(cohort, summary.methods, summary.rules)),
-        _has_methods,
-    ),
-    TableRecord(
-        "rankings",
-        rows.RankingRow,
-        "run and rule of ranking, with `--analyze` or in `compare`",
-        lambda of: (row for runs in of.members for row in ranking_rows(runs, of.rules.ranked_metrics)),
-        _compares_rules,
-    ),
-    TableRecord(
-        "method_rankings",
-        rows.MethodRankingRow,
-        "method and rule of ranking, likewise",
-        _of_each_cohort(lambda cohort, summary: method_ranking_rows(cohort, summary.methods, summary.rules)),
-        lambda summary: _compares_rules(summary) and _has_methods(summary),
-    ),
-    TableRecord(
-        "breakdown",
-        rows.BreakdownRow,
-        "mean in a group of patients, with `--analyze`",
-        lambda of: (row for run in of.runs for row in breakdown_rows(run, of.groups[run.key], of.bootstrap)),
-        _is_analysed,
-    ),
-    TableRecord(
-        "clinical_breakdown",
-        rows.ClinicalBreakdownRow,
-        "clinical measure in a group of patients, with `--analyze`",
-        lambda of: (
-            row for groups in of.groups.values() for row in clinical_breakdown_rows(groups, of.reference)
-        ),
-        _is_analysed,
-    ),
-    TableRecord(
-        "levels",
-        rows.LevelRow,
-        "way of averaging Dice, with `--analyze`",
-        _of_each_run(level_rows),
-        _is_analysed,
-    ),
-    _of_details("slices", "slice and structure, with `--analyze`"),
-    _of_details("anatomy", "anatomical fault in a slice, with `--analyze`"),
-    _of_details("causes", "case and structure, with `--analyze`"),
-    TableRecord(
-        "interior",
-        rows.CaseStart,
-        "case and structure without its first and last slice, with `--analyze` and a column per metric",
-        _of_each_run(_interior_rows),
-        lambda summary: any(run.interior for run in summary.runs),
-        _metrics,
-    ),
-]
+@SCORE_TABLES.table("review", rows.ReviewRow, is_wanted=None)
+def _review(summary: Summary) -> Iterable[Row]:
+    """A row per patient, the most doubtful without the reference first, with `--analyze`."""
+    return (row for run in summary.runs for row in review_rows(run, summary.reference))
+
+
+@SCORE_TABLES.table("review_quality", rows.ReviewQualityRow, is_wanted=None)
+def _review_quality(summary: Summary) -> Iterable[Row]:
+    """A row per kind of error that the order of `review.csv` should find."""
+    return (row for run in summary.runs for row in quality_rows(run, summary.measures[run.key]))
+
+
+@SCORE_TABLES.table("detection", rows.DetectionRow, is_wanted=None)
+def _detection(summary: Summary) -> Iterable[Row]:
+    """A row per structure that the reference lacks in some cases, if there is one."""
+    return (row for run in summary.runs for row in detection_rows(run, summary.reference))
+
+
+@SCORE_TABLES.table("leaderboard", rows.LeaderboardStart, more_columns=_challenge_columns)
+def _leaderboard(summary: Summary) -> Iterator[Row]:
+    """A row per run, with the challenge's columns too, such as `dice_lv_ed`, `hd_mm_lv_ed` and
+    `lv_ef_corr`.
+    """
+    for cohort in summary.cohorts:
+        yield from leaderboard_rows(cohort, summary.reference.dataset, summary.rules, summary.figures)
+
+
+@SCORE_TABLES.table("pairs", rows.PairRow, is_wanted=None)
+def _pairs(summary: Summary) -> Iterable[Row]:
+    """A row per paired test, with two runs or more; with `--against`, also of each measure's absolute
+    error.
+    """
+    return summary.pairs
+
+
+@SCORE_TABLES.table("methods", rows.MethodRow, is_wanted=_has_methods)
+def _methods(summary: Summary) -> Iterator[Row]:
+    """A row per mean of a method, if runs have one."""
+    for cohort in summary.cohorts:
+        yield from method_rows(cohort, summary.metrics, summary.figures)
+
+
+@SCORE_TABLES.table("method_pairs", rows.MethodPairRow, is_wanted=_has_methods)
+def _method_pairs(summary: Summary) -> Iterator[Row]:
+    """A row per test between methods."""
+    for cohort in summary.cohorts:
+        yield from method_pair_rows(cohort, summary.methods, summary.rules)
+
+
+@SCORE_TABLES.table("rankings", rows.RankingRow, is_wanted=_compares_rules)
+def _rankings(summary: Summary) -> Iterable[Row]:
+    """A row per run and rule of ranking, with `--analyze` or in `compare`."""
+    return (row for runs in summary.members for row in ranking_rows(runs, summary.rules.ranked_metrics))
+
+
+@SCORE_TABLES.table("method_rankings", rows.MethodRankingRow, is_wanted=_compares_rules_of_methods)
+def _method_rankings(summary: Summary) -> Iterator[Row]:
+    """A row per method and rule of ranking, likewise."""
+    for cohort in summary.cohorts:
+        yield from method_ranking_rows(cohort, summary.methods, summary.rules)
+
+
+@SCORE_TABLES.table("breakdown", rows.BreakdownRow, is_wanted=_is_analysed)
+def _breakdown(summary: Summary) -> Iterator[Row]:
+    """A row per mean in a group of patients, with `--analyze`."""
+    for run in summary.runs:
+        yield from breakdown_rows(run, summary.groups[run.key], summary.bootstrap)
+
+
+@SCORE_TABLES.table("clinical_breakdown", rows.ClinicalBreakdownRow, is_wanted=_is_analysed)
+def _clinical_breakdown(summary: Summary) -> Iterator[Row]:
+    """A row per clinical measure in a group of patients, with `--analyze`."""
+    for groups in summary.groups.values():
+        yield from clinical_breakdown_rows(groups, summary.reference)
+
+
+@SCORE_TABLES.table("levels", rows.LevelRow, is_wanted=_is_analysed)
+def _levels(summary: Summary) -> Iterable[Row]:
+    """A row per way of averaging Dice, with `--analyze`."""
+    return (row for run in summary.runs for row in level_rows(run, summary.reference))
+
+
+_add_details(SCORE_TABLES, "slices", "slice and structure, with `--analyze`")
+_add_details(SCORE_TABLES, "anatomy", "anatomical fault in a slice, with `--analyze`")
+_add_details(SCORE_TABLES, "causes", "case and structure, with `--analyze`")
+
+
+@SCORE_TABLES.table("interior", rows.CaseStart, is_wanted=_has_interior, more_columns=_metrics)
+def _interior(summary: Summary) -> Iterator[Row]:
+    """A row per case and structure without its first and last slice, with `--analyze` and a column per
+    metric.
+    """
+    for run in summary.runs:
+        if run.interior:
+            yield from case_rows(run.key, run.interior, summary.reference.patients)
+
+
+# In `measure` nothing is pooled, so a patient's views stay together.
 
 
 def _measures_taken(summary: Summary) -> list[str]:
-    return [
-        name
-        for name in summary.reference.dataset.measures
-        if any(name in run.measures for run in summary.whole_runs)
-    ]
+    taken = {name for run in summary.whole_runs for name in run.measures}
+    return [name for name in summary.reference.dataset.measures if name in taken]
 
 
-def _wide_rows(summary: Summary) -> Iterator[Row]:
+@MEASURE_TABLES.table("patients", rows.PatientRow)
+def _measured_patients(summary: Summary) -> Iterable[Row]:
+    """A row per patient and clinical measure; `reference` is empty."""
+    return (row for run in summary.whole_runs for row in patient_rows(run, summary.reference))
+
+
+@MEASURE_TABLES.table("measures", rows.MeasuresStart, more_columns=_measures_taken)
+def _measures(summary: Summary) -> Iterator[Row]:
+    """A row per patient, with a column per measure."""
     names = _measures_taken(summary)
     for run in summary.whole_runs:
         for patient in map(summary.reference.patients.__getitem__, run.scans):
@@ -269,81 +260,63 @@ def _wide_rows(summary: Summary) -> Iterator[Row]:
             yield run.key, patient, patient.group, *(value.number for value in values)
 
 
-# With no reference nothing is pooled, so a patient's views stay together.
-MEASURE_TABLES: list[TableRecord[Summary]] = [
-    TableRecord(
-        "patients",
-        rows.PatientRow,
-        "patient and clinical measure; `reference` is empty",
-        _of_whole_runs(patient_rows),
-    ),
-    TableRecord(
-        "measures",
-        rows.MeasuresStart,
-        "patient, with a column per measure",
-        _wide_rows,
-        more_columns=_measures_taken,
-    ),
-    TableRecord("review", rows.ReviewRow, "patient, the most doubtful first", _of_whole_runs(review_rows)),
-    TableRecord(
-        "signs", rows.SignRow, "patient and kind of sign that adds to its risk", _of_whole_runs(sign_rows)
-    ),
-    _of_details("segments", "case and AHA segment, with `--measures wall`", _of_whole_runs),
-    _of_details("frames", "frame and structure, with `--measures cine`", _of_whole_runs),
-    TableRecord(
-        "drift", rows.DriftRow, "measure or fault's rate, with `--baseline`", attrgetter("drift"), None
-    ),
-]
+@MEASURE_TABLES.table("review", rows.ReviewRow)
+def _measured_review(summary: Summary) -> Iterable[Row]:
+    """A row per patient, the most doubtful first."""
+    return (row for run in summary.whole_runs for row in review_rows(run, summary.reference))
 
 
-def _between_readers(row_type: Any, rows_of: RowsOf, columns: Sequence[str] = ()) -> RowsOf:
-    """Each pair of readers is a run of b against the reference a. Rows without `columns` stay whole."""
-
-    def of_pairs(summary: Summary) -> Iterator[Row]:
-        readers = {run.name: run.readers for run in summary.whole_runs}
-        for row in rows_of(summary):
-            pair = (RunKey(reader, row[0].view) for reader in readers[row[0].name])
-            yield row_type(*pair, *attrgetter(*columns)(row)) if columns else (*pair, *row[1:])
-
-    return of_pairs
+@MEASURE_TABLES.table("signs", rows.SignRow)
+def _signs(summary: Summary) -> Iterable[Row]:
+    """A row per patient and kind of sign that adds to its risk."""
+    return (row for run in summary.whole_runs for row in sign_rows(run, summary.reference))
 
 
-AGREEMENT_TABLES: list[TableRecord[Summary]] = [
-    TableRecord(
-        "agreement",
-        rows.AgreementRow,
-        "mean between two readers",
-        _between_readers(
-            rows.AgreementRow, lambda of: of.figures.geometric.values(), rows.AgreementRow._fields[2:]
-        ),
-    ),
-    TableRecord(
-        "cases",
-        rows.ReaderCaseStart,
-        "case and structure between two readers, with a column per metric",
-        _between_readers(rows.ReaderCaseStart, _case_rows),
-        more_columns=_metrics,
-    ),
-    TableRecord(
-        "patients",
-        rows.ReaderPatientRow,
-        "patient and clinical measure between two readers",
-        _between_readers(
-            rows.ReaderPatientRow,
-            _of_each_run(patient_rows),
-            ("patient", "measure", "unit", "reference", "value"),
-        ),
-    ),
-    TableRecord(
-        "clinical",
-        rows.ClinicalAgreementRow,
-        "clinical measure between two readers",
-        _between_readers(
-            rows.ClinicalAgreementRow,
-            lambda of: of.figures.clinical.values(),
-            rows.ClinicalAgreementRow._fields[2:],
-        ),
-    ),
-]
+_add_details(MEASURE_TABLES, "segments", "case and AHA segment, with `--measures wall`", by_view=False)
+_add_details(MEASURE_TABLES, "frames", "frame and structure, with `--measures cine`", by_view=False)
 
-TABLES = {SCORE: SCORE_TABLES, MEASURE: MEASURE_TABLES, AGREEMENT: AGREEMENT_TABLES}
+
+@MEASURE_TABLES.table("drift", rows.DriftRow, is_wanted=None)
+def _drift(summary: Summary) -> Iterable[Row]:
+    """A row per measure or fault's rate, with `--baseline`."""
+    return summary.drift
+
+
+def _by_readers(summary: Summary, run_rows: Iterable[Any], row_type: Any, *columns: str) -> Iterator[Row]:
+    """Rows of runs as rows of readers. Each pair of readers is scored as a run of b against the reference a.
+
+    `columns` are the fields to take from a run's row, where they are not named as those of `row_type`.
+    """
+    readers = {run.name: run.readers for run in summary.whole_runs}
+    cells_of = attrgetter(*(columns or row_type._fields[2:]))
+    for row in run_rows:
+        yield row_type(*(RunKey(reader, row.run.view) for reader in readers[row.run.name]), *cells_of(row))
+
+
+@AGREEMENT_TABLES.table("agreement", rows.AgreementRow)
+def _reader_means(summary: Summary) -> Iterable[Row]:
+    """A row per mean between two readers."""
+    return _by_readers(summary, _geometric(summary), rows.AgreementRow)
+
+
+@AGREEMENT_TABLES.table("cases", rows.ReaderCaseStart, more_columns=_metrics)
+def _reader_cases(summary: Summary) -> Iterator[Row]:
+    """A row per case and structure between two readers, with a column per metric."""
+    for run in summary.runs_by_view:
+        readers = [RunKey(reader, run.key.view) for reader in run.readers]
+        yield from (
+            (*readers, *row[1:]) for row in case_rows(run.key, run.scores, summary.reference.patients)
+        )
+
+
+@AGREEMENT_TABLES.table("patients", rows.ReaderPatientRow)
+def _reader_patients(summary: Summary) -> Iterable[Row]:
+    """A row per patient and clinical measure between two readers."""
+    columns = "patient", "measure", "unit", "reference", "value"
+    return _by_readers(summary, _patients(summary), rows.ReaderPatientRow, *columns)
+
+
+@AGREEMENT_TABLES.table("clinical", rows.ClinicalAgreementRow)
+def _reader_measures(summary: Summary) -> Iterable[Row]:
+    """A row per clinical measure between two readers."""
+    return _by_readers(summary, _clinical(summary), rows.ClinicalAgreementRow)

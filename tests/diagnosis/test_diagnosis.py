@@ -298,3 +298,12 @@ def test_past_ten_runs_only_the_best_is_tested_against(cli):
 def test_many_resamples_take_little_memory():
     runs = [f"run{number}={SIDES[0]}" for number in range(8)]
     assert peak_mib("diagnosis", *runs, SIDES[2], *ORDER, "--resamples=100000") < 300
+
+
+def test_a_table_with_a_full_stop_in_its_name_gives_a_whole_finding(cli):
+    Path("a. b.csv").write_text("patient,prediction,prediction\npatient901,NOR,NOR\n")
+    ended = cli("diagnosis", "a. b.csv", REFERENCE)
+    seen = "a. b.csv has the column 'prediction' twice."
+    advice = "Keep one. Until then, all of the run counts as wrong."
+    assert result("findings").message.tolist() == [f"{seen} {advice}"]
+    assert f"{seen} -> {advice}" in ended.said

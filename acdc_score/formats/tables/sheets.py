@@ -42,7 +42,7 @@ class SheetError(UsageError):
     """
 
     def __init__(self, seen: str, advice: str = "", /, **facts: Any) -> None:
-        self.problem = Problem("unreadable-file", seen.removesuffix("."), advice, **facts)
+        self.problem = Problem("unreadable-file", seen, advice, **facts)
 
     def __str__(self) -> str:
         return str(self.problem) if self.problem.advice else f"{self.problem.what_was_seen}."
