@@ -20,44 +20,33 @@ from acdc_score.store.manifest import FIGURES
 from acdc_score.store.results import REPORT, save_results, would_replace_baseline
 from acdc_score.version import SCORE
 
+_Exhibits = Callable[[Outcome, bool], Iterable[Exhibit]]
 
-def deliver(
-    outcome: Outcome,
-    out: Path | None,
-    output_format: Format,
-    exhibits: Callable[[Outcome, bool], Iterable[Exhibit]],
-) -> NoReturn:
+
+def deliver(outcome: Outcome, out: Path | None, output_format: Format, exhibits: _Exhibits) -> NoReturn:
+    """Saves the results in `out`, prints them and exits. `exhibits` gives the tables, brief or in full."""
     results = outcome.files
     where = f"Results are in {out}"
     if out is None:
         where = "Nothing was saved, as the default folder is an input: pass -o DIR"
     elif would_replace_baseline(results, out):
-        out, where = None, f"Nothing was saved, as {out} is the baseline: pass -o DIR to keep these results"
+        where = f"Nothing was saved, as {out} is the baseline: pass -o DIR to keep these results"
     else:
         save_results(results, out)
+        where += f"\nReport: {out / REPORT}" if results.report_html else ""
+        where += f"\nFigures: {out / FIGURES}" if results.figures else ""
+
     if output_format == Format.TABLE:
-        write_lines(
-            sys.stdout, exhibit_lines([*verdict_exhibits(outcome, True), *exhibits(outcome, True)], width())
-        )
+        show_exhibits([*verdict_exhibits(outcome, True), *exhibits(outcome, True)])
     else:
         write(sys.stdout, _document(outcome, output_format, exhibits(outcome, False)))
-    findings = outcome.findings
-    new = [found for found in findings if found not in outcome.old_findings]
+
+    findings, ok = outcome.findings, outcome.ok
+    new = [finding for finding in findings if finding not in outcome.old_findings]
+    old = [finding for finding in findings if finding in outcome.old_findings]
     show_findings(sys.stderr, new, len(results.manifest["runs"]) > 1, " in findings.csv")
-    show_notes(
-        [
-            *on_old_findings([found for found in findings if found in outcome.old_findings]),
-            *outcome.notes,
-            *asides(outcome),
-        ]
-    )
-    report = f"\nReport: {out / REPORT}" if out and results.report_html else ""
-    report += f"\nFigures: {out / FIGURES}" if out and results.figures else ""
-    conclude(
-        sys.stderr,
-        outcome.ok,
-        f"{'Done' if outcome.ok else 'Failed'}, with {tally(findings, outcome.ok)}. {where}{report}",
-    )
+    show_notes([*on_old_findings(old), *outcome.notes, *asides(outcome)])
+    conclude(sys.stderr, ok, f"{'Done' if ok else 'Failed'}, with {tally(findings, ok)}. {where}")
 
 
 def _document(outcome: Outcome, output_format: Format, exhibits: Iterable[Exhibit]) -> str:
@@ -74,6 +63,10 @@ def _document(outcome: Outcome, output_format: Format, exhibits: Iterable[Exhibi
         is_score = outcome.manifest["kind"] == SCORE
         return html.to_html(public_exhibits(outcome) if is_score else exhibits)
     return latex.to_latex(exhibits)
+
+
+def show_exhibits(exhibits: Iterable[Exhibit]) -> None:
+    write_lines(sys.stdout, exhibit_lines(exhibits, width()))
 
 
 def show_findings(

@@ -56,17 +56,18 @@ ReferencePath = Annotated[
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command's first parameter becomes a flag for each option that it takes.
+    """Replaces a command's first parameter with a flag for each option that the command takes.
 
-    If that parameter is `parse`, the command gets a function that gives the options, and meets their errors.
+    The command gets the checked options there. If the parameter is named `parse`, it gets a function that
+    checks them, so that it can handle their errors itself.
     """
     first, *others = inspect.signature(command).parameters.values()
     declared = list(options_taken_by(command.__name__))
 
-    def call(**given: Any) -> None:
-        keywords = {option.name: given.pop(option.name) for option in declared}
+    def call(**typed: Any) -> None:
+        keywords = {option.name: typed.pop(option.name) for option in declared}
         parse = partial(parse_options, command.__name__, **keywords)
-        command(parse if first.name == "parse" else parse(), **given)
+        command(parse if first.name == "parse" else parse(), **typed)
 
     parameters = [*others, *map(_parameter, declared)]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -78,45 +79,40 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
 def _parameter(option: Declared) -> inspect.Parameter:
     declared = option.declaration
     described = flag(option.panel, declared.flags or option.flag, declared.metavar, declared.help)
-    annotation = cast(Any, Annotated)[declared.typed_as | None, described]
+    annotation = cast(Any, Annotated)[option.typed_as | None, described]
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def runs_and_reference(given: list[str], reference: str | None) -> tuple[list[str], str]:
+def runs_and_reference(arguments: list[str], reference: str | None) -> tuple[list[str], str]:
+    """Splits the paths into the runs and the reference, which is the last unless -r names it."""
     from acdc_score.pairing.arguments import expanded
 
-    given = [path for argument in given for path in expanded(argument)]
+    arguments = [path for argument in arguments for path in expanded(argument)]
     if reference is not None:
-        return given, reference
-    if len(given) < 2:
+        return arguments, reference
+    if len(arguments) < 2:
         raise UsageError(
-            f"Two paths are needed, a run and then the reference; got only {given[0]!r}. "
+            f"Two paths are needed, a run and then the reference; got only {arguments[0]!r}. "
             "See acdc-score --help."
         )
-    return given[:-1], given[-1]
+    return arguments[:-1], arguments[-1]
 
 
 class NotingRepeats(TyperCommand):
-    """An option that takes one value and is given several keeps the last, but not in silence."""
+    """Prints a note if an option that takes one value is given several. The last one counts."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         typed = list(itertools.takewhile(lambda argument: argument != "--", args))
         rest = super().parse_args(ctx, args)
         for option in self.params:
-            if (
-                option.param_type_name == "option"
-                and not option.multiple
-                and not getattr(option, "is_flag", False)
-            ):
-                values = list(_values_of(option.opts, typed))
-                if dropped := [value for value in values if value != values[-1]]:
-                    from acdc_score.cli.streams import say
+            if option.param_type_name != "option" or option.multiple or getattr(option, "is_flag", False):
+                continue
+            values = list(_values_of(option.opts, typed))
+            if dropped := [value for value in values if value != values[-1]]:
+                from acdc_score.cli.streams import say
 
-                    say(
-                        sys.stderr,
-                        f"Note: {' or '.join(option.opts)} takes one value, so the last counts: "
-                        f"{values[-1]}, not {', '.join(dropped)}.",
-                    )
+                rule = f"{' or '.join(option.opts)} takes one value, so the last counts"
+                say(sys.stderr, f"Note: {rule}: {values[-1]}, not {', '.join(dropped)}.")
         return rest
 
 

@@ -13,9 +13,14 @@ from acdc_score.errors import AcdcScoreError, UsageError
 from acdc_score.hosting.platforms import PLATFORMS
 from acdc_score.options.parsing import Options
 
+_INPUT = flags.flag("Options", "--input", "DIR", "The submission. Default: the platform's.")
+_REFERENCE = flags.flag("Options", "-r --reference", "PATH", "The hidden labels. Default: the platform's.")
+_PRIVATE = flags.flag("Options", "--private", "DIR", "Where the full results go.")
+_ON_CLINICAL = "Publish the clinical figures too. They can reveal a patient's volumes."
+
 
 class Discreet(TyperCommand):
-    """The usual message for a wrong argument quotes it, and it may be the reference's path."""
+    """Hides the usual message on a wrong argument, which could quote the reference's path."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         has_private_log = any(PLATFORMS[word].has_private_log for word in args[:1] if word in PLATFORMS)
@@ -33,65 +38,38 @@ class Discreet(TyperCommand):
 def host(
     parse: Callable[[], Options],
     platform: Annotated[str, flags.paths("PLATFORM", f"{', '.join(PLATFORMS)}.")],
-    submission: Annotated[
-        Path | None, flags.flag("Options", "--input", "DIR", "The submission. Default: the platform's.")
-    ] = None,
-    reference: Annotated[
-        Path | None,
-        flags.flag("Options", "-r --reference", "PATH", "The hidden labels. Default: the platform's."),
-    ] = None,
+    submission: Annotated[Path | None, _INPUT] = None,
+    reference: Annotated[Path | None, _REFERENCE] = None,
     out: Annotated[Path | None, flags.output("DIR", "The public folder. Default: the platform's.")] = None,
-    private: Annotated[
-        Path | None, flags.flag("Options", "--private", "DIR", "Where the full results go.")
-    ] = None,
-    public_clinical: Annotated[
-        bool,
-        flags.flag(
-            "Options",
-            "--public-clinical",
-            None,
-            "Publish the clinical figures too. They can reveal a patient's volumes.",
-        ),
-    ] = False,
+    private: Annotated[Path | None, _PRIVATE] = None,
+    public_clinical: Annotated[bool, flags.flag("Options", "--public-clinical", None, _ON_CLINICAL)] = False,
 ) -> None:
     """Be a challenge's scoring program: score one submission, and reveal nothing of the reference."""
-    from acdc_score.cli.delivery import conclude, show_findings
-    from acdc_score.cli.streams import width, write, write_lines
-    from acdc_score.hosting.job import (
-        Folders,
-        OrganiserFault,
-        host_submission,
-        public_exhibits_of,
-        what_to_fix,
-    )
+    from acdc_score.cli.delivery import conclude, show_exhibits, show_findings
+    from acdc_score.cli.streams import write
+    from acdc_score.hosting import job
     from acdc_score.report.exhibits import printable
     from acdc_score.report.findings import tally
-    from acdc_score.report.render.console import exhibit_lines
 
     if platform not in PLATFORMS:
         raise UsageError(f"The platform is one of {', '.join(PLATFORMS)}.")
     known = PLATFORMS[platform]
-    paths = [
-        path for path in (submission or known.input, reference or known.reference, out or known.out) if path
-    ]
-    if len(paths) < 3:
+    paths = submission or known.input, reference or known.reference, out or known.out
+    if not (paths[0] and paths[1] and paths[2]):
         raise UsageError(f"host {platform} needs --input, --reference and -o.")
-    folders = Folders(Path(paths[0]), Path(paths[1]), Path(paths[2]), private)
+    folders = job.Folders(Path(paths[0]), Path(paths[1]), Path(paths[2]), private)
     try:
-        judgement = host_submission(known, folders, parse, public_clinical)
+        judgement = job.host_submission(known, folders, parse, public_clinical)
     except AcdcScoreError as error:
-        if known.has_private_log and isinstance(error, OrganiserFault):
+        if known.has_private_log and isinstance(error, job.OrganiserFault):
             write(sys.stderr, "".join(printable(line) + "\n" for line in error.cause.splitlines()))
         # On one line, however narrow the terminal: a platform may show only the last.
         write(sys.stderr, f"Error: {error}\n")
         raise typer.Exit(2) from None
-    write_lines(
-        sys.stdout,
-        exhibit_lines(public_exhibits_of(judgement), width()),
-    )
+    show_exhibits(job.public_exhibits_of(judgement))
     # On grand-challenge any text on standard error earns a warning.
     show_findings(sys.stdout if judgement.ok else sys.stderr, judgement.findings)
     if judgement.ok:
         conclude(sys.stdout, True, f"Scored, with {tally(judgement.findings, True)}.")
-    write(sys.stderr, printable(what_to_fix(judgement.findings)) + "\n")
+    write(sys.stderr, printable(job.what_to_fix(judgement.findings)) + "\n")
     raise typer.Exit(1)

@@ -57,7 +57,7 @@ def _top(
 
 
 def app_for(first_argument: str) -> typer.Typer:
-    """Building a command's flags takes time, so only the one that is meant is built."""
+    """The command line. Building flags takes time, so only the command that is meant is built."""
     app = typer.Typer(
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -67,11 +67,9 @@ def app_for(first_argument: str) -> typer.Typer:
     for task, of_task in COMMANDS.items():
         for command, example in of_task.items():
             if first_argument == command.__name__ or first_argument not in _NAMES:
-                app.command(
-                    cls=Discreet if command is host else NotingRepeats,
-                    epilog=f"Example: acdc-score {command.__name__} {example}",
-                    rich_help_panel=task,
-                )(with_options(command))
+                kind = Discreet if command is host else NotingRepeats
+                epilog = f"Example: acdc-score {command.__name__} {example}"
+                app.command(cls=kind, epilog=epilog, rich_help_panel=task)(with_options(command))
     return app
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from acdc_score.cli import flags
 from acdc_score.errors import UsageError
@@ -12,25 +12,25 @@ from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE
 
 _DEFAULT_DIAGNOSIS, _DEFAULT_AGREEMENT = Path("acdc-diagnosis"), Path("acdc-agreement")
 _DEFAULT_MEASURES = Path("acdc-measures")
+_RUNS = "Folders, archives or files. NAME=PATH names a run, and NAME='GLOB' a method."
+_PREDICTIONS = "Text or CSV files, or submissions that hold one; then an ACDC folder or a CSV of labels."
+_SAVED = "Results folders. FOLDER/RUN picks one run, and NAME=PATH names one."
 _FOR_RESULTS = ("numpy.random", "filelock", "acdc_score.cli.delivery")
 _FOR_REPORT = (
     "acdc_score.report.page.page",
     "acdc_score.report.page.chapters",
     "matplotlib.backends.backend_svg",
 )
-_RESULTS_FOLDER = flags.output("DIR", f"Results folder. Default: {flags.DEFAULT_RESULTS}.")
+
+
+def _results_folder(default: Path = flags.DEFAULT_RESULTS) -> Any:
+    return flags.output("DIR", f"Results folder. Default: {default}.")
 
 
 def score(
     options: Options,
-    paths: Annotated[
-        list[str],
-        flags.paths(
-            "SUBMISSION... REFERENCE",
-            "Folders, archives or files. NAME=PATH names a run, and NAME='GLOB' a method.",
-        ),
-    ],
-    out: Annotated[Path, _RESULTS_FOLDER] = flags.DEFAULT_RESULTS,
+    paths: Annotated[list[str], flags.paths("SUBMISSION... REFERENCE", _RUNS)],
+    out: Annotated[Path, _results_folder()] = flags.DEFAULT_RESULTS,
     output_format: flags.OutputFormat = flags.Format.TABLE,
     reference: flags.ReferencePath = None,
 ) -> None:
@@ -49,12 +49,7 @@ def score(
     from acdc_score.report.page import with_report
     from acdc_score.report.tables.scores import score_exhibits
 
-    deliver(
-        with_report(options, outcome) if options.analysis.draws else outcome,
-        out,
-        output_format,
-        score_exhibits,
-    )
+    deliver(with_report(options, outcome), out, output_format, score_exhibits)
 
 
 def measure(
@@ -62,9 +57,7 @@ def measure(
     paths: Annotated[
         list[str], flags.paths("RUN...", "Folders, archives, files or tables. NAME=PATH names a run.")
     ],
-    out: Annotated[
-        Path, flags.output("DIR", f"Results folder. Default: {_DEFAULT_MEASURES}.")
-    ] = _DEFAULT_MEASURES,
+    out: Annotated[Path, _results_folder(_DEFAULT_MEASURES)] = _DEFAULT_MEASURES,
     output_format: flags.OutputFormat = flags.Format.TABLE,
 ) -> None:
     """Measure runs that have no reference, and list the patients to review."""
@@ -79,21 +72,13 @@ def measure(
     require_writable(out, MEASURE)
     with progress_bar() as progress:
         outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, progress)
-    deliver(
-        with_report(options, outcome) if options.analysis.draws else outcome,
-        out,
-        output_format,
-        measured_exhibits,
-    )
+    deliver(with_report(options, outcome), out, output_format, measured_exhibits)
 
 
 def compare(
     options: Options,
-    paths: Annotated[
-        list[str],
-        flags.paths("RESULTS...", "Results folders. FOLDER/RUN picks one run, and NAME=PATH names one."),
-    ],
-    out: Annotated[Path | None, _RESULTS_FOLDER] = None,
+    paths: Annotated[list[str], flags.paths("RESULTS...", _SAVED)],
+    out: Annotated[Path | None, _results_folder()] = None,
     output_format: flags.OutputFormat = flags.Format.TABLE,
 ) -> None:
     """Rank saved results together, reading no image."""
@@ -111,26 +96,13 @@ def compare(
     if folder:
         require_writable(folder, SCORE)
     outcome = compare_results(paths, options, folder)
-    deliver(
-        with_report(options, outcome) if options.analysis.draws else outcome,
-        folder,
-        output_format,
-        score_exhibits,
-    )
+    deliver(with_report(options, outcome), folder, output_format, score_exhibits)
 
 
 def diagnosis(
     options: Options,
-    paths: Annotated[
-        list[str],
-        flags.paths(
-            "PREDICTIONS... REFERENCE",
-            "Text or CSV files, or submissions that hold one; then an ACDC folder or a CSV of labels.",
-        ),
-    ],
-    out: Annotated[
-        Path, flags.output("DIR", f"Results folder. Default: {_DEFAULT_DIAGNOSIS}.")
-    ] = _DEFAULT_DIAGNOSIS,
+    paths: Annotated[list[str], flags.paths("PREDICTIONS... REFERENCE", _PREDICTIONS)],
+    out: Annotated[Path, _results_folder(_DEFAULT_DIAGNOSIS)] = _DEFAULT_DIAGNOSIS,
     output_format: flags.OutputFormat = flags.Format.TABLE,
     reference: flags.ReferencePath = None,
 ) -> None:
@@ -173,9 +145,7 @@ def agreement(
     paths: Annotated[
         list[str], flags.paths("A B [C...]", "Each reader's label maps. The first gives the voxel size.")
     ],
-    out: Annotated[
-        Path, flags.output("DIR", f"Results folder. Default: {_DEFAULT_AGREEMENT}.")
-    ] = _DEFAULT_AGREEMENT,
+    out: Annotated[Path, _results_folder(_DEFAULT_AGREEMENT)] = _DEFAULT_AGREEMENT,
     output_format: flags.OutputFormat = flags.Format.TABLE,
 ) -> None:
     """Score every pair of readers on the cases that both have labelled."""

@@ -8,6 +8,8 @@ from acdc_score.cli import flags
 from acdc_score.core.text import first_few
 from acdc_score.options.parsing import Options
 
+_ON_CASES = "A patient or a case. Repeatable. Default: the first run's worst."
+
 
 def show(
     options: Options,
@@ -15,15 +17,7 @@ def show(
         list[str], flags.paths("SUBMISSION... REFERENCE", "Folders or zips. NAME=PATH names a run.")
     ],
     out: Annotated[Path, flags.output("FILE", "The picture to write: .png, .pdf or .svg.")],
-    cases: Annotated[
-        list[str] | None,
-        flags.flag(
-            "Choose the cases",
-            "--case",
-            "NAME",
-            "A patient or a case. Repeatable. Default: the first run's worst.",
-        ),
-    ] = None,
+    cases: Annotated[list[str] | None, flags.flag("Choose the cases", "--case", "NAME", _ON_CASES)] = None,
     reference: flags.ReferencePath = None,
 ) -> None:
     """Draw every slice of a case: the reference and each run side by side."""
@@ -39,8 +33,5 @@ def show(
         )
     show_findings(sys.stderr, findings, names_runs=len(runs) > 1)
     show_notes(notes)
-    conclude(
-        sys.stderr,
-        ok,
-        f"Drew {first_few(picture.title for picture in pictures)}, with {tally(findings, ok)}: {out}",
-    )
+    titles = first_few(picture.title for picture in pictures)
+    conclude(sys.stderr, ok, f"Drew {titles}, with {tally(findings, ok)}: {out}")

@@ -17,7 +17,7 @@ def width() -> int:
 
 
 def write(stream: TextIO, text: str) -> None:
-    """A reader that has gone away is no failure: the results are saved, and the exit status still tells."""
+    """Writes text. A closed pipe is no failure: the results are saved, and the exit status still tells."""
     try:
         encoding = getattr(stream, "encoding", None) or "utf-8"
         stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
@@ -44,9 +44,8 @@ def write_lines(stream: TextIO, lines: Iterable[Line]) -> None:
 
 
 def say(stream: TextIO, message: str, style: str = "") -> None:
-    write_lines(
-        stream, [line for part in message.split("\n") for line in wrapped(part, width(), style=style)]
-    )
+    for part in message.split("\n"):
+        write_lines(stream, wrapped(part, width(), style=style))
 
 
 @contextmanager

@@ -33,9 +33,8 @@ def check(
             "check takes one submission and one reference: give it as the second path or with -r."
         )
     with progress_bar() as progress:
-        ok, n_cases, findings, notes = check_submission(
-            submission, reference if truth is None else truth, options, progress
-        )
+        truth = reference if truth is None else truth
+        ok, n_cases, findings, notes = check_submission(submission, truth, options, progress)
     show_notes(notes)
     if output_format == flags.CheckFormat.JSON:
         write(sys.stdout, verdict_json(ok, findings) + "\n")
@@ -54,12 +53,10 @@ def index(
     from acdc_score.cli.delivery import conclude
     from acdc_score.commands.index import write_index
 
-    headers = [
-        header for cases in write_index(reference, out, options).headers.values() for header in cases.values()
-    ]
-    without = (
-        f", {headers.count(None)} of them without an image to give their grid" if None in headers else ""
-    )
+    by_scan = write_index(reference, out, options).headers
+    headers = [header for cases in by_scan.values() for header in cases.values()]
+    n_without = headers.count(None)
+    without = f", {n_without} of them without an image to give their grid" if n_without else ""
     conclude(sys.stderr, True, f"Indexed {count_of(len(headers), 'case')}{without}: {out}")
 
 

@@ -13,7 +13,19 @@ from acdc_score.diagnosis.model import PATIENT, UNIT
 from acdc_score.diagnosis.pairs import DiagnosisPairRow
 from acdc_score.diagnosis.tables import ConfusionRow, DiagnosisRow, FoldRow, GapRow, GroupRow
 from acdc_score.report.cells import NumberFormat
-from acdc_score.report.exhibits import Column, Exhibit, Section, interval, number, p_value, texts
+from acdc_score.report.exhibits import (
+    Column,
+    Exhibit,
+    Section,
+    headed,
+    hint,
+    interval,
+    number,
+    p_value,
+    texts,
+    under,
+    with_hint,
+)
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, tests_exhibit
 from acdc_score.results.outcome import Outcome
 from acdc_score.stats.paired_tests import rank_bounds
@@ -21,6 +33,8 @@ from acdc_score.summary.ranks.pairs import MOST_RUNS_FOR_ALL_PAIRS
 
 _MOST_BRIEF_MATRICES = 3
 _TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced acc.", "auc": "AUC"}
+
+_ACCURACY, _AUC = (under(metric, "value", "95% CI") for metric in ("Accuracy", "AUC"))
 
 
 def diagnosis_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
@@ -47,10 +61,6 @@ def diagnosis_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         yield _paired_tests(tables["pairs"], brief, outcome)
 
 
-def _with_interval(metric: str) -> list[Column]:
-    return [Column("value", metric), Column("95% CI", metric)]
-
-
 def _leaderboard(
     runs: Sequence[str], level: str, values: Mapping[Row, DiagnosisRow], shows_published: bool
 ) -> Exhibit:
@@ -65,14 +75,10 @@ def _leaderboard(
             if metric != "balanced_accuracy":
                 row += texts(interval(estimate.ci_low, estimate.ci_high, 3))
         rows.append(row)
-    columns = [Column("Rank"), Column("Run", is_name=True), *_with_interval("Accuracy")]
-    columns += [Column("accuracy", "Balanced"), *_with_interval("AUC")]
+    columns = [Column("Rank"), *headed("Run"), *_ACCURACY, Column("accuracy", "Balanced"), *_AUC]
     notes = [f"Always guessing the commonest class has accuracy {majority:.3f} per {level}."]
-    notes += [
-        f"{run} does no better than always guessing the commonest class, per {level}."
-        for run in runs
-        if accuracy[run] <= majority
-    ]
+    for run in (run for run in runs if accuracy[run] <= majority):
+        notes.append(f"{run} does no better than always guessing the commonest class, per {level}.")
     sections = [Section(rows)]
     if shows_published:
         entries = DIAGNOSIS_ACCURACY_2017.items()
@@ -84,8 +90,7 @@ def _leaderboard(
 
 def _gaps(runs: Sequence[str], values: Mapping[Row, DiagnosisRow], table: Table[GapRow]) -> Exhibit:
     gaps, metrics = table.keyed("run", "metric"), ("accuracy", "auc")
-    columns = [Column("Run", is_name=True)]
-    columns += [Column(title, _TITLES[metric]) for metric in metrics for title in (UNIT, PATIENT, "gap")]
+    columns = headed("Run") + under("Accuracy", UNIT, PATIENT, "gap") + under("AUC", UNIT, PATIENT, "gap")
     rows = []
     for run in runs:
         row = texts(run)
@@ -110,7 +115,7 @@ def _over_folds(runs: Sequence[str], levels: Sequence[str], table: Table[FoldRow
                     notes = ["A fold in which a figure is undefined is left out of it."]
         sections.append(Section(rows, f"Per {level}" if len(levels) > 1 else ""))
     title = f"Mean ± std over {count_of(len({row.fold for row in table.rows}), 'fold')}"
-    return Exhibit(title, [Column("Run", is_name=True), *map(Column, _TITLES.values())], sections, notes)
+    return Exhibit(title, headed("Run", *_TITLES.values()), sections, notes)
 
 
 def _by_group(by: str, table: Table[GroupRow], brief: bool) -> Exhibit:
@@ -124,15 +129,15 @@ def _by_group(by: str, table: Table[GroupRow], brief: bool) -> Exhibit:
             for row in (accuracy, auc):
                 rows[-1] += texts(number(row.value, 3), interval(row.ci_low, row.ci_high, 3))
         sections.append(Section(rows, f"{run}, per {level}"))
-    columns = [Column(by, is_name=True), Column("n"), *_with_interval("Accuracy"), *_with_interval("AUC")]
-    return Exhibit(f"By {by}", columns, sections[:most], ["breakdown.csv has every group and metric."])
+    note = hint("breakdown.csv has every group and metric.")
+    return Exhibit(f"By {by}", headed(by, "n") + _ACCURACY + _AUC, sections[:most], [note])
 
 
 def _confusion(run: str, level: str, table: Table[ConfusionRow]) -> Exhibit:
     by_class = table.select("reference", "prediction", "count").grouped("reference")
     called = [name or "no answer" for _, name, _ in next(iter(by_class.values())).rows]
     rows = [texts(true, *(count for _, _, count in of_class.rows)) for (true,), of_class in by_class.items()]
-    columns = [Column("Reference", is_name=True), *(Column(name, "Predicted") for name in called)]
+    columns = headed("Reference") + under("Predicted", *called)
     return Exhibit(f"Confusion matrix of {run}, per {level}", columns, [Section(rows)])
 
 
@@ -153,8 +158,8 @@ def _paired_tests(table: Table[DiagnosisPairRow], brief: bool, outcome: Outcome)
         "the overlap (Jaccard) of the two runs' mistakes."
     ]
     if outcome.settings["against"] is None and len(outcome.ranked_runs) > MOST_RUNS_FOR_ALL_PAIRS:
-        notes.append(
-            f"Past {MOST_RUNS_FOR_ALL_PAIRS} runs, each is tested only against the best, {pairs[0][0]}. "
-            "--against names another."
-        )
-    return tests_exhibit("Paired tests, per patient", "Runs", pairs, cells, notes, brief)
+        best = pairs[0][0]
+        text = f"Past {MOST_RUNS_FOR_ALL_PAIRS} runs, each is tested only against the best, {best}."
+        notes.append(with_hint(text, "--against names another."))
+    shown = {f"{a} vs {b}": cells(a, b) for a, b in pairs}
+    return tests_exhibit("Paired tests, per patient", "Runs", shown, notes, brief)

@@ -17,7 +17,7 @@ MOST_CLASSES = 100
 def classes_in_order(
     lines: Sequence[LabelLine], predicted: Collection[str], order: Sequence[str]
 ) -> list[str]:
-    """From least to most severe. `predicted` holds the classes that any run names."""
+    """The classes from least to most severe. `predicted` holds those that any run names."""
     true = {line.label.casefold(): line.label for line in reversed(lines)}
     if max(len(true), len(order)) > MOST_CLASSES:
         raise UsageError(
@@ -43,9 +43,8 @@ def classes_in_order(
         return sorted(names, key=float)
     if lines[0].unit:
         raise UsageError(
-            "With units, a patient's label is the most severe of its units. "
-            "List the classes from least to most "
-            "severe with --order, as in --order benign,malignant. "
+            "With units, a patient's label is the most severe of its units. List the classes from least to "
+            "most severe with --order, as in --order benign,malignant. "
             f"The reference has {first_few(sorted(names), 10)}."
         )
     # A few ACDC patients need not cover all five groups, and the others are no unknown classes.
@@ -69,10 +68,8 @@ def levels_of(lines: Sequence[LabelLine], classes: Sequence[str]) -> list[Level]
     patients = Level(PATIENT, names, [""] * len(names), np.maximum.reduceat(labels, starts), places, places)
     if not lines[0].unit:
         return [patients]
-    units = Level(
-        UNIT, [names[at] for at in patient_of], [line.unit for line in lines], labels, patient_of, starts
-    )
-    return [units, patients]
+    owners, units = [names[at] for at in patient_of], [line.unit for line in lines]
+    return [Level(UNIT, owners, units, labels, patient_of, starts), patients]
 
 
 def signature_of_labels(lines: Sequence[LabelLine]) -> str:

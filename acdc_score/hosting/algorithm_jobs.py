@@ -22,6 +22,7 @@ from acdc_score.formats.sources import Entry, Source, file_entry
 from acdc_score.formats.tables.sheets import MOST_BYTES
 from acdc_score.pairing.names import Name, Naming, parse_name, parse_names, stem_of
 from acdc_score.pairing.roster import Roster
+from acdc_score.results.grouping import unique
 
 _JOBS, _INPUTS = "predictions.json", "inputs.json"
 _DIAGNOSIS = re.compile("diagnos|patholog|classif", re.IGNORECASE)
@@ -63,14 +64,11 @@ def _decoded(entry: Entry, kind: Any = Any) -> Any:
 
 
 def _jobs_in(source: Source) -> list[_Job] | None:
-    """None in a phase that takes a zip, which may hold a predictions.json of the participant's own."""
+    """The platform's list of jobs. None in a phase that takes a zip, whatever predictions.json that holds."""
     entries, is_listed = source.by_path(), False
     with suppress(KeyError, msgspec.DecodeError):
-        if not (
-            is_listed := any(
-                _is_list_of_jobs(value.place) for value in _decoded(entries[_INPUTS], list[_Value])
-            )
-        ):
+        inputs = _decoded(entries[_INPUTS], list[_Value])
+        if not (is_listed := any(_is_list_of_jobs(value.place) for value in inputs)):
             return None
     try:
         jobs: list[_Job] = _decoded(entries[_JOBS], list[_Job])
@@ -94,21 +92,21 @@ def outputs_of_jobs(source: Source, reference: Roster, naming: Naming, scratch: 
         return source
     files: dict[str, dict[str, Entry]] = {}
     for entry in source.entries:
-        job, found, path = entry.path.partition("/output/")
-        if found:
+        job, is_output, path = entry.path.partition("/output/")
+        if is_output:
             files.setdefault(job, {})[path] = entry
     renamed, diagnoses = Source(parts=[source]), []
     for listed in jobs:
-        own = files.get(listed.pk, {})
+        outputs = files.get(listed.pk, {})
         if not (images := [value for value in listed.inputs if value.image]):
             raise UsageError(f"In {_JOBS}, the job {listed.pk} has no input image to name its case.")
-        for path, entry in own.items():
+        for path, entry in outputs.items():
             if ending := volume_extension(path):
                 folder = posixpath.dirname(path)
                 slugs = (value.place.slug for value in listed.outputs if value.place.relative_path == folder)
                 stem = _case_of(_words(folder, *slugs), images, reference, naming)
                 renamed.entries.append(entry._replace(path=posixpath.join(folder, stem + ending)))
-        for value in _diagnoses(listed, own, reference):
+        for value in _diagnoses(listed, outputs, reference):
             diagnoses.append((_named(images[0], reference, naming).spelling, value))
     if diagnoses:
         renamed.entries.append(_as_table(diagnoses, scratch / "diagnosis.csv"))
@@ -116,15 +114,14 @@ def outputs_of_jobs(source: Source, reference: Roster, naming: Naming, scratch: 
 
 
 def _words(*texts: str) -> set[str]:
-    text = " ".join(texts).lower()
-    return set(
-        re.findall("[a-z0-9]+", re.sub(r"(end)?systol\w*", " es ", re.sub(r"(end)?diastol\w*", " ed ", text)))
-    )
+    """The words of the texts in lower case, with `ed` for diastole and `es` for systole."""
+    text = re.sub(r"(end)?systol\w*", " es ", " ".join(texts).lower())
+    return set(re.findall("[a-z0-9]+", re.sub(r"(end)?diastol\w*", " ed ", text)))
 
 
 def _phase_in(words: set[str]) -> str | None:
-    found = [phase for phase in PHASES if phase.lower() in words]
-    return found[0] if len(found) == 1 else None
+    phases = [phase for phase in PHASES if phase.lower() in words]
+    return phases[0] if len(phases) == 1 else None
 
 
 def _case_of(output: set[str], images: Sequence[_Value], reference: Roster, naming: Naming) -> str:
@@ -154,44 +151,39 @@ def _case_of(output: set[str], images: Sequence[_Value], reference: Roster, nami
 
 
 def _named(value: _Value, reference: Roster, naming: Naming) -> Name:
-    """By the longest part of the image's name that names a patient, with a phase if it can."""
+    """An image's case: the longest part of its name that names a patient, with a phase if possible."""
     assert value.image
     stem = stem_of(posixpath.basename(value.image.name))
     if naming.pattern:
         names = parse_names([f"{stem}.mha"], naming)[0]
     else:
-        starts = [0, *(found.end() for found in re.finditer(r"[_\- .]", stem))]
+        starts = [0, *(separator.end() for separator in re.finditer(r"[_\- .]", stem))]
         ends = [*(start - 1 for start in starts[1:]), len(stem)]
-        parts = sorted(
-            (stem[start:end] for start, end in itertools.product(starts, ends) if start < end), key=len
-        )
-        names = sorted(
-            (parse_name(f"{part}.mha") for part in reversed(parts)), key=lambda name: name.phase is None
-        )
+        parts = [stem[start:end] for start, end in itertools.product(starts, ends) if start < end]
+        names = [parse_name(f"{part}.mha") for part in sorted(parts, key=len)[::-1]]
+        names.sort(key=lambda name: name.phase is None)
     for name in names:
-        if reference.patients.find(name.spelling) and not (
-            name.spelling.isdigit() and name.scan not in reference.patients
-        ):
+        is_stray_number = name.spelling.isdigit() and name.scan not in reference.patients
+        if reference.patients.find(name.spelling) and not is_stray_number:
             return name
     raise UsageError(
         f"In {_JOBS}, the input image {value.image.name} names no patient of the reference, such as "
-        f"{next(iter(reference.patients.values()))}. Rename the archive's images, or pass "
-        "--name-pattern."
+        f"{next(iter(reference.patients.values()))}. Rename the archive's images, or pass --name-pattern."
     )
 
 
 def _diagnoses(job: _Job, files: dict[str, Entry], reference: Roster) -> Iterator[Any]:
     """What the outputs call a diagnosis, or else a value that is one of the reference's classes."""
     classes = {patient.group.casefold() for patient in reference.patients.values()} - {""}
-    found = [
+    answers = [
         output.value
         for output in job.outputs
         if output.value is not None
         and (_DIAGNOSIS.search(" ".join(output.words)) or str(_plain(output.value)).casefold() in classes)
     ]
-    yield from map(_plain, found)
+    yield from map(_plain, answers)
     for path, entry in files.items():
-        if not found and _DIAGNOSIS.search(path) and path.lower().endswith(".json"):
+        if not answers and _DIAGNOSIS.search(path) and path.lower().endswith(".json"):
             try:
                 yield _plain(_decoded(entry))
             except msgspec.DecodeError:
@@ -202,33 +194,23 @@ def _plain(value: Any) -> Any:
     """A class, or a probability per class, out of an object that wraps it."""
     if not isinstance(value, dict) or _are_probabilities(value):
         return value
-    named = [
-        item for key, item in value.items() if re.search("diagnos|class|label|predict", key, re.IGNORECASE)
-    ]
+    named = [item for key, item in value.items() if re.search("(?i)diagnos|class|label|predict", key)]
     return _plain((named or list(value.values()) or [""])[0])
 
 
 def _are_probabilities(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and len(value) > 1
-        and all(isinstance(item, int | float) for item in value.values())
-    )
+    items = value.values() if isinstance(value, dict) else ()
+    return len(items) > 1 and all(isinstance(item, int | float) for item in items)
 
 
 def _as_table(diagnoses: Sequence[tuple[str, Any]], path: Path) -> Entry:
-    """A patient's jobs that agree give one line."""
-    rows = [
-        {"patient": patient}
-        | (
-            {f"p_{name}": share for name, share in value.items()}
-            if _are_probabilities(value)
-            else {"prediction": str(value)}
-        )
-        for patient, value in diagnoses
-    ]
+    """Writes the diagnoses as a CSV file. A patient's jobs that agree give one line."""
+    rows = []
+    for patient, value in diagnoses:
+        shares = {f"p_{name}": share for name, share in value.items()} if _are_probabilities(value) else {}
+        rows.append({"patient": patient} | (shares or {"prediction": str(value)}))
     with path.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.DictWriter(stream, list(dict.fromkeys(column for row in rows for column in row)))
+        writer = csv.DictWriter(stream, unique(column for row in rows for column in row))
         writer.writeheader()
         writer.writerows({str(sorted(row.items())): row for row in rows}.values())
     return file_entry(path)

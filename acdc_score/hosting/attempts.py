@@ -31,7 +31,7 @@ def _attempt(case: Case) -> _Attempt | None:
     drawn, true = case.prediction, case.reference
     if not (drawn and true):
         return None
-    n_drawn, n_true = (int(np.count_nonzero(each.labels.codes)) for each in (drawn, true))
+    n_drawn, n_true = (int(np.count_nonzero(side.labels.codes)) for side in (drawn, true))
     # Where a scar alone is scored, a blank or tiny map is often right.
     if not set(true.structures) & {*HEART, "LA", "RA"}:
         return _Attempt(_LEAST_VOXELS, n_drawn / true.grid.n_voxels, 0, True)
@@ -40,7 +40,10 @@ def _attempt(case: Case) -> _Attempt | None:
 
 
 def _by_size(attempts: Mapping[Key, _Attempt]) -> Iterator[Doubt]:
-    """The bounds are the whole reference's, in powers of two, so they tell nothing of a patient."""
+    """Doubts on maps that are blank, or far too small or large.
+
+    The bounds are the whole reference's, rounded to powers of two, so they tell nothing of a patient.
+    """
     shares = [attempt.true_share for attempt in attempts.values() if attempt.true_share]
     least = 2 ** math.floor(math.log2(min(shares) * _SMALLEST)) if shares else 0
     most = min(2 ** math.ceil(math.log2(max(shares) * _LARGEST)) if shares else 1, _MOST_SHARE)

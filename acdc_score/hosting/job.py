@@ -1,11 +1,14 @@
 """`host`: the scoring program of a challenge. All that it writes outside the private folder is public."""
 
+import itertools
 import json
+import math
 import os
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,10 +25,11 @@ from acdc_score.pairing.arguments import Given, existing, require_label_maps, ru
 from acdc_score.pairing.names import Naming
 from acdc_score.pairing.planning import plan_tasks
 from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
-from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
+from acdc_score.report.exhibits import Exhibit, Section, headed, number, texts
 from acdc_score.report.findings import by_cause, case_of, grouped, how_many
 from acdc_score.report.flat import Figure
 from acdc_score.report.render.html import to_html
+from acdc_score.results.grouping import group_by, unique
 from acdc_score.store.outputs import write_file
 from acdc_score.store.results import save_results
 
@@ -44,7 +48,7 @@ class Folders(NamedTuple):
 
 
 class OrganiserFault(AcdcScoreError):
-    """Its message says nothing of the cause, which is the organiser's alone."""
+    """A failure on the organiser's side. Its message is public, and its `cause` is not."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(
@@ -100,54 +104,44 @@ def _score(platform: Platform, folders: Folders, options: Options, shows_clinica
             save_results(outcome.files, folders.private / subfolder)
         (folders.private / CAUSE_FILE).unlink(missing_ok=True)
     if platform.page_file:
-        write_file(
-            folders.out / platform.page_file,
-            to_html(_page_of(judgement), "Your submission").encode(),
-        )
+        page = to_html(_page_of(judgement), "Your submission")
+        write_file(folders.out / platform.page_file, page.encode())
     if judgement.ok:
-        most = platform.most_key_letters
-        scores = {
-            figure.key: figure.value
-            for figure in judgement.figures
-            if most is None or len(figure.key) <= most
-        }
+        most = platform.most_key_letters or math.inf
+        scores = {figure.key: figure.value for figure in judgement.figures if len(figure.key) <= most}
         content = {platform.scores_key: scores} if platform.scores_key else scores
         write_file(folders.out / platform.scores_file, (json.dumps(content, indent=1) + "\n").encode())
     return judgement
 
 
 def what_to_fix(findings: list[Finding]) -> str:
-    """One line, which may be all that a participant sees."""
-    first, *_ = sorted(
-        grouped(findings, names_runs=False), key=lambda group: (group.severity, group.code in _CONSEQUENCES)
-    )
-    counted = [found for found in findings if found.severity == ERROR or first.severity != ERROR]
-    more = len(counted) - len(by_cause([found for found in findings if found.code == first.code])[0])
+    """The first problem to fix, in one line, which may be all that a participant sees."""
+    groups = grouped(findings, names_runs=False)
+    first = min(groups, key=lambda group: (group.severity, group.code in _CONSEQUENCES))
+    counted = [finding for finding in findings if finding.severity == ERROR or first.severity != ERROR]
+    more = len(counted) - len(by_cause([finding for finding in findings if finding.code == first.code])[0])
     rest = f" ({count_of(more, 'more problem')} to fix.)" if more else ""
     return f"No scores: {first.code}: {first.examples[0]} {first.advice}".rstrip() + rest
 
 
 def public_exhibits_of(judgement: Judgement) -> Iterator[Exhibit]:
-    """All but the findings."""
+    """What a participant sees of a submission, apart from the findings."""
     if judgement.ok:
-        yield Exhibit("What counts, and what to mend", [], [], sentences=judgement.sentences)
-    for title in dict.fromkeys(figure.table for figure in judgement.figures):
-        yield _table(title, [figure for figure in judgement.figures if figure.table == title])
+        yield Exhibit("What counts, and what to mend", sentences=judgement.sentences)
+    yield from itertools.starmap(_table, group_by(judgement.figures, attrgetter("table")).items())
 
 
 def _page_of(judgement: Judgement) -> Iterator[Exhibit]:
     yield from public_exhibits_of(judgement)
     if not judgement.ok:
-        yield Exhibit("No scores", [], [], sentences=["A submission is scored only when it has no error."])
-    by_code: dict[str, list[Finding]] = {}
-    for finding in judgement.findings:
-        by_code.setdefault(f"{finding.severity} {finding.code}", []).append(finding)
-    for title, findings in by_code.items():
-        yield Exhibit(title, [], [], sentences=list(map(_line, by_cause(findings))))
+        yield Exhibit("No scores", sentences=["A submission is scored only when it has no error."])
+    by_title = group_by(judgement.findings, lambda finding: f"{finding.severity} {finding.code}")
+    for title, findings in by_title.items():
+        yield Exhibit(title, sentences=list(map(_line, by_cause(findings))))
 
 
 def _line(alike: list[Finding]) -> str:
-    """A participant has no findings.csv, so it names many of the places."""
+    """Findings of one cause in a line. It names many places, as a participant has no findings.csv."""
     places = first_few((finding.file or case_of(finding) for finding in alike), _MOST_PLACES)
     if alike[1:]:
         return f"{how_many(alike, False)}: {places}. The first: {alike[0].problem}"
@@ -156,10 +150,10 @@ def _line(alike: list[Finding]) -> str:
 
 def _table(title: str, figures: Sequence[Figure]) -> Exhibit:
     """A row per mean or measure, and a column per metric or statistic."""
-    cells = {
-        (each.row, each.column): number(each.value * each.scale, each.decimals if each.scale == 1 else 0)
-        for each in figures
-    }
-    rows, columns = (list(dict.fromkeys(place[at] for place in cells)) for at in (0, 1))
+    cells = {}
+    for figure in figures:
+        decimals = figure.decimals if figure.scale == 1 else 0
+        cells[figure.row, figure.column] = number(figure.value * figure.scale, decimals)
+    rows, columns = unique(row for row, _ in cells), unique(column for _, column in cells)
     body = [texts(row, *(cells.get((row, column), "-") for column in columns)) for row in rows]
-    return Exhibit(title, [Column("", is_name=True), *map(Column, columns)], [Section(body)])
+    return Exhibit(title, headed("", *columns), [Section(body)])

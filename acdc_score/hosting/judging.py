@@ -69,35 +69,29 @@ def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bo
     findings = in_order(findings, options.reading.ignore)
     if not passes(findings, options.gates.strict):
         # The usual advice tells what a case scores, or names an option that is the organiser's.
-        refused = [
-            each._replace(problem=each.problem.reworded(advice=_IF_REFUSED.get(each.code, "")))
-            for each in findings
-        ]
-        return Judgement(refused, private)
+        for at, finding in enumerate(findings):
+            problem = finding.problem.reworded(advice=_IF_REFUSED.get(finding.code, ""))
+            findings[at] = finding._replace(problem=problem)
+        return Judgement(findings, private)
     sentences = list(_feedback(scored, plan, options, {figure.key: figure.value for figure in figures}))
     rounded = [figure._replace(value=round(figure.value, figure.decimals) + 0.0) for figure in figures]
     return Judgement(findings, private, True, rounded, sentences)
 
 
 def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str, float]) -> Iterator[str]:
-    """Each figure in it is public already, or is what the submission would get without its strays."""
+    """Sentences for the participant. Each figure is public already, or is the HD without stray voxels."""
     titles = " and ".join(METRICS[name].heading for name in scored.ranked_metrics)
     yield f"Submissions are ranked on {titles}, over all structures and cases."
     cleaned = None
     if any(stray_hint(scored)) and not plan.reading.keep_largest:
-        cleaned, _ = pipeline.score(
-            replace(plan, reading=replace(plan.reading, keep_largest=Piece.HEART)), options
-        )
+        reading = replace(plan.reading, keep_largest=Piece.HEART)
+        cleaned, _ = pipeline.score(replace(plan, reading=reading), options)
     for run in scored.ranked_runs:
-        where, hd_mm = (
-            f" in {run.view}" if run.view else "",
-            public.get(flat_key(run.view, "hd_mm"), math.nan),
-        )
+        where = f" in {run.view}" if run.view else ""
+        hd_mm = public.get(flat_key(run.view, "hd_mm"), math.nan)
         if cleaned and hd_mm - (cleaned_mm := cleaned.mean(run, "hd_mm")) >= _NOTABLE_MM:
-            yield (
-                f"Stray voxels raise your HD{where} from {cleaned_mm:.1f} to {hd_mm:.1f} mm; "
-                "keep the largest piece."
-            )
+            rise = f"from {cleaned_mm:.1f} to {hd_mm:.1f} mm"
+            yield f"Stray voxels raise your HD{where} {rise}; keep the largest piece."
         keys = {name: flat_key(run.view, f"dice_{name.lower()}") for name in plan.dataset.structures}
         dice = {name: public[key] for name, key in keys.items() if key in public}
         if len({round(value, 3) for value in dice.values()}) > 1:
@@ -106,49 +100,36 @@ def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str
 
 
 def _public(findings: Sequence[Finding], plan: Plan) -> Iterator[Finding]:
-    """What a participant may know of them. A problem is made anew from the facts that are no secret."""
+    """What a participant may know of the findings. Problems are made anew from facts that are no secret."""
     for code, advice in _DOUBTS.items():
         doubts = [finding for finding in findings if finding.code == code]
-        for change, _ in Counter(each.problem.facts.get("change") for each in doubts).most_common(1):
-            seen = (
-                "Maps of the run would fit far better with {change}"
-                if change
-                else "Maps of the run allow two readings"
-            )
-            yield Problem(code, seen, advice, change=change, labels=str(plan.reading.run_labels)).at(
-                doubts[0].run
-            )
+        for change, _ in Counter(doubt.problem.facts.get("change") for doubt in doubts).most_common(1):
+            fit = "would fit far better with {change}" if change else "allow two readings"
+            facts = {"change": change, "labels": str(plan.reading.run_labels)}
+            yield Problem(code, "Maps of the run " + fit, advice, **facts).at(doubts[0].run)
     for finding in findings:
-        facts = finding.problem.facts
-        if facts.get("rests_on_labels"):
+        if finding.problem.facts.get("rests_on_labels"):
             yield finding.problem.at(finding.run)
         elif finding.code not in (*_DOUBTS, "empty-structure", "equals-reference"):
             yield finding
         # That a patient has a scar is a secret. That it has an LV is none.
         elif finding.code == "empty-structure" and set(plan.dataset.structures) <= set(HEART):
-            yield finding._replace(
-                problem=Problem(finding.code, "It has no {structures}", structures=facts["structures"])
-            )
+            lacking = finding.problem.facts["structures"]
+            yield finding._replace(problem=Problem(finding.code, "It has no {lacking}", lacking=lacking))
 
 
 def _means_over_all_patients(scored: Outcome, run: str, shows_clinical: bool) -> Iterator[Figure]:
-    """A figure over only some patients, such as those with a known weight, could be about one alone."""
+    """The public figures. One over only some patients, such as those with a weight, could expose one."""
     geometric, clinical, shown = [], [], (*scored.ranked_metrics, *scored.display.also)
     for cohort in scored.cohorts:
         for row in scored.rows("geometric", cohort.runs):
             n_rows = cohort.n_patients * (len(cohort.structures) if row.structure == ALL else 1)
             # Where a structure is sometimes absent, its mean must still be over several rows.
-            if (
-                row.metric in shown
-                and row.n + row.n_absent >= n_rows
-                and (not row.n_absent or row.n >= _LEAST_ROWS)
-            ):
+            is_over_all = row.n + row.n_absent >= n_rows and (not row.n_absent or row.n >= _LEAST_ROWS)
+            if row.metric in shown and is_over_all:
                 geometric.append(row)
-        clinical += [
-            row
-            for row in scored.rows("clinical", cohort.runs)
-            if row.n == cohort.n_patients and shows_clinical
-        ]
+        if shows_clinical:
+            clinical += [row for row in scored.rows("clinical", cohort.runs) if row.n == cohort.n_patients]
     tables = {"geometric": Table.of(GeometricRow, geometric), "clinical": Table.of(ClinicalRow, clinical)}
     figures = flat_figures(replace(scored, tables=tables).files.tables, run)
     return (figure for figure in figures if not figure.key.endswith("n_failed"))

@@ -3,6 +3,7 @@
 import pickle
 import zlib
 from dataclasses import dataclass, replace
+from functools import partial
 
 from acdc_score.checks.fit import FIT
 from acdc_score.checks.layout import AXIS_ORDER
@@ -27,44 +28,36 @@ class AddedCase:
     def of(
         cls, key: Key, patient: Patient, prediction: LoadedMap, reference: LoadedMap, examiner: Examiner
     ) -> "AddedCase":
-        """`prediction` has had no handling yet, and may be missing."""
+        """Examines a case. `prediction` has had no handling yet, and may be missing."""
         of_reference = examiner.examine_reference(Study({key.scan: patient}, {key: reference})).cases[key]
+        under = partial(_examined, key, patient, prediction, reference, examiner)
+        examined = under(Handling(is_suspect=examiner.reading.repair))
         if prediction.unread:
-            examined = _examined(key, patient, prediction, reference, examiner)
             return cls(of_reference, examined, examined)
-        examined, if_rejected = (
-            _examined(
-                key, patient, handled(prediction, reference, handling, examiner.reading), reference, examiner
-            )
-            for handling in (Handling(is_suspect=examiner.reading.repair), Handling(is_rejected=True))
-        )
         orders, fit = examined.evidence.get(AXIS_ORDER.name), examined.evidence.get(FIT.name)
         maps = None
         if (orders and max(orders.gains.values()) > 0) or (examiner.reading.repair and fit and fit.gains):
             maps = zlib.compress(pickle.dumps((key, patient, _bare(prediction), _bare(reference))), 1)
-        return cls(of_reference, examined, if_rejected, maps)
+        return cls(of_reference, examined, under(Handling(is_rejected=True)), maps)
 
     def under(self, handling: Handling, examiner: Examiner) -> CaseResult | None:
-        """None if that needs voxels that were not kept."""
+        """The case's result under another handling. None if that needs voxels that were not kept."""
         if handling.is_rejected:
             return self.if_rejected
         if self.maps is None or handling.takes_other_phase:
             return None
         key, patient, prediction, reference = pickle.loads(zlib.decompress(self.maps))
-        return _examined(
-            key, patient, handled(prediction, reference, handling, examiner.reading), reference, examiner
-        )
+        return _examined(key, patient, prediction, reference, examiner, handling)
 
 
 def _examined(
-    key: Key, patient: Patient, prediction: LoadedMap, reference: LoadedMap, examiner: Examiner
+    key: Key, patient: Patient, drawn: LoadedMap, true: LoadedMap, examiner: Examiner, handling: Handling
 ) -> CaseResult:
-    return examiner.examine_case(
-        Case(key, Study(maps={key: prediction}), Study({key.scan: patient}, {key: reference}))
-    )
+    drawn = drawn if drawn.unread else handled(drawn, true, handling, examiner.reading)
+    return examiner.examine_case(Case(key, Study(maps={key: drawn}), Study({key.scan: patient}, {key: true})))
 
 
 def _bare(loaded: LoadedMap) -> LoadedMap:
-    """Without what has been derived from its segmentations, which is several times as large."""
-    copies = {id(each): replace(each) for each in loaded if isinstance(each, Segmentation)}
-    return LoadedMap._make(copies.get(id(each), each) for each in loaded)
+    """The map without what is cached on its segmentations, which is several times as large."""
+    copies = {id(part): replace(part) for part in loaded if isinstance(part, Segmentation)}
+    return LoadedMap._make(copies.get(id(part), part) for part in loaded)

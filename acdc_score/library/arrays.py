@@ -14,55 +14,52 @@ from acdc_score.geometry.grids import without_spare_axes
 from acdc_score.loading.orientation import with_slices_last
 
 
-def as_array(given: Any, role: str) -> NDArray[Any]:
-    """Tensors are known by what they can do, so that torch is never imported."""
-    if hasattr(given, "detach") and hasattr(given, "cpu"):
-        tensor = given.detach().cpu()
+def as_array(value: Any, role: str) -> NDArray[Any]:
+    """An array or a tensor as a NumPy array. Tensors are known by their methods, so torch is not imported."""
+    if hasattr(value, "detach") and hasattr(value, "cpu"):
+        tensor = value.detach().cpu()
         try:
-            given = tensor.numpy()
+            value = tensor.numpy()
         except TypeError:  # NumPy has no bfloat16
-            given = tensor.float().numpy()
+            value = tensor.float().numpy()
     try:
-        array = np.asarray(given)
+        array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError):
         array = np.asarray(None)
     if array.dtype.kind not in "biuf" or array.ndim < 2 or array.size == 0:
         raise UsageError(
-            f"The {role} must be one 2D or 3D array or tensor of labels, not this {type(given).__name__}."
+            f"The {role} must be one 2D or 3D array or tensor of labels, not this {type(value).__name__}."
         )
     return array.astype(np.float32) if array.dtype == np.float16 else array  # NumPy is slow in half precision
 
 
 def argmax_over(array: NDArray[Any], axis: int, labels: Labels, role: str) -> NDArray[Any]:
+    """The label map of logits, probabilities or one-hot maps, whose channels lie along `axis`."""
     if not isinstance(axis, numbers.Integral) or not -array.ndim <= axis < array.ndim:
         raise UsageError(f"channel_axis={axis!r} is no axis of the {role}, whose shape is {array.shape}.")
-    channels, n_classes = (
-        np.moveaxis(array, axis, 0),
-        1 + max((*labels.scored_values, *labels.background, *labels.ignored)),
-    )
+    channels = np.moveaxis(array, axis, 0)
+    n_classes = 1 + max((*labels.scored_values, *labels.background, *labels.ignored))
     if len(channels) == 1:
         raise UsageError(
-            f"The {role} has a single channel along axis {axis} of {array.shape}, "
-            "so its argmax would be blank. "
-            "If that is the batch axis, pass the next as channel_axis. For a sigmoid's output, pass "
+            f"The {role} has a single channel along axis {axis} of {array.shape}, so its argmax would be "
+            "blank. If that is the batch axis, pass the next as channel_axis. For a sigmoid's output, pass "
             "`output > 0.5` without channel_axis."
         )
     if len(channels) > n_classes:
         raise UsageError(
-            f"The {role} has {len(channels)} channels along axis {axis} of {array.shape}, "
-            f"but {labels} and the "
-            f"background make {n_classes}. Check channel_axis and labels=; "
-            "a map of labels needs no channel_axis."
+            f"The {role} has {len(channels)} channels along axis {axis} of {array.shape}, but {labels} and "
+            f"the background make {n_classes}. Check channel_axis and labels=; a map of labels needs no "
+            "channel_axis."
         )
     _require_background(channels, labels, f"The {role}, of shape {array.shape},")
     # Channel by channel, which is many times faster than `argmax` along a slow axis.
-    best, found = channels[0].copy("K"), np.zeros_like(channels[0], np.min_scalar_type(len(channels)))
+    best, winner = channels[0].copy("K"), np.zeros_like(channels[0], np.min_scalar_type(len(channels)))
     for number, channel in enumerate(channels[1:], 1):
-        np.maximum(found, (channel > best) * found.dtype.type(number), out=found)
+        np.maximum(winner, (channel > best) * winner.dtype.type(number), out=winner)
         np.maximum(best, channel, out=best)
     if np.isnan(best.max()):
         raise UsageError(f"The {role} holds NaN, so no channel is the largest. Has the training diverged?")
-    return found
+    return winner
 
 
 def _require_background(channels: NDArray[Any], labels: Labels, subject: str) -> None:
@@ -91,7 +88,7 @@ def _require_background(channels: NDArray[Any], labels: Labels, subject: str) ->
 
 
 def one_case(array: NDArray[Any], role: str) -> NDArray[Any]:
-    """Without its leading axes of length 1."""
+    """The array of a single case, without spare axes of length 1."""
     while array.ndim > 2 and array.shape[0] == 1:
         array = array[0]
     array = without_spare_axes(array)
@@ -113,9 +110,8 @@ def in_file_order(
         return with_slices_last, None
     if len(spacing) != len(shape):
         raise UsageError(
-            f"spacing has {len(spacing)} numbers, but the arrays have the shape {shape}. "
-            "Give one for each axis. "
-            "If the first is a batch axis, add each case on its own."
+            f"spacing has {len(spacing)} numbers, but the arrays have the shape {shape}. Give one for each "
+            "axis. If the first is a batch axis, add each case on its own."
         )
     if len(shape) == 2:
         return np.atleast_3d, (*spacing, 1.0)

@@ -103,7 +103,7 @@ def measure(runs: RunPaths, **options: Any) -> Results:
 
 
 def drawn(scored: Outcome, options: Options) -> ResultFiles:
-    """With the report and the figures, if they are asked for."""
+    """The results as they are saved, with the report and the figures if they are asked for."""
     return (run_apart(partial(with_report, options), scored) if options.analysis.draws else scored).files
 
 

@@ -68,10 +68,8 @@ class Results:
         tables = self._means or self._stored.tables
         runs = runs_in(tables)
         if run not in runs and (run is not None or len(runs) > 1):
-            raise UsageError(
-                f"flat() needs one of the runs, as in flat({next(iter(runs), 'run')!r}). They are: "
-                f"{first_few(runs, 20)}."
-            )
+            example, names = f"flat({next(iter(runs), 'run')!r})", first_few(runs, 20)
+            raise UsageError(f"flat() needs one of the runs, as in {example}. They are: {names}.")
         return {figure.key: figure.value for figure in flat_figures(tables, run or next(iter(runs), ""))}
 
     @cached_property

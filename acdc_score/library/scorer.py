@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.resolving import Resolution, overruled_in_reference, resolve
 from acdc_score.report.tables.leaderboard import unlabelled_note
 from acdc_score.results.files import ResultFiles, as_saved
+from acdc_score.results.grouping import group_by
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.people import notes_on_people
@@ -114,9 +116,8 @@ class Scorer:
         measures = dataset.measures_taken(parsed.metrics.measures)
         self._examiner = Examiner(reading, CaseScorer(parsed.metrics, parsed.analysis.is_asked), measures)
         require_gated_groups(dataset, parsed)
-        self._baseline = prepare_gates(
-            [self._name], dataset, parsed.metrics.for_reference(False).computed, parsed
-        )
+        metrics = parsed.metrics.for_reference(False).computed
+        self._baseline = prepare_gates([self._name], dataset, metrics, parsed)
         self._keywords = self._name, self._options, reference is None
         self.reset()
 
@@ -184,33 +185,28 @@ class Scorer:
         kind = {"a phase": key.frame != SINGLE, "a spacing": drawn.segmentation.grid.has_spacing}
         self._require_alike(kind)
         # Two arrays have their axes in one order.
-        added = AddedCase.of(
-            key, known, drawn if self._stored else drawn._replace(order_is_open=False), true, self._examiner
-        )
-        of_patient = {
-            other: self._cases[other].reference for other in [key.other_phase] if other in self._cases
-        }
+        drawn = drawn if self._stored else drawn._replace(order_is_open=False)
+        added = AddedCase.of(key, known, drawn, true, self._examiner)
+        of_patient = {other: self._cases[other].reference for other in self._cases.keys() & {key.other_phase}}
+        of_patient[key] = added.reference
         per_patient = [check for check in self._examiner.reference_checks if not check.needs_all_patients]
         with self._reference_errors():
-            overruled_in_reference(
-                per_patient, of_patient | {key: added.reference}, Patients.of([known]), options.ignore
-            )
+            overruled_in_reference(per_patient, of_patient, Patients.of([known]), options.ignore)
         self._cases[key] = added
         self._patients.setdefault(key.scan, known)
         self._kind |= kind
 
     @contextmanager
     def _reference_errors(self) -> Iterator[None]:
-        """Arrays are an argument, so the advice on them names keywords in place of options."""
+        """Rewords an unusable reference of arrays as a mistake in the call, with advice on keywords."""
         try:
             yield
         except RefusedReferenceError as error:
             if self._stored:
                 raise
             code, facts = error.problem.code, error.problem.facts
-            advice = next(
-                (text for name, text in _ADVICE_BY_FACT.items() if name in facts), ""
-            ) + _ADVICE_ON_REFERENCE.get(code, "")
+            advice = next((text for name, text in _ADVICE_BY_FACT.items() if name in facts), "")
+            advice += _ADVICE_ON_REFERENCE.get(code, "")
             problem = error.problem.reworded(advice=advice.strip())
             raise UsageError(
                 f'The reference cannot be used ({code}). {problem} ignore="{code}" takes it as it lies.'
@@ -226,13 +222,12 @@ class Scorer:
         phase = SINGLE if phase == SINGLE else checks.one_of(PHASES)("phase", phase)
         if self._stored is None:
             named = Patient(encodable(str(patient).strip()))
-            (known,) = with_views(
-                [named], self._options.reading.dataset.names.views, self._options.cases.view
-            )
+            views = self._options.reading.dataset.names.views
+            (known,) = with_views([named], views, self._options.cases.view)
             return known.scan.at(phase), self._patients.get(known.scan, known)
         known = self._stored.patient_named(str(patient))
         if phase not in (cases := self._stored.plan.roster.scans[known.scan].cases):
-            phases = [f'phase="{each}"' for each in PHASES if each in cases]
+            phases = [f'phase="{name}"' for name in PHASES if name in cases]
             raise UsageError(f"For {patient}, the reference needs {' or '.join(phases) or 'no phase'}.")
         return known.scan.at(phase), known
 
@@ -265,11 +260,9 @@ class Scorer:
         had_three_axes = true.ndim > 2
         drawn, true = one_case(drawn, "prediction"), one_case(true, "reference")
         if drawn.shape != true.shape and not (reading.resample and drawn.ndim == true.ndim):
-            remedy = (
-                "pass channel_axis if one has a channel per class"
-                if drawn.ndim != true.ndim
-                else "transpose or resize the prediction, or pass resample= to the Scorer"
-            )
+            remedy = "transpose or resize the prediction, or pass resample= to the Scorer"
+            if drawn.ndim != true.ndim:
+                remedy = "pass channel_axis if one has a channel per class"
             raise UsageError(
                 f"The prediction has the shape {drawn.shape}, but the reference {true.shape}: {remedy}."
             )
@@ -314,9 +307,8 @@ class Scorer:
         for key in self._cases.keys() & other._cases.keys():
             if self._cases[key].reference.product.digest != other._cases[key].reference.product.digest:
                 raise UsageError(
-                    f"Both scorers have {self._patients[key.scan].case_name(key.phase)}, "
-                    "with different references. "
-                    "A patient needs one name in all processes, and its own."
+                    f"Both scorers have {self._patients[key.scan].case_name(key.phase)}, with different "
+                    "references. A patient needs one name in all processes, and its own."
                 )
         self._cases, self._patients = other._cases | self._cases, other._patients | self._patients
         self._kind |= other._kind
@@ -348,9 +340,8 @@ class Scorer:
         summary = assemble(resolution, dataset, self._options, groupings, self._baseline)
         quick = replace(summary, has_intervals=False)
         notes = [*summary.notes, *resolution.on_ignored, *notes_on_people(resolution.patients)]
-        if unlabelled := [
-            name for name in dataset.structures if all(name in run.unlabelled for run in quick.runs)
-        ]:
+        in_all = set(dataset.structures).intersection(*(run.unlabelled for run in quick.runs))
+        if unlabelled := [name for name in dataset.structures if name in in_all]:
             notes.append(unlabelled_note(unlabelled))
         means = tables_of((table for table in SCORE_TABLES if table.name in ("geometric", "clinical")), quick)
         biplane = {self._name: summary.whole_runs[0].biplane}
@@ -358,34 +349,25 @@ class Scorer:
         return Results(partial(_files_of, summary), notes, means)
 
     def _with_missing(self, stored: StoredReference) -> tuple[dict[Key, AddedCase], list[Finding]]:
-        """A patient that was added counts with each of its phases."""
+        """The added cases and, as missing ones, the other phases of their patients."""
         added, roster = dict(self._cases), stored.plan.roster
         findings = about_chosen(roster.findings, self._patients, roster.patients, self._options.cases.phase)
-        problem = Problem(
-            "missing-case",
-            "This case was not added",
-            'Add it, or score one phase alone, as in Scorer(phase="ED").',
-        )
+        advice = 'Add it, or score one phase alone, as in Scorer(phase="ED").'
+        problem = Problem("missing-case", "This case was not added", advice)
         for (scan, patient), phase in itertools.product(self._patients.items(), stored.plan.phases):
             if (key := scan.at(phase)) not in added and phase in roster.scans[scan].cases:
-                added[key] = AddedCase.of(
-                    key, patient, LoadedMap(unread=Status.MISSING), stored.map_of(key), self._examiner
-                )
+                missing = LoadedMap(unread=Status.MISSING)
+                added[key] = AddedCase.of(key, patient, missing, stored.map_of(key), self._examiner)
                 findings.append(problem.at(self._name, patient, phase))
         return added, findings
 
     def _resolved(self, added: Mapping[Key, AddedCase], phases: Sequence[str]) -> Resolution:
         """Puts the cases together into studies, and decides on the doubts about the whole run."""
-        keys: dict[str, list[Key]] = {}
-        for key in sorted(added, key=in_natural_order):
-            keys.setdefault(key.subject, []).append(key)
         study_of = partial(self._examiner.result_of_cases, patients=self._patients)
-        references = {
-            subject: study_of({key: added[key].reference for key in each}) for subject, each in keys.items()
-        }
-        studies = {
-            subject: study_of({key: added[key].examined for key in each}) for subject, each in keys.items()
-        }
+        references, studies = {}, {}
+        for subject, keys in group_by(sorted(added, key=in_natural_order), attrgetter("subject")).items():
+            references[subject] = study_of({key: added[key].reference for key in keys})
+            studies[subject] = study_of({key: added[key].examined for key in keys})
 
         def reexamine(changed: Mapping[str, Handlings]) -> None:
             for subject, handlings in changed.items():
@@ -407,7 +389,7 @@ def _changed(volume: Volume, change: Callable[[NDArray[Any]], NDArray[Any]]) -> 
 
 @contextmanager
 def _as_usage(role: str) -> Iterator[None]:
-    """An array that cannot be used is a mistake in the call."""
+    """Raises `UsageError` for an array that is refused, as that is a mistake in the call."""
     try:
         yield
     except Refusal as refusal:

@@ -33,16 +33,14 @@ class StoredReference:
         return StoredReference, (self._path, self._options)
 
     def patient_named(self, typed: str) -> Patient:
-        """Raises `UsageError` unless that is one scan."""
+        """The reference's patient with this name. Raises `UsageError` unless that is one scan."""
         known = self.plan.roster.patients
         scans = known.find(typed)
         if self._options.cases.view and len(scans) > 1:
             scans = [scan for scan in scans if scan.view == self._options.cases.view.upper()]
         if len(scans) != 1:
-            cause, names = (
-                "has several views of" if scans else "has no",
-                first_few(map(known.get, scans or known), 3),
-            )
+            cause = "has several views of" if scans else "has no"
+            names = first_few(map(known.get, scans or known), 3)
             raise UsageError(f"The reference {cause} {typed}. Name one of its patients: {names}.")
         return known[scans[0]]
 

@@ -35,7 +35,7 @@ def text(_flag: str, value: Any) -> str:
 
 
 def any_of(valid: Collection[str]) -> Check:
-    """In the order in which they were typed."""
+    """A check for several of the valid words. It keeps the order in which they were typed."""
 
     def check(flag: str, value: Any) -> tuple[str, ...]:
         chosen = dict.fromkeys(word.casefold() for word in words(flag, value))
@@ -47,7 +47,7 @@ def any_of(valid: Collection[str]) -> Check:
 
 
 def subset_of(valid: Collection[str]) -> Check:
-    """In the order of `valid`."""
+    """A check for several of the valid words. It puts them in the order of `valid`."""
     return lambda flag, value: tuple(sorted(any_of(valid)(flag, value), key=list(valid).index))
 
 
@@ -91,7 +91,7 @@ def millimetres(flag: str, value: Any) -> float:
 
 
 def voxel_size(flag: str, value: Any) -> tuple[float, ...]:
-    """In single precision, as files hold it, so that one signature stands for one set of numbers."""
+    """A voxel size, rounded to single precision as in files, so that both give one signature."""
     try:
         typed = re.split(r"[\s,;x×]+", value.strip()) if isinstance(value, str) else value
         steps = tuple(map(float, typed))

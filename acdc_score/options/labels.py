@@ -36,8 +36,7 @@ def parse_labels(flag: str, value: Any) -> Labels:
     if typed[done:].strip(",; \t\r\n") or not entries:
         raise UsageError(
             f"{flag} takes NAME=VALUE for each structure, as in lv=1,myo=2,rv=3, "
-            "and VALUE+VALUE for a union; "
-            f"got {typed!r}."
+            f"and VALUE+VALUE for a union; got {typed!r}."
         )
     return labels_of(flag, entries)
 
@@ -48,14 +47,13 @@ def _joined(values: Any) -> str:
 
 
 def labels_of(source: str, entries: Iterable[tuple[str, Iterable[int]]]) -> Labels:
-    """`source` is the flag or the file that gave the entries."""
+    """Checks (name, values) entries as labels. `source` is the flag or the file that gave them."""
     values: dict[str, frozenset[int]] = {}
     for typed, numbers in entries:
         name = " ".join(typed.split()).upper()
         # Keys of `flat()` have `_` for all that is no letter or digit.
-        is_taken = any(
-            re.sub(r"\W", "_", name) == re.sub(r"\W", "_", other) for other in list(values)[: MOST_CODES + 2]
-        )
+        taken = (re.sub(r"\W", "_", other) for other in list(values)[: MOST_CODES + 2])
+        is_taken = re.sub(r"\W", "_", name) in taken
         if is_taken or name in _RESERVED or not name:
             cause = "twice" if is_taken else "as a structure, but the tables use that word"
             raise UsageError(f"{source} names {typed!r} {cause}.")
@@ -94,13 +92,13 @@ def parse_dataset(flag: str, value: Any) -> Dataset:
     # Two names for one structure cannot both become it.
     renamed = {name: part for name, part in usual.items() if part and list(usual.values()).count(part) == 1}
     labels = labels_of(path.name, [(renamed.get(name, name), values) for name, values in entries])
-    regions = [tuple(values) for name, values in entries if name.casefold() not in ("background", "ignore")]
+    scored = [(name, values) for name, values in entries if name.casefold() not in ("background", "ignore")]
+    regions = [tuple(values) for _, values in scored]
     if len(painted) == len(regions):
         labels = replace(labels, regions=tuple(zip(regions, painted, strict=True)))
     mapping = ", ".join(
         f"{name} ({'+'.join(map(str, values))}) is {renamed.get(name, name.upper())}"
-        for name, values in entries
-        if name.casefold() not in ("background", "ignore")
+        for name, values in scored
     )
     return Dataset(path.name, labels, note=Note("In {file}, {mapping}.", file=path.name, mapping=mapping))
 
@@ -113,16 +111,12 @@ def _entries_of_nnunet(path: Path) -> tuple[list[tuple[str, list[int]]], list[in
     try:
         with path.open(encoding="utf-8-sig") as stream:
             described = json.loads(stream.read(_MOST_JSON_LETTERS))
-        labels, painted = (
-            described["labels"],
-            list(map(_whole_number, described.get("regions_class_order") or ())),
-        )
+        labels = described["labels"]
+        painted = list(map(_whole_number, described.get("regions_class_order") or ()))
         if all(key.strip().isdigit() and isinstance(name, str) for key, name in labels.items()):
             pairs = [(name, [key]) for key, name in labels.items()]
         else:
-            pairs = [
-                (name, values if isinstance(values, list) else [values]) for name, values in labels.items()
-            ]
+            pairs = [(name, value if isinstance(value, list) else [value]) for name, value in labels.items()]
         entries = [(name, list(map(_whole_number, values))) for name, values in pairs]
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
@@ -134,7 +128,7 @@ def _entries_of_nnunet(path: Path) -> tuple[list[tuple[str, list[int]]], list[in
 
 
 def _whole_number(value: object) -> int:
-    """A script that took its labels from an array of floats writes 1.0."""
-    if whole := re.fullmatch(r"(-?[0-9]+)(\.0+)?", str(value).strip()):
-        return int(whole[1])
+    """A label's value. It may be 1.0, as a script that takes its labels from an array of floats writes."""
+    if digits := re.fullmatch(r"(-?[0-9]+)(\.0+)?", str(value).strip()):
+        return int(digits[1])
     raise ValueError(f"it has {value!r}")

@@ -28,11 +28,11 @@ def parse_limits(flag: str, value: Any) -> tuple[Limit, ...]:
 
 
 def parse_thresholds(flag: str, value: Any) -> tuple[tuple[str, float], ...]:
-    """Each measure with a line of its own."""
-    found = tuple(_name_and_number(flag, text, "rv_ef=45") for text in texts(flag, value))
-    if unknown := [name for name, _ in found if not _could_be_measure(name)]:
+    """The (measure, threshold) pairs of --threshold."""
+    thresholds = tuple(_name_and_number(flag, text, "rv_ef=45") for text in texts(flag, value))
+    if unknown := [name for name, _ in thresholds if not _could_be_measure(name)]:
         raise UsageError(f"{flag} does not know the measure {unknown[0]!r}. It takes: {_EVERY_MEASURE}.")
-    return found
+    return thresholds
 
 
 def _name_and_number(flag: str, text: str, example: str) -> tuple[str, float]:
@@ -43,7 +43,7 @@ def _name_and_number(flag: str, text: str, example: str) -> tuple[str, float]:
 
 
 def _could_be_measure(name: str) -> bool:
-    """Which structures there are is known only later."""
+    """Whether the name is a measure's, or may be a structure's volume: the structures are not known yet."""
     return name in MEASURES or name.endswith(volume_name(""))
 
 
@@ -55,9 +55,8 @@ def _parse_limit(flag: str, text: str) -> Limit:
         raise UsageError(f"A tolerance holds on both sides of 0, so it is more than 0; got {text!r}.")
     if flag == "--margin" and name.startswith("patient."):
         name = name.removeprefix("patient.")
-        return Limit(
-            WorstPatient(_mean_named(flag, f"{name}.mae" if _could_be_measure(name) else name)), number
-        )
+        mean = _mean_named(flag, f"{name}.mae" if _could_be_measure(name) else name)
+        return Limit(WorstPatient(mean), number)
     return Limit(_mean_named(flag, name), number)
 
 
@@ -75,7 +74,7 @@ def _mean_named(flag: str, name: str) -> Mean:
 
 
 def _names_for(flag: str) -> tuple[Sequence[str], Sequence[str]]:
-    """A margin needs a mean over patients, and a direction in which it gets worse."""
+    """The metrics and statistics that a gate's flag takes. A margin needs a mean that can get worse."""
     if flag == "--margin":
         return [name for name, metric in METRICS.items() if metric.better], ("mae",)
     return ((), ("bias", "loa", "mae")) if flag == "--accept" else (list(METRICS), STATISTICS)
@@ -89,13 +88,7 @@ def unknown_name(flag: str, name: str, structures: Sequence[str]) -> UsageError:
     if flag == "--margin":
         lines += ["For the worst patient, it is patient.METRIC or patient.MEASURE."]
     if metrics:
-        lines += [
-            f"METRIC: {', '.join(metrics)}",
-            f"STRUCTURE: {', '.join(structures).lower()}",
-            f"PHASE: {', '.join(PHASES).lower()}",
-        ]
-    lines += [
-        f"MEASURE: {_EVERY_MEASURE}",
-        f"STATISTIC: {', '.join(statistics).replace('within_5', 'within_5 (of an ejection fraction)')}",
-    ]
-    return UsageError("\n".join(lines))
+        lines += [f"METRIC: {', '.join(metrics)}", f"STRUCTURE: {', '.join(structures).lower()}"]
+        lines += [f"PHASE: {', '.join(PHASES).lower()}"]
+    listed = ", ".join(statistics).replace("within_5", "within_5 (of an ejection fraction)")
+    return UsageError("\n".join([*lines, f"MEASURE: {_EVERY_MEASURE}", f"STATISTIC: {listed}"]))

@@ -22,7 +22,7 @@ from acdc_score.options.steps import (
 
 @dataclass(frozen=True)
 class Options:
-    """A job hands each step its own part. The parts' docstrings head the panels of --help."""
+    """All options, in a part for each step of the work. The parts' docstrings head the panels of --help."""
 
     tables: TableOptions
     cases: CaseOptions
@@ -47,6 +47,7 @@ class Declared(NamedTuple):
     panel: str
     default: Any
     declaration: Declaration
+    typed_as: Any  # on the command line
 
     @property
     def flag(self) -> str:
@@ -54,18 +55,20 @@ class Declared(NamedTuple):
 
 
 _STEPS: dict[str, Any] = {step.name: step.type for step in fields(Options)}
-_DECLARED = {
-    option.name: Declared(
-        option.name,
-        step,
-        "Options" if option.name in BASIC_OPTIONS else kind.__doc__,
-        option.default,
-        option.metadata[""],
-    )
-    for step, kind in _STEPS.items()
-    for option in fields(kind)
-    if option.metadata
-}
+# By a field's type. Any other is typed as text.
+_TYPED_AS: dict[Any, type] = {bool: bool, bool | None: bool, int: int, int | None: int, float: float}
+
+
+def _declared() -> Iterator[Declared]:
+    for step, kind in _STEPS.items():
+        for option in (option for option in fields(kind) if option.metadata):
+            declaration = option.metadata[""]
+            panel = "Options" if option.name in BASIC_OPTIONS else kind.__doc__
+            typed_as = list[str] if declaration.is_repeatable else _TYPED_AS.get(option.type, str)
+            yield Declared(option.name, step, panel, option.default, declaration, typed_as)
+
+
+_DECLARED = {option.name: option for option in _declared()}
 
 
 def options_taken_by(taker: str) -> Iterator[Declared]:
@@ -73,12 +76,12 @@ def options_taken_by(taker: str) -> Iterator[Declared]:
     return (option for option in _DECLARED.values() if taker in option.declaration.takers.split())
 
 
-def parse_options(taker: str, /, **given: Any) -> Options:
-    """An option that is None takes its default."""
-    if unknown := given.keys() - {option.name for option in options_taken_by(taker)}:
+def parse_options(taker: str, /, **keywords: Any) -> Options:
+    """Checks the keywords of one command or function. One that is None takes its default."""
+    if unknown := keywords.keys() - {option.name for option in options_taken_by(taker)}:
         raise _UnknownKeyword(f"{taker}() got an unexpected keyword argument {min(unknown)!r}")
     values: dict[str, dict[str, Any]] = {step: {} for step in _STEPS}
-    for name, value in given.items():
+    for name, value in keywords.items():
         if value is not None:
             option = _DECLARED[name]
             values[option.step][name] = option.declaration.check(option.flag, value)
@@ -89,9 +92,8 @@ def parse_options(taker: str, /, **given: Any) -> Options:
             raise UsageError(f"{names[0]} judges probabilities against a reference. Use score.")
         options = replace(options, reading=replace(options.reading, seeks_probabilities=True))
     if options.analysis.draws:
-        require_extra(
-            "--report" if options.analysis.report else "--figures", "report", "jinja2", "matplotlib"
-        )
+        flag = "--report" if options.analysis.report else "--figures"
+        require_extra(flag, "report", "jinja2", "matplotlib")
     if "hd_mesh_mm" in options.metrics.computed:
         require_extra("--also hd_mesh_mm", "mesh", "igl", "skimage")
     return options
@@ -114,9 +116,7 @@ def require_same_structures(reading: ReadingOptions) -> None:
     submitted, expected = reading.submission_labels, reading.reference_labels.structures
     if submitted and set(submitted.structures) != set(expected):
         raise UsageError(
-            f"--submission-labels names {', '.join(submitted.structures)}, "
-            "but the reference's structures are "
-            f"{', '.join(expected)}. Both need the same. --labels sets the reference's, "
-            "and leaves values out "
-            "as in lv=3,background=1+2."
+            f"--submission-labels names {', '.join(submitted.structures)}, but the reference's structures "
+            f"are {', '.join(expected)}. Both need the same. --labels sets the reference's, and leaves "
+            "values out as in lv=3,background=1+2."
         )

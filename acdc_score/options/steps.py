@@ -25,6 +25,8 @@ MOST_RESAMPLES = 100_000
 # Who takes an option. `score` is also the library's function.
 _READERS = "score measure check pack compat show agreement host"
 _RANKERS = "score compare Scorer"
+_ALL_RANKERS = f"{_RANKERS} diagnosis"
+_OF_METRICS = f"{_RANKERS} agreement host"
 _OF_REFERENCE = f"{_READERS} index Scorer"
 
 
@@ -66,32 +68,29 @@ class Aggregation(Word):
 
 
 class Declaration(NamedTuple):
-    takers: str
-    help: str
+    """What the command line and the library need to know of an option, beside its field."""
+
+    takers: str  # the names of the commands and functions that take it
     metavar: str | None
     check: checks.Check
-    typed_as: Any  # on the command line
-    flags: str  # if not just its own name
+    help: str
+    flags: str = ""  # if not just its own name
+    is_repeatable: bool = False
 
 
 def option(
-    default: Any,
-    takers: str,
-    metavar: str | None,
-    check: checks.Check,
-    text: str,
-    typed_as: Any = str,
-    flags: str = "",
+    takers: str, metavar: str | None, check: checks.Check, text: str, default: Any = None, **more: Any
 ) -> Any:
-    return field(default=default, metadata={"": Declaration(takers, text, metavar, check, typed_as, flags)})
+    """The field of an option. The arguments are those of `Declaration`."""
+    return field(default=default, metadata={"": Declaration(takers, metavar, check, text, **more)})
 
 
 def switch(takers: str, text: str) -> Any:
-    return option(False, takers, None, checks.switch, text, bool)
+    return option(takers, None, checks.switch, text, False)
 
 
 def repeatable(takers: str, metavar: str, check: checks.Check, text: str) -> Any:
-    return option((), takers, metavar, check, text, list[str])
+    return option(takers, metavar, check, text, (), is_repeatable=True)
 
 
 @dataclass(frozen=True)
@@ -103,36 +102,35 @@ class CaseOptions:
     )
     common: bool = switch("score compare diagnosis", "Take only the patients that every run has.")
     patients: Path | None = option(
-        None, f"{_READERS} compare diagnosis index", "FILE", checks.path, "Take these patients, one per line."
+        f"{_READERS} compare diagnosis index", "FILE", checks.path, "Take these patients, one per line."
     )
     exclude: tuple[str, ...] = repeatable(
         _READERS, "GLOB", checks.texts, "Skip these paths in a run. Repeatable."
     )
     name_pattern: str | None = option(
-        None, _READERS, "REGEX", checks.name_pattern, "Read a run's names by groups: patient, phase, view..."
+        _READERS, "REGEX", checks.name_pattern, "Read a run's names by groups: patient, phase, view..."
     )
     drop: tuple[str, ...] = repeatable("compare", "RUN", checks.texts, "Leave this run out. Repeatable.")
     reference_pattern: str | None = option(
-        None, _OF_REFERENCE, "REGEX", checks.name_pattern, "Read the reference's names by such groups."
+        _OF_REFERENCE, "REGEX", checks.name_pattern, "Read the reference's names by such groups."
     )
     pairs: Path | None = option(
-        None,
         "score check pack compat show",
         "FILE",
         checks.path,
         "Pair files by this table of prediction and reference paths.",
     )
     array: str | None = option(
-        None, _READERS, "NAME", checks.text, "The array to read, where a run's files hold several."
+        _READERS, "NAME", checks.text, "The array to read, where a run's files hold several."
     )
     reference_array: str | None = option(
-        None, _OF_REFERENCE, "NAME", checks.text, "The array to read in the reference's files."
+        _OF_REFERENCE, "NAME", checks.text, "The array to read in the reference's files."
     )
     phase: str | None = option(
-        None, f"{_OF_REFERENCE} compare", "ED|ES", checks.one_of(PHASES), "Take only this phase."
+        f"{_OF_REFERENCE} compare", "ED|ES", checks.one_of(PHASES), "Take only this phase."
     )
     view: str | None = option(
-        None, f"{_OF_REFERENCE} compare", "NAME", checks.text, "Take only this view, such as SA or 4CH."
+        f"{_OF_REFERENCE} compare", "NAME", checks.text, "Take only this view, such as SA or 4CH."
     )
 
 
@@ -141,27 +139,22 @@ class ReadingOptions:
     """Read the files"""
 
     dataset: Dataset = option(
-        ACDC,
         _OF_REFERENCE,
         "NAME",
         parse_dataset,
         f"{', '.join(PRESETS)}, or nnU-Net's dataset.json. Default: acdc.",
+        ACDC,
     )
     labels: Labels | None = option(
-        None, _OF_REFERENCE, "VALUES", parse_labels, "Structures and their values, as in lv=1,myo=2+3,scar=3."
+        _OF_REFERENCE, "VALUES", parse_labels, "Structures and their values, as in lv=1,myo=2+3,scar=3."
     )
     submission_labels: Labels | None = option(
-        None,
-        f"{_READERS} Scorer",
-        "VALUES",
-        parse_labels,
-        "The runs' values, if they are not the reference's.",
+        f"{_READERS} Scorer", "VALUES", parse_labels, "The runs' values, if they are not the reference's."
     )
     spacing: tuple[float, ...] | None = option(
-        None, _OF_REFERENCE, "X,Y[,Z]", checks.voxel_size, "The reference's voxel size in mm."
+        _OF_REFERENCE, "X,Y[,Z]", checks.voxel_size, "The reference's voxel size in mm."
     )
     resample: Resampling | None = option(
-        None,
         f"{_READERS} Scorer",
         "MODE",
         checks.one_of(Resampling),
@@ -169,7 +162,6 @@ class ReadingOptions:
     )
 
     keep_largest: Piece | None = option(
-        None,
         "score measure pack show Scorer host",
         "WHAT",
         checks.one_of(Piece),
@@ -194,7 +186,7 @@ class ReadingOptions:
 
     @property
     def run_labels(self) -> Labels:
-        """In the reference's order of structures."""
+        """The runs' label values, in the reference's order of structures."""
         if self.submission_labels is None:
             return self.reference_labels
         names, values = self.reference_labels.structures, self.submission_labels.by_structure
@@ -206,13 +198,13 @@ class MetricOptions:
     """Choose what to measure"""
 
     metrics: tuple[str, ...] = repeatable(
-        f"{_RANKERS} agreement host",
+        _OF_METRICS,
         "NAME,...",
         checks.any_of([name for name, metric in METRICS.items() if metric.better]),
         "Show, rank and test these. Default: dice,hd_mm.",
     )
     also: tuple[str, ...] = repeatable(
-        f"{_RANKERS} agreement host",
+        _OF_METRICS,
         "NAME,...",
         checks.subset_of(METRICS),
         f"Add and show any metric, such as {', '.join(FURTHER_METRICS)}.",
@@ -224,18 +216,14 @@ class MetricOptions:
         "Add clinical measures: wall (thickness), cine (every frame) or atria.",
     )
     threshold: tuple[tuple[str, float], ...] = repeatable(
-        _RANKERS,
-        "NAME=NUMBER",
-        parse_thresholds,
-        "Count who crosses this line, as in rv_ef=45. Repeatable.",
+        _RANKERS, "NAME=NUMBER", parse_thresholds, "Count who crosses this line, as in rv_ef=45. Repeatable."
     )
     nsd_tolerance: float = option(
-        2.3,
         "score Scorer agreement host",
         "MM",
         checks.millimetres,
         "The distance that NSD counts as a match. Default: 2.3.",
-        float,
+        2.3,
     )
 
     @property
@@ -251,7 +239,7 @@ class MetricOptions:
         return [name for name in self.further if METRICS[name].needs_probabilities]
 
     def for_reference(self, has_spacing: bool) -> "MetricOptions":
-        """Without a voxel size, distances are in voxels too."""
+        """The metrics for a reference. One without a voxel size also gets HD95 in voxels."""
         return self if has_spacing else self.adding("hd95_voxels")
 
     def adding(self, *names: str) -> "MetricOptions":
@@ -275,7 +263,6 @@ class GateOptions:
         "Fail unless the 95% interval is within ± it, as in lv_ef.bias=3 or lv_ef.loa=10. Repeatable.",
     )
     baseline: Path | None = option(
-        None,
         f"{_RANKERS} measure",
         "RESULTS",
         checks.path,
@@ -300,30 +287,22 @@ class StatisticOptions:
     """Rank and test"""
 
     ranking: Ranking = option(
-        Ranking.MEAN_RANK,
         _RANKERS,
         "RULE",
         checks.one_of(Ranking),
         "Rank by mean-rank (default), mean, median or test.",
+        Ranking.MEAN_RANK,
     )
-    against: str | None = option(
-        None, f"{_RANKERS} diagnosis", "RUN", checks.text, "Test only the pairs with this run."
-    )
+    against: str | None = option(_ALL_RANKERS, "RUN", checks.text, "Test only the pairs with this run.")
     seed: int = option(
-        0,
-        f"{_RANKERS} measure diagnosis",
-        "N",
-        checks.whole_number(0),
-        "The bootstrap's seed. Default: 0.",
-        int,
+        f"{_RANKERS} measure diagnosis", "N", checks.whole_number(0), "The bootstrap's seed. Default: 0.", 0
     )
     resamples: int = option(
-        2000,
-        f"{_RANKERS} diagnosis",
+        _ALL_RANKERS,
         "N",
         checks.whole_number(1, MOST_RESAMPLES),
         "The bootstrap's draws. Default: 2000.",
-        int,
+        2000,
     )
 
 
@@ -334,20 +313,14 @@ class AnalysisOptions:
     analyze: bool = switch(_RANKERS, "Add Dice per slice, anatomical faults and groups.")
     report: bool = switch(f"{_RANKERS} measure", "Add report.html. Implies --analyze.")
     figures: str | None = option(
-        None,
         f"{_RANKERS} measure",
         "FORMAT",
         checks.one_of(("pdf", "svg", "png")),
         "Save the report's figures as pdf, svg or png.",
     )
-    metadata: Path | None = option(
-        None, f"{_RANKERS} diagnosis", "CSV", checks.path, "Facts about patients, a row each."
-    )
+    metadata: Path | None = option(_ALL_RANKERS, "CSV", checks.path, "Facts about patients, a row each.")
     by: tuple[str, ...] = repeatable(
-        f"{_RANKERS} diagnosis",
-        "COLUMN",
-        checks.words,
-        "Group by a column of the metadata, or by fold. Repeatable.",
+        _ALL_RANKERS, "COLUMN", checks.words, "Group by a column of the metadata, or by fold. Repeatable."
     )
     is_saved: bool = False  # no option: `compare` keeps an analysis that all runs have
 
@@ -365,14 +338,14 @@ class ClassOptions:
     """Read the classes"""
 
     order: tuple[str, ...] = option(
-        (), "diagnosis", "CLASS,...", checks.words, "The classes, from least to most severe."
+        "diagnosis", "CLASS,...", checks.words, "The classes, from least to most severe.", ()
     )
     aggregate: Aggregation = option(
-        Aggregation.MAX_PROB,
         "diagnosis",
         "RULE",
         checks.one_of(Aggregation),
         "From units to a patient: max-prob (default), max-class or mean.",
+        Aggregation.MAX_PROB,
     )
 
 
@@ -381,21 +354,15 @@ class TableOptions:
     """Print the tables"""
 
     table: TableKind | None = option(
-        None,
-        _RANKERS,
-        "KIND",
-        checks.one_of(TableKind),
-        "The tables: challenge (default), paper or clinical.",
+        _RANKERS, "KIND", checks.one_of(TableKind), "The tables: challenge (default), paper or clinical."
     )
     percent: bool = switch(f"{_RANKERS} agreement", "Show overlaps as 90.3, not 0.903.")
     published: bool | None = option(
-        None,
-        f"{_RANKERS} diagnosis",
+        _ALL_RANKERS,
         None,
         checks.switch,
         "Show all 2017 entries. Default: the best, on the test set.",
-        bool,
-        "--published/--no-published",
+        flags="--published/--no-published",
     )
 
 
@@ -404,11 +371,9 @@ class WorkOptions:
     """Share the machine"""
 
     jobs: int | None = option(
-        None,
         _READERS,
         "N",
         checks.whole_number(1),
         "Most processes to use. Default: one per core.",
-        int,
-        "-j --jobs",
+        flags="-j --jobs",
     )

@@ -1,15 +1,17 @@
 """Means as table cells: of a run with its interval, or of a method with its spread over the runs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.findings import taken_as_it_lies
-from acdc_score.core.keys import RunKey
+from acdc_score.core.keys import SINGLE, RunKey
+from acdc_score.core.measures import Measure
 from acdc_score.core.metrics import HIGHER, METRICS, GeometricMean
 from acdc_score.core.text import first_few
-from acdc_score.report.exhibits import Cell, Column, Exhibit, interval, number
-from acdc_score.results.outcome import Cohort, Display, Outcome
+from acdc_score.report.exhibits import Cell, Column, Exhibit, hint, interval, number
+from acdc_score.results.grouping import group_by
+from acdc_score.results.outcome import Cohort, Display, Mark, Outcome
 from acdc_score.summary.ranks.leaderboard import geometric_marks
 from acdc_score.summary.ranks.methods import mean_and_std
 
@@ -62,6 +64,16 @@ def name_column(cohort: Cohort) -> Column:
     return Column("Method" if cohort.methods else "Run", is_name=True)
 
 
+def phase_column(style: NumberFormat, phase: str) -> Column:
+    """The column of a metric in one phase."""
+    return Column(style.heading) if phase == SINGLE else Column(phase, style.heading)
+
+
+def measure_column(measure: Measure) -> Column:
+    """The column of a clinical measure, under its structure."""
+    return Column(f"{measure.short_title} ({measure.unit})", measure.structure)
+
+
 def stand_in(outcome: Outcome, run: RunKey) -> str:
     """What to call a run where it alone is shown for its method."""
     name, runs = next(entrant for entrant in outcome.cohort_of(run).entrants.items() if run in entrant[1])
@@ -69,17 +81,17 @@ def stand_in(outcome: Outcome, run: RunKey) -> str:
 
 
 def caption(title: str, outcome: Outcome, cohort: Cohort, spread_over: str = "") -> str:
-    """It names the cohort if there are several, and says what ± is over."""
+    """A table's title, with its cohort if there are several, and what its ± is over."""
     over = "runs" if cohort.methods else spread_over
     return title + in_cohort(outcome, cohort) + (f"; mean ± std over {over}" if over else "")
 
 
 def in_cohort(outcome: Outcome, cohort: Cohort) -> str:
+    """What a title adds to tell this cohort from the others, as in ", view SA"."""
+    number = f", cohort {cohort.number}"
     if cohort.view:
-        return f", view {cohort.view}" + (f", cohort {cohort.number}" if cohort.is_further else "")
-    number = (
-        f", cohort {cohort.number}" if len(outcome.cohorts if cohort.has_maps else outcome.tabled) > 1 else ""
-    )
+        return f", view {cohort.view}{number if cohort.is_further else ''}"
+    number = number if len(outcome.cohorts if cohort.has_maps else outcome.tabled) > 1 else ""
     return number if cohort.has_maps or not outcome.cohorts else f", from volumes alone{number}"
 
 
@@ -88,23 +100,30 @@ def mean_cell(outcome: Outcome, run: RunKey, of: GeometricMean, cohort: Cohort) 
     if mean is None:
         return Cell("-", interval="-")
     mark = cohort.marks.get(of, {}).get(run)
-    return Cell(
-        style.number(mean.mean), mark, mean.n_failed > 0, interval=style.interval(mean.ci_low, mean.ci_high)
-    )
+    ends = style.interval(mean.ci_low, mean.ci_high)
+    return Cell(style.number(mean.mean), mark, mean.n_failed > 0, interval=ends)
 
 
 def mean_cells(outcome: Outcome, cohort: Cohort, of: GeometricMean) -> dict[RunKey, Cell]:
-    """One column, by entrant."""
+    """One mean of each run or method of a cohort, as cells."""
     if not cohort.methods:
         return {run: mean_cell(outcome, run, of, cohort) for run in cohort.runs}
-    values = {name: [outcome.mean(run, *of) for run in runs] for name, runs in cohort.entrants.items()}
-    means = {name: mean_and_std(of_runs)[0] for name, of_runs in values.items()}
-    marks = geometric_marks(of.metric, means) if len(values) > 1 and METRICS[of.metric].better else {}
-    style = NumberFormat.of(of.metric, outcome.display)
-    return {
-        name: Cell(style.spread(values[name]), marks.get(name), n_failed_in(outcome, runs, of) > 0)
-        for name, runs in cohort.entrants.items()
-    }
+    entrants, style = cohort.entrants.items(), NumberFormat.of(of.metric, outcome.display)
+    means = {name: mean_and_std([outcome.mean(run, *of) for run in runs])[0] for name, runs in entrants}
+    marks = column_marks(of.metric, means)
+    cells = {name: spread_cell(outcome, runs, of, style) for name, runs in entrants}
+    return {name: cell._replace(mark=marks.get(name)) for name, cell in cells.items()}
+
+
+def column_marks(metric: str, means: Mapping[RunKey, float]) -> dict[RunKey, Mark]:
+    """The best means of a column. A lone run has none, nor has a metric such as a volume."""
+    return geometric_marks(metric, means) if len(means) > 1 and METRICS[metric].better else {}
+
+
+def spread_cell(outcome: Outcome, runs: Sequence[RunKey], of: GeometricMean, style: NumberFormat) -> Cell:
+    """The mean ± std of one mean over a method's runs."""
+    text = style.spread([outcome.mean(run, *of) for run in runs])
+    return Cell(text, failed=n_failed_in(outcome, runs, of) > 0)
 
 
 def n_failed_in(outcome: Outcome, runs: Sequence[RunKey], of: GeometricMean) -> int:
@@ -115,33 +134,32 @@ def clinical_cell(outcome: Outcome, runs: Sequence[RunKey], measure: str, statis
     if not (rows := [row for run in runs if (row := outcome.agreement.get((run, measure)))]):
         return Cell("-", interval="-")
     style = STATISTICS[statistic]
-    low, high = (
-        getattr(rows[0], statistic + end, math.nan) if len(rows) == 1 else math.nan
-        for end in ("_ci_low", "_ci_high")
-    )
+    ends = (getattr(rows[0], statistic + end, math.nan) for end in ("_ci_low", "_ci_high"))
+    ends_text = style.interval(*ends) if len(rows) == 1 else "-"
     text = style.spread([getattr(row, statistic) for row in rows])
-    return Cell(text, failed=any(row.n_failed for row in rows), interval=style.interval(low, high))
+    return Cell(text, failed=any(row.n_failed for row in rows), interval=ends_text)
 
 
 def mean_of(values: Iterable[float]) -> float:
-    """Of those that are defined."""
+    """The mean of the values that are defined."""
     defined = [value for value in values if not math.isnan(value)]
     return math.fsum(defined) / len(defined) if defined else math.nan
 
 
 def with_provisos(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
-    """Under each table, what --ignore overruled and what --repair changed."""
-    runs, lines = outcome.manifest["runs"], []
-    for key in ("ignored", "repaired"):
-        alike: dict[tuple[str, ...], list[str]] = {}
-        for name, run in runs.items():
-            if run[key]:
-                alike.setdefault(tuple(run[key]), []).append(name)
-        for codes, names in alike.items():
-            whose = "The input" if len(names) == len(runs) else first_few(names, 20)
-            lines.append(
-                str(taken_as_it_lies(codes, whose))
-                if key == "ignored"
-                else f"{whose} was repaired: {', '.join(codes)}."
-            )
+    """The exhibit with what --ignore overruled and what --repair changed, which stand under each table."""
+    lines: list[str] = []
+    for codes, whose in _runs_by_codes(outcome, "ignored"):
+        in_print = f"{whose} was taken as it lies, despite {', '.join(codes)}."
+        lines.append(hint(str(taken_as_it_lies(codes, whose)), in_print))
+    for codes, whose in _runs_by_codes(outcome, "repaired"):
+        lines.append(f"{whose} was repaired: {', '.join(codes)}.")
     return exhibit._replace(provisos=lines)
+
+
+def _runs_by_codes(outcome: Outcome, key: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each list of codes that the manifest has under this key, and the runs that have it in words."""
+    runs = outcome.manifest["runs"]
+    for codes, names in group_by(runs, lambda name: tuple(runs[name][key])).items():
+        if codes:
+            yield codes, "The input" if len(names) == len(runs) else first_few(names, 20)

@@ -12,6 +12,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 
 class Cell(NamedTuple):
+    """One value of a table, as text, with what sets it apart."""
+
     text: str
     mark: Mark | None = None
     failed: bool = False
@@ -38,8 +40,8 @@ class Exhibit(NamedTuple):
     """A table for people. It is built once, and rendered as text, Markdown, LaTeX or HTML."""
 
     title: str
-    columns: Sequence[Column]
-    sections: Sequence[Section]
+    columns: Sequence[Column] = ()
+    sections: Sequence[Section] = ()
     notes: Sequence[str] = ()
     signature: str = ""
     mark_rule: str = ""  # what makes a value close to the best
@@ -49,8 +51,17 @@ class Exhibit(NamedTuple):
     is_one_piece: bool = False  # in LaTeX, even if its columns must go on below
 
     @property
+    def rows(self) -> list[Sequence[Cell]]:
+        return [row for section in self.sections for row in section.rows]
+
+    @property
     def cells(self) -> list[Cell]:
-        return [cell for section in self.sections for row in section.rows for cell in row]
+        return [cell for row in self.rows for cell in row]
+
+    def only(self, kept: Sequence[int]) -> "Exhibit":
+        """The exhibit with just the columns at these places."""
+        sections = [Section([[row[at] for at in kept] for row in rows], head) for rows, head in self.sections]
+        return self._replace(columns=[self.columns[at] for at in kept], sections=sections)
 
     @property
     def groups(self) -> list[tuple[str, range]]:
@@ -62,7 +73,7 @@ class Exhibit(NamedTuple):
         return spans
 
     def in_parts(self, fits: Callable[["Exhibit"], bool]) -> Iterator["Exhibit"]:
-        """A table that is too wide goes on in a second one, with the same names."""
+        """Splits the table until each part `fits`. Every part repeats the columns of names."""
         n_fixed = 1 + next(at for at, column in enumerate(self.columns) if column.is_name)
         spans = [span for group, span in self.groups if group and span.start >= n_fixed]
         if len(self.columns) - n_fixed < 2 or fits(self):
@@ -70,29 +81,52 @@ class Exhibit(NamedTuple):
             return
         cut = spans[len(spans) // 2].start if len(spans) > 1 else (n_fixed + len(self.columns)) // 2
         for half in (range(n_fixed, cut), range(cut, len(self.columns))):
-            kept = [*range(n_fixed), *half]
-            sections = [
-                Section([[row[at] for at in kept] for row in rows], heading)
-                for rows, heading in self.sections
-            ]
-            yield from self._replace(columns=[self.columns[at] for at in kept], sections=sections).in_parts(
-                fits
-            )
+            yield from self.only([*range(n_fixed), *half]).in_parts(fits)
 
-    def legend(self, best: str, close: str, failed: str) -> list[str]:
-        """In the words of one format, for just the marks that occur."""
-        cells = self.cells
-        lines = []
+    def legend(self, best: str = "Bold:", close: str = "Italic:", failed: str = "†") -> list[str]:
+        """Explains the marks that occur. The arguments say how one format shows each mark."""
+        cells, lines = self.cells, []
         if any(cell.mark for cell in cells):
-            lines.append(
-                f"{best} best. {close} close to it ({self.mark_rule})." if self.mark_rule else f"{best} best."
-            )
+            near = f" {close} close to it ({self.mark_rule})." if self.mark_rule else ""
+            lines.append(f"{best} best.{near}")
         if any(cell.failed for cell in cells):
-            lines.append(
-                f"{failed} includes failed structures, "
-                "which score the worst Dice and distance and can cancel a bias."
-            )
+            effect = "which score the worst Dice and distance and can cancel a bias"
+            lines.append(f"{failed} includes failed structures, {effect}.")
         return lines
+
+
+class Hint(str):
+    """Text that names an option or a saved file. A paper's reader has neither, and gets `in_print`."""
+
+    in_print = ""
+
+
+def hint(text: str, in_print: str = "") -> Hint:
+    """Marks text as a `Hint`."""
+    marked = Hint(text)
+    marked.in_print = in_print
+    return marked
+
+
+def with_hint(text: str, on_screen: str) -> Hint:
+    """The text, followed by a sentence that is left out in print."""
+    return hint(f"{text} {on_screen}", text)
+
+
+def cut_note(n_shown: int, n_all: int, noun: str, file: str = "") -> list[str]:
+    """A note if a table shows only its first rows, which names the file that has all."""
+    first = f"The first {n_shown} of {n_all} {noun}"
+    return [] if n_shown >= n_all else [hint(f"{first}; {file} has all.") if file else f"{first}."]
+
+
+def headed(name: str, *titles: str) -> list[Column]:
+    """A column of names, then a column of numbers for each title."""
+    return [Column(name, is_name=True), *map(Column, titles)]
+
+
+def under(group: str, *titles: str) -> list[Column]:
+    """Columns that share a heading."""
+    return [Column(title, group) for title in titles]
 
 
 def printable(text: str) -> str:
@@ -113,6 +147,11 @@ def interval(low: float | None, high: float | None, decimals: int) -> str:
     if "-" in ends:
         return "-"
     return " to ".join(ends) if ends[0].startswith("-") else "-".join(ends)
+
+
+def interval_in_words(low: str, high: str) -> str:
+    """As in "0.8 to 0.9", from the two ends as they are shown. A dash if one is undefined."""
+    return "-" if "-" in (low, high) else f"{low} to {high}"
 
 
 def p_value(p: float) -> str:

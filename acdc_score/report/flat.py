@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from acdc_score.core.keys import ALL, SINGLE
@@ -13,14 +13,10 @@ from acdc_score.errors import UsageError
 from acdc_score.report.cells import STATISTICS, decimals_of, mean_of
 from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
 from acdc_score.results.files import VIEW
+from acdc_score.results.grouping import group_by, unique
 
-FLAT_TABLES = (
-    "geometric",
-    "clinical",
-    "diagnosis",
-    "measures",
-    "patients",
-)  # all that flat figures come from
+# All the tables that flat figures come from.
+FLAT_TABLES = ("geometric", "clinical", "diagnosis", "measures", "patients")
 _STATISTICS = ("corr", "bias", "std", "mae", "icc", "within_5")
 _MEANS, _CLINICAL = "Means over all patients", "Clinical agreement; bias is reference minus prediction"
 _MOST_NOTEBOOK_ROWS = 30
@@ -42,25 +38,24 @@ def runs_in(tables: Mapping[str, Table[Any]]) -> list[str]:
     """The names of the runs that these tables are about."""
     if "agreement" in tables:
         raise UsageError("These results are of pairs of readers, and have no run. Use their tables.")
-    names = (
-        ("geometric", "clinical")
-        if "geometric" in tables
-        else ("measures" if "measures" in tables else "diagnosis",)
-    )
-    return list(dict.fromkeys(run for name in names for (run,) in tables[name].select("run").rows))
+    names = ["geometric", "clinical"] if "geometric" in tables else tables.keys() & {"measures", "diagnosis"}
+    return unique(run for name in names for (run,) in tables[name].select("run").rows)
 
 
 def flat_figures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
-    """With several views, each key starts with its own."""
-    of_kind = (
-        _of_segmentations
-        if "geometric" in tables
-        else _of_measures
-        if "measures" in tables
-        else _of_diagnoses
-    )
-    figures = of_kind(tables, run)
+    """The figures of one run that are defined. With several views, each key starts with its view."""
+    figures: Iterable[Figure]
+    if "geometric" in tables:
+        figures = *_of_means(tables["geometric"], run), *_of_agreement(tables["clinical"], run)
+    elif "measures" in tables:
+        figures = _of_measures(tables["patients"], run)
+    else:
+        figures = _of_diagnoses(tables["diagnosis"], run)
     return (figure for figure in figures if math.isfinite(figure.value))
+
+
+def _rows(table: Table[Any], run: str) -> Iterator[dict[str, Any]]:
+    return (row for row in table.records() if row["run"] == run)
 
 
 def _key(row: Mapping[str, Any], name: str) -> str:
@@ -76,57 +71,40 @@ def _in_view(row: Mapping[str, Any], title: str) -> str:
     return f"{row[VIEW]}: {title}" if row.get(VIEW) else title
 
 
-def _of_segmentations(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
-    """Mean volumes are left out: they say nothing of how good a run is."""
-    rows = [row for row in tables["geometric"].records() if row["run"] == run and row["metric"] in METRICS]
+def _of_means(table: Table[Any], run: str) -> Iterator[Figure]:
+    """The means of the metrics. Mean volumes are left out: they say nothing of how good a run is."""
+    rows = (row for row in _rows(table, run) if row["metric"] in METRICS)
     for row in sorted(rows, key=lambda row: (row["structure"] != ALL, row["phase"] != ALL)):
-        mean = GeometricMean(row["metric"], row["structure"], row["phase"])
-        if METRICS[mean.metric].better and mean.phase != SINGLE:
-            yield Figure(
-                _key(row, mean.column),
-                float(row["mean"]),
-                decimals_of(mean.metric),
-                _MEANS,
-                _in_view(row, " ".join(part for part in mean[1:] if part != ALL) or ALL),
-                METRICS[mean.metric].heading,
-            )
+        mean, metric = GeometricMean(row["metric"], row["structure"], row["phase"]), METRICS[row["metric"]]
+        if metric.better and mean.phase != SINGLE:
+            title = _in_view(row, " ".join(part for part in mean[1:] if part != ALL) or ALL)
+            key, decimals = _key(row, mean.column), decimals_of(mean.metric)
+            yield Figure(key, float(row["mean"]), decimals, _MEANS, title, metric.heading)
         if mean == GeometricMean("dice"):
             yield Figure(_key(row, "n_failed"), float(row["n_failed"]), 0, _MEANS, ALL, "Failed")
-    for row in (row for row in tables["clinical"].records() if row["run"] == run):
-        for name in (name for name in _STATISTICS if name in row):
+
+
+def _of_agreement(table: Table[Any], run: str) -> Iterator[Figure]:
+    for row in _rows(table, run):
+        measure = MEASURES.get(row["measure"])
+        title = measure.title if measure else row["measure"].replace("_", " ")
+        for name in filter(row.__contains__, _STATISTICS):
             decimals, style = 1 if name in ("bias", "std", "mae") else 3, STATISTICS[name]
-            known = MEASURES.get(row["measure"])
-            title = known.title if known else row["measure"].replace("_", " ")
-            yield Figure(
-                _key(row, f"{row['measure']}_{name}"),
-                float(row[name]),
-                decimals,
-                _CLINICAL,
-                _in_view(row, f"{title} ({row['unit']})"),
-                style.heading,
-                style.scale,
-            )
+            key, heading = _key(row, f"{row['measure']}_{name}"), _in_view(row, f"{title} ({row['unit']})")
+            yield Figure(key, float(row[name]), decimals, _CLINICAL, heading, style.heading, style.scale)
 
 
-def _of_measures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
-    values: dict[str, list[float]] = {}
-    for row in (row for row in tables["patients"].records() if row["run"] == run):
-        values.setdefault(_key(row, f"{row['measure']}_mean"), []).append(row["value"])
-    return (Figure(key, mean_of(own), 1, _MEANS, key, "mean") for key, own in values.items())
+def _of_measures(table: Table[Any], run: str) -> Iterator[Figure]:
+    for key, rows in group_by(_rows(table, run), lambda row: _key(row, f"{row['measure']}_mean")).items():
+        yield Figure(key, mean_of(row["value"] for row in rows), 1, _MEANS, key, "mean")
 
 
-def _of_diagnoses(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]:
-    for row in tables["diagnosis"].records():
-        if (row["run"], row["class"]) == (run, ALL) and row["metric"] != "majority_accuracy":
-            key = row["metric"] if row["level"] == "patient" else f"{row['metric']}_unit"
-            yield Figure(
-                key,
-                float(row["value"]),
-                3,
-                "Diagnosis",
-                f"per {row['level']}",
-                row["metric"].replace("_", " "),
-            )
+def _of_diagnoses(table: Table[Any], run: str) -> Iterator[Figure]:
+    for row in _rows(table, run):
+        metric, level = row["metric"], row["level"]
+        if row["class"] == ALL and metric != "majority_accuracy":
+            key = metric if level == "patient" else f"{metric}_unit"
+            yield Figure(key, float(row["value"]), 3, "Diagnosis", f"per {level}", metric.replace("_", " "))
 
 
 def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:
@@ -138,35 +116,27 @@ def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:
     elif "diagnosis" in tables:
         yield _shown("diagnosis", tables["diagnosis"], lambda row: row["class"] == ALL)
     else:
-        shown = ("dice", "hd_mm", "hd95_mm", "hd95_voxels")
         run = ("run", VIEW) if VIEW in tables["geometric"].columns else ("run",)
-        yield _shown(
-            "leaderboard",
-            tables["leaderboard"].select(*run, "rank", "n_cases", "n_failed", "dice", "hd_mm", "signature"),
-        )
+        standing = "rank", "n_cases", "n_failed", "dice", "hd_mm", "signature"
+        yield _shown("leaderboard", tables["leaderboard"].select(*run, *standing))
         means = tables["geometric"].select(*run, "structure", "phase", "metric", "mean", "ci_low", "ci_high")
-        yield _shown(
-            "geometric",
-            means,
-            lambda row: row["phase"] == ALL and row["metric"] in shown and row["mean"] == row["mean"],
-        )
+        yield _shown("geometric", means, _is_main_mean)
         if tables["clinical"].rows:
-            yield _shown(
-                "clinical",
-                tables["clinical"].select(*run, "measure", "unit", "n", "corr", "bias", "std", "mae"),
-            )
+            agreement = "measure", "unit", "n", "corr", "bias", "std", "mae"
+            yield _shown("clinical", tables["clinical"].select(*run, *agreement))
     if tables["findings"].rows:
-        yield _shown(
-            "findings", tables["findings"].select("run", "severity", "code", "patient", "phase", "message")
-        )
+        columns = "run", "severity", "code", "patient", "phase", "message"
+        yield _shown("findings", tables["findings"].select(*columns))
+
+
+def _is_main_mean(row: Mapping[str, Any]) -> bool:
+    is_shown = row["metric"] in ("dice", "hd_mm", "hd95_mm", "hd95_voxels")
+    return is_shown and row["phase"] == ALL and not math.isnan(row["mean"])
 
 
 def _shown(name: str, table: Table[Any], keeps: Callable[[dict[str, Any]], bool] = bool) -> Exhibit:
-    kept = list(filter(keeps, table.records()))[:_MOST_NOTEBOOK_ROWS]
-    rows = [
-        texts(*(number(cell, 3) if isinstance(cell, float) else cell for cell in row.values()))
-        for row in kept
-    ]
+    kept = [row.values() for row in table.records() if keeps(row)][:_MOST_NOTEBOOK_ROWS]
+    rows = [texts(*(number(cell, 3) if isinstance(cell, float) else cell for cell in row)) for row in kept]
     columns = [Column(title, is_name=kind == "text") for title, kind in table.types.items()]
     notes = [f"{len(rows)} of its {len(table.rows)} rows."] if len(rows) < len(table.rows) else []
     return Exhibit(name, columns, [Section(rows)], notes)

@@ -31,6 +31,7 @@ from acdc_score.pairing.planning import Plan, StudyTask
 from acdc_score.parallel import process_count, run_tasks
 from acdc_score.pipeline.examining import Handlings
 from acdc_score.pipeline.resolving import Resolution
+from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import (
     MOST_LISTED,
@@ -65,7 +66,7 @@ class DrawingTask(NamedTuple):
 def drawing_tasks(
     groups: Iterable[Sequence[Key]], runs: Sequence[str], plan: Plan, resolution: Resolution
 ) -> list[DrawingTask]:
-    """One for each group of cases, which are all of one subject."""
+    """A task for each group of cases. The cases of a group are all of one subject."""
     tasks = {task.subject: replace(task, groups=()) for task in plan.tasks}
     return [
         DrawingTask(tasks[keys[0].subject], keys, resolution.handlings_of(keys[0].subject, runs))
@@ -75,7 +76,7 @@ def drawing_tasks(
 
 @dataclass(frozen=True)
 class SliceRenderer:
-    """Reads cases, and makes their pictures. It can be sent to another process."""
+    """Reads cases and makes their pictures, perhaps in another process."""
 
     reading: ReadingOptions
     is_compact: bool  # the MRI as a small JPEG, rather than pixel for pixel
@@ -83,14 +84,14 @@ class SliceRenderer:
     def __call__(self, drawing: DrawingTask) -> list[CasePicture]:
         loader = StudyLoader(drawing.task, self.reading)
         studies = {run: loader.load_run(run, handlings) for run, handlings in drawing.handlings.items()}
-        by_key = (
-            {run: Case(key, each, loader.reference) for run, each in studies.items() if key in each.maps}
-            for key in drawing.cases
-        )
-        return list(filter(None, map(self.picture, by_key)))
+        pictures = []
+        for key in drawing.cases:
+            runs = (run for run in studies if key in studies[run].maps)
+            pictures.append(self.picture({run: Case(key, studies[run], loader.reference) for run in runs}))
+        return list(filter(None, pictures))
 
     def picture(self, cases: Mapping[str, Case]) -> CasePicture | None:
-        """Of one case in these runs. Without labels, the first readable map gives the grid and the crop."""
+        """One case in these runs. Without a reference, the first readable map gives the grid and crop."""
         if not (first := next((case for case in cases.values() if case.reference or case.prediction), None)):
             return None
         frame = first.reference or (first.prediction and first.prediction.largest_kept(Piece.HEART))
@@ -98,16 +99,15 @@ class SliceRenderer:
         axes, image = _axes_to_draw(frame.grid), first.reference_map.image or first.run_map.image
         mri, blank = image and read_image(image, frame.grid), frame.with_labels(blank_map(frame.grid))
         drawn = {run: case.judged or blank for run, case in cases.items()}
-        predictions = {
-            run: _turned(each, axes) for run, each in drawn.items() if each.grid.shape == frame.grid.shape
-        }
+        fitting = [run for run in drawn if drawn[run].grid.shape == frame.grid.shape]
+        predictions = {run: _turned(drawn[run], axes) for run in fitting}
         frame = _turned(frame, axes)
         grid, labels = frame.grid, frame.labels
         heart = _crop_round([labels.box] if labels.codes.size else [], grid)
         greys = None if mri is None else _Greys(mri.transpose(axes), heart, self.is_compact)
         slices, crops = [], {run: dict[int, Crop]() for run in predictions}
         for number, part in _from_base_to_apex(labels):
-            boxes = {run: _box_in_slice(each.labels, number) for run, each in predictions.items()}
+            boxes = {run: _box_in_slice(drawing.labels, number) for run, drawing in predictions.items()}
             crop = _widened(heart, labels, list(filter(None, boxes.values())))
             slices.append(SlicePicture(number, part, crop, greys.encoded(crop, number) if greys else None))
             for run, box in boxes.items():
@@ -119,9 +119,8 @@ class SliceRenderer:
             doubt = _uncertainty(loaded.probabilities, axes)
             runs.append(RunPicture(run, _layer(prediction), loaded.unread, dice, farthest, crops[run], doubt))
         place, layer = (first.patient, first.key.phase), _layer(frame) if first.reference else None
-        return CasePicture(
-            *place, frame.structures, _voxel_size(grid)[:2], grid.has_spacing, heart, slices, layer, runs
-        )
+        pixel_size = _voxel_size(grid)[:2]
+        return CasePicture(*place, frame.structures, pixel_size, grid.has_spacing, heart, slices, layer, runs)
 
 
 def _uncertainty(probabilities: Probabilities | None, axes: tuple[int, ...]) -> Layer | None:
@@ -134,16 +133,14 @@ def _uncertainty(probabilities: Probabilities | None, axes: tuple[int, ...]) -> 
 
 
 def pictures_for_report(outcome: Outcome, plan: Plan, resolution: Resolution, jobs: int | None) -> Pictures:
-    """The worst or the most doubtful patients first, for as long as the page has room."""
+    """Pictures of the worst or the most doubtful patients, for as long as the page has room."""
     runs, scans = _worst_first(outcome) if outcome.reference.cases else _most_doubtful_first(outcome)
     known = resolution.cases_of(REFERENCE)
     groups = ([scan.at(phase) for phase in plan.phases if scan.at(phase) in known] for scan in scans)
     drawings = drawing_tasks(groups, runs, plan, resolution)
     cases: dict[Key, CasePicture] = {}
     room_bytes = MOST_VIEWER_MB * 1_000_000
-    for n_done, pictures in enumerate(
-        _rendered(drawings, SliceRenderer(plan.reading, is_compact=True), jobs)
-    ):
+    for n_done, pictures in enumerate(_rendered(drawings, plan.reading, jobs)):
         if (room_bytes := room_bytes - sum(map(_bytes_in_page, pictures))) < 0:
             return Pictures(cases, len(drawings) - n_done)
         cases |= {picture.patient.scan.at(picture.phase): picture for picture in pictures}
@@ -154,7 +151,7 @@ def _worst_first(outcome: Outcome) -> tuple[list[str], list[Scan]]:
     """The leading runs, and their patients, each at its worst place by Dice or a ranked metric."""
     # A method is drawn by its best run.
     firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values()]
-    names = list(dict.fromkeys(run.name for run in firsts[:MOST_PICTURED_RUNS]))
+    names = unique(run.name for run in firsts[:MOST_PICTURED_RUNS])
     runs = [outcome.runs[run] for run in outcome.ranked_runs if run.name in names]
     places = {scan: len(outcome.patients) for run in runs for scan in run.scans}
     for metric, run in itertools.product(("dice", *outcome.ranked_metrics), runs):
@@ -167,30 +164,29 @@ def _worst_first(outcome: Outcome) -> tuple[list[str], list[Scan]]:
 def _most_doubtful_first(outcome: Outcome) -> tuple[list[str], list[Scan]]:
     runs = [key for key, run in outcome.runs.items() if run.has_maps][:MOST_PICTURED_RUNS]
     rows = sorted(outcome.rows("review", runs), key=attrgetter("rank"))
-    return [run.name for run in runs], list(dict.fromkeys(row.patient.scan for row in rows))[:MOST_LISTED]
+    return [run.name for run in runs], unique(row.patient.scan for row in rows)[:MOST_LISTED]
 
 
 def _rendered(
-    drawings: Sequence[DrawingTask], renderer: SliceRenderer, jobs: int | None
+    drawings: Sequence[DrawingTask], reading: ReadingOptions, jobs: int | None
 ) -> Iterator[list[CasePicture]]:
     for start in range(0, len(drawings), _PATIENTS_AT_A_TIME):
         batch = drawings[start : start + _PATIENTS_AT_A_TIME]
         n_predictions = sum(len(drawing.cases) * len(drawing.handlings) for drawing in batch)
         processes = process_count(jobs, n_predictions * _COST_IN_PLAIN_CASES)
-        yield from run_tasks(renderer, batch, processes)
+        yield from run_tasks(SliceRenderer(reading, is_compact=True), batch, processes)
 
 
 def _bytes_in_page(picture: CasePicture) -> int:
     of_runs = (layer for run in picture.runs for layer in (run.layer, run.uncertainty))
     layers = [layer for layer in (picture.reference, *of_runs) if layer]
-    packed = sum(len(layer.deflated) for layer in layers) + sum(
-        len(shown.image or b"") for shown in picture.slices
-    )
+    packed = sum(len(layer.deflated) for layer in layers)
+    packed += sum(len(shown.image or b"") for shown in picture.slices)
     return packed * 4 // 3 + len(layers) * len(picture.slices) * _CAPTION_BYTES  # as base64
 
 
 def _axes_to_draw(grid: Grid) -> tuple[int, ...]:
-    """An image is one slice, whichever of its axes has length 1."""
+    """The axes in the order x, y, slice. A 2D image is one slice, whichever of its axes has length 1."""
     across = grid.flat_axes[-1] if grid.flat_axes else 2
     return (*(axis for axis in range(3) if axis != across), across)
 
@@ -200,17 +196,13 @@ def _turned(segmentation: Segmentation, axes: tuple[int, ...]) -> Segmentation:
         return segmentation
     labels, grid = segmentation.labels, segmentation.grid
     shape, spacing_mm = tuple(grid.shape[at] for at in axes), tuple(grid.spacing_mm[at] for at in axes)
-    return segmentation.with_labels(
-        LabelMap(
-            replace(grid, shape=shape, spacing_mm=spacing_mm),
-            tuple(labels.corner[at] for at in axes),
-            np.asfortranarray(labels.codes.transpose(axes)),
-        )
-    )
+    corner, codes = tuple(labels.corner[at] for at in axes), np.asfortranarray(labels.codes.transpose(axes))
+    turned = LabelMap(replace(grid, shape=shape, spacing_mm=spacing_mm), corner, codes)
+    return segmentation.with_labels(turned)
 
 
 def _voxel_size(grid: Grid) -> tuple[float, ...]:
-    """1 where it is unknown, or means nothing."""
+    """The voxel size for drawing: 1 along an axis where it is unknown, or which has one voxel."""
     return tuple(
         step if grid.has_spacing and axis not in grid.flat_axes else 1.0
         for axis, step in enumerate(grid.spacing_mm)
@@ -232,20 +224,15 @@ def _box_in_slice(labels: LabelMap, number: int) -> Box | None:
     box = occupied_box(labels.codes[:, :, number - labels.corner[2]])
     if box is None:
         return None
-    return tuple(
-        slice(low + side.start, low + side.stop) for low, side in zip(labels.corner, box, strict=False)
-    )
+    sides = zip(labels.corner, box, strict=False)
+    return tuple(slice(low + side.start, low + side.stop) for low, side in sides)
 
 
 def _widened(heart: Crop, reference: LabelMap, drawn: Sequence[Box]) -> Crop:
-    """What touches the edge of the heart's crop would look cut, so it widens the crop too."""
-    is_inside = all(
-        heart.left < x.start
-        and x.stop < heart.left + heart.width
-        and heart.top < y.start
-        and y.stop < heart.top + heart.height
-        for x, y in drawn
-    )
+    """The heart's crop, widened to hold these boxes. One that touches its edge would look cut."""
+    left, top, width, height = heart
+    is_inside = all(left < x.start and x.stop < left + width for x, _ in drawn)
+    is_inside &= all(top < y.start and y.stop < top + height for _, y in drawn)
     if is_inside or not reference.codes.size:
         return heart
     return _crop_round([reference.box, *drawn], reference.grid)
@@ -312,13 +299,13 @@ def _slice_dice(pair: Comparison) -> dict[int, dict[str, float]]:
 
 
 def _farthest(pair: Comparison) -> Iterator[Farthest]:
-    """For each structure that both have, unless their surfaces are the same."""
+    """Where each Hausdorff distance is reached, for the structures that both have and that differ."""
     grid = pair.reference.grid
     spacing = grid.without_flat_axes(_voxel_size(grid))
     for at, structure in enumerate(pair.reference.structures):
         surfaces = pair.prediction.surfaces[at], pair.reference.surfaces[at]
-        if all(surface.n_voxels for surface in surfaces) and (found := farthest_voxel(*surfaces, spacing)):
-            distance, voxel = found
+        if all(surface.n_voxels for surface in surfaces) and (farthest := farthest_voxel(*surfaces, spacing)):
+            distance, voxel = farthest
             for axis in grid.flat_axes:
                 voxel.insert(axis, 0)
             yield Farthest(structure, voxel[0], voxel[1], voxel[2], distance)

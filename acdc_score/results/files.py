@@ -37,21 +37,16 @@ def describe(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_saved(table: Table[Any], has_views: bool, biplane: Mapping[str, Collection[Scan]]) -> Table[Any]:
-    """With its runs and patients as text. With several views, the view gets a column of its own."""
-    columns = dict(
-        zip(
-            table.columns, zip(*table.rows, strict=True) if table.rows else itertools.repeat(()), strict=False
-        )
-    )
+    """The table with its runs and patients as text. Several views get a column of their own."""
+    by_column = zip(*table.rows, strict=True) if table.rows else itertools.repeat(())
+    columns = dict(zip(table.columns, by_column, strict=False))
+    spell: dict[str, Any] = {RUN: attrgetter("name"), PATIENT: attrgetter("subject") if has_views else str}
     places = [name for name, kind in table.types.items() if kind in (RUN, PATIENT)]
     types: dict[str, str] = {}
     cells: list[Iterable[Any]] = []
     for name, kind in table.types.items():
         types[name] = "text" if name in places else kind
-        spell = (
-            str if kind == PATIENT and not has_views else attrgetter("subject" if kind == PATIENT else "name")
-        )
-        cells.append(map(spell, columns[name]) if name in places else columns[name])
+        cells.append(map(spell[kind], columns[name]) if name in places else columns[name])
         if has_views and name in places[-1:]:
             types[VIEW] = "text"
             cells.append([_view_of(row, row[places[0]], biplane) for row in table.records()])
@@ -59,7 +54,7 @@ def as_saved(table: Table[Any], has_views: bool, biplane: Mapping[str, Collectio
 
 
 def _view_of(row: Mapping[str, Any], run: RunKey, biplane: Mapping[str, Collection[Scan]]) -> str:
-    """The measures of the LV and the LA that come from two views have both."""
+    """A row's view. A measure of the LV or the LA that comes from two views names both."""
     patient, scans = row.get("patient"), biplane.get(run.name, ())
     is_biplane = patient.scan in scans if patient else scans and run.view == BIPLANE[-1]
     if is_biplane and row.get("measure", "").startswith(("lv_", "la_")):

@@ -80,15 +80,17 @@ class Cohort:
 
     @property
     def has_maps(self) -> bool:
-        """If not, one side was a table of volumes, and there are only clinical measures."""
+        """Whether both sides were label maps. Beside a table of volumes there are only clinical measures."""
         return bool(self.standings)
 
     @property
     def entrants(self) -> dict[RunKey, Sequence[RunKey]]:
         """What the tables show a row for, each with its runs: the methods, or else the runs."""
-        return {name: method.runs for name, method in self.methods.items()} or {
-            run: [run] for run in self.runs
-        }
+        of_methods = {name: method.runs for name, method in self.methods.items()}
+        return of_methods or {run: [run] for run in self.runs}
+
+
+_NO_REFERENCE = Reference(Dataset("", Labels.of({})), Patients(), {})  # as in `diagnosis`
 
 
 @dataclass(frozen=True)
@@ -99,9 +101,7 @@ class Outcome:
     tables: Mapping[str, Table[Any]]
     findings: Sequence[Finding]
     notes: Sequence[Note] = ()  # on how the input was taken; unlike findings, they fail nothing
-    reference: Reference = field(
-        default_factory=lambda: Reference(Dataset("", Labels.of({})), Patients(), {})
-    )
+    reference: Reference = _NO_REFERENCE
     runs: Mapping[RunKey, ScoredRun] = field(default_factory=dict)
     cohorts: Sequence[Cohort] = ()
     tabled: Sequence[Cohort] = ()  # those without label maps on both sides, which are not ranked
@@ -134,31 +134,27 @@ class Outcome:
 
     @cached_property
     def files(self) -> ResultFiles:
-        biplane = {
-            name: run.biplane
-            for run in self.runs.values()
-            if run.biplane
-            for name in run.readers or [run.name]
-        }
-        tables = {
-            name: as_saved(table, self.reference.has_views, biplane) for name, table in self.tables.items()
-        }
+        """The results as they are saved."""
+        runs, has_views = self.runs.values(), self.reference.has_views
+        biplane = {name: run.biplane for run in runs if run.biplane for name in run.readers or [run.name]}
+        tables = {name: as_saved(table, has_views, biplane) for name, table in self.tables.items()}
         tables["findings"] = Table.of(FindingRow, (finding.row() for finding in self.findings))
         return ResultFiles(self.manifest, tables, self.report_html, self.figures, self.kept_baseline)
 
     @cached_property
     def means(self) -> dict[Row, GeometricRow]:
-        """By run, metric, structure and phase."""
+        """The rows of geometric.csv, by run, metric, structure and phase."""
         return self.tables["geometric"].keyed("run", "metric", "structure", "phase")
 
     @cached_property
     def agreement(self) -> dict[Row, ClinicalRow]:
-        """By run and measure."""
+        """The rows of clinical.csv, by run and measure."""
         return self.tables["clinical"].keyed("run", "measure")
 
-    def rows(self, table: str, runs: Collection[RunKey]) -> list[Any]:
-        """These runs' rows of a table that the results may lack."""
-        return [row for row in self.tables[table].rows if row.run in runs] if table in self.tables else []
+    def rows(self, table: str, runs: Collection[RunKey] | None = None) -> list[Any]:
+        """The rows of a table, or only those of these runs. Empty if the results lack the table."""
+        rows = self.tables[table].rows if table in self.tables else ()
+        return [row for row in rows if runs is None or row.run in runs]
 
     def mean(self, run: RunKey, metric: str, structure: str = ALL, phase: str = ALL) -> float:
         row = self.means.get((run, metric, structure, phase))

@@ -16,9 +16,8 @@ from acdc_score.results.review import Review
 from acdc_score.results.rows import DETAILS
 from acdc_score.results.scores import Scores
 
-Details: TypeAlias = Mapping[
-    str, Mapping[Key, Sequence[Row]]
-]  # by table of `DETAILS`: rows without their place
+# By table of `DETAILS`, then by case: its rows, without their run, patient and frame.
+Details: TypeAlias = Mapping[str, Mapping[Key, Sequence[Row]]]
 Groupings: TypeAlias = Mapping[str, Mapping[Scan, str]]  # by name: the level of each patient
 
 
@@ -34,7 +33,7 @@ class ReferenceCase(NamedTuple):
 
     @classmethod
     def of_row(cls, row: Mapping[str, float], n_structures: int) -> "ReferenceCase":
-        """For a table of volumes, whose cases have the digest of their patient's row."""
+        """A case of a table of volumes. Its digest is that of its patient's row."""
         cells = sorted((name, f"{number:.10g}") for name, number in row.items() if not math.isnan(number))
         return cls(hashlib.sha256(repr(cells).encode()).hexdigest()[:32], math.nan, 0, [0] * n_structures)
 
@@ -61,7 +60,7 @@ class Reference:
         return len(views_of(self.patients)) > 1
 
     def cases_of(self, run: "ScoredRun") -> Sequence[Key]:
-        """A run that has only clinical measures stands for all cases of its patients."""
+        """The cases that a run was scored on. With only clinical measures, all cases of its patients."""
         keys = (scan.at(phase) for scan in run.scans for phase in self.dataset.phases)
         return run.scores.cases or [key for key in keys if key in self.cases]
 
@@ -105,21 +104,18 @@ class ScoredRun:
             return key in cases or (isinstance(key.frame, int) and key.scan in scans and len(phases) > 1)
 
         def cut(table: MeasureTable) -> MeasureTable:
-            kept = {
-                name: {scan: values[scan] for scan in values if scan in scans}
-                for name, values in table.items()
-            }
-            return {name: values for name, values in kept.items() if values}
+            kept = ({scan: values[scan] for scan in values if scan in scans} for values in table.values())
+            return {name: values for name, values in zip(table, kept, strict=True) if values}
 
+        tables = self.details.items()
+        details = {name: {key: rows[key] for key in rows if counts(key)} for name, rows in tables}
         return replace(
             self,
             scans=[scan for scan in self.scans if scan in scans],
             scores=self.scores.only(cases),
             measures=cut(self.measures),
             true_measures=self.true_measures and cut(self.true_measures),
-            details={
-                table: {key: rows[key] for key in rows if counts(key)} for table, rows in self.details.items()
-            },
+            details=details,
             interior=self.interior and self.interior.only(cases),
             review={scan: review for scan, review in self.review.items() if scan in scans},
             biplane={scan for scan in self.biplane if scan in scans},

@@ -54,9 +54,8 @@ class Scores:
     ) -> "Scores":
         shape = len(by_case), len(structures)
         statuses = np.array([status.value for case in by_case.values() for status in case.statuses], np.str_)
-        values = np.array([case.values for case in by_case.values()], np.float64).reshape(
-            *shape, len(metrics)
-        )
+        values = np.array([case.values for case in by_case.values()], np.float64)
+        values = values.reshape(*shape, len(metrics))
         return cls(tuple(by_case), structures, metrics, statuses.reshape(shape), values)
 
     @cached_property
@@ -69,7 +68,7 @@ class Scores:
 
     @cached_property
     def is_read(self) -> Mask:
-        """[case]"""
+        """For each case, whether its map was read."""
         return np.asarray(~np.isin(self.statuses, (Status.MISSING.value, Status.INVALID.value)).any(axis=1))
 
     @cached_property
@@ -78,7 +77,7 @@ class Scores:
         return people_among([key.scan for key in self.cases], self.people)
 
     def totals_by_person(self, per_case: Floats) -> Floats:
-        """Along the first axis."""
+        """Sums [case, ...] values into [person, ...]."""
         people, places = self.person_of
         return totals_by(places, len(people), per_case)
 
@@ -87,12 +86,12 @@ class Scores:
         return replace(self, people={})
 
     def patient_means(self, metric: str, structure: str = ALL) -> dict[Scan, float]:
-        """A patient whose rows are all absent has none."""
+        """Each patient's mean of a metric. A patient whose rows are all absent has none."""
         rows = self.by_patient().only(metrics=[metric]).select(structure)
         return dict(zip(rows.people, rows.person_means[:, 0].tolist(), strict=True)) if rows else {}
 
     def with_perfect(self, rows: Mask) -> "Scores":
-        """With the best values in these absent rows, which then count."""
+        """The scores with the best values in these absent rows, which then count."""
         if not rows.any():
             return self
         best = np.array([METRICS[name].best for name in self.metrics], np.float64)
@@ -106,7 +105,7 @@ class Scores:
 
     @property
     def n_lost_cases(self) -> int:
-        """Those that are missing, invalid, or wholly blank where the reference is not."""
+        """How many cases are missing, invalid, or wholly blank where the reference is not."""
         is_drawn = (self.statuses == Status.OK.value) | (self.statuses == Status.SPURIOUS.value)
         return int((self.failed.any(axis=1) & ~is_drawn.any(axis=1)).sum())
 
@@ -115,11 +114,11 @@ class Scores:
         return sorted({case.phase for case in self.cases})
 
     def column(self, metric: str) -> Floats:
-        """[case, structure]"""
+        """One metric's values, as [case, structure]."""
         return self.values[:, :, self.metrics.index(metric)]
 
     def select(self, structure: str = ALL, phase: str = ALL) -> Selection | None:
-        """None if there is no such row. Absent rows are left out, so a selection may be empty."""
+        """The rows of a structure and a phase, or None. Absent rows are left out, so it may be empty."""
         kept = [at for at, case in enumerate(self.cases) if phase in (ALL, case.phase)]
         columns = [at for at, name in enumerate(self.structures) if structure in (ALL, name)]
         if not kept or not columns:
@@ -151,17 +150,12 @@ class Scores:
         structures, metrics = self.structures if structures is None else structures, metrics or self.metrics
         columns, layers = list(map(self.structures.index, structures)), list(map(self.metrics.index, metrics))
         values = np.ascontiguousarray(self.values[rows][:, columns][:, :, layers])
-        keys = tuple(self.cases[at] for at in rows)
-        return Scores(
-            keys, tuple(structures), tuple(metrics), self.statuses[rows][:, columns], values, self.people
-        )
+        keys, statuses = tuple(self.cases[at] for at in rows), self.statuses[rows][:, columns]
+        return Scores(keys, tuple(structures), tuple(metrics), statuses, values, self.people)
 
     def without(self, structures: Collection[str]) -> "Scores":
-        return (
-            self.only(structures=[name for name in self.structures if name not in structures])
-            if structures
-            else self
-        )
+        kept = [name for name in self.structures if name not in structures]
+        return self.only(structures=kept) if structures else self
 
     @cached_property
     def scan_starts(self) -> Indices:
@@ -170,7 +164,7 @@ class Scores:
 
 
 def on_equal_terms(runs: Sequence[Scores]) -> list[Scores]:
-    """For ranks and tests of runs on the same cases, so that inventing a structure costs.
+    """Makes runs on the same cases comparable in ranks and tests, so that inventing a structure costs.
 
     A row that is absent in only some runs is perfect in those. One that is absent in all stays out.
     """

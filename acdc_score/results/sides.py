@@ -15,10 +15,8 @@ def side_by_side(run: ScoredRun, reference: Reference, phases: Collection[str]) 
     said 0 ml, which counts and is a failure. A map that was not read has no value, and is a failure too.
     Without a reference nothing shows that 0 ml is wrong, so that is no value either.
     """
-    measures, true_measures = (
-        _with_indexed(run.measures, reference),
-        _with_indexed(run.true_measures or {}, reference),
-    )
+    measures = _with_indexed(run.measures, reference)
+    true_measures = _with_indexed(run.true_measures or {}, reference)
     was_read = any(value.status not in UNREAD for values in measures.values() for value in values.values())
     kept: MeasureTable = {}
     for name, measure in reference.dataset.possible_measures.items():
@@ -29,17 +27,11 @@ def side_by_side(run: ScoredRun, reference: Reference, phases: Collection[str]) 
         scans = (scan for scan in run.scans if scan.view in views)
         if run.true_measures is None:
             kept[name] = {scan: values[scan] for scan in scans if scan in values}
-            kept[name] |= {
-                scan: MeasureValue(status=Status.EMPTY)
-                for scan, each in kept[name].items()
-                if each.status == Status.EMPTY
-            }
+            empty = [scan for scan, value in kept[name].items() if value.status == Status.EMPTY]
+            kept[name] |= dict.fromkeys(empty, MeasureValue(status=Status.EMPTY))
         else:
-            kept[name] = {
-                scan: values.get(scan, MeasureValue())
-                for scan in scans
-                if scan in true and true[scan].status == Status.OK
-            }
+            known = (scan for scan in scans if scan in true and true[scan].status == Status.OK)
+            kept[name] = {scan: values.get(scan, MeasureValue()) for scan in known}
     kept = {name: values for name, values in kept.items() if values}
     if run.true_measures is None:
         return replace(run, measures=kept)
@@ -56,13 +48,13 @@ def _views_giving(values: Mapping[Scan, MeasureValue], counts_failures: bool) ->
         statuses.setdefault(scan.view, set()).add(value.status)
     return {
         view
-        for view, each in statuses.items()
-        if Status.OK in each or (counts_failures and Status.ABSENT not in each)
+        for view, seen in statuses.items()
+        if Status.OK in seen or (counts_failures and Status.ABSENT not in seen)
     }
 
 
 def _with_indexed(table: MeasureTable, reference: Reference) -> MeasureTable:
-    """With the measures per square metre that it lacks, for the patients whose body surface is known."""
+    """The table with its measures per square metre, for the patients whose body surface is known."""
     indexed = {
         name: {
             scan: MeasureValue(number / area_m2, status)
@@ -78,6 +70,5 @@ def _with_indexed(table: MeasureTable, reference: Reference) -> MeasureTable:
 def with_biplane(run: ScoredRun) -> ScoredRun:
     """Notes the scans under which measures from two long-axis views stand."""
     planes = (planes_among(scans) for scans in by_subject(run.scans).values() if run.has_maps)
-    return replace(
-        run, biplane={each[-1] for each in planes if len(each) > 1} & set().union(*run.measures.values())
-    )
+    biplane = {views[-1] for views in planes if len(views) > 1}
+    return replace(run, biplane=biplane & set().union(*run.measures.values()))

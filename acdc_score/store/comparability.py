@@ -30,9 +30,8 @@ def shared_reference(saved: Sequence[Saved]) -> Reference:
         for scan, patient in reference.patients.items():
             earlier, source = patients.get(scan, (patient, results))
             if (merged := _merged(earlier, patient)) is None:
-                raise _not_comparable(
-                    source, results, f"the Info.cfg of {patient} gives another group, height or weight"
-                )
+                cause = f"the Info.cfg of {patient} gives another group, height or weight"
+                raise _not_comparable(source, results, cause)
             patients[scan] = merged, source
     return Reference(
         dataset,
@@ -48,16 +47,14 @@ def _require_same_rules(first: Saved, second: Saved) -> None:
     for what in ("structures", "phases"):
         one, other = (getattr(results.reference.dataset, what) for results in (first, second))
         if set(one) != set(other):
-            raise _not_comparable(
-                first, second, f"one has the {what} {first_few(one)}, the other {first_few(other)}"
-            )
+            cause = f"one has the {what} {first_few(one)}, the other {first_few(other)}"
+            raise _not_comparable(first, second, cause)
 
 
 def _merged(first: Patient, second: Patient) -> Patient | None:
-    """What one reference does not say is taken from the other. None if they contradict each other."""
-    facts = {
-        name: (getattr(first, name), getattr(second, name)) for name in ("group", "height_cm", "weight_kg")
-    }
+    """What two references say of a patient, together. None if they contradict each other."""
+    names = "group", "height_cm", "weight_kg"
+    facts = {name: (getattr(first, name), getattr(second, name)) for name in names}
     if any(one and other and one != other for one, other in facts.values()):
         return None
     known = {name: one or other for name, (one, other) in facts.items()}

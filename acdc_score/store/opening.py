@@ -34,21 +34,18 @@ _ALWAYS_SAVED = ("dice", "sensitivity", "specificity", "hd_mm", "hd95_mm", "volu
 
 
 def open_saved(folder: Path, kind: str = SCORE, view: str | None = None, with_details: bool = True) -> Saved:
-    """Raises `ResultsError`. `view` is the --view by which the names are read, in place of the saved one."""
+    """Opens a folder's runs, or raises `ResultsError`. `view` is a --view to read the names by."""
     wanted = "cases", "patients", "findings", "voxels", "review", "signs"
     results = open_results(folder, (*wanted, *DETAILS, "interior") if with_details else wanted)
     if (held := results.manifest.get("kind")) != kind:
-        needed = (
-            ", not scores of segmentations"
-            if kind == SCORE
-            else ". The baseline of measure is an earlier result of measure"
-        )
-        raise ResultsError(f"{folder} holds {held} results{needed}.")
+        if kind == SCORE:
+            raise ResultsError(f"{folder} holds {held} results, not scores of segmentations.")
+        needed = "The baseline of measure is an earlier result of measure."
+        raise ResultsError(f"{folder} holds {held} results. {needed}")
     if (definitions := results.manifest.get("definitions")) != DEFINITIONS:
         raise ResultsError(
-            f"{folder} was scored with version {definitions} of the metrics' definitions, "
-            "and this release has "
-            f"version {DEFINITIONS}. Score its runs again."
+            f"{folder} was scored with version {definitions} of the metrics' definitions, and this release "
+            f"has version {DEFINITIONS}. Score its runs again."
         )
     try:
         results = upgraded(results)
@@ -68,10 +65,8 @@ def open_saved(folder: Path, kind: str = SCORE, view: str | None = None, with_de
 def _reference_of(stored: StoredResults, view: str | None) -> Reference:
     patients = []
     for name, saved in stored.reference.items():
-        patient = Patient(
-            name, group=saved.group, height_cm=saved.height_cm, weight_kg=saved.weight_kg, person=saved.person
-        )
-        patient = patient.with_view(filter(None, [saved.view]))
+        facts = {field: getattr(saved, field) for field in ("group", "height_cm", "weight_kg", "person")}
+        patient = Patient(name, **facts).with_view(filter(None, [saved.view]))
         patients.append(replace(patient, view=saved.view) if view is None else patient)
     patients, cases = with_views(patients, (), view), {}
     for patient, saved in zip(patients, stored.reference.values(), strict=True):
@@ -98,15 +93,10 @@ class _SavedTables:
     def _rows(self, table: str, run: str, *columns: str) -> Iterator[tuple[Scan, Row]]:
         """These columns of one run's rows, each with its scan."""
         rows = self._by_run.get(table, {}).get((run,), Table({}, []))
-        for place, of_scan in rows.grouped(
-            *(name for name in ("patient", VIEW) if name in rows.types)
-        ).items():
-            subject, views = subject_key(place[0]), place[1:]
-            scan = (
-                Scan(subject, views[0].rpartition("+")[2])
-                if views
-                else self.reference.patients.by_spelling[subject]
-            )
+        places = (name for name in ("patient", VIEW) if name in rows.types)
+        for (name, *views), of_scan in rows.grouped(*places).items():
+            subject, by_spelling = subject_key(name), self.reference.patients.by_spelling
+            scan = Scan(subject, views[0].rpartition("+")[2]) if views else by_spelling[subject]
             yield from ((scan, row) for row in of_scan.select(*columns).rows)
 
     def _by_key(self, table: str, run: str, frame_column: str, *columns: str) -> dict[Key, list[Row]]:
@@ -127,13 +117,11 @@ class _SavedTables:
     def run(self, name: str, stored: StoredRun, has_reference: bool) -> ScoredRun:
         scores, by_spelling = self._scores("cases", name), self.reference.patients.by_spelling
         measures, true_measures = MeasureTable(), MeasureTable()
-        for scan, (measure, status, number, true) in self._rows(
-            "patients", name, "measure", "status", "value", "reference"
-        ):
+        columns = "measure", "status", "value", "reference"
+        for scan, (measure, verdict, number, true) in self._rows("patients", name, *columns):
             failure = Status.MISSING if math.isnan(number) else Status.EMPTY
-            measures.setdefault(measure, {})[scan] = MeasureValue(
-                number, Status.OK if status == "ok" else failure
-            )
+            status = Status.OK if verdict == "ok" else failure
+            measures.setdefault(measure, {})[scan] = MeasureValue(number, status)
             true_measures.setdefault(measure, {})[scan] = MeasureValue.of(true)
         signs: dict[Scan, list[Sign]] = {}
         for scan, row in self._rows("signs", name, "sign", "risk"):
@@ -143,28 +131,22 @@ class _SavedTables:
             for scan, (risk, reasons) in self._rows("review", name, "risk", "reasons")
         }
         scans = {key.scan for key in scores.cases} or set(review).union(*measures.values())
+        details = {table: DETAILS[table]._fields[2:] for table in DETAILS if table in self._tables}
+        groupings = {}
+        for by, saved in stored.groupings.items():
+            levels = {subject_key(text): level for text, level in saved.items()}
+            groupings[by] = {by_spelling[key]: level for key, level in levels.items() if key in by_spelling}
         run = ScoredRun(
             RunKey(name),
             sorted(scans, key=in_natural_order),
             scores,
             measures,
             true_measures if has_reference else None,
-            {
-                table: self._by_key(table, name, *row._fields[2:])
-                for table, row in DETAILS.items()
-                if table in self._tables
-            },
+            {table: self._by_key(table, name, *fields) for table, fields in details.items()},
             self._scores("interior", name) if "interior" in self._tables else None,
             review,
             stored.reading,
-            {
-                by: {
-                    by_spelling[key]: levels[text]
-                    for text in levels
-                    if (key := subject_key(text)) in by_spelling
-                }
-                for by, levels in stored.groupings.items()
-            },
+            groupings,
             stored.method,
             stored.ignored,
             stored.repaired,
@@ -174,17 +156,13 @@ class _SavedTables:
         return _with_measures_of_voxels(run, self.reference) if scores.cases and not measures else run
 
     def findings(self) -> list[Finding]:
-        """They were worded when they were saved, so their facts are those words."""
+        """The saved findings. Only their words were saved, so those are their facts."""
         findings, patients = [], self.reference.patients
-        for run, _, code, name, phase, file, message in (
-            self._tables["findings"].select(*FindingRow._fields).rows
-        ):
+        rows = self._tables["findings"].select(*FindingRow._fields).rows
+        for run, _, code, name, phase, file, message in rows:
             usual = code_of(code).advice
-            seen = (
-                message.removesuffix(f". {usual}")
-                if usual and message.endswith(usual)
-                else message.partition(". ")[0]
-            )
+            has_usual_advice = usual and message.endswith(usual)
+            seen = message.removesuffix(f". {usual}") if has_usual_advice else message.partition(". ")[0]
             problem = Problem(code, "{seen}", "{advice}", seen=seen, advice=message[len(seen) + 2 :])
             scan = patients.by_spelling.get(subject_key(name))
             patient = patients[scan] if scan else Patient(name) if name else None
@@ -203,9 +181,7 @@ def _with_measures_of_voxels(run: ScoredRun, reference: Reference) -> ScoredRun:
         of_run, of_reference = sides.setdefault(key.subject, [{}, {}])
         of_run[key], of_reference[key] = status if status in UNREAD else predicted, true
     taken = reference.dataset.measures_taken(())
-    measures, true_measures = (
-        joined_tables(measures_of_cases(each[at], taken) for each in sides.values()) for at in (0, 1)
-    )
-    return side_by_side(
-        replace(run, measures=measures, true_measures=true_measures), reference, reference.dataset.phases
-    )
+    measures = joined_tables(measures_of_cases(of_run, taken) for of_run, _ in sides.values())
+    true_measures = joined_tables(measures_of_cases(true, taken) for _, true in sides.values())
+    run = replace(run, measures=measures, true_measures=true_measures)
+    return side_by_side(run, reference, reference.dataset.phases)

@@ -21,7 +21,7 @@ def write_file(path: Path, data: bytes) -> None:
 
 
 def write_packed(out: Path, files: Mapping[str, bytes]) -> None:
-    """To a zip if the name ends so, else to a folder that is new or empty."""
+    """Writes files to a zip if the name ends so, and else to a folder that is new or empty."""
     if is_zip(out):
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:

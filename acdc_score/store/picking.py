@@ -19,7 +19,7 @@ class Pick(NamedTuple):
     name: str  # empty for the whole folder
 
     def among(self, runs: Sequence[str]) -> str:
-        """Raises `UsageError` unless that is one run."""
+        """The name of the picked run among these. Raises `UsageError` unless there is just one."""
         if self.name in runs or (not self.name and len(runs) == 1):
             return self.name or runs[0]
         lack = f"has no run {self.name}" if self.name else "holds several runs"
@@ -36,7 +36,7 @@ class Pick(NamedTuple):
 
 
 def picked_run(path: Path) -> Pick:
-    """A run's name may hold slashes, and may also follow the folder after a colon."""
+    """Splits a path into a results folder and a run. The name may hold slashes, or follow a colon."""
     if not os.path.lexists(path):
         head, _, tail = str(path).rpartition(":")
         splits = [(folder, path.relative_to(folder).as_posix()) for folder in path.parents]

@@ -99,9 +99,8 @@ def describe_runs(
     """The manifest, without its list of files."""
     patients, cases = reference.patients, {scan: dict[str, Any]() for scan in reference.patients}
     for key, case in reference.cases.items():
-        cases[key.scan][key.phase] = case._asdict() | {
-            "voxel_ml": case.voxel_ml if case.has_volumes else None
-        }
+        voxel_ml = case.voxel_ml if case.has_volumes else None
+        cases[key.scan][key.phase] = case._asdict() | {"voxel_ml": voxel_ml}
 
     def described(run: ScoredRun) -> dict[str, Any]:
         groupings = {
@@ -109,10 +108,8 @@ def describe_runs(
             for by, levels in run.groupings.items()
         }
         fields = {name: getattr(run, name) for name in StoredRun.__struct_fields__}
-        return fields | {
-            "groupings": groupings,
-            "biplane": sorted(str(patients[scan]) for scan in run.biplane),
-        }
+        biplane = sorted(str(patients[scan]) for scan in run.biplane)
+        return fields | {"groupings": groupings, "biplane": biplane}
 
     return describe(kind, _settings(options)) | {
         "structures": reference.dataset.structures,

@@ -33,7 +33,7 @@ _NEW_IN_A_RUN: dict[str, Any] = {
 
 
 def upgraded(results: ResultFiles) -> ResultFiles:
-    """The manifest and the rows of cases and patients. The summaries stay as they were saved."""
+    """The results with their manifest and rows in today's format. The summaries stay as they were saved."""
     if results.manifest["format"] == RESULTS_FORMAT:
         return results
     manifest, tables = deepcopy(dict(results.manifest)), dict(results.tables)
@@ -63,14 +63,12 @@ def _add_every_key(manifest: dict[str, Any]) -> None:
 
 
 def _correct_formats_1_and_2(tables: dict[str, Table[Any]]) -> None:
-    tables |= {
-        name: _without_values_if_absent(tables[name]) for name in ("cases", "interior") if name in tables
-    }
+    for name in tables.keys() & {"cases", "interior"}:
+        tables[name] = _without_values_if_absent(tables[name])
     if (slices := tables.get("slices")) and "volume_ml" not in slices.columns:  # of release 1.0.0
         volumes = {"volume_ml": "number", "reference_volume_ml": "number"}
-        tables["slices"] = Table(
-            {**slices.types, **volumes}, [(*row, math.nan, math.nan) for row in slices.rows]
-        )
+        rows = [(*row, math.nan, math.nan) for row in slices.rows]
+        tables["slices"] = Table({**slices.types, **volumes}, rows)
     # All of their measures follow from the voxel counts, by today's rules.
     tables["patients"] = Table(tables["patients"].types, [])
     findings = itertools.starmap(FindingRow, tables["findings"].select(*FindingRow._fields).rows)
@@ -78,16 +76,10 @@ def _correct_formats_1_and_2(tables: dict[str, Table[Any]]) -> None:
 
 
 def _without_values_if_absent(table: Table[Any]) -> Table[Any]:
-    """Such a row used to score as perfect."""
-    status = table.columns.index("status")
-    is_score = [name in METRICS and METRICS[name].better for name in table.columns]
-    rows = [
-        tuple(math.nan if blank else cell for blank, cell in zip(is_score, row, strict=True))
-        if row[status] == Status.ABSENT
-        else row
-        for row in table.rows
-    ]
-    return Table(table.types, rows)
+    """Blanks the scores of structures that both maps lack, which formats 1 and 2 saved as perfect."""
+    blanks = {name: math.nan for name in table.columns if name in METRICS and METRICS[name].better}
+    records = (row | blanks if row["status"] == Status.ABSENT else row for row in table.records())
+    return Table(table.types, [tuple(row.values()) for row in records])
 
 
 def _as_error_if_doubt(row: FindingRow) -> FindingRow:
@@ -98,25 +90,19 @@ def _as_error_if_doubt(row: FindingRow) -> FindingRow:
 def _voxels_behind(cases: Table[Any], manifest: Mapping[str, Any]) -> Table[Any]:
     """Solves the voxel counts back from the metrics, and fills in those that the manifest lacks."""
     places = [name for name in ("run", "patient", VIEW, "phase", "structure") if name in cases.types]
-    patients = {
-        (Patient(name).with_view([saved["view"]]).subject, saved["view"])
-        if VIEW in places
-        else (name, None): saved
-        for name, saved in manifest["reference"].items()
-    }
+    patients = {}
+    for name, saved in manifest["reference"].items():
+        subject = Patient(name).with_view([saved["view"]]).subject
+        patients[(subject, saved["view"]) if VIEW in places else (name, None)] = saved
     rows = []
     for row in cases.records():
-        case, at = (
-            patients[row["patient"], row.get(VIEW)]["cases"][row["phase"]],
-            manifest["structures"].index(row["structure"]),
-        )
-        sensitivity, specificity = (
-            1 if row["status"] == Status.ABSENT else row[name] for name in ("sensitivity", "specificity")
-        )
+        case = patients[row["patient"], row.get(VIEW)]["cases"][row["phase"]]
+        at = manifest["structures"].index(row["structure"])
+        is_absent = row["status"] == Status.ABSENT
+        sensitivity, specificity = (1, 1) if is_absent else (row["sensitivity"], row["specificity"])
         if case["voxel_ml"]:
-            predicted, true = (
-                round(row[name] / case["voxel_ml"]) for name in ("volume_ml", "reference_volume_ml")
-            )
+            predicted = round(row["volume_ml"] / case["voxel_ml"])
+            true = round(row["reference_volume_ml"] / case["voxel_ml"])
             case["structure_voxels"][at] = true
         else:
             true = case["structure_voxels"][at]
@@ -127,12 +113,9 @@ def _voxels_behind(cases: Table[Any], manifest: Mapping[str, Any]) -> Table[Any]
 
 
 def _without_values_of_unread(patients: Table[Any], cases: Table[Any]) -> Table[Any]:
-    """A map that was missing or invalid used to count as 0 ml."""
-    unread = {
-        (row["run"], row["patient"], row.get(VIEW), row["phase"])
-        for row in cases.records()
-        if row["status"] in UNREAD
-    }
+    """Blanks the measures of maps that were not read, which older formats saved as 0 ml."""
+    lost = (row for row in cases.records() if row["status"] in UNREAD)
+    unread = {(row["run"], row["patient"], row.get(VIEW), row["phase"]) for row in lost}
     rows = []
     for row in patients.records():
         measure = MEASURES.get(row["measure"])

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from acdc_score.arrays import Floats, Mask
-from acdc_score.core.keys import ALL, RunKey, Scan
+from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.patients import Patients
 from acdc_score.core.text import natural_order
+from acdc_score.results.grouping import group_by
 from acdc_score.results.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
@@ -21,13 +22,9 @@ def groups_of(run: ScoredRun, patients: Patients) -> dict[tuple[str, str], Score
     """The part of a run in each group of patients, by grouping and level."""
     parts: dict[tuple[str, str], ScoredRun] = {}
     for by, levels in run.levels(patients).items():
-        members: dict[str, set[Scan]] = {}
-        for scan, level in levels.items():
-            members.setdefault(level, set()).add(scan)
-        parts |= {
-            (by, level): replace(run, details={}).only(members[level])
-            for level in sorted(members, key=natural_order)
-        }
+        members = group_by(levels, levels.__getitem__)
+        for level in sorted(members, key=natural_order):
+            parts[by, level] = replace(run, details={}).only(set(members[level]))
     return parts
 
 
@@ -45,41 +42,34 @@ def breakdown_rows(
     parts = {group: part.counted for group, part in groups.items()}
     if run.interior:
         parts["slices", "interior"] = run.interior.without(run.unlabelled)
-    for group, scores in parts.items():
+    for (by, level), scores in parts.items():
         for row in geometric_rows(run.key, scores, bootstrap):
-            mean_of = row.structure, row.phase, row.metric
-            yield BreakdownRow(
-                run.key, *group, *mean_of, row.n, row.n_failed, row.mean, row.ci_low, row.ci_high
-            )
+            numbers = row.n, row.n_failed, row.mean, row.ci_low, row.ci_high
+            yield BreakdownRow(run.key, by, level, row.structure, row.phase, row.metric, *numbers)
 
 
 def level_rows(run: ScoredRun, reference: Reference) -> Iterator[LevelRow]:
-    """`n` counts what is averaged; for `pooled`, the rows of cases.csv that are pooled."""
+    """Mean Dice by each way of averaging. `n` counts what is averaged, or for `pooled` the rows pooled."""
     scores, voxels = run.counted, run.details.get("voxels", {})
     if not (scores.cases and scores.structures):
         return
     by_structure = ({row[0]: row[1:] for row in voxels[key]} for key in scores.cases)
     counts = np.array([[of_case[name] for name in scores.structures] for of_case in by_structure], np.float64)
     both, shared = counts[..., 0] + counts[..., 1], counts[..., 2]
-    slices, rows = (
-        list(run.rows("slices", reference.patients)),
-        {key: at for at, key in enumerate(scores.cases)},
-    )
+    slices = list(run.rows("slices", reference.patients))
+    rows = {key: at for at, key in enumerate(scores.cases)}
     for structure in (*scores.structures, ALL):
         columns = [at for at, name in enumerate(scores.structures) if structure in (ALL, name)]
         failed, present = scores.failed[:, columns], ~scores.absent[:, columns]
         if run.interior:
             names = [scores.structures[at] for at in columns]
             chosen = [row for row in slices if row.structure in names]
-            in_failed = [
-                failed[rows[row.patient.scan.at(row.phase)], names.index(row.structure)] for row in chosen
-            ]
-            yield _averaged(
-                run.key, structure, "slice", np.array([row.dice for row in chosen]), np.array(in_failed)
-            )
+            places = [(rows[row.patient.scan.at(row.phase)], names.index(row.structure)) for row in chosen]
+            in_failed = np.array([failed[place] for place in places])
+            yield _averaged(run.key, structure, "slice", np.array([row.dice for row in chosen]), in_failed)
         yield _averaged(run.key, structure, "case", scores.column("dice")[:, columns][present], failed)
         patient_failed = np.logical_or.reduceat(failed, scores.scan_starts)
-        patient_totals = (np.add.reduceat(each[:, columns], scores.scan_starts) for each in (shared, both))
+        patient_totals = (np.add.reduceat(side[:, columns], scores.scan_starts) for side in (shared, both))
         patient_dice = _dice(*patient_totals, failed=patient_failed)
         yield _averaged(run.key, structure, "patient", patient_dice[~np.isnan(patient_dice)], patient_failed)
         pooled = _dice(shared[:, columns].sum(), both[:, columns].sum(), failed=np.asarray(failed.any()))

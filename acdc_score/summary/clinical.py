@@ -44,23 +44,21 @@ class Measured(NamedTuple):
 
 
 def clinical_measures(run: ScoredRun, dataset: Dataset) -> dict[str, Measured]:
-    """The run's two tables as arrays. Nothing for a run that has no reference."""
+    """A run's measures beside the reference's, as arrays. Nothing for a run that has no reference."""
     measures = {}
     for name, true in (run.true_measures or {}).items():
         values = run.measures[name]
         lacking = {scan for scan, value in values.items() if math.isnan(value.number)}
         scans = [scan for scan in values if scan not in lacking]
-        sides = (np.array([side[scan].number for scan in scans], np.float64) for side in (values, true))
+        drawn, known = (np.array([side[scan].number for scan in scans], float) for side in (values, true))
         n_failed = sum(value.status != Status.OK for value in values.values())
         person = people_among(scans, run.scores.people)[1]
-        measures[name] = Measured(
-            dataset.measures[name], scans, next(sides), next(sides), person, n_failed, lacking
-        )
+        measures[name] = Measured(dataset.measures[name], scans, drawn, known, person, n_failed, lacking)
     return measures
 
 
 def patient_rows(run: ScoredRun, reference: Reference) -> Iterator[PatientRow]:
-    """Without a reference, its column is empty."""
+    """A run's rows of patients.csv. Without a reference, that column is empty."""
     for scan in run.scans:
         patient = reference.patients[scan]
         for name in (name for name, values in run.measures.items() if scan in values):
@@ -73,7 +71,7 @@ def patient_rows(run: ScoredRun, reference: Reference) -> Iterator[PatientRow]:
 def agreement_rows(
     run: RunKey, measures: Mapping[str, Measured], bootstrap: Bootstrap
 ) -> Iterator[ClinicalRow]:
-    """A measure for which the run has no value at all has only its counts."""
+    """A run's rows of clinical.csv. A measure for which the run has no value has only its counts."""
     for name, measured in measures.items():
         differences, errors = measured.reference - measured.predicted, measured.errors
         counts = run, name, measured.measure.unit, differences.size, measured.n_failed
@@ -82,9 +80,8 @@ def agreement_rows(
             continue
         bias = float(differences.mean())
         std = float(differences.std(ddof=1)) if differences.size > 1 else math.nan
-        lows, highs = (
-            ends.tolist() for ends in bootstrap.mean_interval(*measured.by_person(np.c_[differences, errors]))
-        )
+        intervals = bootstrap.mean_interval(*measured.by_person(np.c_[differences, errors]))
+        lows, highs = intervals.low.tolist(), intervals.high.tolist()
         lower, upper = limit_intervals(differences, measured.person, bootstrap)
         yield ClinicalRow(
             *counts,
@@ -114,9 +111,8 @@ def reclassified_rows(
     for name, (measure, scans, predicted, true, *_) in measures.items():
         for threshold in measure.thresholds:
             for at in np.flatnonzero(_is_under(predicted, threshold) != _is_under(true, threshold)):
-                yield ReclassifiedRow(
-                    run, patients[scans[at]], name, threshold, float(true[at]), float(predicted[at])
-                )
+                values = float(true[at]), float(predicted[at])
+                yield ReclassifiedRow(run, patients[scans[at]], name, threshold, *values)
 
 
 def _is_under(values: Floats, threshold: float) -> Mask:
@@ -132,8 +128,8 @@ def absolute_agreement(ratings: Floats) -> float:
     subjects, raters = ratings.mean(axis=1), ratings.mean(axis=0)
     between_subjects, between_raters = k * subjects.var(ddof=1), n * raters.var(ddof=1)
     error = ((ratings - subjects[:, None] - raters + ratings.mean()) ** 2).sum() / ((n - 1) * (k - 1))
-    whole = between_subjects + (k - 1) * error + k * (between_raters - error) / n
-    return float((between_subjects - error) / whole) if whole else math.nan
+    variance = between_subjects + (k - 1) * error + k * (between_raters - error) / n
+    return float((between_subjects - error) / variance) if variance else math.nan
 
 
 def correlation(first: Floats, second: Floats) -> float:

@@ -1,5 +1,6 @@
 """The groups of patients that --by names: columns of --metadata, and an nnU-Net experiment's folds."""
 
+import itertools
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.metadata import read_metadata
 from acdc_score.options.steps import AnalysisOptions
+from acdc_score.results.grouping import unique
 from acdc_score.results.runs import Groupings
 
 _MOST_NUMERIC_LEVELS = 20
@@ -26,7 +28,10 @@ class ChosenGroupings(NamedTuple):
 def choose_groupings(
     of_runs: Mapping[str, Groupings], patients: Patients, scored: Collection[Scan], options: AnalysisOptions
 ) -> ChosenGroupings:
-    """`of_runs` holds the groupings that each run brings. Without --by, all columns of the metadata count."""
+    """The groupings that --by names, or else all columns of the metadata.
+
+    `of_runs` holds the groupings that each run brings with it, such as its folds.
+    """
     columns: Groupings = {}
     findings, notes = [], []
     if options.metadata:
@@ -34,21 +39,14 @@ def choose_groupings(
         if column != "patient":
             # A data set's own table lists all of its patients, whichever part is scored.
             rest = " {n:count row} of it name no patient of the reference." if unknown else ""
-            notes.append(
-                Note(
-                    "The metadata's patients are those of its column {column}." + rest,
-                    column=column,
-                    n=len(unknown),
-                )
-            )
+            template = "The metadata's patients are those of its column {column}." + rest
+            notes.append(Note(template, column=column, n=len(unknown)))
         elif unknown:
             seen = "The metadata has patients that the reference does not: {patients:few 10}"
             problem = Problem("unexpected-case", seen, "Their rows are not used.", patients=unknown)
             findings.append(problem.at(REFERENCE, file=options.metadata.name))
-    names = list(dict.fromkeys(map(folded, options.by))) or list(columns)
-    available = dict.fromkeys(
-        ["group", *columns, *(name for groupings in of_runs.values() for name in groupings)]
-    )
+    names = unique(map(folded, options.by)) or list(columns)
+    available = unique(itertools.chain(["group"], columns, *of_runs.values()))
     if lacking := [name for name in names if name not in available]:
         raise UsageError(
             f"--by cannot group by {first_few(lacking)}. It takes a column of --metadata, or fold for a "

@@ -18,9 +18,8 @@ from acdc_score.summary.signature import true_voxels
 
 def case_rows(run: RunKey, scores: Scores, patients: Patients) -> Iterator[Row]:
     """The rows of cases.csv or interior.csv."""
-    for key, statuses, values in zip(
-        scores.cases, scores.statuses.tolist(), scores.values.tolist(), strict=True
-    ):
+    by_case = zip(scores.cases, scores.statuses.tolist(), scores.values.tolist(), strict=True)
+    for key, statuses, values in by_case:
         place = run, patients[key.scan], key.frame
         for structure, status, numbers in zip(scores.structures, statuses, values, strict=True):
             yield (*place, structure, status, *numbers)
@@ -53,12 +52,11 @@ def geometric_rows(run: RunKey, scores: Scores, bootstrap: Bootstrap) -> Iterato
 
 
 def detection_rows(run: ScoredRun, reference: Reference) -> Iterator[DetectionRow]:
-    """For the structures that the reference lacks in some cases. To find one is to draw any of it."""
+    """How often a run draws any of a structure that the reference lacks in some cases."""
     is_there = true_voxels(run.counted, reference) > 0
     for at, structure in enumerate(run.counted.structures):
         if not is_there[:, at].all():
             counts = Counter(run.counted.statuses[:, at].tolist())
             n_found, n_missed = counts[Status.OK], int(is_there[:, at].sum()) - counts[Status.OK]
-            yield DetectionRow(
-                run.key, structure, n_found, n_missed, counts[Status.SPURIOUS], counts[Status.ABSENT]
-            )
+            n_invented, n_absent = counts[Status.SPURIOUS], counts[Status.ABSENT]
+            yield DetectionRow(run.key, structure, n_found, n_missed, n_invented, n_absent)

@@ -22,9 +22,8 @@ def people_of(patients: Mapping[Scan, Patient]) -> dict[Scan, Scan]:
         people = {scan: subject_key(patient.person or patient.subject) for scan, patient in patients.items()}
     else:
         # Another data set's sequences are no views here, but they still show one person.
-        subjects = {
-            scan: patient.with_view((*VIEWS, *SEQUENCES)).scan.subject for scan, patient in patients.items()
-        }
+        views = (*VIEWS, *SEQUENCES)
+        subjects = {scan: patient.with_view(views).scan.subject for scan, patient in patients.items()}
         by_name = _by_name(set(subjects.values()))
         people = {scan: by_name.get(subject, subject) for scan, subject in subjects.items()}
     n_scans = Counter(people.values())
@@ -54,7 +53,7 @@ def _by_name(names: set[str]) -> dict[str, str]:
 
 
 def notes_on_people(patients: Patients) -> Iterator[Note]:
-    """The views of one subject need no note."""
+    """A note if several patients count as one person. The views of one subject need none."""
     subjects = Patients.of(Patient(patient.subject, person=patient.person) for patient in patients.values())
     if people := people_of(subjects):
         first = next(iter(people.values()))

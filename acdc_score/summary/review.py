@@ -3,12 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from statistics import fmean, median
 from typing import NamedTuple
 
 from acdc_score.core.keys import ED, ES, HEART, LV, MYO, RV, Key, Scan
 from acdc_score.core.measures import MYOCARDIUM_G_PER_ML, MeasureTable, MeasureValue
 from acdc_score.measures.signs import spoken
+from acdc_score.results.grouping import group_by
 from acdc_score.results.review import (
     CONSERVATION,
     NO_MAP,
@@ -46,12 +48,10 @@ Sizes = dict[tuple[str, str], float]  # of a patient, by structure and phase, in
 def review_of_maps(
     cases: Mapping[Key, CaseSigns | None], structures: Sequence[str], dice: Mapping[Key, Mapping[str, float]]
 ) -> dict[Scan, Review]:
-    """A case that was not read is None. `dice` holds the mean Dice of each case with other runs."""
+    """Each patient's review. An unread case is None, and `dice` has each case's Dice with other runs."""
     signs: dict[Scan, list[Sign]] = {}
-    for view in {key.view for key in cases}:
-        signs |= _of_one_view(
-            {key: case for key, case in cases.items() if key.view == view}, structures, dice
-        )
+    for keys in group_by(cases, attrgetter("view")).values():
+        signs |= _of_one_view({key: cases[key] for key in keys}, structures, dice)
     return {key.scan: _review(signs[key.scan]) for key in cases}
 
 
@@ -60,11 +60,8 @@ def _of_one_view(
 ) -> dict[Scan, list[Sign]]:
     read = {key: case for key, case in cases.items() if case}
     # What a whole run lacks, it does not label.
-    expected = [
-        at
-        for at, name in enumerate(structures)
-        if name in HEART and any(case.counts[at] for case in read.values())
-    ]
+    drawn = {at for case in read.values() for at, count in enumerate(case.counts) if count}
+    expected = [at for at, name in enumerate(structures) if name in HEART and at in drawn]
     n_phases = len({key.frame for key in cases})
     signs: dict[Scan, list[Sign]] = {key.scan: [] for key in cases}
     sizes: dict[Scan, Sizes] = {}
@@ -77,28 +74,22 @@ def _of_one_view(
             words = f"no {' and no '.join(lacking)}"
             of_scan.append(Sign(NO_STRUCTURE, len(lacking) / len(expected), words, phase=key.phase))
         for sign in case.signs:
-            of_scan.append(
-                sign._replace(
-                    risk=sign.risk / n_phases, phase=key.phase, slice=sign.slice if case.is_stack else None
-                )
-            )
+            number = sign.slice if case.is_stack else None
+            of_scan.append(sign._replace(risk=sign.risk / n_phases, phase=key.phase, slice=number))
         if case.is_stack:
             counts = zip(structures, case.counts, strict=True)
             sizes.setdefault(key.scan, {}).update({(name, key.phase): count for name, count in counts})
         if key.frame == ES and (ed := read.get(key.other_phase)) and 0 < ed.n_slices < case.n_slices:
-            of_scan.append(
-                Sign(STROKE, _RISK_OF_THE_IMPOSSIBLE / 2, "the LV is in fewer slices at ED than at ES")
-            )
-    for scan, sign in (
-        *_against_laws(sizes),
-        *_against_rivals({key: dice.get(key, {}) for key in cases}, n_phases),
-    ):
+            words = "the LV is in fewer slices at ED than at ES"
+            of_scan.append(Sign(STROKE, _RISK_OF_THE_IMPOSSIBLE / 2, words))
+    dice_in_view = {key: dice.get(key, {}) for key in cases}
+    for scan, sign in (*_against_laws(sizes), *_against_rivals(dice_in_view, n_phases)):
         signs[scan].append(sign)
     return signs
 
 
 def review_of_table(measures: MeasureTable, scans: Iterable[Scan]) -> dict[Scan, Review]:
-    """From the volumes alone."""
+    """Each patient's review, from the volumes alone."""
     names = {"lv_edv": (LV, ED), "lv_esv": (LV, ES), "rv_edv": (RV, ED), "rv_esv": (RV, ES)}
     names |= {"myo_mass": (MYO, ED), "myo_esv": (MYO, ES)}
     signs: dict[Scan, list[Sign]] = {scan: [] for scan in scans}
@@ -109,7 +100,7 @@ def review_of_table(measures: MeasureTable, scans: Iterable[Scan]) -> dict[Scan,
         signs[scan] += [Sign(NO_MAP, 1 / len(names), f"no {name}")] if math.isnan(number) else []
     for scan, sign in _against_laws(sizes):
         signs[scan].append(sign)
-    return {scan: _review(each) for scan, each in signs.items()}
+    return {scan: _review(of_scan) for scan, of_scan in signs.items()}
 
 
 def _against_laws(sizes: Mapping[Scan, Sizes]) -> Iterator[tuple[Scan, Sign]]:
@@ -122,10 +113,8 @@ def _against_laws(sizes: Mapping[Scan, Sizes]) -> Iterator[tuple[Scan, Sign]]:
             yield scan, Sign(STROKE, _RISK_OF_THE_IMPOSSIBLE, f"the {name} is larger at ES than at ED")
         if MYO in beats:
             change = beats[MYO][1] / beats[MYO][0] - 1
-            ratios[CONSERVATION][scan] = (
-                change,
-                f"the myocardium's volume changes by {change:+.0%} from ED to ES",
-            )
+            words = f"the myocardium's volume changes by {change:+.0%} from ED to ES"
+            ratios[CONSERVATION][scan] = change, words
         if LV in beats and RV in beats:
             left, right = (beats[name][0] - beats[name][1] for name in (LV, RV))
             (less, least), (more, most) = sorted([(LV, left), (RV, right)], key=lambda side: side[1])
@@ -136,18 +125,17 @@ def _against_laws(sizes: Mapping[Scan, Sizes]) -> Iterator[tuple[Scan, Sign]]:
         usual = median(ratio for ratio, _ in by_scan.values()) if len(by_scan) >= _LEAST_COHORT else usual
         for scan, (ratio, words) in by_scan.items():
             if (excess := abs(ratio - usual) - slack) > 0:
-                beside = (
-                    f", where {usual:+.0%} is usual" if kind == CONSERVATION and abs(ratio) < slack else ""
-                )
-                yield scan, Sign(kind, weight * min(excess, 1), words + beside)
+                if kind == CONSERVATION and abs(ratio) < slack:
+                    words += f", where {usual:+.0%} is usual"
+                yield scan, Sign(kind, weight * min(excess, 1), words)
 
 
 def _against_rivals(dice: Mapping[Key, Mapping[str, float]], n_phases: int) -> Iterator[tuple[Scan, Sign]]:
-    """A run that is far from this one everywhere says nothing of any one case."""
+    """Signs from disagreement with other runs. One that differs everywhere says nothing of any one case."""
     losses: dict[str, list[float]] = {}
     for rival, value in (item for by_rival in dice.values() for item in by_rival.items()):
         losses.setdefault(rival, []).append(1 - value)
-    means = {rival: fmean(each) for rival, each in losses.items() if any(each)}
+    means = {rival: fmean(of_rival) for rival, of_rival in losses.items() if any(of_rival)}
     witnesses = [rival for rival, mean in means.items() if mean <= _MOST_FURTHER * min(means.values())]
     for key, by_rival in dice.items():
         if witnessed := {rival: by_rival[rival] for rival in witnesses if rival in by_rival}:

@@ -46,9 +46,8 @@ def review_rows(run: ScoredRun, reference: Reference) -> Iterator[ReviewRow]:
     """The most doubtful patient first."""
     ordered = sorted(run.review, key=lambda scan: (-run.review[scan].risk, in_natural_order(scan)))
     for rank, scan in enumerate(ordered, 1):
-        yield ReviewRow(
-            run.key, rank, reference.patients[scan], run.review[scan].risk, run.review[scan].reasons
-        )
+        risk, reasons, _ = run.review[scan]
+        yield ReviewRow(run.key, rank, reference.patients[scan], risk, reasons)
 
 
 def sign_rows(run: ScoredRun, reference: Reference) -> Iterator[SignRow]:
@@ -56,6 +55,4 @@ def sign_rows(run: ScoredRun, reference: Reference) -> Iterator[SignRow]:
         risks: dict[str, float] = {}
         for sign in review.signs:
             risks[sign.kind] = risks.get(sign.kind, 0) + sign.risk
-        yield from (
-            SignRow(run.key, reference.patients[scan], *kind_and_risk) for kind_and_risk in risks.items()
-        )
+        yield from (SignRow(run.key, reference.patients[scan], kind, risk) for kind, risk in risks.items())

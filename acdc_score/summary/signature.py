@@ -26,7 +26,7 @@ def unlabelled_structures(scores: Scores, reference: Reference) -> tuple[str, ..
 
 
 def signature_of(run: ScoredRun, reference: Reference, nsd_tolerance_mm: float) -> str:
-    """It covers which digests make up each patient, but not what the patients are called."""
+    """A short text that stands for a run's reference cases and rules. Patients' names do not count."""
     patients = sorted(
         " ".join(f"{key.phase}:{reference.cases[key].digest}" for key in keys)
         for _, keys in itertools.groupby(sorted(reference.cases_of(run)), key=lambda key: key.scan)

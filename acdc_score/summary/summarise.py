@@ -6,6 +6,7 @@ from acdc_score.core.findings import Note, in_order, passes
 from acdc_score.core.table import tables_of
 from acdc_score.core.text import folded
 from acdc_score.options.steps import TableKind
+from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Display, Outcome
 from acdc_score.store.saved import describe_runs
 from acdc_score.summary.gates.acceptance import findings_on
@@ -19,7 +20,7 @@ from acdc_score.version import MEASURE, SCORE
 
 
 def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
-    """`kind` chooses the tables. Only results of the kind `score` are ranked."""
+    """The outcome of a summary. `kind` chooses the tables, and only the kind `score` is ranked."""
     options, reference, baseline = summary.options, summary.reference, summary.baseline
     tables = tables_of(TABLES[kind], summary)
     findings = [*summary.findings, *drift_findings(summary.drift)]
@@ -57,7 +58,7 @@ def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
 def _display(summary: Summary) -> Display:
     tables, analysis = summary.options.tables, summary.options.analysis
     of_metadata = (name for run in summary.whole_runs for name in run.groupings if analysis.metadata)
-    groupings = list(dict.fromkeys(map(folded, analysis.by) if analysis.by else of_metadata))
+    groupings = unique(map(folded, analysis.by) if analysis.by else of_metadata)
     layout = tables.table or TableKind.CHALLENGE
     is_open = not (tables.table or tables.published or analysis.analyze)
     return Display(

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 
 from acdc_score.core.findings import Finding, Note
 from acdc_score.core.keys import ALL, RunKey
@@ -12,6 +13,7 @@ from acdc_score.options.parsing import Options
 from acdc_score.options.quantities import ClinicalStatistic, Mean, Quantity, mean_behind
 from acdc_score.parallel import process_count, run_tasks
 from acdc_score.results.gates import MAX, MIN, Change, Gate
+from acdc_score.results.grouping import group_by, unique
 from acdc_score.results.outcome import Cohort
 from acdc_score.results.rows import AcceptanceRow, ClinicalRow, DriftRow, GeometricRow, PairRow
 from acdc_score.results.runs import Reference, ScoredRun
@@ -56,14 +58,10 @@ class Summary:
 
     def __post_init__(self) -> None:
         dataset = self.reference.dataset.with_thresholds(self.options.metrics.threshold)
-        self.reference, self.metrics = (
-            replace(self.reference, dataset=dataset),
-            self.whole_runs[0].scores.metrics,
-        )
-        statistics = self.options.statistics
-        self.bootstrap = (
-            Bootstrap(statistics.resamples, statistics.seed) if self.has_intervals else NoBootstrap()
-        )
+        self.reference = replace(self.reference, dataset=dataset)
+        self.metrics = self.whole_runs[0].scores.metrics
+        resamples, seed = self.options.statistics.resamples, self.options.statistics.seed
+        self.bootstrap = Bootstrap(resamples, seed) if self.has_intervals else NoBootstrap()
 
     @cached_property
     def runs_by_view(self) -> list[ScoredRun]:
@@ -79,15 +77,13 @@ class Summary:
 
     @cached_property
     def runs(self) -> list[ScoredRun]:
-        """As they count in the figures: with their people, and without what is unlabelled or was not read."""
+        """The runs as they count: with their people, and without what is unlabelled or was not read."""
         people, runs = people_of(self.reference.patients), []
         for run in self.runs_by_view:
             if run.is_withheld or (run.scores.cases and not run.scores.is_read.any()):
                 run = run.only(())
-            scores, interior = (
-                replace(run.scores, people=people),
-                run.interior and replace(run.interior, people=people),
-            )
+            scores = replace(run.scores, people=people)
+            interior = run.interior and replace(run.interior, people=people)
             unlabelled = unlabelled_structures(scores, self.reference)
             runs.append(replace(run, scores=scores, interior=interior, unlabelled=unlabelled))
         return runs
@@ -98,7 +94,7 @@ class Summary:
 
     @cached_property
     def measures(self) -> dict[RunKey, dict[str, Measured]]:
-        """By run, then by measure."""
+        """The clinical measures beside the reference's, by run and then by measure."""
         return {run.key: clinical_measures(run, self.reference.dataset) for run in self.runs}
 
     @cached_property
@@ -107,16 +103,13 @@ class Summary:
         processes = process_count(self.options.work.jobs, 1 + n_cases // _CASES_PER_PLAIN_CASE)
         tasks = [(run.key, run.counted, self.measures[run.key]) for run in self.runs]
         rows = run_tasks(partial(_rows_of_run, self.bootstrap), tasks, processes)
-        geometric = {
-            (row.run, row.metric, row.structure, row.phase): row for of_run, _ in rows for row in of_run
-        }
-        return Figures(
-            geometric, {(row.run, row.measure): row for _, of_run in rows for row in of_run}, self.measures
-        )
+        means = {(row.run, row.metric, row.structure, row.phase): row for of_run, _ in rows for row in of_run}
+        agreement = {(row.run, row.measure): row for _, of_run in rows for row in of_run}
+        return Figures(means, agreement, self.measures)
 
     @cached_property
     def members(self) -> list[list[ScoredRun]]:
-        """Of each cohort."""
+        """The runs of each cohort."""
         return cohorts_of(self.runs)
 
     @cached_property
@@ -132,7 +125,8 @@ class Summary:
 
     @cached_property
     def cohorts(self) -> list[Cohort]:
-        cohorts, rules = list[Cohort](), self.rules
+        cohorts: list[Cohort] = []
+        metrics, ranking = self.rules.ranked_metrics, self.rules.statistics.ranking
         for cohort, _ in self._ranked:
             cohort = replace(cohort, is_further=any(earlier.view == cohort.view for earlier in cohorts))
             present = {
@@ -141,10 +135,7 @@ class Summary:
                 if runs[0].key in cohort.standings
             }
             if present:
-                methods = ranked_methods(
-                    present, rules.ranked_metrics, rules.statistics.ranking, self.bootstrap
-                )
-                cohort = replace(cohort, methods=methods)
+                cohort = replace(cohort, methods=ranked_methods(present, metrics, ranking, self.bootstrap))
             cohorts.append(cohort)
         return cohorts
 
@@ -163,18 +154,12 @@ class Summary:
 
     def _judged_by(self, quantity: Quantity) -> list[RunKey]:
         """What a gate applies to: the views of each run that have the quantity, or else the run's first."""
-        mean, views = mean_behind(quantity), dict[str, list[RunKey]]()
-        for run in self.runs:
-            views.setdefault(run.name, []).append(run.key)
-
-        def has_it(run: RunKey) -> bool:
-            return (
-                (run, *mean) in self.figures.geometric
-                if isinstance(mean, GeometricMean)
-                else mean.measure in self.measures[run]
-            )
-
-        return [run for keys in views.values() for run in list(filter(has_it, keys)) or keys[:1]]
+        mean, views = mean_behind(quantity), group_by(self.measures, attrgetter("name"))
+        if isinstance(mean, GeometricMean):
+            having = {run for run in self.measures if (run, *mean) in self.figures.geometric}
+        else:
+            having = {run for run, measures in self.measures.items() if mean.measure in measures}
+        return [run for keys in views.values() for run in [key for key in keys if key in having] or keys[:1]]
 
     @cached_property
     def beside_baseline(self) -> list[RunAndBaseline]:
@@ -187,7 +172,7 @@ class Summary:
 
     @cached_property
     def drift(self) -> list[DriftRow]:
-        """From the baseline, of the runs that have no reference."""
+        """The drift from the baseline, for the runs that have no reference."""
         runs = [run for run in self.whole_runs if run.scans and run.true_measures is None]
         if not (self.baseline and runs):
             return []
@@ -198,21 +183,20 @@ class Summary:
 
     @cached_property
     def changes(self) -> list[Change]:
-        """From the baseline, in each mean that is shown."""
-        metrics = dict.fromkeys(("dice", *self.rules.ranked_metrics, *self.options.metrics.also))
+        """The change since the baseline in each mean that is shown."""
+        shown = unique(("dice", *self.rules.ranked_metrics, *self.options.metrics.also))
+        metrics = [name for name in shown if METRICS[name].better]
         changes: list[Change] = []
         for both in self.beside_baseline:
             parts = (ALL, *both.now.structures) if len(both.now.structures) > 1 else (ALL,)
-            means: list[Mean] = [
-                GeometricMean(name, part) for name in metrics if METRICS[name].better for part in parts
-            ]
+            means: list[Mean] = [GeometricMean(name, part) for name in metrics for part in parts]
             means += [ClinicalStatistic(name, "mae") for name in self.reference.dataset.main_measures()]
             changes += filter(None, map(both.change_in, means))
         return changes
 
     @cached_property
     def gates(self) -> list[Gate]:
-        """All but those of --accept."""
+        """The gates of --min, --max and --baseline."""
         options = self.options.gates
         gates = [
             requirement(run, kind, mean_behind(quantity), limit, self.figures)
@@ -231,11 +215,8 @@ class Summary:
         for run, (quantity, limit) in itertools.product(self.measures, self.options.gates.accept):
             assert isinstance(quantity, ClinicalStatistic)
             if run in self._judged_by(quantity):
-                measured, agreement = (
-                    self.measures[run].get(quantity.measure),
-                    self.figures.clinical.get((run, quantity.measure)),
-                )
-                rows.append(
-                    acceptance_row(run, quantity, limit, agreement, measured.n_people if measured else 0)
-                )
+                measured = self.measures[run].get(quantity.measure)
+                agreement = self.figures.clinical.get((run, quantity.measure))
+                n_people = measured.n_people if measured else 0
+                rows.append(acceptance_row(run, quantity, limit, agreement, n_people))
         return rows

@@ -11,73 +11,60 @@ from acdc_score.report.cells import mean_of
 from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import Canvas
 from acdc_score.report.figures.charts import Chart
-from acdc_score.report.figures.styles import FAILED, INK, SYMBOLS, Link
+from acdc_score.report.figures.styles import FAILED, INK, SYMBOLS, Link, Symbol
 from acdc_score.report.tables.clinical import bias_in_words
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ClinicalRow, PatientRow
 
 _PLOT_PT, _LONE_PLOT_PT = 125, 118
+_DRAWN = ("corr", "bias", "loa_low", "loa_high")
 
 
 def agreement_plots(
     outcome: Outcome, label: str, runs: Sequence[RunKey], measures: Sequence[str], has_scatter: bool = True
 ) -> Iterator[Chart]:
-    """Of several runs it has the points of all, and the means of their figures, as the table has."""
+    """A chart for each measure. Several runs give all their points, and the means of their statistics."""
     by_measure = outcome.tables["patients"].grouped("run", "measure")
+    kind, scatter = ("agreement", "prediction against reference, and ") if has_scatter else ("acceptance", "")
     for name in measures:
-        if not (own := [row for run in runs if (row := outcome.agreement.get((run, name))) and row.n]):
+        if not (of_runs := [row for run in runs if (row := outcome.agreement.get((run, name))) and row.n]):
             continue
-        measure, rows = (
-            outcome.dataset.measures[name],
-            [row for each in own for row in by_measure[each.run, name].rows],
-        )
-        means: dict[str, Any] = {
-            key: mean_of(getattr(row, key) for row in own) for key in ("corr", "bias", "loa_low", "loa_high")
-        }
-        yield Chart(
-            f"{'agreement' if has_scatter else 'acceptance'} {name} {label}",
-            f"{measure.title}: "
-            f"{'prediction against reference, and ' if has_scatter else ''}Bland-Altman plot",
-            partial(_draw, measure, rows, own[0]._replace(run=RunKey(label), **means), has_scatter),
-        )
+        measure = outcome.dataset.measures[name]
+        rows = [row for statistics in of_runs for row in by_measure[statistics.run, name].rows]
+        means: dict[str, Any] = {key: mean_of(getattr(row, key) for row in of_runs) for key in _DRAWN}
+        draw = partial(_draw, measure, rows, of_runs[0]._replace(run=RunKey(label), **means), has_scatter)
+        yield Chart(f"{kind} {name} {label}", f"{measure.title}: {scatter}Bland-Altman plot", draw)
 
 
 def _draw(
     measure: Measure, rows: Sequence[PatientRow], statistics: ClinicalRow, has_scatter: bool, canvas: Canvas
 ) -> None:
     unit, bias, low, high = statistics.unit, statistics.bias, statistics.loa_low, statistics.loa_high
-    points = {
-        series: [
-            (row.reference, row.value, Link.to(row.patient))
-            for row in rows
-            if (row.status == Status.OK) == is_ok and not math.isnan(row.value)
-        ]
-        for series, is_ok in ((SYMBOLS[0], True), (FAILED, False))
-    }
+    points: dict[Symbol, list[tuple[float, float, Link]]] = {SYMBOLS[0]: [], FAILED: []}
+    for row in (row for row in rows if not math.isnan(row.value)):
+        series = SYMBOLS[0] if row.status == Status.OK else FAILED
+        points[series].append((row.reference, row.value, Link.to(row.patient)))
     canvas.add_title(measure.title)
     canvas.add_note(f"{statistics.run}: n = {statistics.n}, correlation {_signed(statistics.corr, 3)}")
     if points[FAILED]:
         canvas.add_key([("with a failed structure", FAILED)])
     if has_scatter:
         scatter = canvas.add_plot(f"Reference ({unit})", f"Prediction ({unit})", _PLOT_PT)
-        values = [value for own in points.values() for point in own for value in point[:2]]
+        values = [value for pairs in points.values() for point in pairs for value in point[:2]]
         scatter.plot(*[[min(values), max(values)]] * 2, color=INK)
-        for series, own in points.items():
-            canvas.add_points(scatter, own, series)
+        for series, pairs in points.items():
+            canvas.add_points(scatter, pairs, series)
 
     limits = "" if math.isnan(low) else f"; limits {_signed(low, 1)} to {_signed(high, 1)}"
     canvas.add_note(f"It {bias_in_words(bias, measure)}{limits}")
-    y_title = f"Reference − prediction ({unit})"
-    differences = canvas.add_plot(
-        f"Mean of both ({unit})", y_title, _PLOT_PT if has_scatter else _LONE_PLOT_PT
-    )
+    height_pt = _PLOT_PT if has_scatter else _LONE_PLOT_PT
+    differences = canvas.add_plot(f"Mean of both ({unit})", f"Reference − prediction ({unit})", height_pt)
     for level, dashes in ((low, "--"), (bias, "-"), (high, "--")):
         if not math.isnan(level):
             differences.axhline(level, color=INK, linestyle=dashes)
-    for series, own in points.items():
-        canvas.add_points(
-            differences, [((true + drawn) / 2, true - drawn, link) for true, drawn, link in own], series
-        )
+    for series, pairs in points.items():
+        turned = [((true + drawn) / 2, true - drawn, link) for true, drawn, link in pairs]
+        canvas.add_points(differences, turned, series)
 
 
 def _signed(value: float, decimals: int) -> str:

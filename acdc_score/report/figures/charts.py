@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from acdc_score.core.keys import RunKey
+from acdc_score.results.grouping import group_by
 
 if TYPE_CHECKING:
     from acdc_score.report.figures.canvas import Canvas
@@ -13,16 +14,13 @@ COLUMN_PT = 241  # 85 mm, a journal's column
 
 
 def runs_by_label(labels: Mapping[RunKey, str]) -> dict[str, list[RunKey]]:
-    """The runs of a method share a label, and are drawn as one."""
-    runs: dict[str, list[RunKey]] = {}
-    for run, label in labels.items():
-        runs.setdefault(label, []).append(run)
-    return runs
+    """The runs under each label. Those of a method share one, and are drawn as one."""
+    return group_by(labels, labels.__getitem__)
 
 
 @dataclass
 class Chart:
-    """It can be sent to another process."""
+    """A figure that is not drawn yet. `draw` can be pickled, so that another process may call it."""
 
     name: str  # the words of its file's name
     description: str  # for those who cannot see it

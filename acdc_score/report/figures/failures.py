@@ -1,5 +1,6 @@
 """Where runs fail, from base to apex and by kind of fault, and how stable their ranks are."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -26,22 +27,15 @@ _MOST_RANKS_IN_ONE_COLUMN = 8
 def base_to_apex(
     slices: Table[SliceRow], structures: Sequence[str], labels: Mapping[RunKey, str]
 ) -> Iterator[Chart]:
-    """`labels` holds the runs to draw."""
-    binned = dice_by_bin(slices)
+    """For each structure, the mean Dice in each tenth of the heart. `labels` holds the runs to draw."""
+    binned, groups = dice_by_bin(slices), runs_by_label(labels)
     for name in structures:
-        curves = {
-            label: {
-                (at + 0.5) / N_BINS: fmean(dice)
-                for at in range(N_BINS)
-                if (dice := [each for run in runs if (run, name) in binned for each in binned[run, name][at]])
-            }
-            for label, runs in runs_by_label(labels).items()
-        }
-        yield Chart(
-            f"base to apex {name}",
-            f"The {name}'s mean Dice per slice, from base to apex",
-            partial(_draw_curves, name, curves),
-        )
+        curves: dict[str, dict[float, float]] = {label: {} for label in groups}
+        for (label, runs), at in itertools.product(groups.items(), range(N_BINS)):
+            if dice := [value for run in runs if (run, name) in binned for value in binned[run, name][at]]:
+                curves[label][(at + 0.5) / N_BINS] = fmean(dice)
+        description = f"The {name}'s mean Dice per slice, from base to apex"
+        yield Chart(f"base to apex {name}", description, partial(_draw_curves, name, curves))
 
 
 def _draw_curves(title: str, curves: Mapping[str, Mapping[float, float]], canvas: Canvas) -> None:
@@ -51,26 +45,21 @@ def _draw_curves(title: str, curves: Mapping[str, Mapping[float, float]], canvas
     axes.set(xlim=(0, 1), ylim=(-0.05, 1.05), xticks=(0, 0.5, 1), xticklabels=("base", "middle", "apex"))
     axes.axhline(POOR_DICE, color=INK, linestyle="--")
     for curve, (colour, marker) in zip(curves.values(), SYMBOLS, strict=False):
-        axes.plot(
-            list(curve), list(curve.values()), color=colour, marker=marker, linewidth=1.1, markersize=3.8
-        )
+        axes.plot([*curve], [*curve.values()], color=colour, marker=marker, linewidth=1.1, markersize=3.8)
 
 
 def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[RunKey, str]) -> Iterator[Chart]:
-    """Only the faults that the reference's slice lacks. Nothing if there is none."""
-    counts = Counter(
-        (row.run, row.fault) for row in anatomy.rows if row.run in labels and not row.in_reference
-    )
-    if kinds := sorted(
-        {kind for _, kind in counts}, key=lambda kind: ([-counts[run, kind] for run in labels], kind)
-    ):
-        bars = {
-            label: [round(fmean(counts[run, kind] for run in runs), 1) for kind in kinds]
-            for label, runs in runs_by_label(labels).items()
-        }
-        yield Chart(
-            "faults", "The number of slices with each anatomical fault", partial(_draw_bars, kinds, bars)
-        )
+    """A bar chart of the faults that the reference's slice lacks, if there is any."""
+    faults = (row for row in anatomy.rows if row.run in labels and not row.in_reference)
+    counts = Counter((row.run, row.fault) for row in faults)
+    kinds = sorted({kind for _, kind in counts})
+    kinds.sort(key=lambda kind: [-counts[run, kind] for run in labels])
+    bars = {}
+    for label, runs in runs_by_label(labels).items():
+        bars[label] = [round(fmean(counts[run, kind] for run in runs), 1) for kind in kinds]
+    if kinds:
+        description = "The number of slices with each anatomical fault"
+        yield Chart("faults", description, partial(_draw_bars, kinds, bars))
 
 
 def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas: Canvas) -> None:
@@ -86,6 +75,7 @@ def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas
 
 
 def rank_stability(cohort: Cohort) -> Chart:
+    """A heat map of how often each run or method takes each rank in the bootstrap."""
     size, names = min(len(cohort.entrants), MOST_BRIEF_ROWS), list(map(str, cohort.entrants))
     by_entrant = [method.rank_shares for method in cohort.methods.values()] or cohort.rank_shares
     return Chart(
@@ -104,11 +94,5 @@ def _draw_shares(runs: Sequence[str], shares: Sequence[Sequence[float]], canvas:
     axes.set_xticks(ranks)
     for row, column in np.argwhere(np.array(shares) >= 0.005):
         share = shares[row][column]
-        axes.text(
-            column + 1,
-            row,
-            f"{100 * share:.0f}",
-            ha="center",
-            va="center",
-            color=WHITE if share > 0.55 else INK,
-        )
+        colour = WHITE if share > 0.55 else INK
+        axes.text(column + 1, row, f"{100 * share:.0f}", ha="center", va="center", color=colour)

@@ -40,24 +40,23 @@ def render_all(
 ) -> dict[str, tuple[bytes, list[Link]]]:
     """By name: each chart's file, and the links of its points."""
     work = partial(rendered, file_format=file_format, dpi=_FIGURE_DPI)
-    files = run_tasks(
-        work, [[chart] for chart in charts], process_count(jobs, _COST_IN_PLAIN_CASES * len(charts))
-    )
+    processes = process_count(jobs, _COST_IN_PLAIN_CASES * len(charts))
+    files = run_tasks(work, [[chart] for chart in charts], processes)
     return {chart.name: file for chart, file in zip(charts, files, strict=True)}
 
 
 def plain_svg(
     chart: Chart, data: bytes, link: Callable[[int, str], str] = lambda _number, point: point
 ) -> str:
-    """The element alone, with its description. `link` wraps each point that has a number among the links."""
+    """A chart's `<svg>` element, with its description. `link` wraps each point that has a link."""
     text = data.decode()
-    text = _LINK.sub(lambda found: link(int(found[1]), found[2]), text[text.index("<svg") :])
+    text = _LINK.sub(lambda point_link: link(int(point_link[1]), point_link[2]), text[text.index("<svg") :])
     described = f'<svg role="img" aria-label="{escape(printable(chart.description))}"'
     return _IDLE.sub("", text.replace("<svg", described, 1))
 
 
 def sheets_file(pictures: Sequence[CasePicture], note: str, file_format: str) -> bytes:
-    """A PDF has a page per case."""
+    """The picture that `show` writes. A PDF has a page per case."""
     pages = [[picture] for picture in pictures] if file_format == "pdf" else [pictures]
     charts = [case_sheet(page, note) for page in pages]
     try:

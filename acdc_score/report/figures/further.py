@@ -29,10 +29,8 @@ def bullseyes(run: str, rows: Sequence[SegmentRow]) -> Iterator[Chart]:
     numbers = sorted({row.segment for row in at_ed})
     values = {at: mean_of(row.value for row in at_ed if row.segment == at) for at in numbers}
     errors = {at: mean_of(row.value - row.reference for row in at_ed if row.segment == at) for at in numbers}
-    for kind, title, means in (
-        ("value", "Wall thickness at ED (mm)", values),
-        ("error", "Reads thicker (+) or thinner (−) by (mm)", errors),
-    ):
+    titles = {"value": "Wall thickness at ED (mm)", "error": "Reads thicker (+) or thinner (−) by (mm)"}
+    for (kind, title), means in zip(titles.items(), (values, errors), strict=True):
         if not all(map(math.isnan, means.values())):
             draw = partial(_draw_bullseye, title, run, means, kind == "error")
             yield Chart(f"bullseye {kind} {run}", f"{title}, in the 16 AHA segments", draw)
@@ -53,9 +51,8 @@ def _draw_bullseye(title: str, run: str, means: Mapping[int, float], is_signed: 
             share = mean / largest
             colour = colormaps["RdBu_r"](0.5 + 0.3 * share) if is_signed else colormaps["Blues"](0.55 * share)
             face = WHITE if math.isnan(mean) else colour
-            axes.add_patch(
-                Wedge((0, 0), outer, middle - width / 2, middle + width / 2, width=1, fc=face, ec=INK, lw=0.4)
-            )
+            angles = middle - width / 2, middle + width / 2
+            axes.add_patch(Wedge((0, 0), outer, *angles, width=1, fc=face, ec=INK, lw=0.4))
             x, y = ((outer - 0.5) * turn(math.radians(middle)) for turn in (math.cos, math.sin))
             text = number(mean, 1, "+" if is_signed else "").replace("-", "−")
             axes.text(x, y, text, ha="center", va="center")
@@ -64,7 +61,7 @@ def _draw_bullseye(title: str, run: str, means: Mapping[int, float], is_signed: 
 
 
 def volume_curves(run: str, rows: Sequence[FrameRow]) -> Iterator[Chart]:
-    """Of the patients whose curves are worst: furthest from the reference, or without one the roughest."""
+    """Charts of the worst curves: those furthest from the reference, or without one the roughest."""
     by_patient: dict[str, dict[str, list[FrameRow]]] = {}
     for row in (row for row in rows if row.structure in (LV, RV) and not math.isnan(row.volume_ml)):
         by_patient.setdefault(str(row.patient), {}).setdefault(row.structure, []).append(row)
@@ -74,11 +71,10 @@ def volume_curves(run: str, rows: Sequence[FrameRow]) -> Iterator[Chart]:
         steps_ml = np.diff([row.volume_ml for row in curve], 2)
         return float(np.abs(steps_ml if np.isnan(errors_ml).all() else errors_ml).max(initial=0))
 
-    whole = {name: own for name, own in by_patient.items() if len(next(iter(own.values()))) > 2}
-    for patient in sorted(whole, key=lambda name: -max(map(largest_error_ml, whole[name].values())))[
-        :MOST_CURVES
-    ]:
-        draw = partial(_draw_curves, patient, run, whole[patient])
+    curves = {name: cine for name, cine in by_patient.items() if len(next(iter(cine.values()))) > 2}
+    worst_first = sorted(curves, key=lambda name: -max(map(largest_error_ml, curves[name].values())))
+    for patient in worst_first[:MOST_CURVES]:
+        draw = partial(_draw_curves, patient, run, curves[patient])
         yield Chart(f"curve {patient} {run}", f"The volumes of {patient} in every frame", draw)
 
 
@@ -89,10 +85,8 @@ def _draw_curves(patient: str, run: str, curves: Mapping[str, Sequence[FrameRow]
     canvas.add_key(list(zip(curves, SYMBOLS, strict=False)))
     axes = canvas.add_plot("Frame", "Volume (ml)", 120)
     for curve, (colour, marker) in zip(curves.values(), SYMBOLS, strict=False):
-        frames = [row.frame for row in curve]
-        axes.plot(
-            frames, [row.reference_volume_ml for row in curve], color=colour, linestyle="--", linewidth=1
-        )
+        frames, true_ml = [row.frame for row in curve], [row.reference_volume_ml for row in curve]
+        axes.plot(frames, true_ml, color=colour, linestyle="--", linewidth=1)
         axes.plot(frames, [row.volume_ml for row in curve], color=colour, marker=marker, markersize=2.6)
     axes.set_ylim(bottom=0)
 

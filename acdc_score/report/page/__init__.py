@@ -11,20 +11,20 @@ FIGURE_FORMATS = ("png", "pdf", "svg")
 
 def with_report(options: Options, outcome: Outcome) -> Outcome:
     """The outcome with the page and the figures that the options ask for."""
+    if not options.analysis.draws:
+        return outcome
     # A plain run needs none of these, and Jinja2 and matplotlib are optional.
     from acdc_score.report.figures.files import give_file_names, plain_svg, render_all
-    from acdc_score.report.page import verdict
     from acdc_score.report.page.chapters import chapters_of
     from acdc_score.report.page.measured import measured_chapters, measured_headlines
     from acdc_score.report.page.page import render
     from acdc_score.report.page.parts import figures_in
+    from acdc_score.report.page.verdict import score_headlines
 
-    headlines: list[verdict.Sentence]
-    if outcome.manifest["kind"] == MEASURE:
-        chapters, headlines = measured_chapters(outcome), [[text] for text in measured_headlines(outcome)]
-    else:
-        chapters, headlines = chapters_of(outcome), list(verdict.headlines(outcome))
+    is_measure = outcome.manifest["kind"] == MEASURE
+    chapters = measured_chapters(outcome) if is_measure else chapters_of(outcome)
     chapters = {title: parts for title, parts in chapters.items() if parts}
+    headlines = list(measured_headlines(outcome) if is_measure else score_headlines(outcome))
     charts, ending, jobs = list(figures_in(chapters)), options.analysis.figures, options.work.jobs
     give_file_names(charts)
     as_svg = render_all(charts, "svg", jobs) if options.analysis.report or ending == "svg" else {}
@@ -33,6 +33,5 @@ def with_report(options: Options, outcome: Outcome) -> Outcome:
     else:
         files = {name: data for name, (data, _) in render_all(charts, ending, jobs).items()} if ending else {}
     page = render(outcome, headlines, chapters, as_svg) if options.analysis.report else None
-    return replace(
-        outcome, report_html=page, figures={f"{name}.{ending}": data for name, data in files.items()}
-    )
+    figures = {f"{name}.{ending}": data for name, data in files.items()}
+    return replace(outcome, report_html=page, figures=figures)

@@ -10,6 +10,7 @@ from acdc_score.report.page.parts import AcceptanceNote
 from acdc_score.report.tables.clinical import category_changes, tolerances
 from acdc_score.report.tables.leaderboard import caveats
 from acdc_score.report.tables.scores import captioned
+from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_PICTURED_RUNS
 from acdc_score.summary.gates.acceptance import MET, NOT_MET
@@ -18,7 +19,7 @@ _MOST_PLOTS, _MOST_PATIENTS = 6, 12
 
 
 def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:
-    """One for each of the first runs. The rival of --against is the yardstick, and gets none."""
+    """A note for each of the first runs. The rival of --against is the yardstick, and gets none."""
     rival = outcome.settings["against"]
     runs = [name for name in outcome.runs if outcome.rows("acceptance", [name])]
     for run in ([name for name in runs if name.name != rival] or runs)[:MOST_PICTURED_RUNS]:
@@ -27,7 +28,7 @@ def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:
         is_met = counts[MET] == len(rows)
         opening = "Every tolerance is met" if is_met else "Not accepted" if counts[NOT_MET] else "Undecided"
         tally = ", ".join(f"{count} {verdict.replace('-', ' ')}" for verdict, count in sorted(counts.items()))
-        measures = list(dict.fromkeys(row.measure for row in rows))[:_MOST_PLOTS]
+        measures = unique(row.measure for row in rows)[:_MOST_PLOTS]
         yield AcceptanceNote(
             f"Acceptance note for {run}",
             f"{opening}: {tally}.",
@@ -46,16 +47,13 @@ def _what_was_tested(outcome: Outcome, run: RunKey) -> Iterator[str]:
         return
     cohort, kind = outcome.cohort_of(run), "contours" if scored.scores.cases else "volumes"
     names = first_few((outcome.patients[key] for key in scored.scans), 3)
-    yield (
-        f"The {kind} of {run} were compared with the reference's in "
-        f"{count_of(cohort.n_patients, 'patient')}: {names}."
-    )
+    size = count_of(cohort.n_patients, "patient")
+    yield f"The {kind} of {run} were compared with the reference's in {size}: {names}."
     for grouping, levels in list(outcome.levels_of(run).items())[:3]:
         if sizes := Counter(levels.values()):
             yield f"By {grouping}: {first_few((f'{level} {n}' for level, n in sorted(sizes.items())), 8)}."
     yield from caveats(cohort)
-    if codes := Counter(
-        each.code for each in outcome.findings if each.run == run.name and each.code != "not-accepted"
-    ):
+    of_run = (finding.code for finding in outcome.findings if finding.run == run.name)
+    if codes := Counter(code for code in of_run if code != "not-accepted"):
         yield f"Findings: {first_few(f'{code} ({n})' for code, n in codes.items())}."
     yield f"The reference's signature is {cohort.signature}."

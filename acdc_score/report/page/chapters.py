@@ -14,7 +14,8 @@ from acdc_score.report.figures.spreads import by_level, by_phase
 from acdc_score.report.page.acceptance import acceptance_notes
 from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Part, Reason, Register, figures_in
 from acdc_score.report.page.patients import PatientRegister
-from acdc_score.report.page.verdict import reasons, weaknesses
+from acdc_score.report.page.verdict import reasons
+from acdc_score.report.page.weakest import weakest_groups, weakest_part
 from acdc_score.report.tables.analysis import (
     POOR_DICE,
     faulty_patients,
@@ -31,7 +32,7 @@ from acdc_score.report.tables.clinical import (
     main_measures,
 )
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
-from acdc_score.report.tables.scores import captioned, every_table, post_processing
+from acdc_score.report.tables.scores import captioned, every_table, post_processing_note
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_PICTURED_RUNS
 
@@ -41,6 +42,7 @@ _MOST_GROUPINGS = 4
 
 
 def chapters_of(outcome: Outcome) -> Chapters:
+    """The chapters of the report of `score` and `compare`."""
     makers: dict[str, Iterator[Part]] = {
         NOTES: acceptance_notes(outcome),
         "Scores": every_table(outcome),
@@ -59,9 +61,8 @@ def chapters_of(outcome: Outcome) -> Chapters:
         title: [captioned(outcome, part) if isinstance(part, Exhibit) else part for part in parts]
         for title, parts in makers.items()
     }
-    if words := post_processing(outcome):
-        for chart in figures_in(chapters):
-            chart.notes.append(f"Post-processing: {words}.")
+    for chart in figures_in(chapters):
+        chart.notes += post_processing_note(outcome)
     return chapters
 
 
@@ -76,32 +77,23 @@ def _labels(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> dict[RunKey, st
 
 
 def _cut(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> str:
-    n_entrants, has_methods = (
-        sum(len(cohort.entrants) for cohort in outcome.cohorts),
-        any(cohort.methods for cohort in outcome.cohorts),
-    )
-    pooled = " A method's runs are pooled." if has_methods else ""
-    return pooled + (
-        f" Shown are the first {most} of {n_entrants} {'methods' if has_methods else 'runs'}."
-        if n_entrants > most
-        else ""
-    )
+    """What a gallery's note adds if runs are pooled, or not all are drawn."""
+    n_entrants = sum(len(cohort.entrants) for cohort in outcome.cohorts)
+    has_methods = any(cohort.methods for cohort in outcome.cohorts)
+    shown = f" Shown are the first {most} of {n_entrants} {'methods' if has_methods else 'runs'}."
+    return (" A method's runs are pooled." if has_methods else "") + (shown if n_entrants > most else "")
 
 
 def _causes(outcome: Outcome) -> Iterator[Part]:
     for at, (label, (run, *others)) in enumerate(runs_by_label(_labels(outcome)).items()):
-        costs, worst_patients = reasons(outcome, run)
-        # The viewer shows those of every run. Only the verdict's are also figures, for print.
-        pictured = {reason.link: reason for reason in ([] if at else [*costs, *worst_patients])}
-        figures = {
-            reason: chart for reason in pictured.values() if (chart := _slice_figure(outcome, run, reason))
-        }
+        costs, worst = reasons(outcome, run)
+        weaknesses = [*weakest_part(outcome, run), *weakest_groups(outcome, run)]
+        # The viewer shows the slices of every run. Only the first run's are also figures, for print.
+        pictured = {reason.link: reason for reason in ([] if at else [*costs, *worst])}.values()
+        figures = {reason: chart for reason in pictured if (chart := _slice_figure(outcome, run, reason))}
         title = f"Why {stand_in(outcome, run) if others else label} scores as it does"
-        explanation = Explanation(
-            title, costs, worst_patients, weaknesses(outcome, run), figures, HOW_TO_READ if figures else ""
-        )
-        if costs or worst_patients or explanation.weaknesses:
-            yield explanation
+        if costs or worst or weaknesses:
+            yield Explanation(title, costs, worst, weaknesses, figures, HOW_TO_READ if figures else "")
     yield from review_quality(outcome)
     if "causes" in outcome.tables:
         yield from (exhibit for exhibit in cause_exhibits(outcome) if exhibit.columns)
@@ -118,35 +110,31 @@ def _slice_figure(outcome: Outcome, run: RunKey, reason: Reason) -> Chart | None
 
 
 def _patients(outcome: Outcome) -> Iterator[Part]:
-    patients = PatientRegister(outcome)
-    if patients.numbers:
-        exhibit = captioned(outcome, patients.table())
-        yield Register(exhibit.title, exhibit, patients)
+    register = PatientRegister(outcome)
+    if register.patients:
+        exhibit = captioned(outcome, register.table())
+        yield Register(exhibit.title, exhibit, register.patients, register.for_viewer())
 
 
 def _spread(outcome: Outcome) -> Iterator[Part]:
-    cases, cohort, metrics = outcome.tables["cases"], outcome.cohorts[0], outcome.ranked_metrics
+    cohort = outcome.cohorts[0]
     if not cohort.structures:
         return
     note = (
         "A box holds the middle half of the cases, and its line is the median. Whiskers reach 1.5 box "
         "lengths at most, and each point beyond them is a case. A failure counts with the worst scores."
     )
-    figures = list(
-        by_phase(cases, cohort.structures, cohort.phases, metrics, _labels(outcome, MOST_BRIEF_ROWS))
-    )
+    figures = list(by_phase(outcome, _labels(outcome, MOST_BRIEF_ROWS)))
     title = "By structure and phase" if len(cohort.phases) > 1 else "By structure"
     yield Gallery(title, figures, note + _cut(outcome, MOST_BRIEF_ROWS))
     labels = _labels(outcome)
     groupings = {run: outcome.levels_of(run) for run in labels}
     for at, name in enumerate(dict.fromkeys(name for names in groupings.values() for name in names)):
-        levels_by_run = {run: groupings[run].get(name, {}) for run in labels}
-        n_levels = len({level for levels in levels_by_run.values() for level in levels.values()})
+        n_levels = len({level for run in labels for level in groupings[run].get(name, {}).values()})
         if n_levels > _MOST_LEVELS or at >= _MOST_GROUPINGS:
             yield Gallery(f"By {name}", [], f"Its {n_levels} levels are in breakdown.csv.")
         elif n_levels:
-            figures = list(by_level(cases, cohort.structures, metrics, name, levels_by_run, labels))
-            yield Gallery(f"By {name}", figures, note + _cut(outcome))
+            yield Gallery(f"By {name}", list(by_level(outcome, name, labels)), note + _cut(outcome))
     if "levels" in outcome.tables:
         yield levels_of_averaging(outcome)
 
@@ -157,19 +145,13 @@ def _agreement(outcome: Outcome) -> Iterator[Part]:
     later: list[Exhibit] = []
     for cohort in (*outcome.cohorts, *outcome.tabled):
         if (table := clinical_table(outcome, cohort, brief=False)).columns:
-            runs = [run for own in cohort.entrants.values() for run in own]
-            moved = list(category_changes(outcome, runs[:1])) + list(
-                category_changes(outcome, runs[1:MOST_PICTURED_RUNS], _MOST_OF_OTHERS)
-            )
+            runs = [run for members in cohort.entrants.values() for run in members]
+            moved = [*category_changes(outcome, runs[:1])]
+            moved += category_changes(outcome, runs[1:MOST_PICTURED_RUNS], _MOST_OF_OTHERS)
             yield table._replace(sections=table.sections[:1], sentences=table.sentences[:1], is_open=True)
             yield from (exhibit._replace(is_open=True) for exhibit in moved[:1])
-            rest = table._replace(
-                title=f"{table.title}: the others",
-                sections=table.sections[1:],
-                sentences=table.sentences[1:],
-                notes=(),
-                signature="",
-            )
+            title = f"{table.title}: the others"
+            rest = Exhibit(title, table.columns, table.sections[1:], sentences=table.sentences[1:])
             later += [*([rest] if rest.sections else []), *moved[1:], *bias_by_group(outcome, cohort)]
     yield from later
     yield from against_reader(outcome, brief=False)
@@ -184,23 +166,18 @@ def _agreement(outcome: Outcome) -> Iterator[Part]:
 
 
 def _calibration(outcome: Outcome) -> Iterator[Part]:
-    rows = {
-        label: outcome.rows("reliability", runs) for label, runs in runs_by_label(_labels(outcome)).items()
-    }
+    runs = runs_by_label(_labels(outcome))
+    rows = {label: outcome.rows("reliability", runs[label]) for label in runs}
     if figures := list(reliability_diagrams(rows)):
-        note = (
-            "On the dashed line, a probability is as often right as it says. Each point is a bin of "
-            "all voxels."
-        )
-        yield Gallery("Reliability", figures, note + _cut(outcome))
+        note = "On the dashed line, a probability is as often right as it says. "
+        yield Gallery("Reliability", figures, note + "Each point is a bin of all voxels." + _cut(outcome))
 
 
 def _slices(outcome: Outcome) -> Iterator[Part]:
     cohort, slices = outcome.cohorts[0], outcome.tables.get("slices")
     if slices and cohort.structures and cohort.n_flat_cases < cohort.n_cases:
-        note = (
-            f"Slices are sorted into tenths of the heart's length. The dashed line is Dice {POOR_DICE:.2f}."
-        )
+        note = "Slices are sorted into tenths of the heart's length. "
+        note += f"The dashed line is Dice {POOR_DICE:.2f}."
         figures = list(base_to_apex(slices, cohort.structures, _labels(outcome)))
         yield Gallery("Dice per slice", figures, note + _cut(outcome))
         yield poor_slices(outcome, MOST_BRIEF_ROWS)
@@ -218,10 +195,8 @@ def _anatomy(outcome: Outcome) -> Iterator[Part]:
 def _ranking(outcome: Outcome) -> Iterator[Part]:
     for cohort in outcome.cohorts:
         if len(cohort.entrants) > 1 and cohort.n_patients > 1:
-            note = (
-                f"The {'methods' if cohort.methods else 'runs'} are ranked again on each bootstrap "
-                "resample of the patients."
-            )
+            kind = "methods" if cohort.methods else "runs"
+            note = f"The {kind} are ranked again on each bootstrap resample of the patients."
             if len(cohort.entrants) > MOST_BRIEF_ROWS:
                 note += f" Shown are the first {MOST_BRIEF_ROWS}."
             yield Gallery("Rank stability" + in_cohort(outcome, cohort), [rank_stability(cohort)], note)

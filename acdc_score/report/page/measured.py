@@ -1,19 +1,20 @@
 """The report of `measure`: whom to review, with each reason leading to its slice."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
-from acdc_score.core.keys import SINGLE, RunKey
 from acdc_score.core.measures import MeasureValue
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of
-from acdc_score.report.exhibits import Column, Exhibit, Section, number, printable, texts
+from acdc_score.report.cells import measure_column
+from acdc_score.report.exhibits import Column, Exhibit, Section, headed, hint, number, printable, texts
 from acdc_score.report.figures.further import further_galleries
 from acdc_score.report.figures.slices import GROUND
 from acdc_score.report.figures.styles import Link
-from acdc_score.report.page.parts import Chapters, Part, Reason, Register, ReviewEntry, ReviewList
-from acdc_score.report.page.viewer import picture_data
+from acdc_score.report.page.parts import Chapters, Part, Reason, Register, ReviewEntry, ReviewList, Sentence
+from acdc_score.report.page.viewer import patient_data
 from acdc_score.report.tables.measured import NO_GUARANTEE, cohort_tables, drift_tables
+from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_LISTED, MOST_PICTURED_RUNS, MOST_VIEWER_MB
 from acdc_score.results.rows import MeasuresStart, ReviewRow
@@ -21,89 +22,46 @@ from acdc_score.results.runs import ScoredRun
 from acdc_score.summary.review import told
 
 
-class ListedPatients:
-    """The most doubtful patients of the first runs."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        self._outcome, self.runs = outcome, list(outcome.runs.values())[:MOST_PICTURED_RUNS]
-        rows = (
-            row for row in outcome.rows("review", [run.key for run in self.runs]) if row.rank <= MOST_LISTED
-        )
-        self.rows: list[ReviewRow] = sorted(rows, key=lambda row: row.rank)
-        self._patients = list(dict.fromkeys(row.patient for row in self.rows))
-        self.numbers = {str(patient): at for at, patient in enumerate(self._patients)}
-        self._measures = outcome.tables["measures"].columns[len(MeasuresStart._fields) :]
-
-    def _value(self, run: RunKey, measure: str, patient: Patient) -> str:
-        return number(
-            self._outcome.runs[run].measures.get(measure, {}).get(patient.scan, MeasureValue()).number, 1
-        )
-
-    def table(self) -> Exhibit:
-        dataset = self._outcome.dataset
-        names = [name for name in self._measures if name in dataset.main_measures()]
-        texts_first = ("Patient", "Run")[: 1 + (len(self.runs) > 1)]
-        columns = [*(Column(title, is_name=True) for title in texts_first), Column("Risk")]
-        columns += [
-            Column(f"{own.short_title} ({own.unit})", own.structure)
-            for own in map(dataset.measures.__getitem__, names)
-        ]
-        rows = [
-            texts(
-                *(row.patient, row.run)[: len(texts_first)],
-                number(row.risk, 2),
-                *(self._value(row.run, name, row.patient) for name in names),
-            )
-            for row in self.rows
-        ]
-        return Exhibit(
-            "The patients",
-            columns,
-            [Section(rows)],
-            [f"At most {MOST_LISTED} of each run; measures.csv has all."],
-        )
-
-    def for_viewer(self) -> dict[str, Any]:
-        outcome, patients = self._outcome, []
-        for patient in self._patients:
-            table = [["Measure", "Unit", *(printable(run.name) for run in self.runs)]]
-            for name in self._measures:
-                values, measure = (
-                    [self._value(run.key, name, patient) for run in self.runs],
-                    outcome.dataset.measures[name],
-                )
-                table += [[measure.title, measure.unit, *values]] if set(values) != {"-"} else []
-            reasons = [
-                ["Run", "Reasons"],
-                *(
-                    [printable(row.run.name), printable(row.reasons)]
-                    for row in self.rows
-                    if row.patient == patient
-                ),
-            ]
-            cases = [
-                {
-                    "phase": "" if phase == SINGLE else phase,
-                    "scores": reasons,
-                    "picture": picture_data(outcome.pictures.cases.get(patient.scan.at(phase))),
-                }
-                for phase in outcome.dataset.phases
-            ]
-            patients.append(
-                {"name": printable(str(patient)), "cases": cases, "clinical": table if table[1:] else []}
-            )
-        return {
-            "patients": patients,
-            "scoresTitle": "Why review it",
-            "note": "A slice is cropped wider where a run draws far from the heart.",
-            "noSlices": f"There is no map to draw, or no room: the page holds {MOST_VIEWER_MB} MB of slices.",
-            "ground": GROUND,
-        }
+def _value(run: ScoredRun, measure: str, patient: Patient) -> str:
+    return number(run.measures.get(measure, {}).get(patient.scan, MeasureValue()).number, 1)
 
 
-def _review_list(run: ScoredRun, listed: ListedPatients) -> ReviewList:
+def _register(outcome: Outcome, runs: Sequence[ScoredRun], listed: Sequence[ReviewRow]) -> Register:
+    """The table of the listed patients, and what the viewer shows of each."""
+    names = outcome.tables["measures"].columns[len(MeasuresStart._fields) :]
+    measures = outcome.dataset.measures
+    main = [name for name in names if name in outcome.dataset.main_measures()]
+    columns = headed("Patient") + (headed("Run") if runs[1:] else [])
+    rows = []
+    for row in listed:
+        values = (_value(outcome.runs[row.run], name, row.patient) for name in main)
+        rows.append(texts(*(row.patient, row.run)[: len(columns)], number(row.risk, 2), *values))
+    columns += [Column("Risk"), *(measure_column(measures[name]) for name in main)]
+    note = hint(f"At most {MOST_LISTED} of each run; measures.csv has all.")
+
+    by_patient, patients = group_by(listed, attrgetter("patient")), []
+    for patient, reviews in by_patient.items():
+        clinical = [["Measure", "Unit", *(printable(run.name) for run in runs)]]
+        for name in names:
+            if set(by_run := [_value(run, name, patient) for run in runs]) != {"-"}:
+                clinical.append([measures[name].title, measures[name].unit, *by_run])
+        reasons = [[printable(row.run.name), printable(row.reasons)] for row in reviews]
+        scores = {phase: [["Run", "Reasons"], *reasons] for phase in outcome.dataset.phases}
+        patients.append(patient_data(outcome, patient, scores, clinical))
+    viewer_data = {
+        "patients": patients,
+        "scoresTitle": "Why review it",
+        "note": "A slice is cropped wider where a run draws far from the heart.",
+        "noSlices": f"There is no map to draw, or no room: the page holds {MOST_VIEWER_MB} MB of slices.",
+        "ground": GROUND,
+    }
+    table = Exhibit("The patients", columns, [Section(rows)], [note])
+    return Register(table.title, table, list(by_patient), viewer_data)
+
+
+def _review_list(run: ScoredRun, listed: Sequence[ReviewRow]) -> ReviewList:
     entries = []
-    for row in (row for row in listed.rows if row.run == run.key):
+    for row in (row for row in listed if row.run == run.key):
         signs = told(run.review[row.patient.scan].signs)
         reasons = [Reason(str(sign), Link.to(row.patient, sign.phase, sign.slice)) for sign in signs]
         entries.append(ReviewEntry(str(row.patient), row.risk, reasons))
@@ -111,29 +69,26 @@ def _review_list(run: ScoredRun, listed: ListedPatients) -> ReviewList:
 
 
 def measured_chapters(outcome: Outcome) -> Chapters:
-    listed = ListedPatients(outcome)
+    """The chapters on the first runs, and on their most doubtful patients."""
+    runs = list(outcome.runs.values())[:MOST_PICTURED_RUNS]
+    reviews = sorted(outcome.rows("review", [run.key for run in runs]), key=attrgetter("rank"))
+    listed = [row for row in reviews if row.rank <= MOST_LISTED]
     measures: list[Part] = []
-    for run in listed.runs:
-        measures += [
-            *cohort_tables(outcome, run),
-            *further_galleries(
-                run.name, outcome.rows("segments", [run.key]), outcome.rows("frames", [run.key])
-            ),
-        ]
-    table = listed.table()
+    for run in runs:
+        segments, frames = (outcome.rows(table, [run.key]) for table in ("segments", "frames"))
+        measures += [*cohort_tables(outcome, run), *further_galleries(run.name, segments, frames)]
     chapters: dict[str, list[Part]] = {
         "Drift": list(drift_tables(outcome)),
-        "Review": [_review_list(run, listed) for run in listed.runs if run.review],
+        "Review": [_review_list(run, listed) for run in runs if run.review],
         "Measures": measures,
-        "Patients": [Register(table.title, table, listed)] if listed.rows else [],
+        "Patients": [_register(outcome, runs, listed)] if listed else [],
     }
     return chapters
 
 
-def measured_headlines(outcome: Outcome) -> Iterator[str]:
+def measured_headlines(outcome: Outcome) -> Iterator[Sentence]:
+    """What the page says first."""
     for run in list(outcome.runs.values())[:MOST_PICTURED_RUNS]:
-        yield (
-            f"{run.name} has {count_of(len(run.scans), 'patient')}. There is no reference, so "
-            "nothing here is a score."
-        )
-    yield from (f"{exhibit.title}." for exhibit in drift_tables(outcome))
+        size = count_of(len(run.scans), "patient")
+        yield [f"{run.name} has {size}. There is no reference, so nothing here is a score."]
+    yield from ([f"{exhibit.title}."] for exhibit in drift_tables(outcome))

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from acdc_score.core.codes import code_of
-from acdc_score.report.exhibits import printable
+from acdc_score.report.exhibits import Hint, printable
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.files import plain_svg
 from acdc_score.report.figures.styles import Link
@@ -28,7 +28,7 @@ _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
-    finalize=lambda value: printable(value) if type(value) is str else value,
+    finalize=lambda value: printable(value) if type(value) in (str, Hint) else value,
     trim_blocks=True,
     lstrip_blocks=True,
     keep_trailing_newline=True,
@@ -48,24 +48,20 @@ def render(
     chapters: Chapters,
     as_svg: Mapping[str, tuple[bytes, Sequence[Link]]],
 ) -> str:
-    """`as_svg` holds each chart, with the links of its points."""
+    """The page. `as_svg` holds each chart as SVG, with the links of its points."""
     parts = [part for parts in chapters.values() for part in parts]
-    patients = next((part.patients for part in parts if isinstance(part, Register)), None)
-    numbers = patients.numbers if patients else {}
+    register = next((part for part in parts if isinstance(part, Register)), None)
+    numbers = {str(patient): at for at, patient in enumerate(register.patients if register else ())}
 
-    def leads_to(link: Link, anchor: str = "") -> Markup:
-        return _link_attributes(numbers, link, anchor)
+    leads_to = partial(_link_attributes, numbers)
 
     def inline(chart: Chart) -> Markup:
         data, links = as_svg[chart.name]
 
         def linked(number: int, point: str) -> str:
             name = printable(f"{links[number].patient} {links[number].phase}".strip())
-            return str(
-                Markup('<a {} tabindex="-1"><title>{}</title>{}</a>').format(
-                    leads_to(links[number]), name, Markup(point)
-                )
-            )
+            element = Markup('<a {} tabindex="-1"><title>{}</title>{}</a>')
+            return str(element.format(leads_to(links[number]), name, Markup(point)))
 
         return Markup(plain_svg(chart, data, linked))
 
@@ -90,14 +86,14 @@ def render(
         leads_to=leads_to,
         manifest=outcome.manifest,
         has_images=outcome.pictures.has_images,
-        viewer_data=_script_json(patients.for_viewer() if patients else {"patients": []}),
+        viewer_data=_script_json(register.viewer_data if register else {"patients": []}),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _link_attributes(numbers: Mapping[str, int], link: Link, anchor: str) -> Markup:
-    """The script opens the viewer. Without it the link leads to `anchor`, or else to the patient's row."""
+def _link_attributes(numbers: Mapping[str, int], link: Link, anchor: str = "") -> Markup:
+    """A link's attributes. Without the script, it leads to `anchor` or else to the patient's row."""
     if link.patient not in numbers:
         return Markup()
     number = numbers[link.patient]
@@ -110,5 +106,5 @@ def _link_attributes(numbers: Mapping[str, int], link: Link, anchor: str) -> Mar
 
 
 def _script_json(data: object) -> Markup:
-    """Without a `<`, no name can end the element that holds it."""
+    """JSON without a `<`, so that no name can end the element that holds it."""
     return Markup(json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))

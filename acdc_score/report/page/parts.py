@@ -1,14 +1,18 @@
 """The kinds of part that a chapter of the report can have."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from acdc_score.core.keys import Key
+from acdc_score.core.patients import Patient
 from acdc_score.report.exhibits import Exhibit
 from acdc_score.report.figures.charts import Chart, Gallery
 from acdc_score.report.figures.styles import Link
 
 NOTES = "Acceptance"  # no chapter: these open the page
+
+Sentence = Sequence[str | Link]  # a link shows as its patient's name
 
 
 class Reason(NamedTuple):
@@ -17,14 +21,6 @@ class Reason(NamedTuple):
     text: str
     link: Link
     case: Key | None = None  # if the slice is to be a figure too
-
-
-class Viewed(Protocol):
-    """The patients that the viewer can open."""
-
-    numbers: dict[str, int]
-
-    def for_viewer(self) -> dict[str, Any]: ...
 
 
 class ReviewEntry(NamedTuple):
@@ -65,7 +61,8 @@ class Register(NamedTuple):
 
     title: str
     exhibit: Exhibit
-    patients: Viewed
+    patients: Sequence[Patient]  # that the viewer can open
+    viewer_data: Mapping[str, Any]  # as the page's script reads it
 
 
 Part: TypeAlias = Exhibit | Gallery | Explanation | Register | AcceptanceNote | ReviewList
@@ -73,7 +70,8 @@ Chapters: TypeAlias = Mapping[str, Sequence[Part]]
 
 
 def figures_in(chapters: Chapters) -> Iterator[Chart]:
-    for part in (part for parts in chapters.values() for part in parts):
+    """Every chart of the page."""
+    for part in itertools.chain(*chapters.values()):
         if isinstance(part, Gallery | AcceptanceNote):
             yield from part.figures
         elif isinstance(part, Explanation):

@@ -1,48 +1,58 @@
-"""A case's slices as the page's script reads them."""
+"""Patients and their slices, as the page's script reads them. All words and numbers are made here."""
 
 import base64
+from collections.abc import Mapping
 from typing import Any
 
+from acdc_score.core.keys import SINGLE
+from acdc_score.core.patients import Patient
 from acdc_score.report.exhibits import printable
 from acdc_score.report.figures import slices
-from acdc_score.results.pictures import CasePicture, Crop, Layer
+from acdc_score.results.outcome import Outcome
+from acdc_score.results.pictures import CasePicture, Crop, Layer, SlicePicture
+
+TextTable = list[list[str]]  # its headings first
 
 
-def picture_data(picture: CasePicture | None) -> dict[str, Any] | None:
-    if picture is None:
-        return None
-    layers = (
-        [_layer("Reference", picture.reference) | {"marks": [], "isReference": True}]
-        if picture.reference
-        else []
-    )
+def patient_data(
+    outcome: Outcome, patient: Patient, scores: Mapping[str, TextTable], clinical: TextTable
+) -> dict[str, Any]:
+    """One patient. `scores` holds a table for each phase. A `clinical` table without a row is left out."""
+    cases = []
+    for phase, table in scores.items():
+        picture = outcome.pictures.cases.get(patient.scan.at(phase))
+        shown_phase = "" if phase == SINGLE else phase
+        cases.append({"phase": shown_phase, "scores": table, "picture": picture and _picture(picture)})
+    return {"name": printable(str(patient)), "cases": cases, "clinical": clinical if clinical[1:] else []}
+
+
+def _picture(picture: CasePicture) -> dict[str, Any]:
+    layers = []
+    if picture.reference:
+        layers.append(_layer("Reference", picture.reference) | {"marks": [], "isReference": True})
     for run in picture.runs:
         marks = [[picture.structures.index(end.structure), end.x, end.y, end.slice] for end in run.farthest]
         doubt = run.uncertainty and _layer("", run.uncertainty)
         layers.append(_layer(run.run, run.layer) | {"marks": marks, "uncertainty": doubt})
+    colours = [[printable(name), slices.structure_colour(at)] for at, name in enumerate(picture.structures)]
     return {
-        "structures": [
-            [printable(name), slices.structure_colour(at)] for at, name in enumerate(picture.structures)
-        ],
+        "structures": colours,
         "pixel": picture.pixel_size,
         "heart": _crop(picture, picture.heart),
         "layers": layers,
-        "slices": [
-            {
-                "number": shown.number,
-                "title": slices.slice_title(picture, shown),
-                "crop": _crop(picture, shown.crop),
-                "image": _data_uri(shown.image) if shown.image else None,
-                "captions": [""] * bool(picture.reference)
-                + ["\n".join(map(printable, slices.captions(picture, run, shown))) for run in picture.runs],
-            }
-            for shown in picture.slices
-        ],
+        "slices": [_slice(picture, shown) for shown in picture.slices],
     }
 
 
-def _data_uri(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+def _slice(picture: CasePicture, shown: SlicePicture) -> dict[str, Any]:
+    captions = ["\n".join(map(printable, slices.captions(picture, run, shown))) for run in picture.runs]
+    return {
+        "number": shown.number,
+        "title": slices.slice_title(picture, shown),
+        "crop": _crop(picture, shown.crop),
+        "image": f"data:image/jpeg;base64,{base64.b64encode(shown.image).decode()}" if shown.image else None,
+        "captions": ["", *captions] if picture.reference else captions,
+    }
 
 
 def _crop(picture: CasePicture, crop: Crop) -> list[float | None]:

@@ -15,6 +15,7 @@ from acdc_score.core.keys import RunKey, Scan
 from acdc_score.core.text import count_of
 from acdc_score.measures.slices import part_of_heart
 from acdc_score.report.exhibits import interval, number
+from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.scores import Selection
 from acdc_score.stats.bootstrap import Bootstrap
@@ -27,33 +28,33 @@ _Dice: TypeAlias = Mapping[Scan, float]  # by person
 
 
 def weakest_groups(outcome: Outcome, run: RunKey) -> Iterator[str]:
+    """For each grouping, a sentence on the group of patients with the lowest Dice."""
     scores = outcome.runs[run].counted
     for name, levels in outcome.levels_of(run).items():
-        members = {
-            level: {key for key in scores.cases if levels.get(key.scan) == level}
-            for level in dict.fromkeys(levels.values())
-        }
-        selections = {level: scores.only(keys, metrics=["dice"]).select() for level, keys in members.items()}
-        yield from _lowest_of(outcome, f"By {name}, ", "Dice", _samples(selections), _is_below_other_patients)
+        selections = {}
+        for level in unique(levels.values()):
+            cases = {key for key in scores.cases if levels.get(key.scan) == level}
+            selections[level] = scores.only(cases, metrics=["dice"]).select()
+        for sentence in _lowest_of(outcome, "Dice", _samples(selections), _is_below_other_patients):
+            yield f"By {name}, {sentence}"
 
 
 def weakest_part(outcome: Outcome, run: RunKey) -> Iterator[str]:
-    """Of each structure's base, middle and apex; where there are no slices, of the structures."""
-    scores = outcome.runs[run].counted
+    """A sentence on the base, middle or apex with the lowest Dice. Without slices, on the structure."""
+    scores, metric = outcome.runs[run].counted, "Dice"
     if not outcome.runs[run].interior or outcome.cohort_of(run).n_flat_cases:
-        selections = {f"the {name}": scores.only(metrics=["dice"]).select(name) for name in scores.structures}
-        return _lowest_of(
-            outcome, "Of the heart's parts, ", "Dice", _samples(selections), _is_below_in_same_patients
-        )
-    values: dict[str, dict[Scan, list[float]]] = {}
-    for row in outcome.rows("slices", [run]):
-        if row.structure in scores.structures and not math.isnan(row.position):
-            part = values.setdefault(f"the {row.structure}'s {part_of_heart(row.position)}", {})
-            part.setdefault(scores.people.get(row.patient.scan, row.patient.scan), []).append(row.dice)
-    samples = {part: {person: fmean(dice) for person, dice in values[part].items()} for part in values}
-    return _lowest_of(
-        outcome, "Of the heart's parts, ", "Dice per slice", samples, _is_below_in_same_patients
-    )
+        dice = scores.only(metrics=["dice"])
+        samples = _samples({f"the {name}": dice.select(name) for name in scores.structures})
+    else:
+        values: dict[str, dict[Scan, list[float]]] = {}
+        for row in outcome.rows("slices", [run]):
+            if row.structure in scores.structures and not math.isnan(row.position):
+                part = values.setdefault(f"the {row.structure}'s {part_of_heart(row.position)}", {})
+                part.setdefault(scores.people.get(row.patient.scan, row.patient.scan), []).append(row.dice)
+        samples = {part: {person: fmean(dice) for person, dice in values[part].items()} for part in values}
+        metric = "Dice per slice"
+    for sentence in _lowest_of(outcome, metric, samples, _is_below_in_same_patients):
+        yield f"Of the heart's parts, {sentence}"
 
 
 def _samples(selections: Mapping[str, Selection | None]) -> dict[str, _Dice]:
@@ -65,45 +66,25 @@ def _samples(selections: Mapping[str, Selection | None]) -> dict[str, _Dice]:
 
 
 def _lowest_of(
-    outcome: Outcome,
-    opening: str,
-    metric: str,
-    samples: Mapping[str, _Dice],
-    is_below: Callable[[_Dice, _Dice], bool],
+    outcome: Outcome, metric: str, samples: Mapping[str, _Dice], is_below: Callable[[_Dice, _Dice], bool]
 ) -> Iterator[str]:
-    if len(samples) > 1:
-        lowest = min(samples, key=lambda name: fmean(samples[name].values()))
-        settings, sample = outcome.settings, np.array(list(samples[lowest].values()))
-        low, high = Bootstrap(settings["resamples"], settings["seed"]).mean_interval(sample[:, None])
-        yield _sentence(
-            opening, lowest, _figures(metric, fmean(sample), low[0], high[0], sample.size), samples, is_below
-        )
-
-
-def _figures(metric: str, mean: float, low: float, high: float, n_patients: int) -> str:
-    ends = interval(low, high, 3)
+    """Words on the sample with the lowest mean, and on those that the test `is_below` cannot tell it from."""
+    if len(samples) < 2:
+        return
+    lowest, *others = sorted(samples, key=lambda name: fmean(samples[name].values()))
+    settings, sample = outcome.settings, np.array(list(samples[lowest].values()))
+    low, high = Bootstrap(settings["resamples"], settings["seed"]).mean_interval(sample[:, None])
+    ends = interval(low[0], high[0], 3)
     spread = "no interval" if ends == "-" else f"95% CI {ends}"
-    return f"{metric} {number(mean, 3)} ({spread}, n = {count_of(n_patients, 'patient')})"
-
-
-def _sentence(
-    opening: str,
-    lowest: str,
-    figures: str,
-    samples: Mapping[str, _Dice],
-    is_below: Callable[[_Dice, _Dice], bool],
-) -> str:
-    rivals = [name for name in samples if name != lowest and not is_below(samples[lowest], samples[name])]
-    if not rivals:
-        return f"{opening}{lowest} is the weakest: {figures}, below every other at p < {ALPHA}."
-    rivals.sort(key=lambda name: fmean(samples[name].values()))
-    named = (
-        rivals
-        if len(rivals) <= _MOST_RIVALS
-        else [*rivals[: _MOST_RIVALS - 1], f"{len(rivals) - _MOST_RIVALS + 1} more"]
-    )
-    others = " or ".join(filter(None, (", ".join(named[:-1]), named[-1])))
-    return f"{opening}{lowest} has the lowest mean: {figures}. The data cannot tell it from {others}."
+    figures = f"{metric} {number(fmean(sample), 3)} ({spread}, n = {count_of(sample.size, 'patient')})"
+    rivals = [name for name in others if not is_below(samples[lowest], samples[name])]
+    if len(rivals) > _MOST_RIVALS:
+        rivals[_MOST_RIVALS - 1 :] = [f"{len(rivals) - _MOST_RIVALS + 1} more"]
+    if rivals:
+        listed = " or ".join(filter(None, (", ".join(rivals[:-1]), rivals[-1])))
+        yield f"{lowest} has the lowest mean: {figures}. The data cannot tell it from {listed}."
+    else:
+        yield f"{lowest} is the weakest: {figures}, below every other at p < {ALPHA}."
 
 
 def _is_below_in_same_patients(lowest: _Dice, other: _Dice) -> bool:

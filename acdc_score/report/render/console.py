@@ -71,7 +71,7 @@ class _Layout:
 
     def __init__(self, exhibit: Exhibit, width: int) -> None:
         self._exhibit, self._width = exhibit, width
-        rows = [row for section in exhibit.sections for row in section.rows]
+        rows = exhibit.rows
         self._name_at = next(at for at, column in enumerate(exhibit.columns) if column.is_name)
         n_columns = len(exhibit.columns)
         self._symbol_widths = [int(any(_symbol(row[at]) for row in rows)) for at in range(n_columns)]
@@ -108,11 +108,9 @@ class _Layout:
     def lines(self) -> Iterator[Line]:
         exhibit = self._exhibit
         if any(group for group, _ in exhibit.groups):
-            headings = (
-                " " * self._gaps[span.start] + group.center(self._span_width(span))
-                for group, span in exhibit.groups
-            )
-            yield [Span("".join(headings).rstrip())]
+            centred = (group.center(self._span_width(span)) for group, span in exhibit.groups)
+            gaps = (" " * self._gaps[span.start] for _, span in exhibit.groups)
+            yield [Span("".join(map(str.__add__, gaps, centred)).rstrip())]
         yield from self._row([Cell(column.title) for column in exhibit.columns])
         yield [Span("-" * self._span_width(range(len(exhibit.columns))), "dim")]
         for section in exhibit.sections:

@@ -52,7 +52,7 @@ def _lines(exhibit: Exhibit) -> Iterator[str]:
         yield from _table(exhibit)
     yield from (f"<p>{_text(sentence)}</p>" for sentence in exhibit.sentences)
     signature = [f"Signature: {exhibit.signature}."] if exhibit.signature else []
-    if notes := [*signature, *exhibit.legend("Bold:", "Italic:", "†"), *exhibit.provisos, *exhibit.notes]:
+    if notes := [*signature, *exhibit.legend(), *exhibit.provisos, *exhibit.notes]:
         yield f'<p class="note">{_text(" ".join(notes))}</p>'
 
 

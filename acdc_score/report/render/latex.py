@@ -11,7 +11,7 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, printable
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Hint, Section, printable
 from acdc_score.results.outcome import Mark
 
 _COMMANDS = {
@@ -38,12 +38,11 @@ _MOST_WORD_PT, _GOOD_NAME_PT, _MOST_NOTES_PT = 150, 60, 150
 _WIDTHS_PT = {ascii_lowercase: 4.8, " .,:;'!il[]|": 2.9, "()-fjtrsIz": 3.9, "mwMW%@±+<>=&#": 8.0}
 _LETTER_PT = {letter: pt for letters, pt in _WIDTHS_PT.items() for letter in letters}  # later groups win
 _MOST_FLOATS = 30  # that LaTeX is asked to hold at once
-_FOR_THE_CONSOLE = re.compile(r"(^|\s)--[a-z]|acdc-score [a-z]|\.csv\b")
 
 
 def with_intervals(exhibit: Exhibit) -> Exhibit:
     """Gives each interval a column of its own, beside its value."""
-    rows = [row for section in exhibit.sections for row in section.rows]
+    rows = exhibit.rows
     columns, with_interval = [], set()
     for at, column in enumerate(exhibit.columns):
         if any(row[at].interval not in ("", "-") for row in rows):
@@ -134,7 +133,7 @@ class _Tabular:
     """Some columns of an exhibit. Its columns of names wrap as far as they must."""
 
     def __init__(self, part: Exhibit) -> None:
-        self.part, rows = part, [row for section in part.sections for row in section.rows]
+        self.part, rows = part, part.rows
         cells = [[Cell(column.title), *(row[at] for row in rows)] for at, column in enumerate(part.columns)]
         self.widths_pt = [max(map(_cell_pt, column)) for column in cells]
         for group, span in part.groups:
@@ -203,11 +202,8 @@ class Pieces(NamedTuple):
 
 
 def _for_print(texts: Iterable[str]) -> str:
-    """A reader of a paper has neither the command nor its files."""
-    sentences = (
-        part for text in texts for part in re.split(r"(?<=\.) ", text.replace("with --ignore", "despite"))
-    )
-    return " ".join(sentence for sentence in sentences if not _FOR_THE_CONSOLE.search(sentence))
+    """The texts as one paragraph, without their hints on options and files."""
+    return " ".join(filter(None, (text.in_print if isinstance(text, Hint) else text for text in texts)))
 
 
 def pieces_of(exhibit: Exhibit, label: str = "") -> Pieces:
@@ -217,8 +213,7 @@ def pieces_of(exhibit: Exhibit, label: str = "") -> Pieces:
     spans = max(widest_heading_pt + 2 * _GAP_PT, *(part.width_pt for part in parts)) > _COLUMN_PT
     kind, text_pt = ("table*", _PAGE_PT) if spans or len(parts) > 1 else ("table", _COLUMN_PT)
     signature = [f"Signature: {exhibit.signature}."] if exhibit.signature else []
-    legend = exhibit.legend("Bold:", "Italic:", "†")
-    notes = _for_print([*signature, *exhibit.sentences, *legend, *exhibit.provisos, *exhibit.notes])
+    notes = _for_print([*signature, *exhibit.sentences, *exhibit.legend(), *exhibit.provisos, *exhibit.notes])
     notes_pt = _n_lines(notes, text_pt) * _LINE_PT + 4
     is_below = bool(notes) and notes_pt <= _MOST_NOTES_PT
     below = afterwards = ""

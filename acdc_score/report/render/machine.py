@@ -1,7 +1,7 @@
 """Output for programs: JSON, and the two lines of the organisers' script."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from acdc_score.core.findings import Finding
@@ -15,8 +15,9 @@ _COMPAT_WIDTHS = (14, 7, 9, 10, 7, 9, 10, 8, 10, 11)
 
 
 def outcome_json(outcome: Outcome) -> str:
+    """What `--format json` prints: every table, with null for what is undefined."""
     signature = next((cohort.signature for cohort in (*outcome.cohorts, *outcome.tabled)), None)
-    tables = {name: _records(table) for name, table in outcome.files.tables.items()}
+    tables = {name: list(_records(table)) for name, table in outcome.files.tables.items()}
     return json.dumps({"format": JSON_FORMAT, "ok": outcome.ok, "signature": signature, "tables": tables})
 
 
@@ -26,15 +27,14 @@ def flat_json(outcome: Outcome) -> str:
     by_run = {name: table.grouped("run") for name, table in tables.items() if name in FLAT_TABLES}
     figures = {}
     for run in runs_in(tables):
-        own = {name: parts.get((run,), Table(tables[name].types, [])) for name, parts in by_run.items()}
-        figures[run] = {figure.key: figure.value for figure in flat_figures(own, run)}
+        of_run = {name: parts.get((run,), Table(tables[name].types, [])) for name, parts in by_run.items()}
+        figures[run] = {figure.key: figure.value for figure in flat_figures(of_run, run)}
     return json.dumps(figures)
 
 
-def _records(table: Table[Any]) -> list[dict[str, Any]]:
-    return [
-        {name: value if value == value else None for name, value in row.items()} for row in table.records()
-    ]
+def _records(table: Table[Any]) -> Iterator[dict[str, Any]]:
+    for row in table.records():
+        yield {name: value if value == value else None for name, value in row.items()}
 
 
 def verdict_json(ok: bool, findings: Sequence[Finding]) -> str:
@@ -44,8 +44,6 @@ def verdict_json(ok: bool, findings: Sequence[Finding]) -> str:
 
 def compat_lines(table: Table[Any]) -> str:
     """The table as the challenge's own script printed it."""
-    rows = [
-        table.columns,
-        *((printable(name), *(f"{value:.3f}" for value in values)) for name, *values in table.rows),
-    ]
+    rows = [table.columns]
+    rows += [(printable(name), *(f"{value:.3f}" for value in values)) for name, *values in table.rows]
     return "\n".join(", ".join(map(str.rjust, row, _COMPAT_WIDTHS)) for row in rows)

@@ -47,7 +47,7 @@ def _lines(exhibit: Exhibit) -> Iterator[str]:
         yield from _table(exhibit)
     if exhibit.sentences:
         yield "".join(f"- {_escaped(sentence)}\n" for sentence in exhibit.sentences)
-    notes = [*exhibit.legend("Bold:", "Italic:", "†"), *exhibit.provisos, *exhibit.notes]
+    notes = [*exhibit.legend(), *exhibit.provisos, *exhibit.notes]
     signature = [f"Signature: `{exhibit.signature}`."] if exhibit.signature else []
     if notes or signature:
         yield " ".join([*signature, *map(_escaped, notes)]) + "\n"

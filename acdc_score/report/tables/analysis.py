@@ -6,9 +6,20 @@ from collections.abc import Iterator
 
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.table import Table
-from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, number, texts
+from acdc_score.report.exhibits import (
+    Cell,
+    Column,
+    Exhibit,
+    Section,
+    cut_note,
+    headed,
+    hint,
+    number,
+    texts,
+    under,
+)
 from acdc_score.results.outcome import Outcome
-from acdc_score.results.rows import SliceRow
+from acdc_score.results.rows import ReviewQualityRow, SliceRow
 from acdc_score.summary.review_order import DICE_LOSS, EF_ERROR
 
 POOR_DICE = 0.70
@@ -30,12 +41,11 @@ def dice_by_bin(slices: Table[SliceRow]) -> dict[tuple[RunKey, str], list[list[f
 def _leading(outcome: Outcome, most_runs: int | None) -> tuple[list[RunKey], list[str]]:
     """The runs to show, and a note if those are not all."""
     runs = outcome.ranked_runs
-    if most_runs is None or len(runs) <= most_runs:
-        return runs, []
-    return runs[:most_runs], [f"The first {most_runs} of {len(runs)} runs."]
+    return runs[:most_runs], cut_note(len(runs[:most_runs]), len(runs), "runs")
 
 
 def poor_slices(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
+    """The share of slices with a poor Dice, in each tenth of the heart from base to apex."""
     runs, notes = _leading(outcome, most_runs)
     binned = dice_by_bin(outcome.tables["slices"])
     sections = []
@@ -44,22 +54,18 @@ def poor_slices(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
         for structure in outcome.cohort_of(run).structures:
             bins = binned.get((run, structure), [[]] * N_BINS)
             poor = [sum(dice < POOR_DICE for dice in in_bin) for in_bin in bins]
-            shares = [
-                f"{100 * count / len(in_bin):.0f}" if in_bin else "-"
-                for count, in_bin in zip(poor, bins, strict=True)
-            ]
+            shares = (
+                f"{100 * n / len(dice):.0f}" if dice else "-" for n, dice in zip(poor, bins, strict=True)
+            )
             rows.append(texts(structure, *shares, f"{sum(poor)} of {sum(map(len, bins))}"))
         sections.append(Section(rows, str(run)))
     titles = ["base", *map(str, range(2, N_BINS)), "apex"]
-    columns = [
-        Column("Structure", is_name=True),
-        *(Column(title, "% of the slices in each tenth") for title in titles),
-        Column("Slices"),
-    ]
+    columns = [*headed("Structure"), *under("% of the slices in each tenth", *titles), Column("Slices")]
     return Exhibit(f"Slices under Dice {POOR_DICE:.2f}, from base to apex", columns, sections, notes)
 
 
 def faulty_patients(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
+    """How many patients and slices of each run have an anatomical fault."""
     runs, notes = _leading(outcome, most_runs)
     by_run = outcome.tables["anatomy"].grouped("run")
     rows = []
@@ -69,58 +75,34 @@ def faulty_patients(outcome: Outcome, most_runs: int | None = None) -> Exhibit:
         not_in_reference = {fault.patient for fault in faults if not fault.in_reference}
         slices = {(fault.patient, fault.phase, fault.slice) for fault in faults}
         commonest = [name for name, _ in Counter(fault.fault for fault in faults).most_common(1)] or ["-"]
-        rows.append(
-            texts(
-                run,
-                cohort.standings[run].n_failed,
-                f"{len(patients)} of {cohort.n_patients}",
-                len(not_in_reference),
-                len(slices),
-                *commonest,
-            )
-        )
-    columns = [
-        Column("Run", is_name=True),
-        *map(Column, ("Failed", "Patients", "Own", "Slices", "Commonest")),
-    ]
-    meaning = (
-        "Own: patients with a fault that the reference's slice does not have. "
-        "A failed structure shows no fault."
-    )
+        counts = f"{len(patients)} of {cohort.n_patients}", len(not_in_reference), len(slices)
+        rows.append(texts(run, cohort.standings[run].n_failed, *counts, *commonest))
+    columns = headed("Run", "Failed", "Patients", "Own", "Slices", "Commonest")
+    meaning = "Own: patients with a fault that the reference's slice does not have. "
+    meaning += "A failed structure shows no fault."
     return Exhibit("Patients with an anatomical fault", columns, [Section(rows)], [meaning, *notes])
 
 
 def review_quality(outcome: Outcome, most_runs: int | None = None) -> Iterator[Exhibit]:
-    """Only if --analyze itself was typed."""
-    table, (runs, notes) = outcome.tables.get("review_quality"), _leading(outcome, most_runs)
-    if not (table and outcome.display.review):
+    """How well the order of review finds the errors. It is shown only if --analyze itself was typed."""
+    if not ("review_quality" in outcome.tables and outcome.display.review):
         return
-    titles = {DICE_LOSS: ("1 - Dice", 3), EF_ERROR: ("LV EF error (points)", 2)}
-    sections = [
-        Section(
-            [
-                texts(
-                    titles[row.error][0],
-                    number(row.spearman, 2),
-                    *(number(area, titles[row.error][1]) for area in row[4:]),
-                )
-                for row in table.rows
-                if row.run == run
-            ],
-            str(run),
-        )
-        for run in runs
-    ]
-    columns = [Column("Error", is_name=True), Column("Spearman")]
-    columns += [Column(title, "Area under risk-coverage") for title in ("this order", "chance", "best")]
-    note = (
-        "That is how well acdc-score measure would order these patients with no reference. A lower "
-        "area is better."
-    )
+    runs, notes = _leading(outcome, most_runs)
+    by_run = {run: outcome.rows("review_quality", [run]) for run in runs}
+    sections = [Section(list(map(_quality_cells, rows)), str(run)) for run, rows in by_run.items()]
+    columns = headed("Error", "Spearman") + under("Area under risk-coverage", "this order", "chance", "best")
+    meaning = "That is how well acdc-score measure would order these patients with no reference."
+    note = hint(f"{meaning} A lower area is better.", "A lower area is better.")
     yield Exhibit("Would review find the errors?", columns, sections, [note, *notes])
 
 
+def _quality_cells(row: ReviewQualityRow) -> list[Cell]:
+    title, decimals = {DICE_LOSS: ("1 - Dice", 3), EF_ERROR: ("LV EF error (points)", 2)}[row.error]
+    return texts(title, number(row.spearman, 2), *(number(area, decimals) for area in row[4:]))
+
+
 def levels_of_averaging(outcome: Outcome) -> Exhibit:
+    """Mean Dice per slice, case and patient, and over all voxels."""
     tables = outcome.tables
     levels = tables["levels"].keyed("run", "structure", "level")
     breakdown = tables["breakdown"].keyed("run", "by", "level", "structure", "phase", "metric")
@@ -132,8 +114,7 @@ def levels_of_averaging(outcome: Outcome) -> Exhibit:
         interior = breakdown.get((run, "slices", "interior", ALL, ALL, "dice"))
         means.append((interior.mean, interior.n_failed > 0) if interior else (None, False))
         rows.append([Cell(str(run)), *(Cell(number(mean, 3), failed=failed) for mean, failed in means)])
-    columns = [Column("Run", is_name=True), *map(Column, (*titles.values(), "interior"))]
-    note = (
-        "The leaderboard's Dice is per case. Interior: per case, without the first and last labelled slice."
-    )
+    columns = headed("Run", *titles.values(), "interior")
+    note = "The leaderboard's Dice is per case. "
+    note += "Interior: per case, without the first and last labelled slice."
     return Exhibit("Mean Dice, by how it is averaged", columns, [Section(rows)], [note])

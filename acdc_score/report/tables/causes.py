@@ -11,7 +11,18 @@ from acdc_score.core.keys import ALL, SINGLE, Key, RunKey, Scan, Status
 from acdc_score.core.text import count_of, first_few
 from acdc_score.measures.slices import part_of_heart
 from acdc_score.report.cells import mean_of, stand_in
-from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, number, texts
+from acdc_score.report.exhibits import (
+    Cell,
+    Column,
+    Exhibit,
+    Section,
+    headed,
+    hint,
+    number,
+    texts,
+    under,
+    with_hint,
+)
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import CauseRow, SliceRow
 from acdc_score.results.scores import Scores
@@ -35,10 +46,7 @@ class Cause(NamedTuple):
 
 
 def hint_lines(outcome: Outcome) -> Iterator[str]:
-    """From the rows alone.
-
-    At most three, each for one line of a terminal. Several runs get only the first.
-    """
+    """Up to three one-line hints on a score, from its rows alone. Several runs get only the first."""
     yield from stray_hint(outcome)
     runs = _with_structures(outcome)
     for scores in runs.values() if len(runs) == 1 else ():
@@ -62,22 +70,22 @@ def stray_hint(outcome: Outcome) -> Iterator[str]:
 
 
 def _n_cases_far_above_hd95(scores: Scores) -> int:
-    """0 unless they are enough to matter."""
+    """How many cases have an HD far above their HD95. 0 unless they are enough to matter."""
     gaps_mm = np.nan_to_num(scores.column("hd_mm") - scores.column("hd95_mm")).max(axis=1)
     is_notable = any((gaps_mm > gap_mm).mean() >= share for gap_mm, share in _LEAST_SHARE_BY_GAP_MM.items())
     return int((gaps_mm > _STRAY_GAP_MM).sum()) if is_notable else 0
 
 
 def _shared_volume_error(scores: Scores) -> list[str]:
-    """The largest that most patients share. Failed rows have their own findings."""
+    """A sentence on the largest error of volume that most patients share. Failed rows are left out."""
     predicted, true = (
         np.add.reduceat(np.where(scores.failed, 0, np.nan_to_num(scores.column(name))), scores.scan_starts)
         for name in ("volume_ml", "reference_volume_ml")
     )
     errors = {}
-    for structure, excess, whole in zip(scores.structures, (predicted - true).T, true.T, strict=True):
-        if (n_patients := np.count_nonzero(whole)) >= _LEAST_PATIENTS:
-            share, n_agreeing = excess.sum() / whole.sum(), int((excess * excess.sum() > 0).sum())
+    for structure, excess, true_ml in zip(scores.structures, (predicted - true).T, true.T, strict=True):
+        if (n_patients := np.count_nonzero(true_ml)) >= _LEAST_PATIENTS:
+            share, n_agreeing = excess.sum() / true_ml.sum(), int((excess * excess.sum() > 0).sum())
             if abs(share) >= _LEAST_VOLUME_ERROR and n_agreeing >= _LEAST_AGREEING_SHARE * n_patients:
                 errors[abs(share)] = (
                     f"The {structure} is {abs(share):.0%} too {'large' if share > 0 else 'small'}, "
@@ -97,20 +105,19 @@ def _outlying(scores: Scores) -> list[tuple[Scan, float]]:
     patients = [patient for patient in _by_dice(scores) if patient[0] not in unread]
     if len(patients) < _LEAST_PATIENTS:
         return []
-    lower, upper = (
-        float(percentile_of_sorted(np.array([dice for _, dice in patients]), percent)) for percent in (25, 75)
-    )
-    return [
-        (key, dice) for key, dice in patients if dice < lower - max(1.5 * (upper - lower), _LEAST_DICE_GAP)
-    ]
+    ordered = np.array([dice for _, dice in patients])
+    lower, upper = (float(percentile_of_sorted(ordered, percent)) for percent in (25, 75))
+    fence = lower - max(1.5 * (upper - lower), _LEAST_DICE_GAP)
+    return [(scan, dice) for scan, dice in patients if dice < fence]
 
 
 class Explainer:
-    """One run of an outcome that has the table `causes`."""
+    """Says in words what costs one run most, from the table `causes`."""
 
     def __init__(self, outcome: Outcome, run: RunKey) -> None:
         self._scores = outcome.runs[run].counted
         self.structures = self._scores.structures
+        self.hd_mm = {name: outcome.mean(run, "hd_mm", name) for name in self.structures}
         self._rows = {key: at for at, key in enumerate(self._scores.cases)}
         causes = (row for row in outcome.rows("causes", [run]) if row.structure in self.structures)
         self._causes: list[CauseRow] = [row for row in causes if self._scored(row).status != Status.ABSENT]
@@ -134,38 +141,27 @@ class Explainer:
         return len({(row.patient, row.phase) for row in rows if row.stray_ml > 0 or self._gain_mm(row) > 0})
 
     def strays(self) -> Cause | None:
-        now, cleaned = (
-            mean_of(self._scored(row).hd_mm for row in self._causes),
-            self.mean("hd_without_strays_mm"),
-        )
+        now = mean_of(self._scored(row).hd_mm for row in self._causes)
+        cleaned = self.mean("hd_without_strays_mm")
         if not now - cleaned >= _NOTABLE_MM:
             return None
+        text = f"Stray voxels lie apart from the heart in {count_of(self.n_cases_with_strays(), 'case')}. "
+        text += f"Without them the mean HD would be {cleaned:.1f} mm, not {now:.1f}."
         worst = max(self._causes, key=self._gain_mm)
-        return Cause(
-            f"Stray voxels lie apart from the heart in {count_of(self.n_cases_with_strays(), 'case')}. "
-            "Without them "
-            f"the mean HD would be {cleaned:.1f} mm, not {now:.1f}. --keep-largest heart removes them.",
-            _case_of(worst),
-        )
+        return Cause(with_hint(text, "--keep-largest heart removes them."), _case_of(worst))
 
     def volume_error(self) -> Cause | None:
-        errors = {
-            (name, part): self.mean(f"error_{part}_ml", name) for name in self.structures for part in _PARTS
-        }
-        (structure, part), error_ml = max(
-            errors.items(), key=lambda item: 0 if math.isnan(item[1]) else abs(item[1])
-        )
-        if not abs(error_ml) >= _NOTABLE_ML:
+        places = itertools.product(self.structures, _PARTS)
+        errors = {(name, part): self.mean(f"error_{part}_ml", name) for name, part in places}
+        structure, part = max(errors, key=lambda place: np.nan_to_num(abs(errors[place])))
+        if not abs(error_ml := errors[structure, part]) >= _NOTABLE_ML:
             return None
         worst = max(self.rows_of(structure), key=lambda row: error_ml * getattr(row, f"error_{part}_ml"))
-        return Cause(
-            f"On average, the {structure}'s {part} errs most: it is {_too(error_ml)} per case.",
-            _case_of(worst),
-            self._worst_slice(worst, part),
-        )
+        text = f"On average, the {structure}'s {part} errs most: it is {_too(error_ml)} per case."
+        return Cause(text, _case_of(worst), self._worst_slice(worst, part))
 
     def worst_patients(self, most: int = _MOST_PATIENTS) -> Iterator[Cause]:
-        """By mean Dice, each explained by its worst row."""
+        """The patients with the lowest mean Dice, each explained by its worst structure."""
         for scan, dice in [patient for patient in _by_dice(self._scores) if patient[1] < 1][:most]:
             rows = [row for row in self._causes if row.patient.scan == scan]
             row = min(rows, key=lambda row: self._scored(row).dice)
@@ -174,23 +170,21 @@ class Explainer:
             where = "" if index is None else f", most in slice {index}"
             gain_mm = max(map(self._gain_mm, rows))
             strays = f" Strays add {gain_mm:.0f} mm to an HD." if gain_mm > _STRAY_GAP_MM else ""
-            yield Cause(
-                f"{row.patient}, Dice {dice:.3f}: {words}{when}{where}.{strays}", _case_of(row), index
-            )
+            text = f"{row.patient}, Dice {dice:.3f}: {words}{when}{where}.{strays}"
+            yield Cause(text, _case_of(row), index)
 
     def _in_words(self, row: CauseRow) -> tuple[str, int | None]:
         status, name = self._scored(row).status, row.structure
         if status in (Status.MISSING, Status.INVALID):
             return f"the file is {status}", None
         index = self._worst_slice(row)
+        if status == Status.EMPTY:
+            return f"no {name} is drawn", index
         if status != Status.OK:
-            return (
-                f"no {name} is drawn" if status == Status.EMPTY else f"a {name} is drawn that is not there",
-                index,
-            )
+            return f"a {name} is drawn that is not there", index
         slices = self._slices_of(row)
         wrong_ml = sum(map(_wrong, slices))
-        worst = next(found for found in slices if found.slice == index)
+        worst = next(slice_row for slice_row in slices if slice_row.slice == index)
         part = part_of_heart(worst.position)
         if row.stray_ml > wrong_ml / 2:
             return f"the {name} has {row.stray_ml:.1f} ml of stray voxels", index
@@ -204,11 +198,11 @@ class Explainer:
         return f"the {name}'s outline is off", index
 
     def _slices_of(self, row: CauseRow) -> list[SliceRow]:
-        """Those of its case and structure."""
-        return [each for each in self._slices if each.patient is row.patient and each[2:4] == row[2:4]]
+        """The slices of a row's case and structure."""
+        return [other for other in self._slices if other.patient is row.patient and other[2:4] == row[2:4]]
 
     def _worst_slice(self, row: CauseRow, part: str | None = None) -> int | None:
-        slices = [found for found in self._slices_of(row) if part in (None, part_of_heart(found.position))]
+        slices = [other for other in self._slices_of(row) if part in (None, part_of_heart(other.position))]
         return max(slices, key=_wrong).slice if slices else None
 
 
@@ -232,47 +226,29 @@ def _too(error_ml: float) -> str:
     return f"{abs(error_ml):.1f} ml too {'small' if error_ml > 0 else 'large'}"
 
 
-def cause_exhibits(outcome: Outcome, most_runs: int | None = _MOST_DETAILED_RUNS) -> Iterator[Exhibit]:
-    columns = [
-        Column("Structure", is_name=True),
-        Column("cases", "Strays"),
-        *(Column(title, "HD (mm)") for title in ("with", "without")),
-        *(Column(part, "Volume error (ml)") for part in _PARTS),
-        *(Column(title, "Slices") for title in ("missed", "added")),
-    ]
-    note = "Errors are means of reference minus prediction. causes.csv has every case."
+def cause_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
+    """For each of the leading runs, a table of what costs it most, and its worst patients."""
+    columns = headed("Structure") + under("Strays", "cases") + under("HD (mm)", "with", "without")
+    columns += under("Volume error (ml)", *_PARTS) + under("Slices", "missed", "added")
+    note = with_hint("Errors are means of reference minus prediction.", "causes.csv has every case.")
     firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values() if cohort.structures]
-    for run in firsts[:most_runs]:
-        explainer, has_spacing = Explainer(outcome, run), not outcome.cohort_of(run).n_cases_without_spacing
-        rows = [
-            _cause_cells(explainer, name, outcome.mean(run, "hd_mm", name)) for name in explainer.structures
-        ]
+    for run in firsts[:_MOST_DETAILED_RUNS]:
+        explainer, whom = Explainer(outcome, run), stand_in(outcome, run)
+        rows = [_cause_cells(explainer, name) for name in explainer.structures]
         sentences = [cause.text for cause in (explainer.strays(), explainer.volume_error()) if cause]
-        has_numbers = [
-            any(row[at].text != "-" for row in rows) and (at != 1 or has_spacing)
-            for at in range(len(columns))
-        ]
-        kept = [list(itertools.compress(row, has_numbers)) for row in rows]
-        yield Exhibit(
-            f"What costs {stand_in(outcome, run)} most",
-            list(itertools.compress(columns, has_numbers)),
-            [Section(kept)],
-            [note],
-            sentences=sentences,
-        )
+        filled = [at for at in range(len(columns)) if any(row[at].text != "-" for row in rows)]
+        if outcome.cohort_of(run).n_cases_without_spacing:
+            filled.remove(columns.index(Column("cases", "Strays")))
+        table = Exhibit(f"What costs {whom} most", columns, [Section(rows)], [note], sentences=sentences)
+        yield table.only(filled)
         if worst := [cause.text for cause in explainer.worst_patients()]:
-            see = "To see one, run acdc-score show with the same paths and --case NAME -o FILE.png."
-            yield Exhibit(f"The worst patients of {stand_in(outcome, run)}", [], [], [see], sentences=worst)
+            see = hint("To see one, run acdc-score show with the same paths and --case NAME -o FILE.png.")
+            yield Exhibit(f"The worst patients of {whom}", notes=[see], sentences=worst)
 
 
-def _cause_cells(explainer: Explainer, structure: str, hd_mm: float) -> Sequence[Cell]:
+def _cause_cells(explainer: Explainer, structure: str) -> Sequence[Cell]:
     rows = explainer.rows_of(structure)
-    return texts(
-        structure,
-        explainer.n_cases_with_strays(structure),
-        number(hd_mm, 1),
-        number(explainer.mean("hd_without_strays_mm", structure), 1),
-        *(number(explainer.mean(f"error_{part}_ml", structure), 1, "+") for part in _PARTS),
-        sum(row.slices_missed for row in rows),
-        sum(row.slices_added for row in rows),
-    )
+    cells = texts(structure, explainer.n_cases_with_strays(structure), number(explainer.hd_mm[structure], 1))
+    cells += texts(number(explainer.mean("hd_without_strays_mm", structure), 1))
+    cells += texts(*(number(explainer.mean(f"error_{part}_ml", structure), 1, "+") for part in _PARTS))
+    return cells + texts(sum(row.slices_missed for row in rows), sum(row.slices_added for row in rows))

@@ -2,15 +2,27 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from acdc_score.core.keys import RunKey
 from acdc_score.core.measures import Measure
 from acdc_score.core.text import count_of
-from acdc_score.report.cells import NumberFormat, caption, clinical_cell, mean_of
-from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
-from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, caveats
+from acdc_score.report.cells import STATISTICS, caption, clinical_cell, mean_of, measure_column
+from acdc_score.report.exhibits import (
+    Cell,
+    Column,
+    Exhibit,
+    Section,
+    headed,
+    hint,
+    interval_in_words,
+    number,
+    texts,
+)
+from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, caveats, shown_entrants
+from acdc_score.results.grouping import group_by, unique
 from acdc_score.results.outcome import Cohort, Outcome
-from acdc_score.results.rows import AcceptanceRow, PairRow, ReclassifiedRow
+from acdc_score.results.rows import PairRow, ReclassifiedRow
 from acdc_score.summary.gates.acceptance import UNDECIDED, why_undecided
 from acdc_score.summary.ranks.pairs import ERROR
 
@@ -34,7 +46,7 @@ def bias_in_words(bias: float, measure: Measure) -> str:
 
 
 def main_measures(outcome: Outcome, run: RunKey) -> list[str]:
-    """The challenge's, and those that were asked for or have a tolerance."""
+    """The measures to show for a run: the challenge's, and those asked for or given a tolerance."""
     shown = outcome.dataset.main_measures(outcome.cohort_of(run).structures)
     gated = [row.measure for row in outcome.rows("acceptance", [run])]
     return [name for name in dict.fromkeys((*shown, *gated)) if _has_values(outcome, run, name)]
@@ -45,41 +57,34 @@ def _has_values(outcome: Outcome, run: RunKey, measure: str) -> bool:
 
 
 def clinical_table(outcome: Outcome, cohort: Cohort, brief: bool, only_groups: bool = False) -> Exhibit:
-    """`only_groups` leaves just the measures that --measures adds."""
+    """The agreement of each clinical measure. `only_groups` leaves just those that --measures adds."""
     sections, sentences = [], []
-    measures = {
-        key: own for key, own in outcome.dataset.possible_measures.items() if own.group or not only_groups
-    }
-    for name, runs in list(cohort.entrants.items())[: MOST_BRIEF_ROWS if brief else None]:
-        rows = [
-            [
-                *texts(measure.heading, outcome.agreement[runs[0], key].n),
-                *(
-                    clinical_cell(outcome, runs, key, statistic)._replace(shares_symbol=statistic != "bias")
-                    for statistic in _COLUMNS
-                ),
-            ]
-            for key, measure in measures.items()
-            if (runs[0], key) in outcome.agreement
-        ]
-        sections += [Section(rows, str(name))] if rows else []
+    possible = outcome.dataset.possible_measures
+    measures = {name: measure for name, measure in possible.items() if measure.group or not only_groups}
+    for entrant, runs in shown_entrants(cohort, brief).items():
+        rows = []
+        for name in (name for name in measures if (runs[0], name) in outcome.agreement):
+            cells = (clinical_cell(outcome, runs, name, statistic) for statistic in _COLUMNS)
+            rows.append([*texts(measures[name].heading, outcome.agreement[runs[0], name].n), next(cells)])
+            rows[-1] += [cell._replace(shares_symbol=True) for cell in cells]  # the bias alone shows it
+        sections += [Section(rows, str(entrant))] if rows else []
         directions = [
-            f"{measures[key].title} {bias_in_words(_mean_bias(outcome, runs, key), measures[key])}"
-            for key in main_measures(outcome, runs[0])
-            if key in measures
+            f"{measures[name].title} {bias_in_words(_mean_bias(outcome, runs, name), measures[name])}"
+            for name in main_measures(outcome, runs[0])
+            if name in measures
         ]
-        sentences += [f"{name}, on average: {'; '.join(directions)}."] if directions else []
+        sentences += [f"{entrant}, on average: {'; '.join(directions)}."] if directions else []
     title = "Further measures" if only_groups else "Clinical agreement"
     title = caption(f"{title} on {count_of(cohort.n_patients, 'patient')}", outcome, cohort)
     if not sections:
         lack = "There is no clinical measure: each needs a volume, or an LV in a long-axis view."
-        return Exhibit(title, [], [], list(caveats(cohort)), sentences=[lack])
+        return Exhibit(title, notes=list(caveats(cohort)), sentences=[lack])
     note = (
         "Bias is reference minus prediction, and the limits of agreement are bias ± 1.96 std. "
         "MAE is the mean absolute error, and ICC is ICC(2,1), for absolute agreement. "
         "The last column is the share of patients whose EF is off by under 5 points."
     )
-    columns = [Column("Measure", is_name=True), Column("n"), *_COLUMNS.values()]
+    columns = [*headed("Measure", "n"), *_COLUMNS.values()]
     return Exhibit(title, columns, sections, [note, *caveats(cohort)], cohort.signature, sentences=sentences)
 
 
@@ -88,46 +93,35 @@ def _mean_bias(outcome: Outcome, runs: Sequence[RunKey], measure: str) -> float:
 
 
 def category_changes(
-    outcome: Outcome, runs: Sequence[RunKey], most_patients: int | None = None
+    outcome: Outcome, runs: Sequence[RunKey], most_rows: int | None = None
 ) -> Iterator[Exhibit]:
-    """A count for each run, and a row for each patient and line."""
+    """For each run, the patients whom it puts on the other side of a threshold, the largest error first."""
+    columns = headed("Patient") + headed("Measure", "Line", "Reference", "Read as")
     measures = outcome.dataset.possible_measures
     for run in runs:
-        lined = {
-            name: own for name, own in measures.items() if own.thresholds and _has_values(outcome, run, name)
-        }
-        if not lined:
+        names = [name for name in measures if measures[name].thresholds and _has_values(outcome, run, name)]
+        if not names:
             continue
-        found: list[ReclassifiedRow] = outcome.rows("reclassified", [run])
-        found.sort(key=lambda row: -abs(row.value - row.reference))
-        n_patients = max(outcome.agreement[run, name].n for name in lined)
-        title = (
-            f"{run}: {len({row.patient for row in found})} of {count_of(n_patients, 'patient')} "
-            "change category"
-        )
-        lines = (
-            f"{own.title} {', '.join(f'{line:g}' for line in own.thresholds)} {own.unit}"
-            for own in lined.values()
-        )
-        notes = [f"The lines: {'; '.join(lines)}."]
-        rows = [
-            texts(row.patient, lined[row.measure].heading, f"{row.threshold:g}", *_apart(row))
-            for row in found[:most_patients]
-        ]
-        if len(rows) < len(found):
-            notes.append(f"The {len(rows)} largest errors of {len(found)}; reclassified.csv has all.")
-        columns = [
-            *(Column(title, is_name=True) for title in ("Patient", "Measure")),
-            *map(Column, ("Line", "Reference", "Read as")),
-        ]
+        moved = sorted(outcome.rows("reclassified", [run]), key=lambda row: -abs(row.value - row.reference))
+        everyone = count_of(max(outcome.agreement[run, name].n for name in names), "patient")
+        title = f"{run}: {len({row.patient for row in moved})} of {everyone} change category"
+        notes = [f"The lines: {'; '.join(_thresholds_of(measures[name]) for name in names)}."]
+        rows = [_moved_cells(row, measures[row.measure]) for row in moved[:most_rows]]
+        if len(rows) < len(moved):
+            notes.append(hint(f"The {len(rows)} largest errors of {len(moved)}; reclassified.csv has all."))
         yield Exhibit(title, columns if rows else [], [Section(rows)], notes)
 
 
-def _apart(row: ReclassifiedRow) -> list[str]:
-    """With enough decimals to show which value is under the line."""
-    under = min(row.reference, row.value)
-    decimals = next((places for places in (1, 2) if round(under, places) < row.threshold), 3)
-    return [number(value, decimals) for value in (row.reference, row.value)]
+def _thresholds_of(measure: Measure) -> str:
+    return f"{measure.title} {', '.join(f'{line:g}' for line in measure.thresholds)} {measure.unit}"
+
+
+def _moved_cells(row: ReclassifiedRow, measure: Measure) -> list[Cell]:
+    """A patient's row, with enough decimals to show which value is under the threshold."""
+    lower = min(row.reference, row.value)
+    decimals = next((places for places in (1, 2) if round(lower, places) < row.threshold), 3)
+    values = (number(value, decimals) for value in (row.reference, row.value))
+    return texts(row.patient, measure.heading, f"{row.threshold:g}", *values)
 
 
 def clinical_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
@@ -138,23 +132,17 @@ def clinical_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[E
 
 
 def tolerances(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Exhibit]:
+    """The verdict on each tolerance of --accept."""
     sections, sentences = [], []
     for run in runs:
-        found: list[AcceptanceRow] = outcome.rows("acceptance", [run])
         rows = []
-        for row in found:
-            measure, agreement = (
-                outcome.dataset.measures.get(row.measure),
-                outcome.agreement.get((run, row.measure)),
-            )
+        for row in outcome.rows("acceptance", [run]):
+            measure = outcome.dataset.measures.get(row.measure)
+            agreement = outcome.agreement.get((run, row.measure))
             title, unit = (measure.title, measure.unit_of_difference) if measure else (row.measure, "")
-            ends = "-" if math.isnan(row.ci_low) else f"{number(row.ci_low, 2)} to {number(row.ci_high, 2)}"
-            name = f"{title}, {_STATISTICS[row.statistic]}"
-            rows.append(
-                texts(
-                    name, f"±{row.limit:g} {unit}", number(row.value, 2), ends, row.verdict.replace("-", " ")
-                )
-            )
+            ends = interval_in_words(number(row.ci_low, 2), number(row.ci_high, 2))
+            name, verdict = f"{title}, {_STATISTICS[row.statistic]}", row.verdict.replace("-", " ")
+            rows.append(texts(name, f"±{row.limit:g} {unit}", number(row.value, 2), ends, verdict))
             whose = f"{run}: " if len(runs) > 1 else ""
             if measure and agreement and agreement.n:
                 sentences.append(f"{whose}{title} {bias_in_words(agreement.bias, measure)} on average.")
@@ -167,78 +155,51 @@ def tolerances(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Exhibit]:
             "A tolerance is met if the whole interval lies within it, and not met if it lies wholly outside. "
             "Values are reference minus prediction. Of the two limits of agreement, the worse is shown."
         )
-        columns = [
-            Column("Tolerance on", is_name=True),
-            *map(Column, ("Within", "Value", "95% CI", "Verdict")),
-        ]
-        yield Exhibit("Acceptance", columns, sections, [note], sentences=list(dict.fromkeys(sentences)))
+        columns = headed("Tolerance on", "Within", "Value", "95% CI", "Verdict")
+        yield Exhibit("Acceptance", columns, sections, [note], sentences=unique(sentences))
 
 
 def against_reader(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
-    """What the interval of the difference in absolute error allows.
-
-    A brief one has the first two measures.
-    """
-    table, sentences = outcome.tables.get("pairs"), []
-    tests: dict[RunKey, dict[str, PairRow]] = {}
-    for row in (row for row in (table.rows if table else ()) if row.metric.endswith(ERROR)):
-        tests.setdefault(row.run_b, {})[row.metric.removesuffix(ERROR)] = row
-    for run, own in list(tests.items())[: MOST_BRIEF_ROWS if brief else None]:
-        names = [name for name in main_measures(outcome, run) if name in own] or list(own)
+    """Each run's absolute errors beside those of the rival of --against. A brief one has few measures."""
+    of_errors = (row for row in outcome.rows("pairs") if row.metric.endswith(ERROR))
+    tests, sentences = group_by(of_errors, attrgetter("run_b")), []
+    for run, rows in list(tests.items())[: MOST_BRIEF_ROWS if brief else None]:
+        by_measure = {row.metric.removesuffix(ERROR): row for row in rows}
+        names = [name for name in main_measures(outcome, run) if name in by_measure] or list(by_measure)
         for name in names[: (2 if len(tests) == 1 else 1) if brief else None]:
-            sentences.append(_on_errors(own[name], outcome.dataset.measures[name]))
+            sentences.append(_on_errors(by_measure[name], outcome.dataset.measures[name]))
     if sentences:
-        yield Exhibit("Absolute errors beside those of the rival", [], [], sentences=sentences)
+        yield Exhibit("Absolute errors beside those of the rival", sentences=sentences)
 
 
 def _on_errors(test: PairRow, measure: Measure) -> str:
     def excess(difference: float) -> str:
         return f"{abs(difference):.1f} {measure.unit_of_difference} {'less' if difference > 0 else 'more'}"
 
-    text = (
-        f"{measure.title}: {test.run_b} is off by {excess(test.difference)} than {test.run_a}, over "
-        f"{count_of(test.n, 'patient')}."
-    )
+    text = f"{measure.title}: {test.run_b} is off by {excess(test.difference)} than {test.run_a}, "
+    text += f"over {count_of(test.n, 'patient')}."
     if math.isnan(test.ci_low):
         return text
-    verdict = (
-        "so it is better"
-        if test.ci_low > 0
-        else "so it is worse"
-        if test.ci_high < 0
-        else "so it may be better or worse"
-    )
-    return f"{text} The 95% interval allows from {excess(test.ci_high)} to {excess(test.ci_low)}, {verdict}."
+    allowed = f"from {excess(test.ci_high)} to {excess(test.ci_low)}"
+    verdict = "is better" if test.ci_low > 0 else "is worse" if test.ci_high < 0 else "may be better or worse"
+    return f"{text} The 95% interval allows {allowed}, so it {verdict}."
 
 
 def bias_by_group(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
-    measures = {name: outcome.dataset.measures[name] for name in main_measures(outcome, cohort.runs[0])}
-    for grouping in outcome.display.groupings if measures else ():
-        biases = {
-            (row.run, row.level, row.measure): row.bias
-            for row in outcome.tables["clinical_breakdown"].rows
-            if row.by == grouping
-        }
-        sections, style = [], NumberFormat("", 1)
-        for name, runs in cohort.entrants.items():
-            rows = [
-                texts(
-                    level,
-                    *(
-                        style.spread([biases.get((run, level, key), math.nan) for run in runs])
-                        for key in measures
-                    ),
-                )
-                for level in dict.fromkeys(level for run, level, _ in biases if run == runs[0])
-            ]
-            sections += [Section(rows, str(name) if len(cohort.entrants) > 1 else "")] if rows else []
-        columns = [
-            Column(grouping, is_name=True),
-            *(Column(f"{own.short_title} ({own.unit})", own.structure) for own in measures.values()),
-        ]
+    """For each grouping, the bias of the main measures in each group of patients."""
+    names = main_measures(outcome, cohort.runs[0])
+    columns = [measure_column(outcome.dataset.measures[name]) for name in names]
+    note = "Where a bias is positive the run reads lower than the reference, and where it is negative higher."
+    for grouping in outcome.display.groupings if names else ():
+        breakdown = (row for row in outcome.rows("clinical_breakdown") if row.by == grouping)
+        biases = {(row.run, row.level, row.measure): row.bias for row in breakdown}
+        sections = []
+        for entrant, runs in cohort.entrants.items():
+            rows = []
+            for level in unique(level for run, level, _ in biases if run == runs[0]):
+                by_measure = ([biases.get((run, level, name), math.nan) for run in runs] for name in names)
+                rows.append(texts(level, *map(STATISTICS["bias"].spread, by_measure)))
+            sections += [Section(rows, str(entrant) if len(cohort.entrants) > 1 else "")] if rows else []
         if sections:
-            note = (
-                "Where a bias is positive the run reads lower than the reference, and where it is "
-                "negative higher."
-            )
-            yield Exhibit(caption(f"Bias by {grouping}", outcome, cohort), columns, sections, [note])
+            title = caption(f"Bias by {grouping}", outcome, cohort)
+            yield Exhibit(title, headed(grouping) + columns, sections, [note])

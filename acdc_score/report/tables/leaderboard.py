@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from acdc_score.core.findings import Note
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
-from acdc_score.core.text import count_of, first_few
+from acdc_score.core.text import count_of, first_few, worded
 from acdc_score.report.cells import (
     NumberFormat,
     caption,
@@ -17,11 +17,24 @@ from acdc_score.report.cells import (
     mean_of,
     n_failed_in,
     name_column,
+    spread_cell,
 )
-from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, interval, number, p_value, texts
+from acdc_score.report.exhibits import (
+    Column,
+    Exhibit,
+    Section,
+    cut_note,
+    headed,
+    hint,
+    interval,
+    number,
+    p_value,
+    texts,
+    under,
+    with_hint,
+)
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.stats.paired_tests import kendall_tau
-from acdc_score.summary.ranks.pairs import Entrant
 
 MOST_BRIEF_ROWS = 20
 _MEAN_RANK_IS = {
@@ -33,28 +46,32 @@ _MEAN_RANK_IS = {
     "Wilcoxon tests",
 }
 
+_ON_WINS = (
+    "Wins: patients better with a : with b. Wilcoxon's p (Holm-adjusted) weighs the wins, not the mean. "
+    "It compares these predictions, not training seeds."
+)
 
-def title_of(metric: str) -> str:
-    return METRICS[metric].heading
+
+def shown_entrants(cohort: Cohort, brief: bool) -> dict[RunKey, Sequence[RunKey]]:
+    """The cohort's runs or methods, of which a brief table has only the first."""
+    return dict(list(cohort.entrants.items())[: MOST_BRIEF_ROWS if brief else None])
 
 
 def close_rule(outcome: Outcome) -> str:
     """What marks a mean as close to the best. Nothing, if no ranked metric has an allowance."""
-    allowances = (
-        f"{metric.close_within * NumberFormat.of(name, outcome.display).scale:g} "
-        f"{metric.unit or metric.title}"
-        for name in outcome.ranked_metrics
-        if (metric := METRICS[name]).close_within
-    )
-    return f"within {listed}" if (listed := " or ".join(allowances)) else ""
+    allowances = []
+    for name in outcome.ranked_metrics:
+        metric, scale = METRICS[name], NumberFormat.of(name, outcome.display).scale
+        if metric.close_within:
+            allowances.append(f"{metric.close_within * scale:g} {metric.unit or metric.title}")
+    return f"within {' or '.join(allowances)}" if allowances else ""
 
 
 def rule_of(outcome: Outcome) -> str:
+    """A sentence on how the runs are ranked."""
     rule = outcome.settings["ranking"]
-    return (
-        f"Ranked by the rule {rule}, on {' and '.join(map(title_of, outcome.ranked_metrics))}: "
-        f"the mean rank is {_MEAN_RANK_IS[rule]}."
-    )
+    metrics = " and ".join(METRICS[metric].heading for metric in outcome.ranked_metrics)
+    return f"Ranked by the rule {rule}, on {metrics}: the mean rank is {_MEAN_RANK_IS[rule]}."
 
 
 def size_of(cohort: Cohort) -> str:
@@ -63,19 +80,16 @@ def size_of(cohort: Cohort) -> str:
 
 
 def leaderboard(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
-    """A brief one leaves the intervals of several runs out, to make room for their names."""
+    """The runs or methods by rank. A brief table of several runs has no intervals, to make room for names."""
     if cohort.methods:
         return _of_methods(outcome, cohort)
-    return leaderboard_of_runs(outcome, cohort, has_intervals=not brief or len(cohort.runs) == 1)
-
-
-def leaderboard_of_runs(outcome: Outcome, cohort: Cohort, has_intervals: bool) -> Exhibit:
     is_contest = len(cohort.runs) > 1
+    has_intervals = not (brief and is_contest)
     columns = [Column("Rank"), Column("Run", is_name=True), Column("Failed")]
     for title in (NumberFormat.of(metric, outcome.display).heading for metric in outcome.ranked_metrics):
-        columns += [Column("mean", title), Column("95% CI", title)] if has_intervals else [Column(title)]
+        columns += under(title, "mean", "95% CI") if has_intervals else [Column(title)]
     if is_contest:
-        columns += [Column("mean", "Rank"), Column("95% CI", "Rank")]
+        columns += under("Rank", "mean", "95% CI")
     rows = []
     for run, standing in cohort.standings.items():
         row = texts(standing.rank, run, standing.n_failed)
@@ -105,39 +119,34 @@ def _of_methods(outcome: Outcome, cohort: Cohort) -> Exhibit:
 
 
 def unknown_seeds(cohort: Cohort) -> Iterator[str]:
+    """A note on the methods that have only one run."""
     if single := [name for name, method in cohort.methods.items() if len(method.runs) == 1]:
-        yield (
-            f"One run only: {first_few(single, 10)}. The spread over its seeds is unknown, "
-            "and no test counts it."
-        )
+        names = first_few(single, 10)
+        yield f"One run only: {names}. The spread over its seeds is unknown, and no test counts it."
 
 
 def without_failures(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
-    parts = []
+    """A note with the means that runs would have if their failed structures were left out."""
+    metrics, parts = outcome.ranked_metrics, []
+    styles = [NumberFormat.of(metric, outcome.display) for metric in metrics]
     for name, runs in cohort.entrants.items():
-        if not n_failed_in(outcome, runs, GeometricMean("dice")):
-            continue
-        means = {
-            metric: mean_of(outcome.means[run, metric, ALL, ALL].mean_measured for run in runs)
-            for metric in outcome.ranked_metrics
-        }
-        if not all(map(math.isnan, means.values())):
-            shown = (NumberFormat.of(metric, outcome.display).number(mean) for metric, mean in means.items())
-            parts.append(f"{name} {' / '.join(shown)}")
+        if n_failed_in(outcome, runs, GeometricMean("dice")):
+            rows = ([outcome.means[run, metric, ALL, ALL] for run in runs] for metric in metrics)
+            means = [mean_of(row.mean_measured for row in of_metric) for of_metric in rows]
+            if not all(map(math.isnan, means)):
+                parts.append(f"{name} {' / '.join(map(NumberFormat.number, styles, means))}")
     if parts:
-        titles = " / ".join(METRICS[metric].title for metric in outcome.ranked_metrics)
-        yield (
-            f"Over the measured rows alone, as other tools report it, {titles} would be: {first_few(parts)}."
-        )
+        titles, values = " / ".join(METRICS[metric].title for metric in metrics), first_few(parts)
+        yield f"Over the measured rows alone, as other tools report it, {titles} would be: {values}."
+
+
+_UNLABELLED = "No reference case has an {structures}, so the reference does not label it."
 
 
 def unlabelled_note(structures: Sequence[str]) -> Note:
-    """On the parts of every heart that the reference never has."""
-    template = (
-        "No reference case has an {structures}, so the reference does not label it. "
-        "It counts in no mean, rank, test or clinical measure; cases.csv keeps its rows."
-    )
-    return Note(template, structures=" or ".join(structures))
+    """The note on structures that every heart has, but no case of the reference."""
+    effect = " It counts in no mean, rank, test or clinical measure; cases.csv keeps its rows."
+    return Note(_UNLABELLED + effect, structures=" or ".join(structures))
 
 
 def caveats(cohort: Cohort) -> Iterator[str]:
@@ -145,18 +154,16 @@ def caveats(cohort: Cohort) -> Iterator[str]:
     if cohort.is_further:
         yield "Cohorts have different patients, so their numbers are not comparable."
     if cohort.unlabelled:
-        yield str(unlabelled_note(cohort.unlabelled))
-    if cohort.n_cases_without_spacing:
-        yield (
-            f"{cohort.n_cases_without_spacing} of {count_of(cohort.n_cases, 'case')}: no voxel size, so "
-            "distances are in voxels, and there is nothing in mm or ml. Pass --spacing X,Y,Z to get those."
-        )
+        note = unlabelled_note(cohort.unlabelled)
+        yield hint(str(note), worded(_UNLABELLED, note.facts))
+    of_cases = f"of {count_of(cohort.n_cases, 'case')}"
+    if n_cases := cohort.n_cases_without_spacing:
+        lack = "no voxel size, so distances are in voxels, and there is nothing in mm or ml"
+        yield with_hint(f"{n_cases} {of_cases}: {lack}.", "Pass --spacing X,Y,Z to get those.")
     rules = simpson_note(cohort.n_biplane, cohort.n_single_plane)
-    if cohort.n_flat_cases:
-        yield (
-            f"{cohort.n_flat_cases} of {count_of(cohort.n_cases, 'case')}: one slice, so distances are "
-            f"between 2D contours{'' if rules else ', and one slice has no volume'}."
-        )
+    if n_cases := cohort.n_flat_cases:
+        lack = "" if rules else ", and one slice has no volume"
+        yield f"{n_cases} {of_cases}: one slice, so distances are between 2D contours{lack}."
     yield from rules
 
 
@@ -181,6 +188,7 @@ def _on_the_order(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
 
 
 def further_metrics(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
+    """The means of the metrics that --also adds."""
     columns, cells = [name_column(cohort)], []
     for metric in (name for name in outcome.display.also if name not in outcome.ranked_metrics):
         style = NumberFormat.of(metric, outcome.display)
@@ -188,15 +196,7 @@ def further_metrics(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
         for structure in cohort.structures:
             columns.append(Column(structure, style.heading))
             mean = GeometricMean(metric, structure)
-            cells.append(
-                [
-                    Cell(
-                        style.spread([outcome.mean(run, *mean) for run in runs]),
-                        failed=n_failed_in(outcome, runs, mean) > 0,
-                    )
-                    for runs in cohort.entrants.values()
-                ]
-            )
+            cells.append([spread_cell(outcome, runs, mean, style) for runs in cohort.entrants.values()])
     if cells:
         title = "Further metrics: means over both phases" if len(cohort.phases) > 1 else "Further metrics"
         rows = list(zip(texts(*cohort.entrants), *cells, strict=True))
@@ -204,125 +204,81 @@ def further_metrics(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
 
 
 def detections(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
-    table = outcome.tables.get("detection")
-    if rows := [
-        texts(*row) for run in cohort.runs for row in (table.rows if table else ()) if row.run == run
-    ]:
-        yield Exhibit(
-            f"Structures that only some cases have{in_cohort(outcome, cohort)}",
-            [
-                Column("Run", is_name=True),
-                Column("Structure", is_name=True),
-                *map(Column, ("Found", "Missed", "Invented", "Absent")),
-            ],
-            [Section(rows)],
-            ["A case where both maps lack the structure is absent, and counts in no mean, rank or test."],
-        )
+    """How often each run finds the structures that only some cases have."""
+    if rows := [texts(*row) for run in cohort.runs for row in outcome.rows("detection", [run])]:
+        title = f"Structures that only some cases have{in_cohort(outcome, cohort)}"
+        columns = headed("Run") + headed("Structure", "Found", "Missed", "Invented", "Absent")
+        note = "A case where both maps lack the structure is absent, and counts in no mean, rank or test."
+        yield Exhibit(title, columns, [Section(rows)], [note])
 
 
 def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
-    table, entrants = (
-        outcome.tables.get("method_rankings" if cohort.methods else "rankings"),
-        list(cohort.entrants),
-    )
-    if table is None or len(entrants) < 2:
-        return
+    """The ranks under each rule of --ranking, and whether the winner depends on the rule."""
+    entrants = list(cohort.entrants)
     ranks: dict[str, dict[RunKey, int]] = {}
-    for run, rule, rank in table.rows:
-        if run in cohort.entrants:
+    for run, rule, rank in outcome.rows("method_rankings" if cohort.methods else "rankings"):
+        if run in entrants:
             ranks.setdefault(rule, {})[run] = rank
+    if not ranks or len(entrants) < 2:
+        return
     winners = {rule: [run for run in entrants if by_run[run] == 1] for rule, by_run in ranks.items()}
     if always := [run for run in entrants if all(run in first for first in winners.values())]:
         shared = " In some it shares that place." if any(len(first) > 1 for first in winners.values()) else ""
         verdict = f"The winner does not depend on the rule: {always[0]} is first under all four.{shared}"
     else:
-        verdict = (
-            "The winner depends on the rule: "
-            f"{'; '.join(f'{first_few(first, 3)} by {rule}' for rule, first in winners.items())}."
-        )
+        listed = "; ".join(f"{first_few(first, 3)} by {rule}" for rule, first in winners.items())
+        verdict = f"The winner depends on the rule: {listed}."
     if brief and outcome.display.is_compact and always:
-        yield Exhibit("", [], [], sentences=[verdict])
+        yield Exhibit("", sentences=[verdict])
         return
     used = str(outcome.settings["ranking"])
-    taus = (
-        f"{rule} {number(kendall_tau(list(ranks[used].values()), list(by_run.values())), 2)}"
-        for rule, by_run in ranks.items()
-        if rule != used
-    )
-    rows = [
-        texts(run, *(by_run[run] for by_run in ranks.values()))
-        for run in entrants[: MOST_BRIEF_ROWS if brief else None]
-    ]
-    yield Exhibit(
-        f"Rank under each rule{in_cohort(outcome, cohort)}",
-        [name_column(cohort), *map(Column, ranks)],
-        [Section(rows)],
-        sentences=[verdict, f"Kendall's tau with {used}: {', '.join(taus)}."],
-    )
+    taus = {rule: kendall_tau(list(ranks[used].values()), list(ranks[rule].values())) for rule in ranks}
+    listed = ", ".join(f"{rule} {number(tau, 2)}" for rule, tau in taus.items() if rule != used)
+    rows = [texts(run, *(by_run[run] for by_run in ranks.values())) for run in shown_entrants(cohort, brief)]
+    title = f"Rank under each rule{in_cohort(outcome, cohort)}"
+    sentences = [verdict, f"Kendall's tau with {used}: {listed}."]
+    yield Exhibit(title, [name_column(cohort), *map(Column, ranks)], [Section(rows)], sentences=sentences)
 
 
 def tests_exhibit(
-    title: str,
-    kind: str,
-    pairs: Sequence[tuple[Entrant, Entrant]],
-    cells: Callable[[Entrant, Entrant], Mapping[Column, str]],
-    notes: Sequence[str],
-    brief: bool,
+    title: str, kind: str, tests: Mapping[str, Mapping[Column, str]], notes: Sequence[str], brief: bool
 ) -> Exhibit:
-    """A row for each pair of runs or methods, of which a brief one has the first."""
-    rows = {f"{a} vs {b}": cells(a, b) for a, b in pairs[: MOST_BRIEF_ROWS if brief else None]}
-    cut = (
-        [f"The first {len(rows)} of {len(pairs)} pairs; pairs.csv has all."] if len(rows) < len(pairs) else []
-    )
-    columns = [Column(f"{kind} a vs b", is_name=True), *next(iter(rows.values()))]
-    return Exhibit(
-        title, columns, [Section([texts(name, *row.values()) for name, row in rows.items()])], [*notes, *cut]
-    )
+    """A table of paired tests. `tests` holds the cells of each pair, under a name such as "a vs b"."""
+    rows = [texts(name, *tests[name].values()) for name in list(tests)[: MOST_BRIEF_ROWS if brief else None]]
+    columns = [*headed(f"{kind} a vs b"), *next(iter(tests.values()))]
+    cut = cut_note(len(rows), len(tests), "pairs", "pairs.csv")
+    return Exhibit(title, columns, [Section(rows)], [*notes, *cut])
 
 
 def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhibit]:
-    table = outcome.tables.get("method_pairs" if cohort.methods else "pairs")
-    tests = {row[:4]: row for row in (table.rows if table else ()) if row[2] in cohort.entrants}
+    """The tests between the cohort's runs or methods, on the means over all structures."""
+    rows = outcome.rows("method_pairs" if cohort.methods else "pairs")
+    tests = {row[:4]: row for row in rows if row[2] in cohort.entrants}
     pairs = [(a, b) for *tested, a, b in tests if tested == [outcome.ranked_metrics[0], ALL]]
-
-    n_pairs, first = len(pairs), next(iter(cohort.entrants))
+    all_pairs, first = count_of(len(pairs), "pair"), next(iter(cohort.entrants))
     if is_compact := brief and outcome.display.is_compact:
         pairs = [pair for pair in pairs if first in pair or outcome.settings["against"]]
 
-    def cells(a: RunKey, b: RunKey) -> dict[Column, str]:
-        found: dict[Column, str] = {}
+    def cells(a: RunKey, b: RunKey) -> Iterator[tuple[Column, str]]:
         for metric in outcome.ranked_metrics:
             test, style = tests[metric, ALL, a, b], NumberFormat.of(metric, outcome.display)
-            own = {"a - b": style.number(test.difference, "+")}
+            yield Column("a - b", style.heading), style.number(test.difference, "+")
             if cohort.methods or not brief:
-                own["95% CI"] = style.interval(test.ci_low, test.ci_high)
+                yield Column("95% CI", style.heading), style.interval(test.ci_low, test.ci_high)
             if not cohort.methods:
-                own["wins"] = f"{test.n_a_better}:{test.n_b_better}"
-            found |= {
-                Column(title, style.heading): text
-                for title, text in (*own.items(), ("p", p_value(test.p_holm)))
-            }
-        return found
+                yield Column("wins", style.heading), f"{test.n_a_better}:{test.n_b_better}"
+            yield Column("p", style.heading), p_value(test.p_holm)
 
-    if pairs and cohort.methods:
+    shown, where = {f"{a} vs {b}": dict(cells(a, b)) for a, b in pairs}, in_cohort(outcome, cohort)
+    if shown and cohort.methods:
         notes = ["Student's t over both patients and seeds, Holm-adjusted.", *unknown_seeds(cohort)]
-        yield tests_exhibit(
-            f"Tests between methods{in_cohort(outcome, cohort)}", "Methods", pairs, cells, notes, False
-        )
-    elif pairs:
-        notes = [
-            "Wins: patients better with a : with b. Wilcoxon's p (Holm-adjusted) weighs the wins, "
-            "not the mean. "
-            "It compares these predictions, not training seeds."
-        ]
-        if is_compact:
-            notes = [
-                f"Wilcoxon's p, Holm-adjusted. pairs.csv has {count_of(n_pairs, 'pair')}, with intervals."
-            ]
+        yield tests_exhibit(f"Tests between methods{where}", "Methods", shown, notes, False)
+    elif shown:
+        short = with_hint("Wilcoxon's p, Holm-adjusted.", f"pairs.csv has {all_pairs}, with intervals.")
+        notes = [short if is_compact else _ON_WINS]
         if cohort.least_adjusted_p:
             notes.append(
-                "Too few patients to show a difference: "
-                f"with {cohort.n_people} and {count_of(n_pairs, 'pair')}, "
+                f"Too few patients to show a difference: with {cohort.n_people} and {all_pairs}, "
                 f"no adjusted p can reach 0.05 (the least is {cohort.least_adjusted_p:.3g})."
             )
-        yield tests_exhibit(f"Paired tests{in_cohort(outcome, cohort)}", "Runs", pairs, cells, notes, brief)
+        yield tests_exhibit(f"Paired tests{where}", "Runs", shown, notes, brief)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from acdc_score.core.keys import ALL, RunKey
+from acdc_score.core.keys import RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.report.cells import NumberFormat
 from acdc_score.report.exhibits import p_value
@@ -13,7 +13,7 @@ from acdc_score.stats.paired_tests import ALPHA
 
 
 class Lead(NamedTuple):
-    """Of one entrant over another."""
+    """By how much one run or method leads another, and the test of that."""
 
     difference: float
     p_holm: float
@@ -22,67 +22,54 @@ class Lead(NamedTuple):
 
 
 class PairedTests:
+    """Looks up the tests between a cohort's runs or methods."""
+
     def __init__(self, outcome: Outcome, cohort: Cohort) -> None:
-        table = outcome.tables.get("method_pairs" if cohort.methods else "pairs")
-        self._rows = {row[:4]: row for row in (table.rows if table else ())}
-        self.name = (
-            "Student's t-test over patients and seeds"
-            if cohort.methods
-            else "Wilcoxon's signed-rank test over patients"
-        ) + ", Holm-adjusted"
+        self._rows = {row[:4]: row for row in outcome.rows("method_pairs" if cohort.methods else "pairs")}
+        self.name = "Wilcoxon's signed-rank test over patients, Holm-adjusted"
+        if cohort.methods:
+            self.name = "Student's t-test over patients and seeds, Holm-adjusted"
         against = RunKey(outcome.settings["against"] or "", cohort.view)
         self.rival = next((name for name, runs in cohort.entrants.items() if against in (name, *runs)), None)
 
     def lead(self, of: GeometricMean, one: RunKey, other: RunKey) -> Lead | None:
-        """None if the two were not tested."""
+        """The lead of `one` over `other`. None if the two were not tested."""
         for sign, pair in ((1, (one, other)), (-1, (other, one))):
             if row := self._rows.get((of.metric, of.structure, *pair)):
                 gain = sign * METRICS[of.metric].better
                 if not isinstance(row, PairRow):
                     return Lead(sign * row.difference, row.p_holm, gain * row.difference > 0, None)
                 wins = (row.n_a_better, row.n_b_better) if sign > 0 else (row.n_b_better, row.n_a_better)
-                return Lead(
-                    sign * row.difference,
-                    row.p_holm,
-                    gain * (row.median_difference or row.difference) > 0,
-                    wins,
-                )
+                is_ahead = gain * (row.median_difference or row.difference) > 0
+                return Lead(sign * row.difference, row.p_holm, is_ahead, wins)
         return None
 
 
 def metric_in_words(metric: str) -> tuple[str, str]:
-    """Its name in a sentence, and what follows its value."""
+    """A metric's name in a sentence, and the unit that follows its value."""
     title, unit = METRICS[metric].title, METRICS[metric].unit
     return "Hausdorff distance" if metric == "hd_mm" else title, f" {unit}" if unit else ""
 
 
 def on_the_lead(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
-    """The first against the second, or against the best that it was tested with."""
+    """A sentence on whether the first is better than the best rival that it was tested with."""
     tests, (first, *others) = PairedTests(outcome, cohort), cohort.entrants
     for rival in others:
-        leads = {
-            metric: lead
-            for metric in outcome.ranked_metrics
-            if (lead := tests.lead(GeometricMean(metric, ALL), first, rival))
-        }
-        if not leads:
+        tested = {name: tests.lead(GeometricMean(name), first, rival) for name in outcome.ranked_metrics}
+        if not (leads := {metric: lead for metric, lead in tested.items() if lead}):
             continue
-        found = {lead.is_ahead for lead in leads.values() if lead.p_holm < ALPHA}
-        verdict = (
-            f"The test cannot tell whether {first} is better than {rival}"
-            if not found
-            else f"{first} is better than {rival}"
-            if found == {True}
-            else f"{first} is worse than {rival}"
-            if found == {False}
-            else f"{first} is better than {rival} by one metric and worse by another"
-        )
+        directions = {lead.is_ahead for lead in leads.values() if lead.p_holm < ALPHA}
+        verdict = f"{first} is {'worse' if directions == {False} else 'better'} than {rival}"
+        if not directions:
+            verdict = f"The test cannot tell whether {verdict}"
+        elif len(directions) > 1:
+            verdict += " by one metric and worse by another"
         parts = []
         for metric, lead in leads.items():
             name, unit = metric_in_words(metric)
             wins = f"better in {lead.wins[0]} and worse in {lead.wins[1]} patients, " if lead.wins else ""
             difference = NumberFormat.of(metric, outcome.display).number(lead.difference, "+")
-            doubt = "" if lead.p_holm < ALPHA or not found else ", which may be chance"
+            doubt = "" if lead.p_holm < ALPHA or not directions else ", which may be chance"
             parts.append(f"{name} {difference}{unit} ({wins}adjusted p {p_value(lead.p_holm)}{doubt})")
         yield f"{verdict}: {', '.join(parts)}."
         return

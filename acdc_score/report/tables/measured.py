@@ -2,22 +2,33 @@
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
 from acdc_score.core.keys import LONG_AXIS, RunKey, Status
 from acdc_score.core.text import count_of
 from acdc_score.report.cells import with_provisos
-from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
+from acdc_score.report.exhibits import (
+    Exhibit,
+    Section,
+    headed,
+    interval_in_words,
+    number,
+    texts,
+    with_hint,
+)
 from acdc_score.report.tables.leaderboard import simpson_note
+from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_LISTED
 from acdc_score.results.runs import ScoredRun
 from acdc_score.summary.gates.drift import RATES, rate_name
+from acdc_score.summary.ranks.methods import mean_and_std
 
 _MOST_BRIEF_PATIENTS, _MOST_BRIEF_RUNS = 5, 3
-NO_GUARANTEE = (
-    "The order is a help and no guarantee: a map that looks like a heart can be wrong. review.csv has all."
+NO_GUARANTEE = with_hint(
+    "The order is a help and no guarantee: a map that looks like a heart can be wrong.", "review.csv has all."
 )
 
 
@@ -29,43 +40,27 @@ def measured_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         yield from cohort_tables(outcome, run)
         if rows := outcome.rows("review", [run.key])[: _MOST_BRIEF_PATIENTS if brief else MOST_LISTED]:
             sentences = [f"{row.rank}. {row.patient} (risk {row.risk:.2f}): {row.reasons}." for row in rows]
-            yield Exhibit(f"Review these first in {run.name}", [], [], [NO_GUARANTEE], sentences=sentences)
+            yield Exhibit(f"Review these first in {run.name}", notes=[NO_GUARANTEE], sentences=sentences)
     if brief and len(runs) > _MOST_BRIEF_RUNS:
-        yield Exhibit(
-            "", [], [], [f"The first {_MOST_BRIEF_RUNS} of {len(runs)} runs; the saved tables have all."]
-        )
+        note = f"The first {_MOST_BRIEF_RUNS} of {len(runs)} runs; the saved tables have all."
+        yield Exhibit("", notes=[note])
 
 
 def cohort_tables(outcome: Outcome, run: ScoredRun) -> Iterator[Exhibit]:
     """The spread of each measure over the patients, in one table per view."""
-    columns = [Column("Measure", is_name=True), *map(Column, ("n", "Mean", "Std", "Least", "Median", "Most"))]
+    columns = headed("Measure", "n", "Mean", "Std", "Least", "Median", "Most")
+    piece = outcome.kept_largest(run.key)
     for view in sorted({scan.view for scan in run.scans}):
         scans, rows = {scan for scan in run.scans if scan.view == view}, []
-        for name, values in run.measures.items():
-            numbers = np.array(
-                [
-                    value.number
-                    for scan, value in values.items()
-                    if scan in scans and value.status == Status.OK
-                ]
-            )
-            if numbers.size:
-                spread = numbers.std(ddof=1) if numbers.size > 1 else math.nan
-                figures = numbers.mean(), spread, numbers.min(), np.median(numbers), numbers.max()
-                rows.append(
-                    texts(
-                        outcome.dataset.measures[name].heading,
-                        numbers.size,
-                        *(number(each, 1) for each in figures),
-                    )
-                )
+        for name, by_scan in run.measures.items():
+            values = (value for scan, value in by_scan.items() if scan in scans)
+            if numbers := [value.number for value in values if value.status == Status.OK]:
+                figures = np.array([*mean_and_std(numbers), min(numbers), np.median(numbers), max(numbers)])
+                heading = outcome.dataset.measures[name].heading
+                rows.append(texts(heading, len(numbers), *(number(figure, 1) for figure in figures)))
         key = RunKey(run.name, view if outcome.reference.has_views else "")
         title = f"{key}: {count_of(len(scans), 'patient')}"
-        notes = (
-            [f"Only the largest piece of the {piece} was kept."]
-            if (piece := outcome.kept_largest(run.key))
-            else []
-        )
+        notes = [f"Only the largest piece of the {piece} was kept."] if piece else []
         if view in LONG_AXIS and "lv_ef" in run.measures:
             notes += simpson_note(n_biplane := len(scans.intersection(run.biplane)), len(scans) - n_biplane)
         if rows:
@@ -73,41 +68,22 @@ def cohort_tables(outcome: Outcome, run: ScoredRun) -> Iterator[Exhibit]:
 
 
 def drift_tables(outcome: Outcome) -> Iterator[Exhibit]:
+    """For each run, how its measures and the rates of its faults have moved since the baseline."""
     titles = {rate_name(kind): f"{title} (%)" for kind, title in RATES.items()}
     titles |= {name: measure.heading for name, measure in outcome.dataset.measures.items()}
-    for (run,), table in outcome.tables["drift"].grouped("run").items() if "drift" in outcome.tables else ():
-        found = table.rows
-        rows = [
-            texts(
-                titles[row.measure],
-                number(row.baseline, 1),
-                number(row.value, 1),
-                number(row.change, 1, "+"),
-                "-"
-                if math.isnan(row.ci_low)
-                else f"{number(row.ci_low, 1, '+')} to {number(row.ci_high, 1, '+')}",
-                "yes" if row.moved else "",
-            )
-            for row in found
-            if row.baseline or row.value
-        ]
-        n_moved = sum(row.moved for row in found)
-        is_open = all(math.isnan(row.ci_low) for row in found)
-        verdict = (
-            f"{n_moved} of {len(found)} moved"
-            if n_moved
-            else "too few patients to tell"
-            if is_open
-            else "none detected"
-        )
-        how = (
-            "The patients are the same, so changes are paired."
-            if found[0].paired
-            else "The patients differ, so a change may be theirs."
-        )
-        columns = [
-            Column("Measure", is_name=True),
-            *map(Column, ("Before", "Now", "Change", "Interval", "Moved")),
-        ]
-        note = f"{how} The intervals hold all together at least 95 times in 100."
+    columns = headed("Measure", "Before", "Now", "Change", "Interval", "Moved")
+    for run, changes in group_by(outcome.rows("drift"), attrgetter("run")).items():
+        rows = []
+        for row in (row for row in changes if row.baseline or row.value):
+            figures = number(row.baseline, 1), number(row.value, 1), number(row.change, 1, "+")
+            ends = interval_in_words(number(row.ci_low, 1, "+"), number(row.ci_high, 1, "+"))
+            rows.append(texts(titles[row.measure], *figures, ends, "yes" if row.moved else ""))
+        is_open = all(math.isnan(row.ci_low) for row in changes)
+        verdict = "too few patients to tell" if is_open else "none detected"
+        if n_moved := sum(row.moved for row in changes):
+            verdict = f"{n_moved} of {len(changes)} moved"
+        how = "differ, so a change may be theirs"
+        if changes[0].paired:
+            how = "are the same, so changes are paired"
+        note = f"The patients {how}. The intervals hold all together at least 95 times in 100."
         yield Exhibit(f"Drift of {run} from the baseline: {verdict}", columns, [Section(rows)], [note])

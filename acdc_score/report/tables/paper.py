@@ -2,18 +2,26 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 from acdc_score.core.keys import ALL, RunKey
-from acdc_score.core.metrics import METRICS, GeometricMean
+from acdc_score.core.metrics import GeometricMean
 from acdc_score.core.text import count_of
 from acdc_score.formats.tables.metadata import NO_LEVEL
-from acdc_score.report.cells import NumberFormat, caption, clinical_cell, mean_cells, name_column
-from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, texts
+from acdc_score.report.cells import (
+    NumberFormat,
+    caption,
+    clinical_cell,
+    column_marks,
+    mean_cells,
+    name_column,
+)
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, cut_note, headed, texts
 from acdc_score.report.tables.leaderboard import (
     MOST_BRIEF_ROWS,
     caveats,
     close_rule,
+    shown_entrants,
     unknown_seeds,
     without_failures,
 )
@@ -21,130 +29,105 @@ from acdc_score.report.tables.leads import PairedTests
 from acdc_score.results.outcome import Cohort, Mark, Outcome
 from acdc_score.results.rows import BreakdownRow
 from acdc_score.stats.paired_tests import ALPHA
-from acdc_score.summary.ranks.leaderboard import geometric_marks
 from acdc_score.summary.ranks.methods import mean_and_std
 from acdc_score.summary.ranks.pairs import MOST_RUNS_FOR_ALL_PAIRS
 
 FOLD, DIFFERS = "fold", "‡"
 
 
-def _means_and_columns(
-    outcome: Outcome, cohort: Cohort, metrics: Sequence[str]
-) -> tuple[list[GeometricMean], list[Column]]:
+def _columns(outcome: Outcome, cohort: Cohort, metrics: Iterable[str]) -> dict[GeometricMean, Column]:
+    """A column for each metric and structure, and for the average of several structures."""
     structures = (*cohort.structures, ALL) if len(cohort.structures) > 1 else cohort.structures
-    means = list(itertools.starmap(GeometricMean, itertools.product(metrics, structures)))
-    return means, [
-        Column("Average" if name == ALL else name, NumberFormat.of(metric, outcome.display).heading)
-        for metric, name, _ in means
-    ]
+    columns = {}
+    for metric, name in itertools.product(metrics, structures):
+        heading = NumberFormat.of(metric, outcome.display).heading
+        columns[GeometricMean(metric, name)] = Column("Average" if name == ALL else name, heading)
+    return columns
 
 
 def _by_level(outcome: Outcome, grouping: str) -> dict[tuple[RunKey, GeometricMean], dict[str, BreakdownRow]]:
-    """By run and mean, then by level."""
-    found: dict[tuple[RunKey, GeometricMean], dict[str, BreakdownRow]] = {}
+    """The rows of breakdown.csv for one grouping, by run and mean, then by level."""
+    by_level: dict[tuple[RunKey, GeometricMean], dict[str, BreakdownRow]] = {}
     for row in outcome.tables["breakdown"].rows:
         if row.by == grouping and row.phase == ALL and (grouping, row.level) != (FOLD, NO_LEVEL):
-            found.setdefault((row.run, GeometricMean(row.metric, row.structure)), {})[row.level] = row
-    return found
+            by_level.setdefault((row.run, GeometricMean(row.metric, row.structure)), {})[row.level] = row
+    return by_level
 
 
 def paper_table(outcome: Outcome, cohort: Cohort) -> Exhibit:
-    means, columns = _means_and_columns(
-        outcome, cohort, list(dict.fromkeys((*outcome.ranked_metrics, *outcome.display.also)))
-    )
+    """Mean ± std for each metric and structure, with a mark on what differs from the best."""
+    columns = _columns(outcome, cohort, (*outcome.ranked_metrics, *outcome.display.also))
     folds = _by_level(outcome, FOLD) if FOLD in outcome.display.groupings else {}
-    has_folds = all((run, mean) in folds for run in cohort.runs for mean in means[:1]) and bool(means)
+    has_folds = bool(columns) and all((run, next(iter(columns))) in folds for run in cohort.runs)
     rows, tests = [texts(name) for name in cohort.entrants], PairedTests(outcome, cohort)
-    for mean in means:
+    # Of many runs, each was tested only against the first.
+    rival = tests.rival or (next(iter(cohort.entrants)) if len(rows) > MOST_RUNS_FOR_ALL_PAIRS else None)
+
+    def spread(run: RunKey, mean: GeometricMean) -> tuple[float, float]:
+        if has_folds:
+            return mean_and_std([row.mean for row in folds[run, mean].values()])
+        return outcome.mean(run, *mean), outcome.means[(run, *mean)].std_patients
+
+    for mean in columns:
         cells, style = mean_cells(outcome, cohort, mean), NumberFormat.of(mean.metric, outcome.display)
         if not cohort.methods:
-            spreads = {
-                run: mean_and_std([row.mean for row in folds[run, mean].values()])
-                if has_folds
-                else (outcome.mean(run, *mean), outcome.means[(run, *mean)].std_patients)
-                for run in cohort.runs
-            }
-            is_contest = len(spreads) > 1 and METRICS[mean.metric].better
-            marks = (
-                geometric_marks(mean.metric, {run: spread[0] for run, spread in spreads.items()})
-                if is_contest
-                else {}
-            )
-            cells = {
-                run: Cell(style.plus_minus(*spreads[run]), marks.get(run), cells[run].failed)
-                for run in spreads
-            }
-        best = next((name for name, cell in cells.items() if cell.mark == Mark.BEST), None)
-        rival = tests.rival or (best if len(cells) <= MOST_RUNS_FOR_ALL_PAIRS else next(iter(cells)))
+            marks = column_marks(mean.metric, {run: spread(run, mean)[0] for run in cells})
+            for run, cell in cells.items():
+                cells[run] = Cell(style.plus_minus(*spread(run, mean)), marks.get(run), cell.failed)
+        other = rival or next((name for name, cell in cells.items() if cell.mark == Mark.BEST), None)
         for row, (name, cell) in zip(rows, cells.items(), strict=True):
-            lead = tests.lead(mean, name, rival) if rival else None
+            lead = tests.lead(mean, name, other) if other else None
             text = cell.text + DIFFERS * bool(lead and lead.p_holm < ALPHA)
             row.append(cell._replace(text=text, mark=Mark.BEST if cell.mark == Mark.BEST else None))
     notes = [*caveats(cohort), *unknown_seeds(cohort), *without_failures(outcome, cohort)]
     spread_over = "folds" if has_folds else "patients"
     title = caption(f"Results on {count_of(cohort.n_patients, 'patient')}", outcome, cohort, spread_over)
     if len(rows) > 1:
-        whom = tests.rival or (
-            "the best" if len(rows) <= MOST_RUNS_FOR_ALL_PAIRS else next(iter(cohort.entrants))
-        )
-        title += f". {DIFFERS} differs from {whom} at p < {ALPHA}, by {tests.name}"
-    return Exhibit(
-        title, [name_column(cohort), *columns], [Section(rows)], notes, cohort.signature, is_one_piece=True
-    )
+        title += f". {DIFFERS} differs from {rival or 'the best'} at p < {ALPHA}, by {tests.name}"
+    headings = [name_column(cohort), *columns.values()]
+    return Exhibit(title, headings, [Section(rows)], notes, cohort.signature, is_one_piece=True)
 
 
 def by_structure(outcome: Outcome, cohort: Cohort) -> Iterator[Exhibit]:
     """The challenge's tables in one: each structure's means, and the error of the ejection fractions."""
-    entrants = dict(list(cohort.entrants.items())[:MOST_BRIEF_ROWS])
-    pairs = zip(*_means_and_columns(outcome, cohort, outcome.ranked_metrics), strict=True)
-    cells = {column: mean_cells(outcome, cohort, mean) for mean, column in pairs if mean.structure != ALL}
+    entrants = shown_entrants(cohort, brief=True)
+    columns = _columns(outcome, cohort, outcome.ranked_metrics)
+    cells = {columns[mean]: mean_cells(outcome, cohort, mean) for mean in columns if mean.structure != ALL}
     for name, measure in outcome.dataset.possible_measures.items():
         if measure.is_ejection_fraction and (cohort.runs[0], name) in outcome.agreement:
-            own = {entrant: clinical_cell(outcome, runs, name, "mae") for entrant, runs in entrants.items()}
-            cells[Column(measure.structure, "EF MAE")] = own
+            errors = {entrant: clinical_cell(outcome, entrants[entrant], name, "mae") for entrant in entrants}
+            cells[Column(measure.structure, "EF MAE")] = errors
     rows = [[Cell(str(name)), *(column[name] for column in cells.values())] for name in entrants]
     if cells:
-        yield Exhibit(
-            caption("By structure", outcome, cohort),
-            [name_column(cohort), *cells],
-            [Section(rows)],
-            mark_rule=close_rule(outcome),
-        )
+        title = caption("By structure", outcome, cohort)
+        yield Exhibit(title, [name_column(cohort), *cells], [Section(rows)], mark_rule=close_rule(outcome))
 
 
 def group_tables(
-    outcome: Outcome, cohort: Cohort, groupings: Sequence[str], brief: bool
+    outcome: Outcome, cohort: Cohort, groupings: Iterable[str], brief: bool
 ) -> Iterator[Exhibit]:
-    means, columns = _means_and_columns(outcome, cohort, outcome.ranked_metrics)
-    styles = [NumberFormat.of(mean.metric, outcome.display) for mean in means]
-    for grouping in groupings if means else ():
-        found, sections, notes = _by_level(outcome, grouping), [], []
-        for name, runs in list(cohort.entrants.items())[: MOST_BRIEF_ROWS if brief else None]:
+    """For each grouping, the means in each group of patients."""
+    columns = _columns(outcome, cohort, outcome.ranked_metrics)
+
+    def cell(mean: GeometricMean, rows: Collection[BreakdownRow]) -> Cell:
+        text = NumberFormat.of(mean.metric, outcome.display).spread([row.mean for row in rows])
+        return Cell(text, failed=any(row.n_failed for row in rows))
+
+    for grouping in groupings if columns else ():
+        by_level, sections, notes = _by_level(outcome, grouping), [], list[str]()
+        for name, runs in shown_entrants(cohort, brief).items():
             sizes, rows = Counter(outcome.levels_of(runs[0]).get(grouping, {}).values()), []
-            levels = list(found.get((runs[0], means[0]), {}))
+            levels = list(by_level.get((runs[0], next(iter(columns))), {}))
             for level in levels[: MOST_BRIEF_ROWS if brief else None]:
-                of_runs = [
-                    [found[run, mean][level] for run in runs if level in found.get((run, mean), {})]
-                    for mean in means
-                ]
-                cells = (
-                    Cell(
-                        style.spread([row.mean for row in column]), failed=any(row.n_failed for row in column)
-                    )
-                    for style, column in zip(styles, of_runs, strict=True)
-                )
-                rows.append([*texts(level, sizes[level]), *cells])
-            if len(rows) < len(levels):
-                notes = [f"The first {len(rows)} of {len(levels)} groups; breakdown.csv has all."]
+                rows.append(texts(level, sizes[level]))
+                for mean in columns:
+                    of_runs = (by_level.get((run, mean), {}).get(level) for run in runs)
+                    rows[-1].append(cell(mean, list(filter(None, of_runs))))
+            notes = cut_note(len(rows), len(levels), "groups", "breakdown.csv") or notes
             if grouping == FOLD and len(levels) > 1 and not cohort.methods:
-                spreads = (
-                    style.spread([row.mean for row in found[runs[0], mean].values()])
-                    for style, mean in zip(styles, means, strict=True)
-                )
+                spreads = (cell(mean, by_level[runs[0], mean].values()).text for mean in columns)
                 rows.append(texts("mean ± std", sum(sizes[level] for level in levels), *spreads))
             sections += [Section(rows, str(name) if len(cohort.entrants) > 1 else "")] if rows else []
         if sections:
             title = caption(f"By {grouping}", outcome, cohort, "folds" if grouping == FOLD else "")
-            yield Exhibit(
-                title, [Column(grouping, is_name=True), Column("Patients"), *columns], sections, notes
-            )
+            yield Exhibit(title, [*headed(grouping, "Patients"), *columns.values()], sections, notes)

@@ -1,5 +1,6 @@
 """The public leaderboard. It holds nothing about any patient."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -33,18 +34,12 @@ def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
 def _without_telling_ends(outcome: Outcome, cohort: Cohort) -> Outcome:
     """An interval cut off at the patients' range ends at one patient's own value, so it is left out."""
     table, hidden = outcome.tables["geometric"], set()
-    for run in cohort.runs:
-        for metric in outcome.ranked_metrics:
-            key, rows = (
-                (run, *GeometricMean(metric)),
-                outcome.runs[run].counted.only(metrics=[metric]).select(),
-            )
-            if rows and rows.people and (row := outcome.means.get(key)):
-                ends = (row.ci_low, rows.person_means.min()), (row.ci_high, rows.person_means.max())
-                if len(rows.people) < _LEAST_PEOPLE or any(
-                    math.isclose(*pair, abs_tol=1e-9) for pair in ends
-                ):
-                    hidden.add(row)
+    for run, metric in itertools.product(cohort.runs, outcome.ranked_metrics):
+        rows = outcome.runs[run].counted.only(metrics=[metric]).select()
+        if rows and rows.people and (row := outcome.means.get((run, *GeometricMean(metric)))):
+            ends = (row.ci_low, rows.person_means.min()), (row.ci_high, rows.person_means.max())
+            if len(rows.people) < _LEAST_PEOPLE or any(math.isclose(*pair, abs_tol=1e-9) for pair in ends):
+                hidden.add(row)
     kept = [row._replace(ci_low=math.nan, ci_high=math.nan) if row in hidden else row for row in table.rows]
     tables = {**outcome.tables, "geometric": replace(table, rows=kept)}
     return replace(outcome, tables=tables)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from acdc_score.core.keys import RunKey
 from acdc_score.core.text import first_few
 from acdc_score.options.steps import TableKind
 from acdc_score.report.cells import with_provisos
-from acdc_score.report.exhibits import Exhibit
+from acdc_score.report.exhibits import Exhibit, hint
 from acdc_score.report.tables.analysis import faulty_patients, poor_slices, review_quality
 from acdc_score.report.tables.causes import cause_exhibits, hint_lines, stray_hint
 from acdc_score.report.tables.challenge import challenge_tables
@@ -21,6 +20,7 @@ from acdc_score.report.tables.leaderboard import (
     ranks_by_rule,
 )
 from acdc_score.report.tables.paper import FOLD, by_structure, group_tables, paper_table
+from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Outcome
 
 _KEPT = {"heart": "largest piece of the heart kept", "structure": "largest piece of each structure kept"}
@@ -32,32 +32,27 @@ def score_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     for exhibit in (*score_tables(outcome, brief), *(() if is_compact else _analysis(outcome, brief))):
         yield captioned(outcome, exhibit) if exhibit.title else exhibit
     if is_compact and outcome.cohorts:
-        yield Exhibit("", [], [], ["For the other tables, add --table challenge or --analyze."])
-    is_plain = (
-        outcome.display.layout == TableKind.CHALLENGE and "causes" not in outcome.tables and not is_compact
-    )
-    if brief and is_plain and (lines := list(hint_lines(outcome))):
-        yield Exhibit("", [], [], sentences=lines)
+        yield Exhibit("", notes=[hint("For the other tables, add --table challenge or --analyze.")])
+    is_plain = outcome.display.layout == TableKind.CHALLENGE and "causes" not in outcome.tables
+    if brief and is_plain and not is_compact and (lines := list(hint_lines(outcome))):
+        yield Exhibit("", sentences=lines)
 
 
 def score_tables(outcome: Outcome, brief: bool, has_clinical: bool = True) -> Iterator[Exhibit]:
+    """The tables of each cohort, in the layout of --table."""
     layout, groupings = outcome.display.layout, outcome.display.groupings
     for cohort in outcome.cohorts:
         if layout == TableKind.PAPER:
             yield paper_table(outcome, cohort)
-            yield from group_tables(
-                outcome, cohort, [name for name in groupings if name != FOLD or cohort.methods], brief
-            )
+            not_in_spread = [name for name in groupings if name != FOLD or cohort.methods]
+            yield from group_tables(outcome, cohort, not_in_spread, brief)
         elif layout == TableKind.CLINICAL:
             yield from clinical_tables(outcome, cohort, brief)
             yield from further_metrics(outcome, cohort)
         elif brief and outcome.display.is_compact:
             yield leaderboard(outcome, cohort, brief)
-            yield from (
-                group_tables(outcome, cohort, groupings, brief)
-                if groupings
-                else by_structure(outcome, cohort)
-            )
+            yield from group_tables(outcome, cohort, groupings, brief)
+            yield from () if groupings else by_structure(outcome, cohort)
             yield from further_metrics(outcome, cohort)
             if not groupings:
                 yield from paired_tests(outcome, cohort, brief)
@@ -110,17 +105,19 @@ def _analysis(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
 
 def post_processing(outcome: Outcome) -> str:
     """What every caption must say of --keep-largest. It names the runs, unless all had the same."""
-    runs_by_piece: dict[str, list[RunKey]] = {}
-    for run in outcome.ranked_runs:
-        if piece := outcome.kept_largest(run):
-            runs_by_piece.setdefault(_KEPT.get(piece, piece), []).append(run)
-    return "; ".join(
-        words if len(runs) == len(outcome.ranked_runs) else f"{words} in {first_few(runs, 20)}"
-        for words, runs in runs_by_piece.items()
-    )
+    ranked, parts = outcome.ranked_runs, []
+    for piece, runs in group_by(filter(outcome.kept_largest, ranked), outcome.kept_largest).items():
+        parts.append(_KEPT.get(piece, piece) + ("" if runs == ranked else f" in {first_few(runs, 20)}"))
+    return "; ".join(parts)
+
+
+def post_processing_note(outcome: Outcome) -> list[str]:
+    """The same as a sentence, or nothing."""
+    return [f"Post-processing: {words}."] if (words := post_processing(outcome)) else []
 
 
 def captioned(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
+    """The exhibit with its provisos, and with the post-processing in its title."""
     words = post_processing(outcome)
     exhibit = with_provisos(outcome, exhibit)
     return exhibit._replace(title=f"{exhibit.title} ({words})") if words else exhibit

@@ -35,16 +35,16 @@ class _Estimate(NamedTuple):
 def acceptance_row(
     run: RunKey, quantity: ClinicalStatistic, limit: float, agreement: ClinicalRow | None, n_people: int
 ) -> AcceptanceRow:
-    """Of the two limits of agreement, it shows the one that decides."""
+    """The verdict on one tolerance. Of the two limits of agreement, it shows the one that decides."""
     if agreement is None or not agreement.n:
         return AcceptanceRow(run, *quantity, limit, *_Estimate(), UNDECIDED, None)
     names = ("loa_low", "loa_high") if quantity.statistic == "loa" else (quantity.statistic,)
     ends = "", "_ci_low", "_ci_high"
     estimates = [_Estimate(*(getattr(agreement, name + end) for end in ends)) for name in names]
     if n_people < LEAST_PEOPLE:
-        value = max((each.value for each in estimates), key=abs)
+        value = max((estimate.value for estimate in estimates), key=abs)
         return AcceptanceRow(run, *quantity, limit, *_Estimate(value), UNDECIDED, LEAST_PEOPLE)
-    shown = max(estimates, key=lambda each: (each.lies_outside(limit), max(-each.low, each.high)))
+    shown = max(estimates, key=lambda ends: (ends.lies_outside(limit), max(-ends.low, ends.high)))
     if shown.lies_outside(limit):
         return AcceptanceRow(run, *quantity, limit, *shown, NOT_MET, None)
     if agreement.n_failed:  # failures can cancel a bias, and no number of patients mends that
@@ -55,9 +55,10 @@ def acceptance_row(
 
 
 def _n_needed(estimates: Sequence[_Estimate], limit: float, n_people: int) -> int | None:
-    """One value beyond the limit is enough to fail, while all must be within it to pass."""
-    beyond = [each.growth_to_settle(limit) for each in estimates if abs(each.value) > limit]
-    needed = n_people * (min(beyond) if beyond else max(each.growth_to_settle(limit) for each in estimates))
+    """About how many people would settle it. One value beyond the limit fails, but all must pass."""
+    growth = {estimate: estimate.growth_to_settle(limit) for estimate in estimates}
+    beyond = [times for estimate, times in growth.items() if abs(estimate.value) > limit]
+    needed = n_people * (min(beyond) if beyond else max(growth.values()))
     return max(n_people + 1, math.ceil(needed)) if needed <= _MOST_PATIENTS else None
 
 

@@ -47,7 +47,7 @@ def prepare_gates(
 
 
 def _named_measures(options: Options) -> Iterator[tuple[str, str]]:
-    """Each with its flag."""
+    """The measures that gates and thresholds name, each with its flag."""
     for flag, limits in options.gates.limits_by_flag.items():
         means = (mean_behind(limit.quantity) for limit in limits)
         yield from ((flag, mean.measure) for mean in means if isinstance(mean, ClinicalStatistic))
@@ -79,12 +79,12 @@ def _require_metrics(limits: Sequence[Limit], metrics: Sequence[str], whose: str
 
 def baseline_of(run: ScoredRun, saved: Saved, reference: Reference, nsd_tolerance_mm: float) -> ScoredRun:
     """The saved run within the same view. Raises `ResultsError` if the two are not comparable."""
-    (whole,) = saved.runs
-    baseline = whole.only({scan for scan in whole.scans if run.key.view in ("", scan.view)})
+    (saved_run,) = saved.runs
+    baseline = saved_run.only({scan for scan in saved_run.scans if run.key.view in ("", scan.view)})
     cases, old_cases = reference.cases_of(run), saved.reference.cases_of(baseline)
     if saved.nsd_tolerance_mm != nsd_tolerance_mm:
         difference = f"its NSD tolerance is {saved.nsd_tolerance_mm:g} mm, not {nsd_tolerance_mm:g}"
-    elif bool(run.scores.cases) != bool(whole.scores.cases):
+    elif bool(run.scores.cases) != bool(saved_run.scores.cases):
         difference = "only one of the two has label maps"
     elif unshared := set(cases) ^ set(old_cases):
         everyone = Patients(saved.reference.patients | reference.patients)

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,24 +17,17 @@ from acdc_score.results.scores import Scores, on_equal_terms, people_among
 from acdc_score.stats.bootstrap import Bootstrap, totals_by
 from acdc_score.summary.clinical import clinical_measures
 
-
-class _Total(NamedTuple):
-    total: float
-    n_rows: float
+_Total = tuple[float, float]  # a patient's sum of values, and of how many rows it is
 
 
 class RunAndBaseline:
-    """The baseline must have the run's cases, and the structures that count."""
+    """A run beside its baseline, which must have the run's cases and the structures that count."""
 
     def __init__(
         self, run: ScoredRun, baseline: ScoredRun, reference: Reference, bootstrap: Bootstrap
     ) -> None:
-        self.run, self.now, self.before, self.patients = (
-            run.key,
-            run.counted,
-            baseline.scores,
-            reference.patients,
-        )
+        self.run, self.patients = run.key, reference.patients
+        self.now, self.before = run.counted, baseline.scores
         self.metrics = [name for name in self.now.metrics if self.now.cases and name in self.before.metrics]
         before, now = (clinical_measures(side, reference.dataset) for side in (baseline, run))
         self.measures = {name: (before[name], now[name]) for name in now if name in before}
@@ -46,7 +38,7 @@ class RunAndBaseline:
         return on_equal_terms([scores.only(metrics=self.metrics) for scores in (self.before, self.now)])
 
     def change_in(self, mean: Mean) -> Change | None:
-        """Over the patients that both have a value for. None if there is none."""
+        """The change in a mean, over the patients that both have a value for. None if there is none."""
         if mean not in self._changes:
             self._changes[mean] = self._change_in(mean)
         return self._changes[mean]
@@ -66,40 +58,31 @@ class RunAndBaseline:
         return Change(self.run, mean, baseline, value, float(low), float(high), by_patient, n_failed)
 
     def _totals(self, mean: Mean) -> list[dict[Scan, _Total]]:
-        """Of the baseline and of the run, by patient."""
+        """The totals of the baseline and of the run, by patient."""
         totals: list[dict[Scan, _Total]] = [{}, {}]
         if isinstance(mean, ClinicalStatistic):
             for side, measured in zip(totals, self.measures.get(mean.measure, ()), strict=False):
-                side |= zip(
-                    measured.scans, (_Total(error, 1) for error in measured.errors.tolist()), strict=True
-                )
+                side |= zip(measured.scans, ((error, 1) for error in measured.errors.tolist()), strict=True)
         elif mean.metric in self.metrics:
             for side, scores in zip(totals, self._on_equal_terms, strict=True):
                 rows = scores.by_patient().only(metrics=[mean.metric]).select(mean.structure, mean.phase)
                 if rows and np.isfinite(rows.sums).all():
-                    side |= zip(
-                        rows.people, map(_Total, rows.sums[:, 0].tolist(), rows.counts.tolist()), strict=True
-                    )
+                    sums = zip(rows.sums[:, 0].tolist(), rows.counts.tolist(), strict=True)
+                    side |= zip(rows.people, sums, strict=True)
         return totals
 
     def rows(self) -> Iterator[ChangeRow]:
-        """A clinical measure has the phase `all`. What is undefined on both sides has no row."""
+        """The rows of changes.csv. A metric that is undefined on both sides has none."""
         metrics = [name for name in self.metrics if METRICS[name].better]
-        before, now = (
-            scores.only(metrics=metrics).values.ravel().tolist() for scores in (self.before, self.now)
-        )
+        before, now = (side.only(metrics=metrics).values.ravel().tolist() for side in (self.before, self.now))
         places = itertools.product(self.now.cases, self.now.structures, metrics)
         for (key, structure, metric), old, new in zip(places, before, now, strict=True):
             if not (math.isnan(old) and math.isnan(new)):
-                yield ChangeRow(
-                    self.run, self.patients[key.scan], key.phase, structure, metric, old, new, new - old
-                )
+                patient = self.patients[key.scan]
+                yield ChangeRow(self.run, patient, key.phase, structure, metric, old, new, new - old)
         for name, sides in self.measures.items():
             olds, news = (dict(zip(side.scans, side.predicted.tolist(), strict=True)) for side in sides)
-            for scan in {**olds, **news}:
-                old, new, structure = (
-                    olds.get(scan, math.nan),
-                    news.get(scan, math.nan),
-                    sides[1].measure.structure,
-                )
+            structure = sides[1].measure.structure
+            for scan in olds | news:
+                old, new = olds.get(scan, math.nan), news.get(scan, math.nan)
                 yield ChangeRow(self.run, self.patients[scan], ALL, structure, name, old, new, new - old)

@@ -1,13 +1,12 @@
 """Which measures and which faults' rates have moved since an earlier `measure`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from acdc_score.arrays import Floats
 from acdc_score.core.keys import RunKey, Scan
-from acdc_score.core.patients import Patient
 from acdc_score.errors import ResultsError
 from acdc_score.results.review import FAULTS, LOST_SLICE, NO_MAP, NO_STRUCTURE, STRAYS
 from acdc_score.results.rows import DriftRow
@@ -28,29 +27,28 @@ RATES = {
 _ALPHA = 0.04  # a little under one in twenty, as the permutations are only a sample
 _LEAST_SHARED = 0.9  # of the larger cohort, for the two to count as the same patients
 
+_Numbers = dict[str, dict[Scan, float]]  # by measure or rate
+
 
 def rate_name(kind: str) -> str:
     """What drift.csv calls the share of patients with one kind of sign."""
     return f"{kind.replace('-', '_')}_rate"
 
 
-def _with_rates(run: ScoredRun) -> dict[str, dict[Scan, float]]:
-    """Its measures, and for label maps 100 or 0 by whether a patient has each kind of fault."""
-    numbers = {
-        name: {scan: value.number for scan, value in values.items()} for name, values in run.measures.items()
-    }
+def _with_rates(run: ScoredRun) -> _Numbers:
+    """A run's measures, and for label maps 100 or 0 by whether a patient has each kind of fault."""
+    table = run.measures
+    numbers = {name: {scan: value.number for scan, value in table[name].items()} for name in table}
     kinds = {scan: {sign.kind for sign in review.signs} for scan, review in run.review.items()}
-    return numbers | {
-        rate_name(kind): {scan: 100.0 * (kind in kinds[scan]) for scan in kinds}
-        for kind in RATES
-        if run.has_maps
-    }
+    for kind in RATES if run.has_maps else ():
+        numbers[rate_name(kind)] = {scan: 100.0 * (kind in kinds[scan]) for scan in kinds}
+    return numbers
 
 
 def drift_rows(
     run: ScoredRun, reference: Reference, earlier: Saved, n_runs: int, seed: int
 ) -> list[DriftRow]:
-    """Raises `ResultsError` if the earlier run has none of this one's measures."""
+    """A run's rows of drift.csv. Raises `ResultsError` if the earlier run has none of its measures."""
     (old_run,), measures = earlier.runs, reference.dataset.measures
     old, new = _with_rates(old_run), _with_rates(run)
     old_views, views = ({name: {scan.view for scan in side[name]} for name in side} for side in (old, new))
@@ -59,16 +57,12 @@ def drift_rows(
         raise ResultsError(
             f"The baseline {earlier.folder} is not comparable: it has no measure of {run.name}'s."
         )
-    old_people, before = _by_person(
-        old, {scan: earlier.reference.patients[scan] for scan in old_run.scans}, columns
-    )
-    people, after = _by_person(new, {scan: reference.patients[scan] for scan in run.scans}, columns)
+    old_people, before = _by_person(old, old_run.scans, earlier.reference, columns)
+    people, after = _by_person(new, run.scans, reference, columns)
     shared = [person for person in people if person in old_people]
     if is_paired := len(shared) >= _LEAST_SHARED * max(len(people), len(old_people)):
-        before, after = (
-            before[[old_people[each] for each in shared]],
-            after[[people[each] for each in shared]],
-        )
+        before = before[[old_people[person] for person in shared]]
+        after = after[[people[person] for person in shared]]
         before, after = before + 0 * after, after + 0 * before  # each is NaN where the other is
     changes = (paired_changes if is_paired else unpaired_changes)(before, after, _ALPHA / n_runs, seed)
     rows = []
@@ -85,20 +79,14 @@ def drift_rows(
 
 
 def _by_person(
-    numbers: Mapping[str, Mapping[Scan, float]],
-    patients: Mapping[Scan, Patient],
-    columns: Sequence[tuple[str, str]],
+    numbers: _Numbers, scans: Sequence[Scan], reference: Reference, columns: Sequence[tuple[str, str]]
 ) -> tuple[dict[Scan, int], Floats]:
     """Each person's place, and the means of their scans as [person, column]."""
-    people, owners = people_among(list(patients), people_of(patients))
-    table = np.array(
-        [
-            [numbers[name].get(scan, math.nan) if scan.view == view else math.nan for name, view in columns]
-            for scan in patients
-        ]
-    )
-    sums, counts = (
-        totals_by(owners, len(people), each) for each in (np.nan_to_num(table), 1.0 * np.isfinite(table))
-    )
+    people, owners = people_among(scans, people_of({scan: reference.patients[scan] for scan in scans}))
+    table = np.full((len(scans), len(columns)), np.nan)
+    for at, (name, view) in enumerate(columns):
+        table[:, at] = [numbers[name].get(scan, np.nan) if scan.view == view else np.nan for scan in scans]
+    sums = totals_by(owners, len(people), np.nan_to_num(table))
+    counts = totals_by(owners, len(people), 1.0 * np.isfinite(table))
     places = {person: at for at, person in enumerate(people)}
     return places, np.divide(sums, counts, np.full(sums.shape, np.nan), where=counts > 0)

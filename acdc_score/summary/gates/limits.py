@@ -29,7 +29,7 @@ _IN_PERCENT = "{quantity} is never above 1: for {limit:g}%, write {quantity}={sh
 
 
 def requirement(run: RunKey, kind: str, quantity: Mean, limit: float, figures: Figures) -> Gate:
-    """`kind` is MIN or MAX."""
+    """The gate of one --min or --max for one run. `kind` is MIN or MAX."""
     value, n_failed = _value_of(quantity, run, figures)
     gate = Gate(run, kind, quantity, value, limit)
     if math.isnan(value):
@@ -58,10 +58,8 @@ def idle_gates(options: GateOptions) -> Iterator[Note]:
     for flag, limits in (("--max", options.max), ("--margin", options.margin)):
         for gated, limit in limits:
             if _looks_like_percent(quantity := mean_behind(gated), limit):
-                template = "{flag} {gated}={limit:g} cannot fail. " + _IN_PERCENT
-                yield Note(
-                    template, flag=flag, gated=gated, quantity=quantity, limit=limit, share=limit / 100
-                )
+                facts = {"gated": gated, "quantity": quantity, "limit": limit, "share": limit / 100}
+                yield Note(flag + " {gated}={limit:g} cannot fail. " + _IN_PERCENT, **facts)
 
 
 def _value_of(quantity: Mean, run: RunKey, figures: Figures) -> tuple[float, int]:
@@ -110,9 +108,8 @@ def regressions(both: RunAndBaseline, margins: Sequence[Limit]) -> Iterator[Gate
 def movers(change: Change, direction: int = -1) -> list[tuple[Patient, float]]:
     """The patients who got worse, or with +1 better, each with its change. The largest is first."""
     sign = direction * direction_of(change.quantity)
-    return sorted(
-        (each for each in change.by_patient.items() if sign * each[1] > 0), key=lambda each: -abs(each[1])
-    )
+    moved = [(patient, step) for patient, step in change.by_patient.items() if sign * step > 0]
+    return sorted(moved, key=lambda mover: -abs(mover[1]))
 
 
 def _listed(patients: Iterable[tuple[Patient, float]]) -> list[str]:
@@ -139,11 +136,10 @@ def _of_worst_patient(both: RunAndBaseline, change: Change, margin: float) -> tu
             seen = "{quantity} cannot be held to its margin: there is no value now for {patients:few}"
             return math.nan, [Problem("regression", seen, patients=[both.patients[scan] for scan in gone])]
     losers = movers(change)
-    past = _listed(each for each in losers if abs(each[1]) > margin)
+    past = _listed((patient, step) for patient, step in losers if abs(step) > margin)
     seen = "{quantity} is past its margin of {margin:g} in {n:count patient}: {patients:few}"
-    return abs(losers[0][1]) if losers else 0.0, [
-        Problem("regression", seen, n=len(past), patients=past)
-    ] if past else []
+    problems = [Problem("regression", seen, n=len(past), patients=past)] if past else []
+    return abs(losers[0][1]) if losers else 0.0, problems
 
 
 def drift_findings(rows: Iterable[DriftRow]) -> Iterator[Finding]:

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, Key, RunKey, Scan, in_natural_order
+from acdc_score.core.keys import ALL, Key, RunKey, in_natural_order
 from acdc_score.core.measures import CHALLENGE_STATISTICS
 from acdc_score.core.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.core.table import Row
@@ -15,6 +15,7 @@ from acdc_score.datasets.dataset import Dataset
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import StatisticOptions, TableKind
+from acdc_score.results.grouping import group_by, unique
 from acdc_score.results.outcome import Cohort, Mark
 from acdc_score.results.rows import ClinicalRow, GeometricRow, LeaderboardStart, PairRow
 from acdc_score.results.runs import Reference, ScoredRun
@@ -55,29 +56,28 @@ class Rules(NamedTuple):
         ranked: tuple[str, ...] = CHALLENGE_METRICS
         tested = (*ranked, "hd95_mm")
         if not reference.has_spacing:
-            ranked, tested = ("dice", "hd95_voxels"), ("dice", "hd95_voxels")
-        chosen = options.metrics.metrics
+            ranked = tested = ("dice", "hd95_voxels")
+        chosen, tables = options.metrics.metrics, options.tables
         if not reference.has_spacing and (in_mm := [name for name in chosen if METRICS[name].needs_spacing]):
             raise UsageError(
                 f"--metrics {in_mm[0]} needs a voxel size, which the reference lacks. Pass --spacing, "
                 "or choose hd95_voxels."
             )
         ranked, tested = chosen or ranked, chosen or tested
-        if options.tables.table == TableKind.PAPER:  # which marks every column that it shows
-            tested = tuple(
-                dict.fromkeys((*tested, *(name for name in options.metrics.also if METRICS[name].better)))
-            )
-        return cls(
-            ranked, tested, options.statistics, options.metrics.nsd_tolerance, options.tables.published
-        )
+        if tables.table == TableKind.PAPER:  # which marks every column that it shows
+            also = (name for name in options.metrics.also if METRICS[name].better)
+            tested = tuple(unique((*tested, *also)))
+        return cls(ranked, tested, options.statistics, options.metrics.nsd_tolerance, tables.published)
+
+    def shows_published(self, cases: Collection[Key], dataset: Dataset) -> bool:
+        """Whether published figures stand beside a cohort: as asked, or else if they are for its cases."""
+        is_published_set = dataset.published is not None and set(cases) == dataset.published.cases
+        return is_published_set if self.published is None else self.published
 
 
 def cohorts_of(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
-    """Largest first. A run without any case is in none."""
-    by_cases: dict[tuple[Key, ...], list[ScoredRun]] = {}
-    for run in runs:
-        if run.scores.cases:
-            by_cases.setdefault(run.scores.cases, []).append(run)
+    """The runs that share their cases, the largest cohort first. A run without any case is in none."""
+    by_cases = group_by((run for run in runs if run.scores.cases), lambda run: run.scores.cases)
 
     def size_order(cases: tuple[Key, ...]) -> tuple[Any, ...]:
         patients = {case.scan for case in cases}
@@ -99,7 +99,7 @@ def rank_cohort(
     places = rank_runs(list(scores.values()), rules.ranked_metrics, rules.statistics.ranking, bootstrap)
     ranks = dict(zip(scores, places, strict=True))
     ranked = sorted(scores, key=lambda run: ranks[run].rank)
-    cases, published = runs[0].scores.cases, reference.dataset.published
+    cases = runs[0].scores.cases
     signature = signature_of(runs[0], reference, rules.nsd_tolerance_mm)
     standings = {
         run: LeaderboardStart(
@@ -122,12 +122,10 @@ def rank_cohort(
     n_patients = len({case.scan for case in cases})
     n_people = len(runs[0].scores.person_of[0])
     least_adjusted_p = min(1.0, least_wilcoxon_p(n_people) * len(pairs))
-    is_published_set = published is not None and set(cases) == published.cases
     facts = [reference.cases[case] for case in cases]
     flat = {case.scan for case, known in zip(cases, facts, strict=True) if not known.is_stack}
-    in_planes = flat & {
-        scan for name in ("lv_edv", "lv_esv", "lv_ef") for scan in runs[0].measures.get(name, ())
-    }
+    with_volumes = (runs[0].measures.get(name, ()) for name in ("lv_edv", "lv_esv", "lv_ef"))
+    in_planes = flat & set().union(*with_volumes)
     cohort = Cohort(
         number=number,
         signature=signature,
@@ -135,7 +133,7 @@ def rank_cohort(
         n_patients=n_patients,
         n_people=n_people,
         n_cases=len(cases),
-        shows_published=is_published_set if rules.published is None else rules.published,
+        shows_published=rules.shows_published(cases, reference.dataset),
         marks=_marks(ranked, reference.dataset, rules.ranked_metrics, figures) if len(runs) > 1 else {},
         rank_shares=[ranks[run].rank_shares for run in ranked],
         least_adjusted_p=least_adjusted_p if least_adjusted_p > ALPHA else None,
@@ -157,38 +155,31 @@ def rank_cohort(
 def tabled_cohorts(
     runs: Sequence[ScoredRun], reference: Reference, figures: Figures, rules: Rules
 ) -> Iterator[Cohort]:
-    """Of the runs that have only clinical measures, by their patients."""
-    by_patients: dict[tuple[Scan, ...], list[ScoredRun]] = {}
-    for run in (run for run in runs if run.true_measures and not run.scores.cases):
-        by_patients.setdefault(tuple(run.scans), []).append(run)
+    """The cohorts of the runs that have only clinical measures. They are not ranked."""
+    tabled = (run for run in runs if run.true_measures and not run.scores.cases)
+    by_patients, dataset = group_by(tabled, lambda run: tuple(run.scans)), reference.dataset
     for number, (patients, members) in enumerate(by_patients.items(), 1):
         cases, names = reference.cases_of(members[0]), [run.key for run in members]
-        dataset, published = reference.dataset, reference.dataset.published
         measured = {dataset.measures[name].structure for run in names for name in figures.measures[run]}
-        is_published_set = published is not None and set(cases) == published.cases
         yield Cohort(
             number=number,
             signature=signature_of(members[0], reference, rules.nsd_tolerance_mm),
             runs=names,
             n_patients=len(patients),
             n_cases=len(cases),
-            shows_published=is_published_set if rules.published is None else rules.published,
+            shows_published=rules.shows_published(cases, reference.dataset),
             marks=_marks(names, dataset, (), figures) if len(names) > 1 else {},
             structures=[name for name in dataset.structures if name in measured],
         )
 
 
 def _means(dataset: Dataset, metrics: Sequence[str]) -> list[GeometricMean]:
-    return [
-        GeometricMean(metric, structure, phase)
-        for structure in dataset.structures
-        for metric in metrics
-        for phase in dataset.phases
-    ]
+    places = itertools.product(dataset.structures, metrics, dataset.phases)
+    return [GeometricMean(metric, structure, phase) for structure, metric, phase in places]
 
 
 def leaderboard_columns(dataset: Dataset, rules: Rules) -> dict[str, GeometricMean | tuple[str, str]]:
-    """Each with its mean, or its measure and statistic. The challenge's come first, and are always there."""
+    """The further columns of leaderboard.csv, each with its mean or its measure and statistic."""
     others = [metric for metric in rules.ranked_metrics if metric not in CHALLENGE_METRICS]
     statistics = itertools.product(dataset.measures_shown_for(*dataset.structures), CHALLENGE_STATISTICS)
     return {
@@ -223,7 +214,7 @@ def _marks(
 
 
 def geometric_marks(metric: str, means: Mapping[RunKey, float]) -> dict[RunKey, Mark]:
-    """`means` holds one column, by run."""
+    """Marks the best of one column's means, and those close to it."""
     merits = {run: METRICS[metric].better * mean for run, mean in means.items() if not math.isnan(mean)}
     best, allowance = max(merits.values(), default=0.0), METRICS[metric].close_within
     return {
@@ -234,17 +225,15 @@ def geometric_marks(metric: str, means: Mapping[RunKey, float]) -> dict[RunKey, 
 
 
 def clinical_marks(runs: Mapping[RunKey, Measured]) -> dict[RunKey, Mark]:
-    """By absolute errors. A run with a failure behind it gets no mark: failures can cancel a bias."""
-    by_run = {run: measured for run, measured in runs.items() if not measured.n_failed}
-    if not by_run:
-        return {}
-    best = min((measured.errors for measured in by_run.values()), key=lambda errors: float(errors.mean()))
-    return {
-        run: Mark.BEST if measured.errors.mean() == best.mean() else Mark.CLOSE
-        for run, measured in by_run.items()
-        if measured.errors.mean() == best.mean()
-        or (
-            measured.errors.shape == best.shape
-            and wilcoxon_p(np.divide(*measured.by_person(measured.errors - best))) >= ALPHA
-        )
-    }
+    """Marks the least absolute error, and those that a test cannot tell from it.
+
+    A run with a failure behind it gets no mark: failures can cancel a bias.
+    """
+    errors = {run: measured.errors for run, measured in runs.items() if not measured.n_failed}
+    best, marks = min(errors.values(), key=np.mean, default=np.empty(0)), {}
+    for run, sizes in errors.items():
+        if sizes.mean() == best.mean():
+            marks[run] = Mark.BEST
+        elif sizes.shape == best.shape and wilcoxon_p(np.divide(*runs[run].by_person(sizes - best))) >= ALPHA:
+            marks[run] = Mark.CLOSE
+    return marks

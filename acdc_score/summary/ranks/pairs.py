@@ -20,6 +20,8 @@ ERROR = "_error"  # ends the metric of a clinical measure
 Entrant = TypeVar("Entrant")  # whatever names a run or a method
 MOST_RUNS_FOR_ALL_PAIRS = 10
 
+_Names = tuple[str, str, RunKey, RunKey]  # of a test: its metric, its structure and its two runs
+
 
 def pairs_to_test(ranked: Sequence[Entrant], against: Entrant | None) -> list[tuple[Entrant, Entrant]]:
     """All pairs of a few runs, and otherwise each run beside one: `against`, or else the best."""
@@ -46,12 +48,9 @@ def pair_rows(
         for column, metric in enumerate(metrics):
             of_pairs = [of_pair[:, column] for of_pair in differences]
             p_values = wilcoxon_p_of_each(of_pairs)
-            for pair, each, ends, p, p_holm in zip(
-                pairs, of_pairs, intervals, p_values, holm(p_values), strict=True
-            ):
-                yield _row(
-                    (metric, structure, *pair), each, ends[:, column], p, p_holm, METRICS[metric].better
-                )
+            tests = zip(of_pairs, intervals[..., column], p_values, holm(p_values), strict=True)
+            for pair, test in zip(pairs, tests, strict=True):
+                yield _row((metric, structure, *pair), *test, METRICS[metric].better)
 
 
 def error_rows(
@@ -59,19 +58,16 @@ def error_rows(
 ) -> Iterator[PairRow]:
     """Each clinical measure's absolute error: the rival's against each other run's, on shared patients."""
     for name, theirs in runs[rival].items():
-        differences = {
-            run: found
-            for run, own in runs.items()
-            if run != rival and name in own and (found := _error_differences(theirs, own[name])).size
-        }
+        others = {run: runs[run][name] for run in runs if run != rival and name in runs[run]}
+        differences = {run: gaps for run in others if (gaps := _error_differences(theirs, others[run])).size}
         p_values = wilcoxon_p_of_each(list(differences.values()))
-        for (run, each), p, p_holm in zip(differences.items(), p_values, holm(p_values), strict=True):
-            ends = np.array(bootstrap.mean_interval(each[:, None]))[:, 0]
-            yield _row((f"{name}{ERROR}", theirs.measure.structure, rival, run), each, ends, p, p_holm, LOWER)
+        for (run, gaps), p, p_holm in zip(differences.items(), p_values, holm(p_values), strict=True):
+            ends = np.array(bootstrap.mean_interval(gaps[:, None]))[:, 0]
+            yield _row((f"{name}{ERROR}", theirs.measure.structure, rival, run), gaps, ends, p, p_holm, LOWER)
 
 
 def _error_differences(first: Measured, second: Measured) -> Floats:
-    """Per person."""
+    """For each person that both have, the first's absolute error minus the second's."""
     others = dict(zip(second.scans, second.errors, strict=True))
     shared = [at for at, key in enumerate(first.scans) if key in others]
     differences = first.errors[shared] - [others[first.scans[at]] for at in shared]
@@ -79,14 +75,7 @@ def _error_differences(first: Measured, second: Measured) -> Floats:
     return np.asarray(np.bincount(people, differences) / np.bincount(people))
 
 
-def _row(
-    names: tuple[str, str, RunKey, RunKey],
-    differences: Floats,
-    ends: Floats,
-    p: float,
-    p_holm: float,
-    better: int,
-) -> PairRow:
+def _row(names: _Names, differences: Floats, ends: Floats, p: float, p_holm: float, better: int) -> PairRow:
     gains, n = better * differences, differences.size
     return PairRow(
         *names,
@@ -105,7 +94,7 @@ def _row(
 def _differences(
     runs: Mapping[RunKey, Scores], pairs: Sequence[tuple[RunKey, RunKey]], structure: str
 ) -> list[Floats]:
-    """For each pair, [person, metric]."""
+    """For each pair, the differences of the people's means, as [person, metric]."""
 
     def means(scores: Scores) -> Floats:
         rows = scores.select(structure)
@@ -121,8 +110,8 @@ def _differences(
 def _intervals(differences: Sequence[Floats], bootstrap: Bootstrap) -> Floats:
     """[pair, end, metric]. Pairs with as many people are resampled at once."""
     ends = np.full((len(differences), 2, differences[0].shape[1]), np.nan)
-    for n_people in {len(each) for each in differences} - {0}:
-        alike = [at for at, each in enumerate(differences) if len(each) == n_people]
+    for n_people in {len(of_pair) for of_pair in differences} - {0}:
+        alike = [at for at, of_pair in enumerate(differences) if len(of_pair) == n_people]
         interval = bootstrap.mean_interval(np.hstack([differences[at] for at in alike]))
         ends[alike] = np.array(interval).reshape(2, len(alike), -1).transpose(1, 0, 2)
     return ends

@@ -29,7 +29,7 @@ class Standing(NamedTuple):
 
 
 class _Costs(NamedTuple):
-    """Lower is better."""
+    """The values that runs are ranked on, turned so that lower is better."""
 
     values: Floats  # [case, structure, metric, run]; 0 where the row does not count
     counts: Mask  # [case, structure]: false where the structure is absent in every run
@@ -42,10 +42,8 @@ def _costs(runs: Sequence[Scores], metrics: Sequence[str]) -> _Costs:
     if not counts.any():
         n_cases = len(counts)
         return _Costs(np.zeros((n_cases, 1, 1, len(runs))), np.ones((n_cases, 1), np.bool_), runs[0])
-    values = np.stack(
-        [np.stack([-METRICS[name].better * run.column(name) for name in metrics], -1) for run in runs], -1
-    )
-    return _Costs(np.where(counts[..., None, None], values, 0), counts, runs[0])
+    by_run = [np.stack([-METRICS[name].better * run.column(name) for name in metrics], -1) for run in runs]
+    return _Costs(np.where(counts[..., None, None], np.stack(by_run, -1), 0), counts, runs[0])
 
 
 def ranks_of(runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking) -> list[int]:
@@ -56,7 +54,7 @@ def ranks_of(runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking) -
 def rank_runs(
     runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking, bootstrap: Bootstrap
 ) -> list[Standing]:
-    """Runs with lost cases rank after those without, fewest first: winning the rest must not pay for them."""
+    """Each run's standing. Runs with lost cases rank last: winning the other cases must not pay for them."""
     mean_ranks, resampled_mean_ranks = _RULES[ranking](_costs(runs, metrics), bootstrap)
     n_lost_cases = np.array([run.n_lost_cases for run in runs])
     resampled_ranks = _places(resampled_mean_ranks, n_lost_cases)
@@ -78,7 +76,7 @@ def rank_runs(
 
 
 def _places(mean_ranks: Floats, n_lost_cases: Indices) -> Floats:
-    """Along the last axis. Equal runs share the best place."""
+    """Ranks along the last axis. Equal runs share the best place."""
     places = rank_bounds(mean_ranks)[0]
     return rank_bounds(places + n_lost_cases * len(n_lost_cases))[0] if n_lost_cases.any() else places
 
@@ -97,9 +95,8 @@ def _columns(costs: _Costs) -> Iterator[tuple[Indices, Floats]]:
     """For each phase, structure and metric: the person of each row, and the rows' costs as [row, run]."""
     values, counts, scores = costs
     phases = np.array([case.phase for case in scores.cases])
-    for phase, structure, metric in itertools.product(
-        scores.phases, range(values.shape[1]), range(values.shape[2])
-    ):
+    _, n_structures, n_metrics, _ = values.shape
+    for phase, structure, metric in itertools.product(scores.phases, range(n_structures), range(n_metrics)):
         if (rows := (phases == phase) & counts[:, structure]).any():
             yield scores.person_of[1][rows], values[rows, structure, metric]
 
@@ -139,9 +136,8 @@ def _weighted_medians(values: Floats, weights: NDArray[np.uint8]) -> Floats:
 
 def _test_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
     """By the number of runs beaten, per metric and structure."""
-    sums, n_rows = (
-        costs.scores.totals_by_person(rows) for rows in (costs.values, costs.counts.astype(np.float64))
-    )
+    sums = costs.scores.totals_by_person(costs.values)
+    n_rows = costs.scores.totals_by_person(costs.counts.astype(np.float64))
     means = sums / np.maximum(n_rows, 1)[..., None, None]
     observed, resampled = [], np.zeros((bootstrap.resamples, sums.shape[-1]))
     for structure, metric in itertools.product(np.flatnonzero(n_rows.any(axis=0)), range(sums.shape[2])):
@@ -162,9 +158,8 @@ _RULES = {
 def ranking_rows(runs: Sequence[ScoredRun], metrics: Sequence[str]) -> Iterator[RankingRow]:
     """The runs of one cohort under every rule."""
     ranks = {rule: ranks_of([run.counted for run in runs], metrics, rule) for rule in Ranking}
-    return (
-        RankingRow(run.key, rule.value, ranks[rule][at]) for at, run in enumerate(runs) for rule in Ranking
-    )
+    for at, run in enumerate(runs):
+        yield from (RankingRow(run.key, rule.value, ranks[rule][at]) for rule in Ranking)
 
 
 def likely_copies(runs: Sequence[ScoredRun]) -> list[list[RunKey]]:
@@ -174,13 +169,9 @@ def likely_copies(runs: Sequence[ScoredRun]) -> list[list[RunKey]]:
     for run in runs:
         dice = run.scores.column("dice")
         telling = np.flatnonzero(((dice > 0) & (dice < 1)).any(axis=1))
-        earlier = Counter(
-            first_with.setdefault((run.scores.cases[at], run.scores.values[at].tobytes()), run.key)
-            for at in telling
-        )
-        original = next(
-            (name for name, count in earlier.items() if name != run.key and 2 * count > len(dice)), None
-        )
+        rows = ((run.scores.cases[at], run.scores.values[at].tobytes()) for at in telling)
+        earlier = Counter(first_with.setdefault(row, run.key) for row in rows)
+        original = next((key for key, n in earlier.items() if key != run.key and 2 * n > len(dice)), None)
         group_of[run.key] = group_of[original] if original else []
         group_of[run.key].append(run.key)
     return [group for name, group in group_of.items() if len(group) > 1 and group[0] == name]
