@@ -11,7 +11,7 @@ import pytest
 from helpers import FIXTURES, GOOD, LV, MYO, POOR, REFERENCE, RV, SVG, contents, save, table
 from PIL import Image
 
-from acdc_score.report.figures import canvas
+from acdc_score.report.figures import files
 from acdc_score.report.figures.styles import SYMBOLS
 
 COLUMN_MM = 85
@@ -28,14 +28,14 @@ def words(root):
 @pytest.fixture
 def plots(monkeypatch):
     """The matplotlib axes of each chart that a command draws, by its name."""
-    found, drawn = {}, canvas.drawn
+    found, drawn = {}, files.drawn
 
     def spy(chart, file_format):
         result = drawn(chart, file_format)
         found[chart.name] = result.figure.axes
         return result
 
-    monkeypatch.setattr(canvas, "drawn", spy)
+    monkeypatch.setattr(files, "drawn", spy)
     return found
 
 
