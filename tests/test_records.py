@@ -13,8 +13,7 @@ from helpers import GOOD, REFERENCE, fixture_cases, same_scores, table
 
 from acdc_score import Scorer, load_results, score
 from acdc_score.checks.catalogue import CHECKS
-from acdc_score.checks.content import each_on_its_own
-from acdc_score.checks.records import Check
+from acdc_score.checks.records import Check, each_alone
 from acdc_score.core.codes import CATALOGUE, doubt
 from acdc_score.core.findings import Problem
 from acdc_score.core.measures import MEASURES, Measure
@@ -44,7 +43,7 @@ def test_a_check(cli):
         is_large = case.prediction and case.prediction.count_of("LV") > 6000
         return Problem("large-lv", "Its LV is large") if is_large else None
 
-    CHECKS.append(Check("large-lv", large_lv, each_on_its_own, doubt("The LV is large.", "Look at it.")))
+    CHECKS.append(Check("large-lv", large_lv, each_alone, doubt("The LV is large.", "Look at it.")))
     expected = {name for name, drawn, _, _ in fixture_cases() if (drawn == 3).sum() > 6000}
     assert 0 < len(expected) < 20
     for results in (score(GOOD, REFERENCE), scorer_of_fixtures().results()):

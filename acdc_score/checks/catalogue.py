@@ -2,23 +2,29 @@
 
 from typing import Any
 
-from acdc_score.checks import content, fit, layout, phases, reference, spacing
-from acdc_score.checks.records import Check, ReferenceCheck
+from acdc_score.checks import content, fit, layout, phases, reference, spacing, study
+from acdc_score.checks.records import Check, StudyCheck
 
-REFERENCE_CHECKS: list[ReferenceCheck[Any]] = [
+REFERENCE_CHECKS: list[StudyCheck[Any]] = [
     reference.UNNAMED_IN_REFERENCE,
     reference.BLANK,
     reference.BINARY,
     reference.LABEL_VALUES,
+    study.EQUAL_SIZES,
     spacing.HEART_SIZE,
     reference.CONTRACTION,
     spacing.ONE_KIND_OF_SIZE,
+    study.WHOLE_HEART,
+    study.UNKNOWN_VOXELS,
+    study.MOUSE,
 ]
 
 # First where the voxels lie, then what they mean, then what they hold.
 CHECKS: list[Check[Any]] = [
     content.CHANNELS,
     content.UNNAMED_STRUCTURE,
+    reference.BINARY.for_runs,
+    study.EQUAL_SIZES_IN_RUN.for_runs,
     layout.TRANSPOSITION,
     layout.AXIS_ORDER,
     layout.POSITION,
@@ -30,3 +36,10 @@ CHECKS: list[Check[Any]] = [
     content.COPY_OF_REFERENCE,
     content.EMPTY_STRUCTURE,
 ]
+
+# For a run whose own grid gives its measures: beside a table of volumes, or beside nothing.
+OWN_GRID_CHECKS: list[Check[Any]] = [
+    check.for_runs for check in (study.WHOLE_HEART, study.UNKNOWN_VOXELS, study.MOUSE, study.LONE_FRAME)
+]
+# Beside any reference these are a model's errors, and are scored as they lie.
+MEASURE_CHECKS: list[Check[Any]] = [reference.BLANK_IN_RUN.for_runs, reference.CONTRACTION_IN_RUN.for_runs]

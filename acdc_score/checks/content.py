@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from acdc_score.checks.records import Check, Doubt
+from acdc_score.checks.records import Check, Doubt, each_alone
 from acdc_score.core.findings import Note, Problem
 from acdc_score.core.keys import HEART, Key
 from acdc_score.core.volumes import BESIDE, FRACTIONS, LOGITS, ONE_HOT
@@ -12,11 +12,6 @@ _ON_CHANNELS = {
     FRACTIONS: "These are fractional segments, so a voxel is inside from one half",
     BESIDE: "The probabilities are those that lie beside the label maps",
 }
-
-
-def each_on_its_own(problems: Mapping[Key, Problem]) -> Iterator[Doubt]:
-    """The decision of a check whose evidence is the problem itself."""
-    return (Doubt((key,), problem) for key, problem in problems.items())
 
 
 def unnamed_structure(loaded: LoadedMap) -> Problem | None:
@@ -81,8 +76,8 @@ def _lack_of_probabilities(case: Case) -> Problem | None:
     return lack_of_probabilities(case.run_map)
 
 
-HAS_PROBABILITIES = Check("probabilities", _lack_of_probabilities, each_on_its_own)
+HAS_PROBABILITIES = Check("probabilities", _lack_of_probabilities, each_alone)
 CHANNELS = Check("channels", _channels, _on_channels)
-UNNAMED_STRUCTURE = Check("unnamed structure", _unnamed_structure, each_on_its_own)
-COPY_OF_REFERENCE = Check("copy of the reference", _copy_of_reference, each_on_its_own)
-EMPTY_STRUCTURE = Check("empty structure", _empty_structure, each_on_its_own)
+UNNAMED_STRUCTURE = Check("unnamed structure", _unnamed_structure, each_alone)
+COPY_OF_REFERENCE = Check("copy of the reference", _copy_of_reference, each_alone)
+EMPTY_STRUCTURE = Check("empty structure", _empty_structure, each_alone)

@@ -33,6 +33,7 @@ from acdc_score.loading.study import Case, Correction
 _PLAUSIBLE_DICE = 0.8
 _MOST_PERMUTED = 5  # label values, whose every order is tried
 _LEAST_GAIN, _SLACK, _MOST_CHANCE = 0.005, 0.05, 0.35
+_LEAST_OF_ONE_SLICE = 0.75  # of what its Dice lacks
 _MEND_THIS_ONE = "Other files are not affected, so save this one with {labels}, or pass --repair."
 
 
@@ -42,6 +43,7 @@ class Fit(NamedTuple):
     labels: Labels | None
     centred_dice: float = 0.0  # once it is shifted onto the reference
     chance: float = 0.0  # by how much the best of many corrections may beat LEAST_DICE with no cause
+    is_one_slice: bool = False
 
 
 def _fit(case: Case) -> Fit | None:
@@ -60,7 +62,8 @@ def _fit(case: Case) -> Fit | None:
         gains[correction] = float(dice[turned, ordered]) - case.dice
     if not gains:
         return Fit(case.dice, gains, labels)
-    return Fit(case.dice, gains, labels, _dice_if_centred(pair), min(2 * float(dice.mean()), _MOST_CHANCE))
+    chance = min(2 * float(dice.mean()), _MOST_CHANCE)
+    return Fit(case.dice, gains, labels, _dice_if_centred(pair), chance, bool(pair.reference.grid.flat_axes))
 
 
 def _dice_if_centred(pair: Comparison) -> float:
@@ -152,12 +155,14 @@ def _moves_the_heart(correction: Correction, labels: Labels | None) -> bool:
 
 def _misfits(fits: Mapping[Key, Fit]) -> Iterator[Doubt]:
     usual = _of_whole_run(fits)
-    for key, (dice, gains, labels, centred_dice, chance) in fits.items():
+    for key, (dice, gains, labels, centred_dice, chance, is_one_slice) in fits.items():
         if not gains:
             continue
         best = max(gains, key=lambda correction: round(gains[correction], 9))
         stands_alone = explains_alone(dice, gains[best]) and _moves_the_heart(best, labels)
         stands_alone &= dice + gains[best] >= max(centred_dice - _SLACK, LEAST_DICE + chance)
+        # A slice through a round heart often fits better turned, by chance.
+        stands_alone &= not is_one_slice or gains[best] >= _LEAST_OF_ONE_SLICE * (1 - dice)
         if usual and usual in gains and not (stands_alone and gains[best] > gains[usual] + _SLACK):
             best = usual
         elif not stands_alone:

@@ -1,6 +1,6 @@
 """What a check is. It gathers evidence case by case, and decides when it has seen them all."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from types import MappingProxyType
@@ -42,14 +42,36 @@ class Check(Generic[Evidence]):
 
 
 @dataclass(frozen=True, eq=False)
-class ReferenceCheck(Generic[Evidence]):
-    """A check of the reference. A problem makes the reference unusable."""
+class StudyCheck(Generic[Evidence]):
+    """A check of maps on their own, with nothing to compare them to. An error makes a reference unusable."""
 
     name: str
     gather: Callable[[LoadedMap], Evidence | None]
-    decide: Callable[[Mapping[Key, Evidence], Patients], Problem | None]
+    decide: Callable[[Mapping[Key, Evidence], Patients], Iterable[Doubt]]
     needs_all_patients: bool = False
     can_be_overruled: bool = True  # by --ignore
+
+    @property
+    def for_runs(self) -> Check[Evidence]:
+        """The same check, of a run that is measured on its own grid."""
+        return Check(self.name, self._gather_of_run, self._decide_on_run)
+
+    def _gather_of_run(self, case: Case) -> Evidence | None:
+        return None if case.reference_map.header else self.gather(case.run_map)
+
+    def _decide_on_run(self, evidence: Mapping[Key, Evidence]) -> Iterable[Doubt]:
+        return self.decide(evidence, Patients())
+
+
+def each_alone(remarks: Mapping[Key, Problem | Note], _patients: Patients | None = None) -> Iterator[Doubt]:
+    """The decision of a check whose evidence is the problem or the note itself."""
+    for key, remark in remarks.items():
+        yield Doubt((key,), None, change=remark) if isinstance(remark, Note) else Doubt((key,), remark)
+
+
+def are_few(some: Iterable[Key], every: Iterable[Key]) -> bool:
+    """Whether these cases are of no more than half of the patients."""
+    return 2 * len({key.scan for key in some}) <= len({key.scan for key in every})
 
 
 def is_clear(gains: Sequence[float], least_gain: float) -> bool:

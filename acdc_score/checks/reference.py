@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 from acdc_score.checks.content import unnamed_structure
 from acdc_score.checks.enclosure import (
@@ -13,27 +14,22 @@ from acdc_score.checks.enclosure import (
     relabelled,
 )
 from acdc_score.checks.phases import LEAST_CONTRACTION
-from acdc_score.checks.records import ReferenceCheck
+from acdc_score.checks.records import Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import ED, HEART, LV, RV, Key
+from acdc_score.core.keys import ALL, ED, HEART, LV, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import LoadedMap
 
 _LEAVE_OUT = "or leave them out by listing the others in --patients."
 
 
-def _first_problem(problems: Mapping[Key, Problem], patients: Patients) -> Problem:
-    first = next(iter(problems.values()))
-    return first.reworded("{patients:few 20}: " + first.seen, patients=patients.names_of(problems))
-
-
-def _blank(loaded: LoadedMap) -> Problem | None:
+def _blank(code: str, loaded: LoadedMap) -> Problem | None:
     """A single slice may miss the heart, and a scar may be absent."""
     segmentation = loaded.segmentation
     if not (loaded.is_blank and segmentation) or segmentation.grid.flat_axes:
         return None
     has_heart = set(segmentation.structures) & {*HEART, "LA", "RA"}
-    return Problem("blank-reference", "A map has no label at all") if has_heart else None
+    return Problem(code, "A map has no label at all") if has_heart else None
 
 
 def _structures_held(loaded: LoadedMap) -> tuple[str, ...] | None:
@@ -44,9 +40,12 @@ def _structures_held(loaded: LoadedMap) -> tuple[str, ...] | None:
     return tuple(filter(segmentation.count_of, segmentation.structures))
 
 
-def _binary(held: Mapping[Key, tuple[str, ...]], _patients: Patients) -> Problem | None:
-    seen = "Its label maps are binary, and nothing says which structure they hold"
-    return Problem("binary-reference", seen) if set().union(*held.values()) == {RV} else None
+def _binary(held: Mapping[Key, tuple[str, ...]], _patients: Patients) -> Iterator[Doubt]:
+    if set().union(*held.values()) == {RV}:
+        problem = Problem(
+            "binary-reference", "Its label map is binary, and nothing says which structure it holds"
+        )
+        yield from (Doubt((key,), problem) for key in held)
 
 
 def _enclosure(loaded: LoadedMap) -> Enclosure | None:
@@ -54,18 +53,25 @@ def _enclosure(loaded: LoadedMap) -> Enclosure | None:
     return Enclosure(codes, loaded.labels) if codes and loaded.labels else None
 
 
-def _swapped_labels(evidence: Mapping[Key, Enclosure], patients: Patients) -> Problem | None:
+def _swapped_labels(evidence: Mapping[Key, Enclosure], patients: Patients) -> Iterator[Doubt]:
+    """In a few patients it may be true, as in a heart with a single ventricle."""
     swapped = {key: enclosure for key, enclosure in evidence.items() if not is_as_named(enclosure.codes)}
-    if not swapped:
-        return None
+    if are_few(swapped, evidence):
+        for key, (codes, labels) in swapped.items():
+            enclosure = enclosure_in_words(labels, codes)
+            yield Doubt(
+                (key,), Problem("unusual-heart", "In it, {enclosure}", enclosure=enclosure, withheld=[ALL])
+            )
+        return
     (((codes, labels), n_alike),) = Counter(swapped.values()).most_common(1)
     facts = {"patients": patients.names_of(swapped), "enclosure": enclosure_in_words(labels, codes)}
-    problem = Problem("labels-look-swapped", "In {patients:few 20}, {enclosure}", **facts)
     if 2 * n_alike > len(evidence):
-        return problem.reworded(
-            advice="If so, pass --labels {true_labels}.", true_labels=str(relabelled(labels, codes))
-        )
-    return problem.reworded(advice="Save those files with {labels}, " + _LEAVE_OUT, labels=str(labels))
+        advice, facts["true_labels"] = "If so, pass --labels {true_labels}.", str(relabelled(labels, codes))
+    else:
+        advice, facts["labels"] = "Save those files with {labels}, " + _LEAVE_OUT, str(labels)
+    yield Doubt(
+        tuple(swapped), Problem("labels-look-swapped", "In {patients:few 20}, {enclosure}", advice, **facts)
+    )
 
 
 def _lv_size(loaded: LoadedMap) -> float | None:
@@ -86,27 +92,43 @@ def _ejected(sizes: Mapping[Key, float]) -> dict[Key, float]:
     }
 
 
-def _wrong_phases(sizes: Mapping[Key, float], patients: Patients) -> Problem | None:
+def _wrong_phases(sizes: Mapping[Key, float], patients: Patients) -> Iterator[Doubt]:
     ejected = _ejected(sizes)
-    if growing := [key for key, share in ejected.items() if share < -1e-6]:
+    if growing := tuple(key for key, share in ejected.items() if share < -1e-6):
         seen = "The LV is larger at ES than at ED in {patients:few 20}"
         advice = "Correct their files' names or Info.cfg, " + _LEAVE_OUT
-        return Problem("phases-look-swapped", seen, advice, patients=patients.names_of(growing))
+        yield Doubt(
+            growing, Problem("phases-look-swapped", seen, advice, patients=patients.names_of(growing))
+        )
     numbered = [key for key in ejected if sorted(patients[key.scan].frames.values()) in ([0, 1], [1, 2])]
-    still = [key for key in numbered if 1e-6 < ejected[key] < LEAST_CONTRACTION]
+    still = tuple(key for key in numbered if 1e-6 < ejected[key] < LEAST_CONTRACTION)
     if 2 * len(still) > len(numbered):
         seen = (
             "The LV hardly changes between the first two frames of {patients:few 20}, "
             "so they are not ED and ES"
         )
-        return Problem(
-            "unclear-frames", seen, "Label the ED and the ES frame.", patients=patients.names_of(still)
+        advice = "Label the ED and the ES frame."
+        yield Doubt(still, Problem("unclear-frames", seen, advice, patients=patients.names_of(still)))
+
+
+def _growing(sizes: Mapping[Key, float], _patients: Patients) -> Iterator[Doubt]:
+    for key in (key for key, share in _ejected(sizes).items() if share < -1e-6):
+        seen = "The LV is {growth:.0%} larger at ES than at ED, where it should be largest"
+        problem = Problem(
+            "phases-look-swapped",
+            seen,
+            "Look at both maps, and check which is which.",
+            growth=sizes[key.other_phase] / sizes[key] - 1,
         )
-    return None
+        yield Doubt((key, key.other_phase), problem)
 
 
-UNNAMED_IN_REFERENCE = ReferenceCheck("unnamed structure", unnamed_structure, _first_problem)
-BLANK = ReferenceCheck("blank", _blank, _first_problem)
-BINARY = ReferenceCheck("binary", _structures_held, _binary, needs_all_patients=True)
-LABEL_VALUES = ReferenceCheck("label values", _enclosure, _swapped_labels)
-CONTRACTION = ReferenceCheck("contraction", _lv_size, _wrong_phases)
+UNNAMED_IN_REFERENCE = StudyCheck("unnamed structure", unnamed_structure, each_alone)
+BLANK = StudyCheck("blank", partial(_blank, "blank-reference"), each_alone)
+BINARY = StudyCheck("binary", _structures_held, _binary, needs_all_patients=True)
+LABEL_VALUES = StudyCheck("label values", _enclosure, _swapped_labels, needs_all_patients=True)
+CONTRACTION = StudyCheck("contraction", _lv_size, _wrong_phases)
+
+
+BLANK_IN_RUN = StudyCheck("blank", partial(_blank, "blank-map"), each_alone)
+CONTRACTION_IN_RUN = StudyCheck("contraction", _lv_size, _growing)

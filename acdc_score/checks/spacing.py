@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from acdc_score.checks.enclosure import codes_by_enclosure
-from acdc_score.checks.records import Check, Doubt, ReferenceCheck
+from acdc_score.checks.records import Check, Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem, Refusal
-from acdc_score.core.keys import HEART, LV, MYO, RV, Key
+from acdc_score.core.keys import ALL, HEART, LV, MYO, PLANES, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.volumes import Header
@@ -23,7 +25,9 @@ from acdc_score.options.steps import ReadingOptions
 _FLATTEST = {(LV, MYO): 0.45, (LV,): 0.3, (MYO,): 0.3, (RV,): 0.25, ("LA",): 0.25, ("RA",): 0.25}
 _LEAST_MM, _MOST_WIDTH_MM, _MOST_LENGTH_MM = 1, 400, 600
 _LEAST_SLICES = 4  # fewer may be a part of a heart
-_SFORM_NOISE = 0.05
+_SFORM_NOISE, _USUAL_SPREAD = 0.05, 0.3
+_MOST_LV_ML = 1000  # beyond the most dilated human hearts
+_LEAST_SLICES_OF_A_SLAB = 20  # more than a short-axis stack has
 
 
 class _Side(NamedTuple):
@@ -92,19 +96,43 @@ def _misfit(loaded: LoadedMap) -> Problem | None:
     if len(steps) < 2 or not (yardstick := _yardstick(segmentation)):
         return None
     voxels, flattest = yardstick
-    if Chamber(grid.without_flat_axes(voxels.codes.shape), flattest).fits(steps):
+    lv_ml = segmentation.count_of(LV) * grid.voxel_ml
+    if not lv_ml > _MOST_LV_ML and Chamber(grid.without_flat_axes(voxels.codes.shape), flattest).fits(steps):
         return None
     # Only what looks like a heart can be judged: not its strays, not noise, and not an LV beside its wall.
     chamber = Chamber(grid.without_flat_axes(largest_piece(voxels).codes.shape), flattest)
     has_wall = flattest == _FLATTEST[LV, MYO] and segmentation.structures == HEART and segmentation.is_plain
     is_no_heart = has_wall and loaded.labels and not codes_by_enclosure(segmentation, loaded.labels)
-    if is_no_heart or chamber.fits(steps) or voxels.codes.shape == grid.shape:
+    if is_no_heart or voxels.codes.shape == grid.shape:
+        return None
+    if not lv_ml > _MOST_LV_ML and (chamber.fits(steps) or _fits_if_whole(chamber, voxels, steps)):
         return None
     extent = [float(f"{n * step:.3g}") for n, step in zip(chamber.n_voxels, steps, strict=True)]
     seen = "voxels of {spacing:size} mm would make the heart {extent:size} mm, over {n_voxels:size} voxels"
-    return _with_likely_fix(
-        Problem(SPACING_DOUBT, seen, spacing=steps, extent=extent, n_voxels=chamber.n_voxels), chamber, steps
-    )
+    problem = Problem(SPACING_DOUBT, seen, spacing=steps, extent=extent, n_voxels=chamber.n_voxels)
+    if chamber.fits(steps):
+        advice = "If the maps were resized, give them a header with their new voxel size, or pass --spacing."
+        return problem.reworded(seen + ", with an LV of {lv_ml:,.0f} ml", advice, lv_ml=lv_ml)
+    return _with_likely_fix(problem, chamber, steps)
+
+
+def _fits_if_whole(chamber: Chamber, voxels: LabelMap, steps: tuple[float, ...]) -> bool:
+    """Whether a heart that the image's edge cuts off may be flat for that reason.
+
+    It may if the image is long enough for a heart. If the heart fills it, the heart may not taper to an apex.
+    """
+    axis = int(np.argmin(np.multiply(chamber.n_voxels, steps)))
+    grid, side = voxels.grid, voxels.box[axis]
+    if grid.flat_axes or (side.start > 0 and side.stop < grid.shape[axis]):
+        return False
+    areas = np.count_nonzero(voxels.codes, axis=tuple({0, 1, 2} - {axis}))
+    is_slab = len(areas) == grid.shape[axis] >= _LEAST_SLICES_OF_A_SLAB and areas.min() > areas.max() / 2
+    whole = [
+        *chamber.n_voxels[:axis],
+        max(chamber.n_voxels) if is_slab else grid.shape[axis],
+        *chamber.n_voxels[axis + 1 :],
+    ]
+    return chamber._replace(n_voxels=whole).fits(steps)
 
 
 def _with_likely_fix(problem: Problem, chamber: Chamber, steps: tuple[float, ...]) -> Problem:
@@ -132,56 +160,83 @@ def _with_likely_fix(problem: Problem, chamber: Chamber, steps: tuple[float, ...
     return problem.reworded(advice=advice)
 
 
-def _first_misfit(misfits: Mapping[Key, Problem], patients: Patients) -> Problem:
-    first = next(iter(misfits.values()))
-    seen = "The voxel size cannot be right for {patients:few 20}: " + first.seen
-    return first.reworded(seen, patients=patients.names_of(misfits))
+class _Size(NamedTuple):
+    spacing_mm: tuple[float, ...]
+    misfit: Problem | None
+
+
+def _size_of(loaded: LoadedMap) -> _Size | None:
+    return (
+        _Size(loaded.segmentation.grid.measured.spacing_mm, _misfit(loaded)) if loaded.segmentation else None
+    )
+
+
+def _misfits(sizes: Mapping[Key, _Size], patients: Patients) -> Iterator[Doubt]:
+    """A few odd hearts are just that, if their voxels are like those of hearts that fit."""
+    misfits = {key: size.misfit for key, size in sizes.items() if size.misfit}
+    odd_scans = {key.scan for key in misfits}
+    usual = {size.spacing_mm for key, size in sizes.items() if key.scan not in odd_scans}
+
+    def has_usual_voxels(key: Key) -> bool:
+        steps = sizes[key].spacing_mm
+        alike = (np.allclose(steps, other, _USUAL_SPREAD) for other in usual if len(other) == len(steps))
+        return "extent" in misfits[key].facts and any(alike)
+
+    if are_few(misfits, sizes) and all(map(has_usual_voxels, misfits)):
+        for key, misfit in misfits.items():
+            yield Doubt(
+                (key,), Problem("unusual-heart", "Its " + misfit.seen, withheld=[ALL], **misfit.facts)
+            )
+    else:
+        first = next(iter(misfits.values()))
+        seen = "The voxel size cannot be right for {patients:few 20}: " + first.seen
+        yield Doubt(tuple(misfits), first.reworded(seen, patients=patients.names_of(misfits)))
 
 
 def _has_spacing(loaded: LoadedMap) -> bool | None:
     return loaded.segmentation.grid.has_spacing if loaded.segmentation else None
 
 
-def _only_some_have_spacing(has_spacing: Mapping[Key, bool], patients: Patients) -> Problem | None:
-    if len(set(has_spacing.values())) == 1:
-        return None
-    seen = (
-        "Only some of it has a voxel size: there is none for {patients:few 20}, "
-        "whose headers are missing or hold the placeholder 1 x 1 mm at origin 0"
-    )
-    advice = "Restore them, or leave these patients out by listing the others in --patients."
-    lacking = patients.names_of(key for key in has_spacing if not has_spacing[key])
-    return Problem(SPACING_DOUBT, seen, advice, patients=lacking)
+def _only_some_have_spacing(has_spacing: Mapping[Key, bool], patients: Patients) -> Iterator[Doubt]:
+    lacking = tuple(key for key in has_spacing if not has_spacing[key])
+    if 0 < len(lacking) < len(has_spacing):
+        seen = (
+            "Only some of it has a voxel size: there is none for {patients:few 20}, "
+            "whose headers are missing or hold the placeholder 1 x 1 mm at origin 0"
+        )
+        advice = "Restore them, or leave these patients out by listing the others in --patients."
+        yield Doubt(lacking, Problem(SPACING_DOUBT, seen, advice, patients=patients.names_of(lacking)))
 
 
-HEART_SIZE = ReferenceCheck("heart size", _misfit, _first_misfit)
+HEART_SIZE = StudyCheck("heart size", _size_of, _misfits)
 
-ONE_KIND_OF_SIZE = ReferenceCheck(
-    "has spacing", _has_spacing, _only_some_have_spacing, can_be_overruled=False
-)
+ONE_KIND_OF_SIZE = StudyCheck("has spacing", _has_spacing, _only_some_have_spacing, can_be_overruled=False)
 
 
 def run_size_check(options: ReadingOptions) -> Check[Problem | Note]:
     """For a run that is measured with its own voxel size."""
-    return Check("voxel size", partial(_misfit_of_run, options), _on_sizes_of_run)
+    return Check("voxel size", partial(_misfit_of_run, options), each_alone)
 
 
 def _misfit_of_run(options: ReadingOptions, case: Case) -> Problem | Note | None:
     if not (case.prediction and case.run_map.header):
         return None
     try:
-        if not measured_grid(case.run_map.header, options).has_spacing:
-            return Note(
-                "There is no voxel size, and so nothing in mm, ml or g. Pass --spacing X,Y,Z to get those"
-            )
+        grid = measured_grid(case.run_map.header, options)
     except Refusal as refusal:
         return refusal.problem
+    if grid.flat_axes and case.key.view not in PLANES:
+        return Note(
+            "A lone slice has no volume. To stack slices, "
+            "end their names with _slice_K or give --name-pattern "
+            "the group slice. For a long-axis view, pass one such as --view 4CH"
+        )
+    if not grid.has_spacing:
+        template = (
+            "There is no voxel size, and so nothing in mm, ml or g. Pass --spacing {sizes} to get those"
+        )
+        return Note(template, sizes="X,Y" if grid.flat_axes else "X,Y,Z")
     misfit = _misfit(case.run_map)
     return misfit and Problem(
         "suspect-spacing", "Its voxel size cannot be right: " + misfit.seen, misfit.advice, **misfit.facts
     )
-
-
-def _on_sizes_of_run(evidence: Mapping[Key, Problem | Note]) -> Iterator[Doubt]:
-    for key, remark in evidence.items():
-        yield Doubt((key,), None, change=remark) if isinstance(remark, Note) else Doubt((key,), remark)

@@ -187,6 +187,8 @@ def _by_maps(a: str, b: str, readings: _Readings, reference: Reference, options:
         joined_tables(measures_of_cases(cases, taken) for cases in features[reader].values())
         for reader in (a, b)
     )
+    for resolution in readings.resolutions:  # a doubt about the first reader of a scan is one about the scan
+        of_a = resolution.without_withheld(REFERENCE, of_a, taken)
     scans = list(dict.fromkeys(key.scan for key in keys))
     run = ScoredRun(RunKey(b), scans, scores.without(unlabelled), of_b, of_a)
     return with_biplane(side_by_side(run, reference, dataset.phases))

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from acdc_score import pipeline
 from acdc_score.checks.catalogue import CHECKS
-from acdc_score.checks.content import each_on_its_own
-from acdc_score.checks.records import Check
+from acdc_score.checks.records import Check, each_alone
 from acdc_score.core.findings import Finding, Note, Problem, in_order, passes
 from acdc_score.core.keys import HEART, PHASES, REFERENCE
 from acdc_score.core.text import first_few
@@ -41,7 +40,7 @@ def check_submission(
         raise UsageError(f"check takes one submission, but {submission} matches {first_few(sources)}.")
     plan = pipeline.discover(sources, reference, options)
     examiner = Examiner(
-        plan.reading, nothing, checks=(*CHECKS, Check("ITK", _refused_by_itk, each_on_its_own)), cost=0.5
+        plan.reading, nothing, checks=(*CHECKS, Check("ITK", _refused_by_itk, each_alone)), cost=0.5
     )
     resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
     findings = in_order(

@@ -11,7 +11,7 @@ class Code(NamedTuple):
     severity: str
     meaning: str
     advice: str
-    is_doubt: bool = False  # an error that --ignore overrules: the input is then taken as it lies
+    is_doubt: bool = False  # --ignore overrules it: the input is then taken as it lies
 
 
 def doubt(meaning: str, advice: str) -> Code:
@@ -75,7 +75,7 @@ CATALOGUE = {
         "A contour lies in none of the reference's slices.",
         "Draw the contours on the reference's series, and export them again.",
     ),
-    "blank-map": Code(ERROR, "In host, a map has no label at all.", "Send a prediction for every case."),
+    "blank-map": doubt("In measure or host, a map has no label at all.", "Make a prediction for every case."),
     "not-a-heart": Code(
         ERROR,
         "In host, a map is far too small or too large for a heart, or many maps miss it.",
@@ -84,7 +84,9 @@ CATALOGUE = {
     "unofficial-name": Code(
         ERROR,
         "In check, a file lacks the name that the challenge expects. --ignore drops it.",
-        "Run `acdc-score pack` to rewrite the run in the challenge's form.",
+        "Only the challenge's own server, as ACDC's of 2017, needs these names: "
+        "`acdc-score pack` writes them. "
+        "For any other use, pass --ignore unofficial-name.",
     ),
     "requirement-failed": Code(
         ERROR, "A --min or --max is not met.", "Improve the run, or change the limit."
@@ -142,12 +144,35 @@ CATALOGUE = {
         "Restore the header, or pass the true size as --spacing X,Y,Z.",
     ),
     "binary-reference": doubt(
-        "The reference holds only the value 1, and nothing says of which structure.",
+        "The reference, or a run without one, holds only the value 1, and nothing says of which structure.",
         "Name it, as in --labels lv=1.",
     ),
     "blank-reference": doubt(
         "A volume of the reference has no label, where a heart is expected.",
         "Restore the labels, or leave them out by listing the others in --patients.",
+    ),
+    "unusual-heart": Code(
+        WARNING,
+        "A few hearts of the reference have a shape or an order of chambers that the others do not.",
+        "They are scored, and get no clinical measure. If their labels and voxel size are right, pass "
+        "--ignore unusual-heart.",
+        is_doubt=True,
+    ),
+    "partial-heart": Code(
+        WARNING,
+        "The image ends inside a cavity, and not as a short-axis stack may at its base and apex.",
+        "It gets no clinical measure of what is cut. --ignore partial-heart measures the part that is there.",
+        is_doubt=True,
+    ),
+    "unknown-voxels": Code(
+        WARNING,
+        "A structure touches voxels with the label `ignore`, as in a scribble.",
+        "Its overlaps count where the labels are known, and it gets no clinical measure.",
+    ),
+    "suspect-timing": Code(
+        WARNING,
+        "A cine's frames are not one beat of a heart of its size.",
+        "It gets no rates. Check the time step in its header, and save one beat.",
     ),
     "unexpected-case": Code(
         WARNING,
@@ -161,7 +186,7 @@ CATALOGUE = {
     ),
     "unlabelled-scan": Code(
         WARNING,
-        "A scan of the reference has no label file.",
+        "A scan of the reference, or a subject of a run that is measured, has no label file.",
         "It is not scored. If it should be, add its labels.",
     ),
     "unmatched-segment": Code(

@@ -32,7 +32,8 @@ class Problem:
     """What is wrong with an input, before it is known whose input it is.
 
     `seen` and `advice` are templates for `worded`, which `facts` fill. `seen` has no full stop. Without
-    `advice`, that of the code's entry in the catalogue is given.
+    `advice`, that of the code's entry in the catalogue is given. The fact `withheld` names the clinical
+    measures that the scan does not get because of it: by their own names, by their structures, or as ALL.
     """
 
     code: str

@@ -9,6 +9,12 @@ from acdc_score.core.keys import HEART, LV, MYO, RV
 from acdc_score.core.text import Word, folded
 
 MOST_CODES = 250  # a voxel's code is one byte
+COLOUR = 1 << 24  # is added to 0xRRGGBB, so that a colour is a label value unlike any number
+
+
+def value_text(value: float) -> str:
+    """A label value as --labels takes it."""
+    return f"#{int(value) - COLOUR:06x}" if COLOUR < value < 2 * COLOUR else f"{value:.10g}"
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,13 @@ class Labels:
         """As --labels takes it."""
         entries = sorted(zip(self.values, self.structures, strict=True))
         entries += [(self.background, "background"), (self.ignored, "ignore")]
-        return ",".join(f"{name.lower()}={'+'.join(map(str, values))}" for values, name in entries if values)
+        return ",".join(
+            f"{name.lower()}={'+'.join(map(value_text, values))}" for values, name in entries if values
+        )
+
+    @property
+    def has_colours(self) -> bool:
+        return any(value > COLOUR for value in self.scored_values)
 
 
 _LEFT, _RIGHT = (

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from acdc_score.core.keys import LONG_AXIS, SINGLE, Key, Scan, by_subject
+from acdc_score.core.keys import PLANES, SINGLE, Key, Scan, by_subject
 from acdc_score.core.text import folded
 
 _NUMBERED_PATIENT = re.compile(r"patient[_\- ]?([0-9]+)")
@@ -71,11 +71,11 @@ class Patient:
 
 
 def with_views(patients: Iterable[Patient], views: Iterable[str], stated: str | None) -> list[Patient]:
-    """Tells each name's view from its subject. If no name has one, --view may state a long axis."""
+    """Tells each name's view from its subject. If no name has one, --view may state a plane."""
     stated = (stated or "").upper()
     known = [view for view in (*views, stated) if view]
     split = [patient.with_view(known) for patient in patients]
-    if stated in LONG_AXIS and not views_of(split):
+    if stated in PLANES and not views_of(split):
         return [replace(patient, view=stated) for patient in split]
     return split
 

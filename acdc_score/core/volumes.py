@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -59,6 +59,9 @@ class Volume:
     axes_are_known: bool = False  # of an array without a header: if so, they are x, y, z
     spacing_mm: tuple[float, ...] | None = None  # what is known of it without a header
     is_picture: bool = False  # if so, 255 may stand for "inside"
+    palette: tuple[
+        int, ...
+    ] = ()  # of a picture whose pixels are numbers: the colour of each, as a label value
     may_be_cropped: bool = False
     is_contours: bool = False
     is_placed: bool = False  # its position in the patient is all that counts, as in DICOM
@@ -115,3 +118,12 @@ def combined(masks: Iterable[Mask], n_masks: int) -> tuple[Codes, tuple[tuple[in
                 member.append(n_codes)
         codes.T[mask.T] = recoded[held]
     return codes, tuple(map(tuple, members))
+
+
+def in_colours(volume: Volume) -> Volume:
+    """A picture's pixels as the values of their colours. Any other volume stays as it is."""
+    if not volume.palette:
+        return volume
+    return replace(
+        volume, voxels=np.take(volume.palette, volume.voxels, mode="clip").astype(np.int32), palette=()
+    )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from acdc_score.core.findings import Refusal
 from acdc_score.core.grouping import grouped_by
 from acdc_score.core.labels import Labels
-from acdc_score.core.volumes import Header, Volume
+from acdc_score.core.volumes import Header, Volume, in_colours
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.channels import with_argmax, with_probabilities_beside
 from acdc_score.formats.dicom_kinds import IMAGE
@@ -22,6 +22,7 @@ from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.geometry.grids import Grid, holding, without_spare_axes
 
 CONTOUR_TEXT = "contour text"
+_MOST_LIKELY_VALUES = 32
 
 
 class Stored(NamedTuple):
@@ -30,6 +31,7 @@ class Stored(NamedTuple):
     parts: tuple[FilePart, ...]
     array: str | None = None
     frame: int | None = None  # from 0, if it is one frame of a series
+    is_clip: bool = False  # it shows one plane and names no phase, so a third axis is time
 
     @property
     def entry(self) -> Entry:
@@ -56,10 +58,10 @@ def load_volume(
     if first.structure:
         return _joined(stored, labels)
     if first.slice is not None:
-        return _stacked(stored.parts, stored.array)
+        return _stacked(stored.parts, stored.array, labels)
     if first.entry.format:
         return by_segments(read_volume(first.entry, None, grid), labels)
-    volume = read_volume(first.entry, stored.array)
+    volume = _read(first.entry, stored.array, labels)
     is_plain_nrrd = volume_extension(stored.path) == ".nrrd" and volume.voxels.shape[3:] == (1,)
     if is_plain_nrrd and not any(is_scored(segment.name, labels) for segment in volume.segments):
         return replace(volume, voxels=volume.voxels[..., 0], segments=())  # a label map, read by value
@@ -78,7 +80,7 @@ def _joined(stored: Stored, labels: Labels) -> Volume:
     names = [name for name in by_name if is_scored(name, labels)] or list(by_name)[:1]
     first, masks = None, {}
     for name in names:
-        volume = _stacked(by_name[name], stored.array)
+        volume = _stacked(by_name[name], stored.array, labels)
         first = first or volume
         if volume.voxels.shape != first.voxels.shape or not _lie_alike(volume.header, first.header):
             seen = "The files of {one} and {other} lie on different grids"
@@ -100,21 +102,26 @@ def _lie_alike(first: Header | None, second: Header | None) -> bool:
     )
 
 
-def _stacked(parts: Sequence[FilePart], array: str | None) -> Volume:
+def _read(entry: Entry, array: str | None, labels: Labels) -> Volume:
+    volume = read_volume(entry, array)
+    return in_colours(volume) if labels.has_colours else volume
+
+
+def _stacked(parts: Sequence[FilePart], array: str | None, labels: Labels) -> Volume:
     if parts[0].slice is None:
-        return read_volume(parts[0].entry, array)
+        return _read(parts[0].entry, array, labels)
     by_number = {part.slice or 0: part.entry for part in parts}
     expected = range(min(*by_number, 1), max(by_number) + 1)
     if len(by_number) < len(expected):
         lacking = list(itertools.islice((number for number in expected if number not in by_number), 5))
         seen = "Its slices go up to number {last}, but lack {lacking:few}"
         raise Refusal("missing-slice", seen, last=expected[-1], lacking=lacking)
-    first = read_volume(by_number[expected[0]], array)
+    first = _read(by_number[expected[0]], array, labels)
     shape = _plane_of(first).shape
     require_size((*shape, len(expected)))
     planes = [_plane_of(first)]
     for number in expected[1:]:
-        planes.append(_plane_of(read_volume(by_number[number], array)))
+        planes.append(_plane_of(_read(by_number[number], array, labels)))
         if planes[-1].shape != shape:
             seen = "Its slice {number} has the shape {shape:size}, but the first {first:size}"
             advice = "Save every slice on one grid."
@@ -150,3 +157,11 @@ def labels_in(volume: Volume, labels: Labels) -> Labels:
     inside = labels.scored_values[0] if len(labels.scored_values) == 1 else 1
     values = (tuple(white if value == inside else value for value in values) for values in labels.values)
     return replace(labels, values=tuple(values))
+
+
+def looks_like_an_image(entry: Entry, labels: Labels) -> bool:
+    """Whether a file holds more values than any label map, and no channel per class."""
+    try:
+        return np.unique(with_argmax(read_volume(entry), labels).voxels).size > _MOST_LIKELY_VALUES
+    except Refusal:
+        return False

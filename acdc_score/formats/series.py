@@ -2,23 +2,22 @@
 
 import math
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.keys import ED, ES, LV, PHASES
 from acdc_score.core.labels import Labels
 from acdc_score.core.volumes import Series, Volume
-from acdc_score.formats.assembly import Stored
+from acdc_score.formats.assembly import Stored, labels_in
 from acdc_score.formats.channels import with_argmax
-from acdc_score.formats.readers import open_series, read_volume
-from acdc_score.formats.sources import Entry
+from acdc_score.formats.readers import header_with_shape, open_series, read_volume
 from acdc_score.geometry.grids import Box, holding, occupied_box
 
 SAVE_EVERY_FRAME = "Save every frame, or the ED and the ES frame as a file each."
+_LEAST_SLICE_MM = 2  # a clip's header has less on its axis of time
 _MOST_CHANNELS = 4  # or one per label value and the background, if that is more
 
 
@@ -43,15 +42,15 @@ def frames_of_series(series: Series, labels: Labels) -> Iterator[Volume]:
         raise Refusal("shape-mismatch", seen, "Save the argmax over the class axis.", shape=shape)
 
 
-def is_series(entry: Entry, array: str | None, labels: Labels) -> bool:
+def is_series(stored: Stored, labels: Labels) -> bool:
     """Whether a file holds frames. An axis of channels is not one of time."""
-    if entry.format:
+    if stored.entry.format:
         return False
-    with open_series(entry, array) as series:
+    with _opened(stored) as series:
         shape = series.shape
     could_be_channels = min(shape[0], shape[-1]) <= len(labels.scored_values) + len(labels.background) + 1
     return len(shape) > 3 and not (
-        could_be_channels and with_argmax(read_volume(entry, array), labels).channels
+        could_be_channels and with_argmax(read_volume(stored.entry, stored.array), labels).channels
     )
 
 
@@ -77,8 +76,8 @@ class Cine:
 
     def __init__(self, stored: Stored, labels: Labels, wanted: Collection[int] | None = None) -> None:
         """Reads the whole file, and keeps the `wanted` frames or else all. Raises `Refusal`."""
-        self.stored, self._labels = stored, labels
-        with open_series(stored.entry, stored.array) as series:
+        self.stored, self.labels = stored, labels
+        with _opened(stored) as series:
             frames = enumerate(frames_of_series(series, labels))
             self._frames = {
                 at: _PackedFrame.of(frame) for at, frame in frames if wanted is None or at in wanted
@@ -102,28 +101,38 @@ class Cine:
         """The frames that are not blank."""
         return [index for index, frame in self._frames.items() if frame.volume.voxels.size]
 
-    def phases_by_lv(self, ed_frame: int | None) -> dict[str, int]:
-        """ES is the frame with the smallest LV. ED has the largest, unless it is given. Raises `Refusal`."""
-        sizes = {index: self._lv_voxels(frame.volume.voxels) for index, frame in self._frames.items()}
-        with_lv = [index for index, size in sizes.items() if size]
-        if len(with_lv) < len(PHASES):
-            seen = (
-                "{n} of its {n_frames} frames have an LV under {labels}, "
-                "so ED and ES cannot be found by its size"
-            )
-            advice = "Check --labels, or name the frames in an Info.cfg."
-            raise Refusal(
-                "shape-mismatch", seen, advice, n=len(with_lv), n_frames=len(sizes), labels=str(self._labels)
-            )
-        ed = max(with_lv, key=sizes.__getitem__) if ed_frame is None else ed_frame
-        return {ED: ed, ES: min((index for index in with_lv if index != ed), key=sizes.__getitem__)}
-
-    def _lv_voxels(self, voxels: NDArray[Any]) -> int:
-        rounded = np.rint(voxels) if voxels.dtype.kind == "f" else voxels
-        return int(np.count_nonzero(holding(rounded, self._labels.by_structure.get(LV, ()))))
+    def sizes_of(self, structure: str) -> dict[int, int]:
+        """Its voxels in each frame that is held."""
+        sizes = {}
+        for index, (volume, _, _) in self._frames.items():
+            rounded = np.rint(volume.voxels) if volume.voxels.dtype.kind == "f" else volume.voxels
+            values = labels_in(volume, self.labels).by_structure.get(structure, ()) if rounded.size else ()
+            sizes[index] = int(np.count_nonzero(holding(rounded, values)))
+        return sizes
 
 
 def first_frame_of(stored: Stored) -> Volume:
     """Reads no further than that. Raises `Refusal`."""
-    with open_series(stored.entry, stored.array) as series:
+    with _opened(stored) as series:
         return next(series.frames)
+
+
+@contextmanager
+def _opened(stored: Stored) -> Iterator[Series]:
+    with open_series(stored.entry, stored.array) as series:
+        is_clip = stored.is_clip and len(series.shape) == 3 and min(series.shape) > _MOST_CHANNELS
+        yield _as_clip(*series.frames) if is_clip else series
+
+
+def _as_clip(volume: Volume) -> Series:
+    """A 3D file of one plane has time on its third axis. A bare array is usually time, height and width."""
+    voxels, header = volume.voxels, volume.header
+    if header and header.grid.spacing_mm[2] > _LEAST_SLICE_MM:
+        return Series(voxels.shape, iter([volume]))
+    if not (header or volume.axes_are_known):
+        has_time_last = voxels.shape[0] == voxels.shape[1] != voxels.shape[2]
+        voxels = voxels.transpose(1, 0, 2) if has_time_last else voxels.T
+    header = header and header_with_shape(header, (*voxels.shape[:2], 1))
+    frames = (voxels[:, :, at : at + 1].copy("F") for at in range(voxels.shape[2]))
+    volumes = (replace(volume, header=header, voxels=frame, axes_are_known=True) for frame in frames)
+    return Series((*voxels.shape[:2], 1, voxels.shape[2]), volumes)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from acdc_score.checks.content import lack_of_probabilities
 from acdc_score.core.findings import Finding, Problem, Refusal, RefusedReferenceError
-from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Key, Scan, Status, in_natural_order
+from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Key, Scan, Status, in_natural_order, is_view
 from acdc_score.core.measures import WALL
 from acdc_score.core.patients import Patient, Patients, with_views
 from acdc_score.core.table import tables_of
@@ -36,7 +36,7 @@ from acdc_score.pairing.arguments import PathLike, existing
 from acdc_score.pairing.choosing import about_chosen
 from acdc_score.pipeline.assembling import assemble
 from acdc_score.pipeline.examining import Examiner, Handlings
-from acdc_score.pipeline.resolving import Resolution, overruled_in_reference, resolve
+from acdc_score.pipeline.resolving import Resolution, doubts_about_reference, resolve
 from acdc_score.report.tables.leaderboard import unlabelled_note
 from acdc_score.results.files import ResultFiles, as_saved
 from acdc_score.results.grouping import group_by
@@ -159,7 +159,7 @@ class Scorer:
         """
         key, known = self._case_of(patient, phase)
         chosen, options = self._options.cases, self._options.reading
-        if chosen.phase not in (None, key.frame) or (chosen.view or key.view).upper() != key.view:
+        if chosen.phase not in (None, key.frame) or not is_view(key.view, chosen.view or key.view):
             return
         if key in self._cases:
             raise UsageError(
@@ -188,10 +188,16 @@ class Scorer:
         drawn = drawn if self._stored else drawn._replace(order_is_open=False)
         added = AddedCase.of(key, known, drawn, true, self._examiner)
         of_patient = {other: self._cases[other].reference for other in self._cases.keys() & {key.other_phase}}
-        of_patient[key] = added.reference
         per_patient = [check for check in self._examiner.reference_checks if not check.needs_all_patients]
+        cases, patients = of_patient | {key: added.reference}, Patients.of([known])
         with self._reference_errors():
-            overruled_in_reference(per_patient, of_patient, Patients.of([known]), options.ignore)
+            try:
+                doubts_about_reference(per_patient, cases, patients, options.ignore)
+            except RefusedReferenceError:  # beside the earlier hearts, this one may be merely unusual
+                cases |= {other: case.reference for other, case in self._cases.items()}
+                doubts_about_reference(
+                    per_patient, cases, Patients(self._patients | patients), options.ignore
+                )
         self._cases[key] = added
         self._patients.setdefault(key.scan, known)
         self._kind |= kind

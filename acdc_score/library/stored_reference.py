@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from acdc_score import pipeline
-from acdc_score.core.keys import Key
+from acdc_score.core.keys import Key, is_view
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
@@ -37,7 +37,7 @@ class StoredReference:
         known = self.plan.roster.patients
         scans = known.find(typed)
         if self._options.cases.view and len(scans) > 1:
-            scans = [scan for scan in scans if scan.view == self._options.cases.view.upper()]
+            scans = [scan for scan in scans if is_view(scan.view, self._options.cases.view)]
         if len(scans) != 1:
             cause = "has several views of" if scans else "has no"
             names = first_few(map(known.get, scans or known), 3)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from acdc_score.arrays import Codes
 from acdc_score.compiled import loops
 from acdc_score.core.findings import Problem, Refusal
-from acdc_score.core.labels import Labels
+from acdc_score.core.labels import COLOUR, Labels, value_text
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.datasets.presets import presets_with_values
 from acdc_score.geometry.grids import Grid, LabelMap, blank_map, cropped_map, occupied_box
@@ -102,14 +102,19 @@ def _with_its_fraction(value: float, least_digits: int) -> str:
 
 def _unknown_values(whole: NDArray[Any], labels: Labels, flag: str) -> Refusal:
     unknown = np.unique(whole[~np.isin(whole, list(coding_of(labels)[0]))])
-    shown = ", ".join(f"{value:.10g}" for value in unknown[:_MOST_LIKELY_LABELS].tolist())
+    shown = ", ".join(map(value_text, unknown[:_MOST_LIKELY_LABELS].tolist()))
     facts = {"values": shown, "labels": str(labels), "flag": flag}
     seen = "It holds the values {values}" if unknown.size > 1 else "It holds the value {values}"
     advice = (
         "Relabel the file, or name its values with {flag}: as a structure, as background=N if they are not "
         "scored, or as ignore=N if the reference does not know what lies there."
     )
-    if flag == "--labels" and (presets := presets_with_values(np.unique(whole[whole != 0]).tolist())):
+    if COLOUR < unknown[0] < 2 * COLOUR and unknown.size <= _MOST_LIKELY_LABELS:
+        seen = "It is a picture in colour, with {values}"
+        advice = "Say which colour is which structure, as in {flag} {example}."
+        named = zip(labels.structures, map(value_text, unknown.tolist()), strict=False)
+        facts["example"] = ",".join(f"{name.lower()}={colour}" for name, colour in named)
+    elif flag == "--labels" and (presets := presets_with_values(np.unique(whole[whole != 0]).tolist())):
         advice += " If the data set is {dataset}, pass --dataset {dataset}."
         facts["dataset"] = presets[0]
     elif unknown.size > _MOST_LIKELY_LABELS:

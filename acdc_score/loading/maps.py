@@ -65,8 +65,12 @@ def as_reference(volume: Volume, options: ReadingOptions, has_labels: bool = Tru
         is_placed=volume.is_placed,
         may_be_cropped=volume.may_be_cropped,
         has_stated_spacing=bool(options.spacing),
-        has_default_labels=options.labels is None and options.dataset == ACDC and not volume.labels,
+        has_default_labels=_has_default_labels(volume, options),
     )
+
+
+def _has_default_labels(volume: Volume, options: ReadingOptions) -> bool:
+    return options.labels is None and options.dataset == ACDC and not volume.labels
 
 
 def measured_grid(header: Header, options: ReadingOptions) -> Grid:
@@ -165,7 +169,10 @@ def as_prediction(volume: Volume, reference: LoadedMap, options: ReadingOptions)
         [*_on_names(volume), *problems],
         labels if labels is run_labels else None,
         as_saved=as_saved if mode or (is_elsewhere and not options.resample) else None,
+        is_blank=not as_saved.labels.codes.size and not voxels.any(),
+        may_be_cropped=volume.may_be_cropped,
         has_stated_spacing=bool(options.spacing),
+        has_default_labels=not options.submission_labels and _has_default_labels(volume, options),
         as_read=segmentation,
         resampling=mode,
         order_is_open=volume.header is None or (is_beside_array and not mode),

@@ -15,6 +15,7 @@ from acdc_score.formats.assembly import Stored, load_volume
 from acdc_score.formats.series import SAVE_EVERY_FRAME, Cine, first_frame_of
 from acdc_score.geometry.grids import Grid
 from acdc_score.loading.maps import as_prediction, as_reference, handled, invalid, uncropped
+from acdc_score.loading.phases import FoundPhases, phases_by_lv
 from acdc_score.loading.study import AS_IT_LIES, Cycle, Handling, LoadedMap, Study
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.frames import SubmittedScan
@@ -82,9 +83,9 @@ class StudyLoader:
             wanted = None if follows or seeks_frames else patient.frame_indices.values()
             cine = Cine(series, options.reference_labels, wanted)
             if seeks_frames:
-                patient = replace(
-                    patient, frames=cine.phases_by_lv(options.dataset.names.ed_frame), first_frame=0
-                )
+                frames, problems = phases_by_lv(cine, options.dataset.names.ed_frame)
+                patient = replace(patient, frames=frames, first_frame=0)
+                self.reference.findings += [problem.at("", patient, file=series.path) for problem in problems]
         if wanted is None:
             self._n_frames[patient.scan] = cine.n_frames
         return patient, cine
@@ -129,7 +130,10 @@ class StudyLoader:
         cine, indices, fault = None, patient.frame_indices, None
         if series and (gives_phases or follows):
             try:
-                cine, indices = self._run_cine(series, scan, indices or submitted.frame_indices, gives_phases)
+                cine, (indices, problems) = self._run_cine(
+                    series, scan, indices or submitted.frame_indices, gives_phases
+                )
+                study.findings += [problem.at("", patient, file=series.path) for problem in problems]
             except Refusal as refusal:
                 fault = refusal.problem
                 study.findings += [] if gives_phases else [fault.at("", patient, file=series.path)]
@@ -165,7 +169,7 @@ class StudyLoader:
 
     def _run_cine(
         self, series: Stored, scan: Scan, indices: Mapping[str, int], gives_phases: bool
-    ) -> tuple[Cine, dict[str, int]]:
+    ) -> tuple[Cine, FoundPhases]:
         """A run's series, and its frames of ED and ES. Raises `Refusal`."""
         options, n_frames = self._options_for(scan), self._n_frames.get(scan)
         if gives_phases and not indices and self._task.has_labels:
@@ -179,10 +183,11 @@ class StudyLoader:
             raise Refusal(
                 "shape-mismatch", seen, SAVE_EVERY_FRAME, n_frames=cine.n_frames, n_expected=n_frames
             )
+        if gives_phases and not indices:
+            return cine, phases_by_lv(cine, options.dataset.names.ed_frame)
         if gives_phases:
-            indices = indices or cine.phases_by_lv(options.dataset.names.ed_frame)
             cine.frame(max(indices.values()))  # a series that ends too soon gives neither phase
-        return cine, dict(indices)
+        return cine, FoundPhases(dict(indices), [])
 
     def _frames_of_run(
         self,

@@ -35,6 +35,10 @@ class Features(NamedTuple):
     thickness: "Thickness | None" = None
     discs: "Discs | None" = None  # of the LV in a long-axis view
 
+    @property
+    def has_spacing(self) -> bool:
+        return self.discs.has_spacing if self.discs else not math.isnan(self.voxel_ml)
+
 
 def features_of(segmentation: Segmentation, key: Key, measures: Mapping[str, Measure]) -> Features:
     """Only what these measures need at this view and phase."""
@@ -90,6 +94,9 @@ def _value_of(
 ) -> MeasureValue:
     """`maps` holds the views that give the measure, for each of its phases."""
     numbers, lacks_structure = [], False
+    # A ratio needs no voxel size, as long as none of its maps has one.
+    has_spacing = any(isinstance(view, Features) and view.has_spacing for views in maps for view in views)
+    is_ratio = measure.is_ejection_fraction and not has_spacing
     for of_phase in maps:
         views = [each for each in of_phase if isinstance(each, Features)]
         if len(views) < len(of_phase):
@@ -99,11 +106,9 @@ def _value_of(
         if not measure.is_from_volumes:
             numbers.append(views[-1].by_measure.get(name, math.nan))
         elif views[-1].is_stack:
-            # A ratio needs no voxel size.
-            is_ratio = measure.is_ejection_fraction and math.isnan(views[-1].voxel_ml)
             numbers.append(views[-1].counts[measure.structure] * (1 if is_ratio else views[-1].voxel_ml))
         elif by_simpson and measure.structure == LV and measure.phases != (SINGLE,):
-            numbers.append(_simpson_volume(views, measure.is_ejection_fraction) if count else 0.0)
+            numbers.append(_simpson_volume(views, is_ratio) if count else 0.0)
         else:
             numbers.append(math.nan)
     number = math.nan if any(map(math.isnan, numbers)) else float(measure.formula(*numbers))
@@ -115,7 +120,11 @@ def _simpson_volume(views: Sequence[Features], is_ratio: bool) -> float:
     from acdc_score.measures.long_axis import simpson_ml
 
     discs = [view.discs for view in views if view.discs]
-    return simpson_ml(discs) if len(discs) == len(views) and (is_ratio or discs[0].has_spacing) else math.nan
+    return (
+        simpson_ml(discs)
+        if len(discs) == len(views) and (is_ratio or all(view.has_spacing for view in discs))
+        else math.nan
+    )
 
 
 def measures_of_rows(rows: Mapping[Scan, Mapping[str, float]]) -> MeasureTable:

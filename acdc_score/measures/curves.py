@@ -1,4 +1,4 @@
-"""What the LV's volume over one heartbeat gives: its peak rates, and the frames in which it jumps."""
+"""What the LV's volume over one heartbeat gives: its peak rates, and the cardiac output."""
 
 import math
 from collections.abc import Mapping
@@ -8,10 +8,11 @@ import numpy as np
 from acdc_score.arrays import Floats
 from acdc_score.core.volumes import Header
 
-_LEAST_FRAMES, _LEAST_FRAMES_FOR_A_TREND = 4, 10
+RATES = ("lv_per", "lv_pfr_early", "lv_pfr_late")
+_LEAST_FRAMES = 4
 _EARLY_SHARE = 0.6  # of diastole. The atrium contracts in the rest
-_JUMP_SHARE = 0.15  # of the largest volume
 _SHORTEST_BEAT_S, _LONGEST_BEAT_S = 0.05, 3  # from a mouse's to a very slow one
+_MOUSE_ML, _SHORTEST_HUMAN_BEAT_S = 0.05, 0.24
 _SECONDS_BY_UNIT = {8: (1.0,), 16: (1e-3,), 24: (1e-6,)}  # by the code in xyzt_units
 
 
@@ -29,7 +30,7 @@ def time_step_s(header: Header | None, n_frames: int) -> float:
 def peak_rates(volumes_ml: Floats, step_s: float) -> Mapping[str, float]:
     """In ml/s and all positive, by central differences round the cycle."""
     if len(volumes_ml) < _LEAST_FRAMES or not (volumes_ml > 0).all():
-        return dict.fromkeys(("lv_per", "lv_pfr_early", "lv_pfr_late"), math.nan)
+        return dict.fromkeys(RATES, math.nan)
     from_es = np.roll(volumes_ml, -int(volumes_ml.argmin()))
     rates = (np.roll(from_es, -1) - np.roll(from_es, 1)) / (2 * step_s)
     ed = len(from_es) - 1 - int(from_es[::-1].argmax())
@@ -45,16 +46,13 @@ def cardiac_output_l_per_min(edv_ml: float, esv_ml: float, beat_s: float) -> flo
     return (edv_ml - esv_ml) * 60 / beat_s / 1000 if edv_ml > 0 and esv_ml > 0 else math.nan
 
 
-def jumps(sizes: Floats, true_sizes: Floats | None) -> list[int]:
-    """The places in a whole cycle at which the size leaves the reference's course, or else its own.
+def is_too_quick(beat_s: float, edv_ml: float) -> bool:
+    """Whether no heart of this size beats so fast. A beat lengthens about as the cube root of the volume."""
+    return beat_s < min(_SHORTEST_BEAT_S * math.pow(edv_ml / _MOUSE_ML, 0.3), _SHORTEST_HUMAN_BEAT_S)
 
-    Of the two frames of a step, it is the one that lies further off.
-    """
-    if true_sizes is None:
-        if len(sizes) < _LEAST_FRAMES_FOR_A_TREND:
-            return []
-        true_sizes = np.median([np.roll(sizes, shift) for shift in range(-2, 3)], axis=0)
-    errors = sizes - true_sizes
-    off = np.abs(errors - np.median(errors))
-    steps = np.flatnonzero(np.abs(np.roll(errors, -1) - errors) > _JUMP_SHARE * true_sizes.max()).tolist()
-    return sorted({max(at, (at + 1) % len(sizes), key=lambda place: off[place]) for at in steps})
+
+def n_beats(volumes_ml: Floats) -> int:
+    """How often a cycle goes from the top quarter of its range to the bottom one."""
+    low, high = volumes_ml.min() + np.array([0.25, 0.75]) * np.ptp(volumes_ml)
+    is_full = (volumes_ml > high)[(volumes_ml > high) | (volumes_ml < low)]
+    return int(np.count_nonzero(np.roll(is_full, 1) & ~is_full))

@@ -8,23 +8,42 @@ from typing import TypeAlias
 
 import numpy as np
 
+from acdc_score.arrays import Floats
 from acdc_score.core.findings import Finding, Problem
-from acdc_score.core.keys import BIPLANE, ED, ES, LONG_AXIS, LV, PHASES, Key, Scan, planes_among
+from acdc_score.core.keys import (
+    ED,
+    ES,
+    LONG_AXIS,
+    LV,
+    PHASES,
+    Key,
+    Scan,
+    planes_among,
+    views_for_volumes,
+)
 from acdc_score.core.labels import squeezed
 from acdc_score.core.measures import ATRIA, CINE, MeasureTable, MeasureValue, ejection_fraction, joined_tables
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.table import Row
 from acdc_score.loading.study import Case, Cycle, Study
 from acdc_score.measures import curves
-from acdc_score.measures.long_axis import Atrium, area_length_ml, atrium_of, direction_of_heart
+from acdc_score.measures.long_axis import (
+    Atrium,
+    area_length_ml,
+    atrium_of,
+    direction_of_heart,
+    discs_of,
+    simpson_ml,
+)
 from acdc_score.measures.scoring import metric_of
+from acdc_score.stats.jumps import jumps
 
 _ATRIA = {
     "la": "la|leftatri(um|al)(cavity)?|(heart)?atriumleft",
     "ra": "ra|rightatri(um|al)(cavity)?|(heart)?atriumright",
 }
 _LEAST_IN_PLANE = 0.5  # of the heart's axis, in a view that runs along it
-_FRAME_METRICS = "dice", "hd_mm", "volume_ml", "reference_volume_ml"
+_FRAME_METRICS = "dice", "hd_mm"
 
 Frames: TypeAlias = Mapping[int, Segmentation | None]  # None for one that was not read
 
@@ -95,8 +114,8 @@ def _of_atria(by_view: Mapping[str, Frames], heart_axis: Sequence[float] | None)
                 outlines.setdefault(name, {}).setdefault(view, dict.fromkeys(frames))[index] = atrium
     numbers: dict[str, float] = {}
     for name, of_views in outlines.items():
-        is_biplane = name == "la" and of_views.keys() >= set(BIPLANE)  # the RA lies outside the 2CH view
-        films = [of_views[view] for view in (BIPLANE if is_biplane else [min(of_views, key=LONG_AXIS.index)])]
+        # The RA lies outside the 2CH view.
+        films = [of_views[view] for view in views_for_volumes(of_views)[0 if name == "la" else -1 :]]
         moments = [[seen for film in films if (seen := film.get(index))] for index in {*films[0], *films[-1]}]
         is_whole = all(len(seen) == len(films) for seen in moments)
         volumes_ml = list(map(area_length_ml, moments)) if is_whole else [math.nan]
@@ -124,36 +143,71 @@ def frame_rows(study: Study, reference: Study) -> dict[Key, list[Row]]:
         cycle = study.cycles[scan]
         for index in _frames_of(scan, study, reference) if cycle.phases or cycle.n_frames else ():
             case = Case(scan.at(index), study, reference)
-            if case.reference:
-                rows[case.key] = [
-                    (structure, *(metric_of(case.pair, at, metric) for metric in _FRAME_METRICS))
-                    for at, structure in enumerate(case.reference.structures)
-                ]
-            elif drawn := case.prediction:
-                counts = zip(drawn.structures, drawn.counts, strict=True)
-                rows[case.key] = [
-                    (name, math.nan, math.nan, n * drawn.grid.voxel_ml, math.nan) for name, n in counts
-                ]
+            for at, name in enumerate(
+                sides.structures if (sides := case.reference or case.prediction) else ()
+            ):
+                scores = (
+                    metric_of(case.pair, at, metric) if case.reference else math.nan
+                    for metric in _FRAME_METRICS
+                )
+                volumes_ml = (_volume_ml(side, name, scan.view) for side in (case.judged, case.reference))
+                rows.setdefault(case.key, []).append((name, *scores, *volumes_ml))
     return rows
 
 
 def odd_frames(study: Study, reference: Study) -> Iterator[Finding]:
-    """The warnings on frames that are blank, or whose size jumps. They name no run."""
+    """The warnings on a side's cines: blank frames, sizes that jump, and a beat that cannot be.
+
+    They name no run.
+    """
     for scan, cycle in study.cycles.items():
-        sizes, true_sizes = (
-            {index: _size_of(frame) for index, frame in _frames_of(scan, side, reference).items() if frame}
-            for side in (study, reference)
-        )
+        frames = {index: frame for index, frame in _frames_of(scan, study, reference).items() if frame}
+        sizes = {index: _size_of(frame) for index, frame in frames.items()}
+        true_frames = {} if study is reference else _frames_of(scan, reference, reference)
+        true_sizes = {index: _size_of(frame) for index, frame in true_frames.items() if frame}
         place, drawn = ("", study.patients[scan], "", cycle.path), [index for index in sizes if sizes[index]]
         blank = [index for index in sizes if not sizes[index] and true_sizes.get(index, True)]
         if blank and cycle.n_frames:
-            yield Problem(
-                "blank-frame", "These frames, counted from 0, are blank: {frames:ranges}", frames=blank
-            ).at(*place)
-        if drawn and len(sizes) == cycle.n_frames:
-            curve, true_curve = (
-                np.array([side.get(index, 0) for index in drawn], float) for side in (sizes, true_sizes)
+            seen = "These frames, counted from 0, are blank: {frames:ranges}"
+            yield Problem("blank-frame", seen, frames=blank).at(*place)
+        if not drawn or len(sizes) != cycle.n_frames:
+            continue
+        grid = frames[drawn[0]].grid
+        curve, true_curve = (
+            np.array([side.get(at, 0) for at in drawn], float) for side in (sizes, true_sizes)
+        )
+        if odd := jumps(curve, true_curve if true_sizes else None, is_cyclic=not grid.flat_axes):
+            # Beside a reference, the rates that a jump inflates are the model's error.
+            seen, withheld = (
+                "The size jumps in these frames, counted from 0: {frames:ranges}",
+                () if true_sizes else curves.RATES,
             )
-            if jumps := [drawn[at] for at in curves.jumps(curve, true_curve if true_sizes else None)]:
-                seen = "The size jumps in these frames, counted from 0: {frames:ranges}"
-                yield Problem("jumping-frame", seen, frames=jumps).at(*place)
+            yield Problem("jumping-frame", seen, frames=[drawn[at] for at in odd], withheld=withheld).at(
+                *place
+            )
+        elif not true_sizes and (problem := _on_timing(curve * grid.voxel_ml, cycle)):
+            yield problem.at(*place)
+
+
+def _on_timing(volumes_ml: Floats, cycle: Cycle) -> Problem | None:
+    assert cycle.n_frames
+    beat_s = curves.time_step_s(cycle.header, cycle.n_frames) * cycle.n_frames
+    if math.isnan(beat_s * volumes_ml.max()):
+        return None
+    if (n_beats := curves.n_beats(volumes_ml)) > 1:
+        seen, facts = "Its frames show {n} beats, where the rates need one", dict[str, float](n=n_beats)
+    elif curves.is_too_quick(beat_s, volumes_ml.max()):
+        seen = "Its time step makes {rate:.0f} beats a minute, which no LV of {edv_ml:.3g} ml has"
+        facts = {"rate": 60 / beat_s, "edv_ml": volumes_ml.max()}
+    else:
+        return None
+    return Problem("suspect-timing", seen, withheld=(*curves.RATES, "lv_co"), **facts)
+
+
+def _volume_ml(frame: Segmentation | None, structure: str, view: str) -> float:
+    """In a long-axis view, the LV's is by Simpson's rule on that one plane."""
+    if frame is None:
+        return math.nan
+    if structure == LV and view in LONG_AXIS and frame.grid.flat_axes and frame.grid.has_spacing:
+        return simpson_ml([discs]) if (discs := discs_of(frame.part_of(LV))) else 0.0
+    return frame.count_of(structure) * frame.grid.voxel_ml

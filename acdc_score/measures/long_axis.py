@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.arrays import Floats
+from acdc_score.arrays import Floats, Mask
 from acdc_score.geometry.contours import MARGIN, filled, outline_of, smoothed, values_at
 from acdc_score.geometry.grids import LabelMap, box_round
 from acdc_score.geometry.pieces import largest_piece
@@ -19,6 +19,9 @@ N_DISCS = 20
 _LEAST_PIXELS = 10
 _SAMPLES_PER_CHORD = 600
 _ANGLES = np.radians(np.arange(0, 360, 2))
+_NORMALS = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]
+_LEAST_STRAIGHT = 0.55  # of a chamber's width, along its base. A ruler touches about a third of an ellipse's
+_MOST_ROUND = 1.05  # length over width, up to which any axis gives the same length
 
 
 class Discs(NamedTuple):
@@ -77,21 +80,51 @@ def _unit(vector: Floats) -> Floats:
     return vector / (float(np.hypot(*vector)) or 1.0)
 
 
+class _Rulers(NamedTuple):
+    """A ruler held against a chamber from each of the `_NORMALS`.
+
+    The first three are per point of its outline.
+    """
+
+    heights: Floats
+    depths: Floats  # behind the ruler
+    touches: Mask
+    lows: Floats  # the ends of the stretch that it touches
+    highs: Floats
+    widths: Floats  # of the chamber, along the ruler
+
+    @classmethod
+    def against(cls, chamber: _Chamber) -> "_Rulers":
+        heights, offsets = _NORMALS @ chamber.outline.T, _NORMALS @ _turned(chamber.outline.T)
+        depths = heights.max(axis=1, keepdims=True) - heights
+        touches = depths <= max(chamber.pixel.max(), 0.03 * math.sqrt(chamber.area))
+        lows = np.where(touches, offsets, np.inf).min(axis=1)
+        highs = np.where(touches, offsets, -np.inf).max(axis=1)
+        return cls(heights, depths, touches, lows, highs, np.ptp(offsets, axis=1))
+
+
+def _axis_from_shape(atrium: _Chamber) -> Floats | None:
+    """Across its one straight side, which is the valve.
+
+    None if it has none, since an atrium may be wide or long.
+    """
+    rulers = _Rulers.against(atrium)
+    shares = (rulers.highs - rulers.lows) / rulers.widths
+    base: Floats = _NORMALS[shares.argmax()]
+    rivals = shares[np.abs(_NORMALS @ base) < math.sqrt(0.5)]
+    is_round = rulers.widths.max() <= _MOST_ROUND * rulers.widths.min()
+    return base if is_round or shares.max() >= max(_LEAST_STRAIGHT, 1.25 * rivals.max()) else None
+
+
 def _long_axis(lv: _Chamber) -> tuple[Floats, Floats]:
     """The middle of the base, and the apex.
 
     The base is the side that is cut off: a ruler held against it touches most of the chamber's width. The
     septum can be nearly as straight, so a side counts for more the deeper the chamber lies behind it.
     """
-    normals = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]
-    heights, offsets = normals @ lv.outline.T, normals @ _turned(lv.outline.T)
-    depths = heights.max(axis=1, keepdims=True) - heights
-    touches = depths <= max(lv.pixel.max(), 0.03 * math.sqrt(lv.area))
-    lows = np.where(touches, offsets, np.inf).min(axis=1)
-    highs = np.where(touches, offsets, -np.inf).max(axis=1)
-    widths = np.ptp(offsets, axis=1)
+    heights, depths, touches, lows, highs, widths = _Rulers.against(lv)
     best = ((highs - lows) / widths * np.sqrt(depths.max(axis=1) / widths)).argmax()
-    normal = normals[best]
+    normal = _NORMALS[best]
     base = normal * np.median(heights[best, touches[best]]) - _turned(normal) * (lows[best] + highs[best]) / 2
     far = lv.outline[depths[best] >= 0.9 * depths[best].max()]
     # The mean of the farthest points, as any one of them wanders with the pixels' steps.
@@ -125,12 +158,14 @@ def direction_of_heart(lv: LabelMap) -> Floats | None:
 def atrium_of(part: LabelMap, direction: Floats | None) -> Atrium | None:
     """Its length runs from edge to edge, through the centres of its first and last third along `direction`.
 
-    Without a direction, that of its greatest extent is taken.
+    Without a direction its shape must give one.
     """
     if (chamber := _Chamber.of(part)) is None or not part.grid.has_spacing:
         return None
+    if (direction := _axis_from_shape(chamber) if direction is None else direction) is None:
+        return None
     pixels = chamber.pixels
-    along = pixels @ (np.linalg.eigh(np.cov(pixels.T))[1][:, -1] if direction is None else direction)
+    along = pixels @ direction
     low, high = np.quantile(along, (1 / 3, 2 / 3))
     first, last = pixels[along <= low].mean(axis=0), pixels[along >= high].mean(axis=0)
     length_mm = float(chamber.chords(first[None], _unit(last - first))[0])

@@ -95,7 +95,7 @@ def signs_of(
         apart = {name: per_slice - main.areas.get(name, 0) for name, per_slice in slices.areas.items()}
         signs += slices.sign(STRAYS, apart, "{share:.0%} of the {name} apart from the heart")
     signs += [*_pieces(slices), *_lost_slices(slices)]
-    if view not in LONG_AXIS and drawn.grid.flat_axes in ((), (2,)):
+    if view not in (*LONG_AXIS, "PLAX") and drawn.grid.flat_axes in ((), (2,)):
         signs += [*_faulty(slices, faults), *_leaks(main)]
     return CaseSigns(drawn.counts, int(np.count_nonzero(slices.areas.get(LV, 0))), signs, is_stack)
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.arrays import Floats, Indices, Mask
+from acdc_score.geometry.axes import axis_across_slices
 from acdc_score.geometry.contours import MARGIN, filled, outline_of, smoothed
-from acdc_score.geometry.grids import Grid, LabelMap, box_round, holding
+from acdc_score.geometry.grids import LabelMap, box_round, holding, structure_of
 from acdc_score.geometry.kd_tree import distances_to_nearest
 from acdc_score.geometry.overlap import areas_of
 
@@ -29,10 +30,11 @@ class Thickness(NamedTuple):
     # As if the anterior wall were the septum turned from the first axis towards the second.
     turned_mm: tuple[float, ...] = ()
     turn: int = 0  # by the header: 1 if that is so, -1 if it is the other way, 0 if it does not tell
+    acdc_turn: int = 1  # the same if its array once lay as ACDC's do, by the flips that its header records
 
-    def segments_mm(self, usual_turn: int) -> tuple[float, ...]:
-        """From segment 1 on. None without a septum, or if neither the header nor `usual_turn` tells."""
-        turn = self.turn or usual_turn
+    def segments_mm(self, is_acdc: bool) -> tuple[float, ...]:
+        """From segment 1 on. Empty without a septum, or if nothing tells which wall is the anterior one."""
+        turn = self.turn or is_acdc * self.acdc_turn
         if not (turn and self.turned_mm):
             return ()
         return self.turned_mm if turn > 0 else tuple(self.turned_mm[number - 1] for number in _MIRRORED)
@@ -46,9 +48,9 @@ def thickness_of(
     The structures are given by code.
     """
     grid = label_map.grid
-    if not (label_map.codes.size and grid.has_spacing):
+    across = axis_across_slices(structure_of(label_map, *lv))
+    if across is None or not (label_map.codes.size and grid.has_spacing):
         return Thickness()
-    across = _axis_across_slices(grid)
     first, second = (axis for axis in range(3) if axis != across)
     margins = tuple(0 if axis == across else MARGIN for axis in range(3))
     codes = label_map.within(box_round(label_map, label_map, margins)).transpose(across, second, first)
@@ -71,14 +73,8 @@ def thickness_of(
     return whole._replace(
         turned_mm=_by_segment(thickness_mm, thirds[slices], turns),
         turn=int(np.sign(anterior[2])) if abs(anterior[2]) > _LEAST_SUPERIOR else 0,
+        acdc_turn=round(np.nan_to_num(np.cross(*grid.directions.T[[first, second]])[2], nan=1)),
     )
-
-
-def _axis_across_slices(grid: Grid) -> int:
-    if grid.flat_axes:
-        return grid.flat_axes[-1]
-    *finer, coarsest = sorted(range(3), key=grid.spacing_mm.__getitem__)
-    return coarsest if grid.spacing_mm[coarsest] > 1.5 * grid.spacing_mm[finer[-1]] else 2
 
 
 def _along_endocardium(cavity: Mask, muscle: Mask, pixel_mm: Floats) -> tuple[Floats, Indices, Floats]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from acdc_score.core.findings import Note
 from acdc_score.core.keys import ALL, PHASES, SINGLE
-from acdc_score.core.labels import MOST_CODES, Labels, usual_structure
+from acdc_score.core.labels import COLOUR, MOST_CODES, Labels, usual_structure, value_text
 from acdc_score.core.text import first_few
 from acdc_score.datasets.dataset import Dataset
 from acdc_score.datasets.presets import PRESETS
@@ -19,8 +19,9 @@ from acdc_score.options.checks import texts
 MOST_LABEL_VALUE = 65_535
 _MOST_JSON_LETTERS = 1 << 26
 
+_VALUE = "(?:[0-9]{1,7}|#[0-9a-fA-F]{6})"
 _ENTRY = re.compile(
-    r"[,;\s]*([^,;=:+\s][^,;=:]{0,99}?)\s*[=:]\s*([0-9]{1,9}(?:\s*\+\s*[0-9]{1,9})*)(?![^,;\s])"
+    rf"[,;\s]*([^,;=:+\s][^,;=:]{{0,99}}?)\s*[=:]\s*({_VALUE}(?:\s*\+\s*{_VALUE})*)(?![^,;\s])"
 )
 _RESERVED = {word.upper() for word in (ALL, SINGLE, *PHASES)}
 
@@ -31,7 +32,7 @@ def parse_labels(flag: str, value: Any) -> Labels:
     typed = ",".join(texts(flag, value))
     entries, done = [], 0
     while entry := _ENTRY.match(typed, done):
-        entries.append((entry[1], [int(number) for number in entry[2].split("+")]))
+        entries.append((entry[1], [_label_value(text.strip()) for text in entry[2].split("+")]))
         done = entry.end()
     if typed[done:].strip(",; \t\r\n") or not entries:
         raise UsageError(
@@ -39,6 +40,13 @@ def parse_labels(flag: str, value: Any) -> Labels:
             f"and VALUE+VALUE for a union; got {typed!r}."
         )
     return labels_of(flag, entries)
+
+
+def _label_value(text: str) -> int:
+    """Black is the background, as 0 is."""
+    if not text.startswith("#"):
+        return int(text)
+    return COLOUR + rgb if (rgb := int(text[1:], 16)) else 0
 
 
 def _joined(values: Any) -> str:
@@ -62,10 +70,13 @@ def labels_of(source: str, entries: Iterable[tuple[str, Iterable[int]]]) -> Labe
     ignored = values.pop("IGNORE", frozenset())
     scored = frozenset().union(*values.values())
     every = scored | background | ignored
-    if not values or not all(values.values()) or not 0 < min(every) <= max(every) <= MOST_LABEL_VALUE:
+    are_usable = all(0 < value <= MOST_LABEL_VALUE for value in every) or all(
+        COLOUR < value < 2 * COLOUR for value in every
+    )
+    if not (values and all(values.values()) and are_usable):
         raise UsageError(
             f"{source} needs at least one structure, and values from 1 to {MOST_LABEL_VALUE}, "
-            "as in lv=1,myo=2,rv=3."
+            "as in lv=1,myo=2,rv=3. Or all values are colours other than black, as in lv=#ff0000."
         )
     if max(len(every), len(values)) > MOST_CODES:
         raise UsageError(f"{source} is past the limit of {MOST_CODES} values or structures.")
@@ -73,7 +84,7 @@ def labels_of(source: str, entries: Iterable[tuple[str, Iterable[int]]]) -> Labe
         raise UsageError(f"{source} gives two structures the very same values. Each needs its own.")
     if clashing := (scored & (background | ignored)) | (background & ignored):
         raise UsageError(
-            f"{source} gives {first_few(sorted(clashing))} two meanings. A value is scored, "
+            f"{source} gives {first_few(map(value_text, sorted(clashing)))} two meanings. A value is scored, "
             "background or ignored."
         )
     return Labels.of(values, background, ignored)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from acdc_score.core.findings import Finding
-from acdc_score.core.keys import Scan
+from acdc_score.core.keys import Scan, is_view
 from acdc_score.core.patients import Patients, views_of
 from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
@@ -23,7 +23,7 @@ def chosen_phases(phases: tuple[str, ...], options: CaseOptions) -> tuple[str, .
 def wanted_patients(patients: Patients, options: CaseOptions) -> set[Scan]:
     """The scans that --patients and --view leave."""
     wanted = read_patient_list(options.patients, patients) if options.patients else set(patients)
-    in_view = {scan for scan in wanted if options.view is None or scan.view == options.view.upper()}
+    in_view = {scan for scan in wanted if options.view is None or is_view(scan.view, options.view)}
     if options.view is not None and not in_view:
         present = ", ".join(views_of(wanted)) or "none"
         raise UsageError(f"No chosen patient has the view {options.view}. Their views are: {present}.")

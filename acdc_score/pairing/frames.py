@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import ED, ES, Scan, Status
+from acdc_score.core.keys import ED, ES, SINGLE, Scan, Status
 from acdc_score.core.patients import Patient
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.sources import Entry
@@ -54,6 +54,8 @@ class SubmittedScan:
         rivals: dict[str, list[Name]] = {phase: [] for phase in phases}
         for name in self.names:
             phase = phase_of.get(name.phase, "") if isinstance(name.phase, int) else str(name.phase)
+            if SINGLE in patient.frames and {each.phase for each in self.names} in ({ED}, {ES}):
+                phase = SINGLE  # the run's one phase answers the reference's one frame
             if phase in rivals:
                 rivals[phase].append(name)
             else:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import PHASES, SINGLE, Scan, Status
+from acdc_score.core.keys import PHASES, SINGLE, Scan, Status, is_view
 from acdc_score.core.measures import CINE
 from acdc_score.core.patients import subject_key
 from acdc_score.formats.readers import is_first_choice, volume_extension
@@ -27,6 +27,7 @@ from acdc_score.pairing.names import (
     parse_name,
     parse_names,
     stem_of,
+    subjects_without_labels,
 )
 from acdc_score.pairing.roster import Roster
 from acdc_score.pairing.submission import RUN_ARRAYS, RUN_STANDINGS, Submission
@@ -54,6 +55,9 @@ class Pairer:
             is_told = submission.source.problems and not submission.paths
             pairing = Pairing(findings=[] if is_told else [self._no_cases(submission).at(run)])
         pairing.findings += [problem.at(run, file=path) for path, problem in submission.source.problems]
+        if not (self._roster.has_reference or submission.naming.pattern):
+            unlabelled = subjects_without_labels(submission.paths, submission.names, submission.naming.preset)
+            pairing.findings += [problem.at(run) for problem in unlabelled]
         pairing.notes[:0] = submission.notes
         return pairing
 
@@ -194,7 +198,7 @@ class Pairer:
         matches: dict[Scan, list[Scan]] = {}
         for scan in self._patients:
             matches.setdefault(self._loosely(scan), []).append(scan)
-            if scan.view and (self._options.cases.view or scan.view).upper() == scan.view:
+            if scan.view and is_view(scan.view, self._options.cases.view or scan.view):
                 matches.setdefault(self._loosely(Scan(scan.subject)), []).append(scan)
         return {Scan(alias): scans for alias, scans in self._patients.by_alias.items()} | matches
 

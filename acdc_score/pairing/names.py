@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple
 
+from acdc_score.core.findings import Problem
 from acdc_score.core.grouping import grouped_by
-from acdc_score.core.keys import ED, ES, PHASES, Scan
+from acdc_score.core.keys import ED, ES, PHASES, PLANES, Scan
 from acdc_score.core.patients import Patient, subject_key, views_of, with_views
 from acdc_score.datasets.dataset import Names
 from acdc_score.formats.assembly import Stored
@@ -83,20 +84,19 @@ _KINDS_WITHOUT_PHASE = _KINDS | {
 }
 _FLAGS = re.IGNORECASE | re.ASCII
 _SUFFIX = rf"[_\- ](?P<suffix>{'|'.join(filter(None, _KINDS))})"
-_CASE_NAME = re.compile(
-    rf"(?P<patient>.*\S) *[_\- ](?P<phase>e[ds]|frame[_\- ]?\d{{1,6}})(?:{_SUFFIX})?", _FLAGS
-)
+_PHASE_IN_NAME = r"[_\- ](?P<phase>e[ds]|frame[_\- ]?\d{1,6})"
+_CASE_NAME = re.compile(rf"(?P<patient>.*\S) *{_PHASE_IN_NAME}(?:{_SUFFIX})?", _FLAGS)
 _PHASE_FIRST = re.compile(rf"(?P<phase>e[ds])[_\- ](?P<patient>.*?\S)(?:{_SUFFIX})?", _FLAGS)
 _WITHOUT_PHASE = re.compile(
-    r"(?P<patient>.*?\S)(?:(?:[_\- ](?:4d|cine))?[_\- "
-    rf"](?P<suffix>{'|'.join(filter(None, _KINDS_WITHOUT_PHASE))}))?",
+    r"(?P<patient>.*?\S)(?:(?<=[24]CH)_(?:half_)?sequence)?"  # as CAMUS calls its clips
+    rf"(?:(?:[_\- ](?:4d|cine))?[_\- ](?P<suffix>{'|'.join(filter(None, _KINDS_WITHOUT_PHASE))}))?",
     _FLAGS,
 )
 _ENDING = re.compile(rf"{_SUFFIX}\Z", _FLAGS)
-_SLICE = re.compile(rf"[_\- ]slice[_\- ]?(?P<number>\d{{1,6}})(?=(?:{_SUFFIX})?\Z)", _FLAGS)
+_SLICE = re.compile(
+    rf"[_\- ]slice[_\- ]?(?P<number>\d{{1,6}})(?=(?:{_PHASE_IN_NAME})?(?:{_SUFFIX})?\Z)", _FLAGS
+)
 _PHASE = re.compile(r"(e[ds])|(?:frame[_\- ]?)?(\d{1,6})", _FLAGS)
-# CAMUS keeps each view's whole sequence beside its ED and ES.
-_SEQUENCE = re.compile(r"[24]CH_(half_)?sequence(_gt)?\.[a-z.]+\Z", _FLAGS)
 
 
 def parse_names(paths: Collection[str], naming: Naming) -> tuple[list[Name], list[str]]:
@@ -111,7 +111,7 @@ def _of_first_choice(paths: Collection[str], naming: Naming) -> tuple[list[Name]
     """Files of the other formats count only where those of the first choice are all images."""
     beside_info = {posixpath.dirname(path) for path in paths if posixpath.basename(path).lower() == INFO_FILE}
     unknown = (path for path in paths if path not in naming.known)
-    volumes = [path for path in unknown if volume_extension(path) and not _SEQUENCE.search(path)]
+    volumes = [path for path in unknown if volume_extension(path)]
     first_choice = list(filter(is_first_choice, volumes))
     known = [naming.known[path] for path in paths if path in naming.known]
     names, unmatched = _parse(first_choice, naming, beside_info, known)
@@ -328,8 +328,31 @@ def _part_of(name: Name) -> tuple[int | None, str]:
     return name.slice, name.structure.casefold()
 
 
-def stored_as(names: Iterable[Name], entries: Mapping[str, Entry], array: str | None) -> Stored:
+def stored_as(names: Sequence[Name], entries: Mapping[str, Entry], array: str | None) -> Stored:
     """Where the label map lies that these files make up."""
-    return Stored(
-        tuple(FilePart(entries[name.path], name.slice, name.structure.casefold()) for name in names), array
-    )
+    parts = tuple(FilePart(entries[name.path], name.slice, name.structure.casefold()) for name in names)
+    # LA may as well name a left atrium.
+    return Stored(parts, array, is_clip=names[0].phase is None and names[0].scan.view in set(PLANES) - {"LA"})
+
+
+def lone_frames(names: Sequence[Name], described: Collection[Scan]) -> dict[Scan, int]:
+    """The frame of each scan, if every scan has just one and nothing says which phase it is."""
+    phases = {scan: {name.phase for name in files} for scan, files in names_by_scan(names).items()}
+    frames = {scan: frame for scan, (frame, *rest) in phases.items() if isinstance(frame, int) and not rest}
+    return frames if len(frames) == len(phases) and frames.keys().isdisjoint(described) else {}
+
+
+def subjects_without_labels(paths: Iterable[str], names: Sequence[Name], preset: Names) -> Iterator[Problem]:
+    """Where a data set has a folder per subject, those folders that hold other volumes but no label map."""
+    label_maps = [name for name in names if name.kind != Kind.IMAGE]
+    if not (preset.patterns and label_maps):
+        return
+    labelled = {name.folder for name in label_maps}
+    parents = set(map(posixpath.dirname, labelled))
+    folders = {posixpath.dirname(path): path for path in paths if volume_extension(path)}
+    for folder in (
+        folder for folder in folders if folder not in labelled and posixpath.dirname(folder) in parents
+    ):
+        seen = "{folder} holds {file}, but no label map such as {example}"
+        file, example = map(posixpath.basename, (folders[folder], label_maps[0].path))
+        yield Problem("unlabelled-scan", seen, folder=folder or ".", file=file, example=example)

@@ -1,5 +1,6 @@
 """Opening a reference: label maps, a hidden test set's images and Info.cfg, or an index."""
 
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.core.findings import Note, Refusal, RefusedReferenceError, unusable_if_refused
-from acdc_score.core.keys import PHASES, SINGLE
+from acdc_score.core.keys import PHASES, REFERENCE, SINGLE
 from acdc_score.core.patients import Patient, with_views
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.datasets.presets import PRESET_ADVICE, preset_named_like
@@ -16,7 +17,7 @@ from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.readers import INFO_FILE, choose_array, volume_extension
 from acdc_score.formats.series import is_series
-from acdc_score.formats.sources import Source, list_source
+from acdc_score.formats.sources import FilePart, Source, file_entry, list_source
 from acdc_score.formats.tables.info import read_info
 from acdc_score.formats.tables.sheets import is_table
 from acdc_score.options.parsing import Options, parse_options
@@ -25,7 +26,16 @@ from acdc_score.pairing.arguments import PathLike, existing
 from acdc_score.pairing.index import is_index, read_index
 from acdc_score.pairing.listings.listers import list_cases
 from acdc_score.pairing.listings.listing import Listing
-from acdc_score.pairing.names import Kind, Name, Naming, parse_name, parse_names, stored_as
+from acdc_score.pairing.names import (
+    Kind,
+    Name,
+    Naming,
+    parse_name,
+    parse_names,
+    stem_of,
+    stored_as,
+    subjects_without_labels,
+)
 from acdc_score.pairing.reference_layout import Layout, is_marked_as_reference, lay_out_reference
 from acdc_score.pairing.roster import ExpectedScan, Roster
 from acdc_score.pairing.unread import why_none_is_read
@@ -60,10 +70,15 @@ def _lay_out(source: Source, naming: Naming, options: Options) -> tuple[Layout, 
     def has_frames(name: Name) -> bool:
         # Beside files whose names have phases, one that cannot be read is just another stray file.
         with suppress(Refusal) if has_phases else unusable_if_refused(name.path):
-            return name.is_whole and is_series(entries[name.path], array, options.reading.reference_labels)
+            return name.is_whole and is_series(
+                stored_as([name], entries, array), options.reading.reference_labels
+            )
         return False
 
-    return lay_out_reference(names, infos, has_frames), unmatched, array
+    layout = lay_out_reference(names, infos, has_frames, options.cases.phase)
+    unlabelled = () if naming.pattern else subjects_without_labels(source.paths, names, naming.preset)
+    layout.findings += [problem.at(REFERENCE) for problem in unlabelled]
+    return layout, unmatched, array
 
 
 def read_groups(path: Path) -> dict[str, str]:
@@ -152,7 +167,7 @@ def _expected_scans(
             if names := layout.label_maps.get(scan.at(phase)):
                 cases[phase] = stored = stored_as(names, entries, array)
                 is_within = image_array.startswith(("image", "img"))
-                image = listing.images.get(stored.path, image)
+                image = listing.images.get(stored.path, image) or _nnunet_image(stored)
                 image = stored._replace(array=image_array) if is_within else image
             elif series and phase in PHASES:
                 cases[phase] = series
@@ -162,6 +177,15 @@ def _expected_scans(
         if cases:
             image_series = file_of(layout.image_series.get(scan))
             yield ExpectedScan(patient, cases, series, images, image_series, scan in layout.phases_by_order)
+
+
+def _nnunet_image(labels: Stored) -> Stored | None:
+    """nnU-Net keeps the image of labelsTr/CASE.nii.gz as imagesTr/CASE_0000.nii.gz."""
+    folder, file = os.path.split(os.path.abspath(labels.entry.on_disk))  # noqa: PTH100 - links stay as they are
+    if not (split := re.fullmatch("(.*)labels(T[rs])", folder)):
+        return None
+    image = Path(f"{split[1]}images{split[2]}", f"{stem_of(file)}_0000{volume_extension(file)}")
+    return Stored((FilePart(file_entry(image)),)) if image.is_file() else None
 
 
 def _without_cases(path: Path, listing: Listing, has_pattern: bool) -> UnusableReferenceError:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from acdc_score.core.findings import Finding, Problem
-from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Key, Scan, by_subject
+from acdc_score.core.keys import ALL, PHASES, REFERENCE, SINGLE, Key, Scan, by_subject
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import first_few
 from acdc_score.errors import UnusableReferenceError
@@ -18,6 +18,7 @@ from acdc_score.pairing.names import (
     first_kind_present,
     frames_of,
     guess_phases,
+    lone_frames,
     names_by_scan,
     parse_names,
 )
@@ -80,9 +81,12 @@ def is_marked_as_reference(paths: Collection[str]) -> bool:
 
 
 def lay_out_reference(
-    names: Sequence[Name], infos: Mapping[str, Patient], is_series: Callable[[Name], bool]
+    names: Sequence[Name],
+    infos: Mapping[str, Patient],
+    is_series: Callable[[Name], bool],
+    stated_phase: str | None = None,
 ) -> Layout:
-    """`infos` holds each folder's Info.cfg, named after the folder."""
+    """`infos` holds each folder's Info.cfg, named after the folder. `stated_phase` is that of --phase."""
     layout = Layout(described=infos_by_scan(infos, names))
     phased = [name for name in names if name.phase is not None]
     others = [name for name in names if name.phase is None]
@@ -96,7 +100,7 @@ def lay_out_reference(
         _add_single_phases(layout, label_maps, images)
         return layout
     series = [name for name in label_maps if not has_phases or is_series(name)]
-    _add_phases(layout, phased, has_gt, has_series=bool(series))
+    _add_phases(layout, phased, has_gt, bool(series), stated_phase)
     for scan, rivals in names_by_scan(series).items():
         patient = layout.patients.setdefault(
             scan, described_as(rivals[0].patient, layout.described.get(scan))
@@ -136,19 +140,29 @@ def _add_single_phases(layout: Layout, label_maps: Sequence[Name], images: Seque
     layout.images = {name.scan.at(SINGLE): name for name in reversed(images) if name.scan in layout.patients}
 
 
-def _add_phases(layout: Layout, names: Sequence[Name], has_gt: bool, has_series: bool) -> None:
+def _add_phases(
+    layout: Layout, names: Sequence[Name], has_gt: bool, has_series: bool, stated_phase: str | None
+) -> None:
     kinds = (Kind.REFERENCE if has_gt else Kind.SEGMENTATION, Kind.BARE)
     bare, suffixed = ([name for name in names if name.kind == kind] for kind in kinds[::-1])
     unlabelled = _name_unlabelled(bare, suffixed, layout)
     label_maps = names_by_scan(name for name in names if name.kind in kinds and name not in unlabelled)
     images = names_by_scan(name for name in names if name.kind == Kind.IMAGE)
+    described = [scan for scan, patient in layout.described.items() if patient.frames]
+    lone = (
+        {}
+        if has_series
+        else lone_frames([name for files in label_maps.values() for name in files], described)
+    )
     # Without any label map this is a hidden test set, whose images and Info.cfg give the cases.
     for scan in label_maps or ({} if has_series else images | layout.described):
         files = label_maps.get(scan) or images.get(scan, [])
         patient = (
             described_as(files[0].patient, layout.described.get(scan)) if files else layout.described[scan]
         )
-        if not patient.frames:
+        if scan in lone:
+            patient = replace(patient, frames={stated_phase or SINGLE: lone[scan]})
+        elif not patient.frames:
             patient = replace(patient, frames=_guess_frames(patient, files, layout))
         layout.patients[scan] = patient
         for phase, rivals in _by_phase(label_maps.get(scan, []), patient).items():
@@ -169,8 +183,11 @@ def _guess_frames(patient: Patient, names: list[Name], layout: Layout) -> dict[s
             "ES. Add the patient's Info.cfg, or name the two files _ED and _ES."
         )
     if len(frames) == 1:
-        seen = "The reference has only frame {frame} and no Info.cfg, so it was taken for {phase}"
-        problem = Problem("phase-guessed", seen, frame=frames[0], phase=phases[frames[0]])
+        seen = (
+            "The reference has only frame {frame} and no Info.cfg. It is scored as {phase}, "
+            "with no clinical measure"
+        )
+        problem = Problem("phase-guessed", seen, frame=frames[0], phase=phases[frames[0]], withheld=[ALL])
         layout.findings.append(problem.at(REFERENCE, patient, phases[frames[0]], names[0].path))
     elif frames:
         layout.phases_by_order.add(patient.scan)
@@ -180,7 +197,7 @@ def _guess_frames(patient: Patient, names: list[Name], layout: Layout) -> dict[s
 def _by_phase(names: list[Name], patient: Patient) -> dict[str, list[Name]]:
     grouped = {
         phase: [name for name in names if name.phase in (phase, patient.frames.get(phase))]
-        for phase in PHASES
+        for phase in (*PHASES, SINGLE)
     }
     return {phase: rivals for phase, rivals in grouped.items() if rivals}
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.keys import PHASES, SINGLE, Scan
 from acdc_score.core.patients import Patient, Patients, views_of
-from acdc_score.formats.assembly import Stored
+from acdc_score.formats.assembly import Stored, looks_like_an_image
 from acdc_score.formats.readers import choose_array
 from acdc_score.formats.series import is_series
 from acdc_score.formats.sources import Source
@@ -22,6 +22,7 @@ from acdc_score.pairing.names import (
     Name,
     Naming,
     first_kind_present,
+    lone_frames,
     parse_names,
     stored_as,
 )
@@ -43,6 +44,7 @@ class Submission:
         kept = [entry for entry in kept if NNUNET_FOLD.search(entry.path)] or kept
         self._listing = list_cases(with_entries(source, kept), options, roster.listing, roster.has_labels)
         self._options, self._views = options, tuple(views_of(roster.scans))
+        self._has_reference_labels = roster.has_labels
         self.source, self.notes = self._listing.source, list(self._listing.notes)
         self.entries, self.paths = self.source.by_path(), self.source.paths
         self.named(options.cases.name_pattern, self._listing.names)
@@ -52,6 +54,8 @@ class Submission:
         cases, preset = self._options.cases, self._options.reading.dataset.names
         self.naming = Naming(pattern, preset, self.source.folder_name, known, self._views, cases.view)
         self.names, self.unmatched = parse_names(self.paths, self.naming)
+        if not self._has_reference_labels:
+            self.names = self._with_images_told_apart(self.names)
         self.phased = first_kind_present(
             [name for name in self.names if name.phase is not None], RUN_STANDINGS
         )
@@ -73,7 +77,7 @@ class Submission:
             self._is_series[name.path], labels = None, self._options.reading.run_labels
             with suppress(Refusal):
                 self._is_series[name.path] = name.is_whole and is_series(
-                    self.entries[name.path], self.array, labels
+                    stored_as([name], self.entries, self.array), labels
                 )
         return self._is_series[name.path]
 
@@ -82,15 +86,17 @@ class Submission:
         return self.phased or first_kind_present(self.without_phase, RUN_STANDINGS)
 
     def expected_without_reference(self) -> list[ExpectedScan]:
-        """Every phase of every patient that it has."""
+        """Every phase of every patient that it has. Lone frames have no phase, unless --phase gives one."""
+        patients = Patients.of(replace(patient, aliases=()) for patient in reversed(self.described.values()))
+        if lone := lone_frames(self.label_maps, [scan for scan in patients if patients[scan].frames]):
+            phase = self._options.cases.phase or SINGLE
+            return [
+                ExpectedScan(replace(patients[scan], frames={phase: lone[scan]}), {phase: None})
+                for scan in lone
+            ]
         has_phases = self.phased or not self.label_maps or self.is_series(self.label_maps[0])
-        cases, patients = (
-            dict.fromkeys(PHASES if has_phases else (SINGLE,)),
-            reversed(self.described.values()),
-        )
-        return [
-            ExpectedScan(replace(patient, aliases=()), cases) for patient in Patients.of(patients).values()
-        ]
+        cases = dict.fromkeys(PHASES if has_phases else (SINGLE,))
+        return [ExpectedScan(patient, cases) for patient in patients.values()]
 
     def image_of(self, name: Name) -> Stored | None:
         """The image that lies with one of its label maps."""
@@ -109,6 +115,16 @@ class Submission:
         names, infos = self.label_maps, infos_by_scan(read_infos(self.source), self.label_maps)
         patients = with_first_frames([described_as(name.patient, infos.get(name.scan)) for name in names])
         return {name.path: patient for name, patient in zip(names, patients, strict=True)}
+
+    def _with_images_told_apart(self, names: list[Name]) -> list[Name]:
+        """Beside `_gt` files, the bare ones are a model's labels or the images. The first of them tells."""
+        labelled = {(name.scan, name.phase) for name in names if name.kind == Kind.REFERENCE}
+        twin = next(
+            (name for name in names if name.kind == Kind.BARE and (name.scan, name.phase) in labelled), None
+        )
+        if twin is None or not looks_like_an_image(self.entries[twin.path], self._options.reading.run_labels):
+            return names
+        return [name._replace(kind=Kind.IMAGE) if name.kind == Kind.BARE else name for name in names]
 
 
 def _is_excluded(path: str, globs: Sequence[str]) -> bool:

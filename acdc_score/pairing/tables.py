@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import PHASES, Scan, by_subject, scans_with_volumes
+from acdc_score.core.keys import PHASES, Scan, by_subject, is_view, scans_with_volumes
 from acdc_score.core.patients import Patient, Patients, subject_key, with_views
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.sources import Source
@@ -66,7 +66,7 @@ def with_views_of_runs(roster: Roster, submitted: Iterable[Patient], stated_view
 
 def _scans_of_row(scans: Sequence[Scan], stated_view: str | None) -> list[Scan]:
     """Which of a subject's scans a row that names no view gives the volumes of."""
-    return scans_with_volumes([scan for scan in scans if scan.view == (stated_view or "").upper()] or scans)
+    return scans_with_volumes([scan for scan in scans if is_view(scan.view, stated_view or "")] or scans)
 
 
 def pair_table(run: str, source: Source, known: Patients, stated_view: str | None) -> Pairing:

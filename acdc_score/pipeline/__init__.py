@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from acdc_score.checks.catalogue import CHECKS
+from acdc_score.checks.catalogue import CHECKS, MEASURE_CHECKS, OWN_GRID_CHECKS
 from acdc_score.checks.content import HAS_PROBABILITIES
 from acdc_score.checks.records import Check
 from acdc_score.checks.spacing import run_size_check
@@ -91,7 +91,8 @@ def examiner_for(plan: Plan, options: Options, checks: Sequence[Check[Any]] = CH
         options.metrics, options.analysis.is_asked if has_labels else not plan.roster.is_table
     )
     if not has_labels:
-        checks = [*checks, run_size_check(reading)]
+        checks = [*checks, run_size_check(reading), *OWN_GRID_CHECKS]
+        checks = checks if plan.roster.is_table else [*checks, *MEASURE_CHECKS]
     elif reading.seeks_probabilities:
         checks = [*checks, HAS_PROBABILITIES]
     compare = dice_between_runs if scorer.analyses and len(plan.sources) > 1 else None

@@ -9,7 +9,7 @@ from typing import Any
 
 from acdc_score.core.codes import ERROR
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import REFERENCE, UNREAD, Key, RunKey, Status
+from acdc_score.core.keys import ALL, MYO, REFERENCE, UNREAD, Key, RunKey, Status
 from acdc_score.core.measures import ATRIA, CINE, WALL, MeasureTable, joined_tables
 from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.table import Row
@@ -33,7 +33,8 @@ from acdc_score.summary.summary import Summary
 _GROUPS_NEED = {
     WALL: "short-axis slices at ED with an LV, a myocardium and a voxel size",
     CINE: "a 4D series of stacks whose header gives the voxel size and the time step",
-    ATRIA: "a 2CH or 4CH view with a pixel size and the structure LA or RA, in every frame or at ED and ES",
+    ATRIA: "a 2CH or 4CH view with a pixel size and the structure LA or RA, in every frame or at ED and ES. "
+    "Its axis comes from an LV, from a stack beside it or from a straight base",
 }
 _WITHOUT_SEGMENTS = (
     "There are no AHA segments. They need three slices, an RV, "
@@ -54,7 +55,7 @@ def assemble(
     reference = _reference_of(resolution, dataset)
     options = replace(options, metrics=options.metrics.for_reference(reference.has_spacing))
     require_gated_metrics(options.metrics.computed, options.gates)
-    true_measures = _measures_of(REFERENCE, resolution) if reference.cases else None
+    true_measures = _measures_of(REFERENCE, resolution, dataset) if reference.cases else None
     runs = []
     for name in (name for name in resolution.studies if name != REFERENCE):
         run = _scored_run(name, resolution, reference, true_measures, options)
@@ -75,8 +76,9 @@ def _reference_of(resolution: Resolution, dataset: Dataset) -> Reference:
     return Reference(dataset, Patients.of(resolution.patients[key.scan] for key in products), cases)
 
 
-def _measures_of(run: str, resolution: Resolution) -> MeasureTable:
-    return joined_tables(study.measures for study in resolution.studies[run].values())
+def _measures_of(run: str, resolution: Resolution, dataset: Dataset) -> MeasureTable:
+    table = joined_tables(study.measures for study in resolution.studies[run].values())
+    return resolution.without_withheld(run, table, dataset.measures)
 
 
 def _scored_run(
@@ -98,7 +100,7 @@ def _scored_run(
         RunKey(run),
         scans,
         Scores.of(scores, dataset.structures, options.metrics.computed),
-        _measures_of(run, resolution),
+        _measures_of(run, resolution, dataset),
         true_measures,
         {} if is_beside_table else _details_of(run, resolution, dataset, is_analysed),
         Scores.of(interior, dataset.structures, options.metrics.computed) if is_analysed else None,
@@ -124,13 +126,14 @@ def _details_of(run: str, resolution: Resolution, dataset: Dataset, is_analysed:
     details: dict[str, dict[Key, Sequence[Row]]] = {table: {} for table in ANALYSIS_TABLES if is_analysed}
     true_cases = resolution.cases_of(REFERENCE)
     is_acdc = (dataset.name, dataset.labels) == (ACDC.name, ACDC.labels)
+    withheld = (resolution.withheld(side).items() for side in (run, REFERENCE))
+    in_doubt = {scan for of_side in withheld for scan, names in of_side if names & {ALL, MYO}}
     for key, case in resolution.cases_of(run).items():
         for table, rows in case.product.details.items():
             details.setdefault(table, {})[key] = rows
         # ACDC's headers say nothing true, but its arrays all lie alike.
-        if rows := _segment_rows(
-            case.features, true_cases[key].features, is_acdc and is_acdc_patient(key.scan)
-        ):
+        rows = _segment_rows(case.features, true_cases[key].features, is_acdc and is_acdc_patient(key.scan))
+        if rows and key.scan not in in_doubt:
             details.setdefault("segments", {})[key] = rows
     details["frames"] = {
         key: rows for study in resolution.studies[run].values() for key, rows in study.frames.items()
@@ -164,7 +167,8 @@ def _missing_values(runs: Iterable[ScoredRun], resolution: Resolution) -> Iterat
     """On the values that a run lacks beside the reference, where no other finding tells why."""
     told: dict[str, set[Patient | None]] = {}
     for finding in resolution.findings:
-        if finding.severity == ERROR or finding.code in ("empty-structure", "blank-frame"):
+        explains = finding.code in ("empty-structure", "blank-frame") or "withheld" in finding.problem.facts
+        if explains or finding.severity == ERROR:
             told.setdefault(finding.run, set()).add(finding.patient)
     for run in (run for run in runs if run.true_measures is not None):
         lacking: dict[Patient, list[str]] = {}

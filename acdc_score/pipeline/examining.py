@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
-from acdc_score.checks.records import Check, ReferenceCheck
+from acdc_score.checks.records import Check, StudyCheck
 from acdc_score.core.findings import Finding, Problem
 from acdc_score.core.keys import REFERENCE, Key, Scan, Status
 from acdc_score.core.measures import CINE, Measure, MeasureTable
@@ -70,7 +70,7 @@ class Examiner:
     produce: Callable[[Case], Any]  # what the command wants of each case of a run
     measures: Mapping[str, Measure] = field(default_factory=dict)
     checks: Sequence[Check[Any]] = field(default_factory=lambda: tuple(CHECKS))
-    reference_checks: Sequence[ReferenceCheck[Any]] = field(default_factory=lambda: tuple(REFERENCE_CHECKS))
+    reference_checks: Sequence[StudyCheck[Any]] = field(default_factory=lambda: tuple(REFERENCE_CHECKS))
     describe: Callable[[LoadedMap], Any] = reference_case  # the product of each case of the reference
     # What it wants of one case's maps in all runs and in the reference, by run.
     compare: Callable[[Mapping[str, Segmentation | None]], Any] | None = None
@@ -97,12 +97,11 @@ class Examiner:
         """One study of one run. `groups` holds those of --measures that need every frame."""
         cases = {key: self.examine_case(Case(key, study, reference)) for key in study.cases}
         result = self._result_of(study, reference, cases, groups)
-        if not study.cycles:
+        if not (study.cycles and CINE in groups):
             return result
-        from acdc_score.measures.cycles import frame_rows, odd_frames  # which a plain run does without
+        from acdc_score.measures.cycles import frame_rows  # which a plain run does without
 
-        frames = frame_rows(study, reference) if CINE in groups else {}
-        return replace(result, findings=[*study.findings, *odd_frames(study, reference)], frames=frames)
+        return replace(result, frames=frame_rows(study, reference))
 
     def examine_case(self, case: Case) -> CaseResult:
         gatherers = {check.name: check.gather for check in self.checks}
@@ -139,13 +138,13 @@ class Examiner:
             patients = {scan: study.patients[scan] for scan in study.table_rows}
             return StudyResult(cases, measures_of_rows(study.table_rows), patients, is_table=True)
         result = self.result_of_cases(cases, study.patients)
-        if study.cycles:
-            from acdc_score.measures.cycles import measures_of_cycles
+        if not study.cycles:
+            return replace(result, findings=study.findings)
+        from acdc_score.measures.cycles import measures_of_cycles, odd_frames
 
-            result.measures.update(
-                measures_of_cycles(study, reference, groups, self.reading.dataset.names.ed_frame)
-            )
-        return replace(result, findings=study.findings)
+        of_cycles = measures_of_cycles(study, reference, groups, self.reading.dataset.names.ed_frame)
+        findings = [*study.findings, *odd_frames(study, reference)]
+        return replace(result, measures=result.measures | of_cycles, findings=findings)
 
     def result_of_cases(
         self, cases: Mapping[Key, CaseResult], patients: Mapping[Scan, Patient]

@@ -1,15 +1,17 @@
 """From evidence to consequences. A doubt is settled, repaired or ignored, or else its cases get no number."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from acdc_score.checks.records import Doubt, ReferenceCheck
+from acdc_score.checks.records import Doubt, StudyCheck
 from acdc_score.core.codes import WARNING, code_of
 from acdc_score.core.findings import Finding, Note, Problem, RefusedReferenceError, taken_as_it_lies
-from acdc_score.core.keys import REFERENCE, Key
+from acdc_score.core.keys import ALL, REFERENCE, Key, Scan
+from acdc_score.core.measures import Measure, MeasureTable, MeasureValue
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import Handling
 from acdc_score.pipeline.examining import CaseResult, Examiner, Handlings, StudyResult
@@ -67,24 +69,51 @@ class Resolution:
         codes = sorted(set().union(*self.ignored.values()))
         return [taken_as_it_lies(codes)] if codes else []
 
+    def without_withheld(
+        self, run: str, table: MeasureTable, measures: Mapping[str, Measure]
+    ) -> MeasureTable:
+        """One side's measures, with no value where a finding withholds it."""
+        kept = {name: dict(values) for name, values in table.items() if name in measures}
+        for (scan, names), name in itertools.product(self.withheld(run).items(), kept):
+            if scan in kept[name] and names & {ALL, name, measures[name].structure}:
+                kept[name][scan] = MeasureValue()
+        return kept
 
-def overruled_in_reference(
-    checks: Iterable[ReferenceCheck[Any]],
+    def withheld(self, run: str) -> dict[Scan, set[str]]:
+        """What the findings about one side withhold: see `Problem`."""
+        withheld: dict[Scan, set[str]] = {}
+        for finding in self.findings:
+            if finding.run == run and finding.patient and (names := finding.problem.facts.get("withheld")):
+                withheld.setdefault(finding.patient.scan, set()).update(names)
+        return withheld
+
+
+def doubts_about_reference(
+    checks: Iterable[StudyCheck[Any]],
     cases: Mapping[Key, CaseResult],
     patients: Patients,
     ignore: Collection[str],
-) -> set[str]:
-    """The codes of the doubts that `ignore` overrules. Raises `RefusedReferenceError` for any other."""
-    overruled = set()
+) -> list[Doubt]:
+    """Those that leave it usable.
+
+    Raises `RefusedReferenceError` for an error that `ignore` does not overrule.
+    """
+    doubts: list[Doubt] = []
     for check in checks:
-        if problem := (evidence := _evidence_for(check.name, cases)) and check.decide(evidence, patients):
+        evidence = _evidence_for(check.name, cases)
+        for doubt in (of_check := list(check.decide(evidence, patients)) if evidence else []):
+            problem = doubt.problem
+            if not problem or code_of(problem.code).severity == WARNING:
+                continue
             if problem.code not in ignore or not check.can_be_overruled:
+                if "patients" not in problem.facts:
+                    names = patients.names_of(key for alike in of_check for key in alike.keys)
+                    problem = problem.reworded("{patients:few 20}: " + problem.seen, patients=names)
                 way_out = f" --ignore {problem.code} takes it as it lies." if check.can_be_overruled else ""
-                raise RefusedReferenceError.of(
-                    problem, f"The reference cannot be used ({problem.code}). {problem}{way_out}"
-                )
-            overruled.add(problem.code)
-    return overruled
+                message = f"The reference cannot be used ({problem.code}). {problem}{way_out}"
+                raise RefusedReferenceError.of(problem, message)
+        doubts += of_check
+    return doubts
 
 
 def _evidence_for(name: str, cases: Mapping[Key, CaseResult]) -> dict[Key, Any]:
@@ -94,9 +123,10 @@ def _evidence_for(name: str, cases: Mapping[Key, CaseResult]) -> dict[Key, Any]:
 def resolve(resolution: Resolution, examiner: Examiner, reexamine: Reexamine) -> None:
     """Each check decides on each run, and sees the cases as the earlier checks left them."""
     studies, options = resolution.studies, examiner.reading
-    resolution.ignored[REFERENCE] = overruled_in_reference(
+    of_reference = doubts_about_reference(
         examiner.reference_checks, resolution.every_case(REFERENCE), resolution.patients, options.ignore
     )
+    _conclude([(REFERENCE, doubt) for doubt in of_reference], set(), resolution, options.ignore)
     runs = [run for run in studies if run != REFERENCE]
     rejected: dict[tuple[str, Key], Mapping[str, Any]] = {}
     for check in examiner.checks:
@@ -147,16 +177,18 @@ def _conclude(
             resolution.repaired.setdefault(run, set()).add(problem.code)
             seen = "It was taken with {change}, as a repair of {code}"
             resolution.findings.append(Problem("repaired", seen, change=change, code=problem.code).at(*place))
+        elif problem.code in ignore and code_of(problem.code).is_doubt:
+            resolution.ignored.setdefault(run, set()).add(problem.code)
         elif code_of(problem.code).severity == WARNING:
             resolution.findings.append(problem.at(*place))
-        elif problem.code in ignore:
-            resolution.ignored.setdefault(run, set()).add(problem.code)
         else:
             resolution.findings.append(problem.reworded(change=change).at(*place))
             rejected += cases
     template = "{run}, {n:count case}: {change}."
     resolution.notes += [
-        Note(template, run=run, n=n, change=change) for (run, change), n in n_settled.items() if change and n
+        Note(template, run=run or "The reference", n=n, change=change)
+        for (run, change), n in n_settled.items()
+        if change and n
     ]
     return rejected
 

@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from acdc_score.core.keys import BIPLANE, RunKey, Scan
+from acdc_score.core.keys import BIPLANES, RunKey, Scan
 from acdc_score.core.table import PATIENT, RUN, Table
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
@@ -56,7 +56,8 @@ def as_saved(table: Table[Any], has_views: bool, biplane: Mapping[str, Collectio
 def _view_of(row: Mapping[str, Any], run: RunKey, biplane: Mapping[str, Collection[Scan]]) -> str:
     """A row's view. A measure of the LV or the LA that comes from two views names both."""
     patient, scans = row.get("patient"), biplane.get(run.name, ())
-    is_biplane = patient.scan in scans if patient else scans and run.view == BIPLANE[-1]
-    if is_biplane and row.get("measure", "").startswith(("lv_", "la_")):
-        return "+".join(BIPLANE)
-    return str(patient.view if patient else run.view)
+    view: str = patient.view if patient else run.view
+    is_biplane = (patient.scan in scans if patient else scans) and row.get("measure", "").startswith(
+        ("lv_", "la_")
+    )
+    return next(("+".join(pair) for pair in BIPLANES if is_biplane and pair[-1] == view), view)

@@ -123,7 +123,7 @@ def test_a_series_needs_the_references_frames():
     for phase in ("ED", "ES"):
         save(f"truth/p_{phase}.nii.gz", heart())
     save("run/p.nii.gz", series({0: heart()}))
-    assert "no reference says which frame" in message(score("run", "truth"), "shape-mismatch")
+    assert "nothing says which frame" in message(score("run", "truth"), "shape-mismatch")
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def test_rates_and_output(frames, step, unit, start):
 def test_no_rates_without_a_time_step(frames, step, unit):
     results = score(frames, frames, step, unit)
     assert len(results.tables["frames"]) == 36
-    assert "lv_per" not in values_of(results)
+    assert np.isnan(values_of(results)["lv_per"])
     assert any("time step" in note for note in results.notes)
 
 
@@ -80,7 +80,7 @@ def test_only_the_frames_that_the_reference_labels_count(frames):
         assert set(results.tables["frames"].frame) == {0, 4}
         assert results.ok
         assert "lv_co" in values_of(results)
-        assert "lv_per" not in values_of(results)
+        assert np.isnan(values_of(results)["lv_per"])
     score(frames, frames)
     assert "10 further frames" in message(acdc_score.score("files", "truth", measures="cine"), "missing-case")
 
@@ -88,7 +88,7 @@ def test_only_the_frames_that_the_reference_labels_count(frames):
 def test_a_bad_frame_is_an_error(frames):
     results = score([*frames[:9], frames[9] * 9, *frames[10:]], frames)
     assert message(results, "unknown-label").startswith("Frame 9")
-    assert "lv_per" not in values_of(results)
+    assert np.isnan(values_of(results)["lv_per"])
 
 
 def test_a_repair_holds_for_every_frame(frames):

@@ -1,9 +1,10 @@
-"""PNG pictures and TIFF stacks, with one number per pixel. Their rows are y."""
+"""PNG pictures and TIFF stacks, whose labels are numbers or flat colours. Their rows are y."""
 
 import io
 import json
 import struct
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,8 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.volumes import Volume
+from acdc_score.core.labels import COLOUR
+from acdc_score.core.volumes import Volume, in_colours
 from acdc_score.formats.bounded import ALLOWANCE_BYTES, OpenFile, require_size, seekable
 
 _START = struct.Struct(">8s8xII")
@@ -36,14 +38,14 @@ def read_png(file: OpenFile) -> Volume:
         PngImageFile(io.BytesIO(data)).verify()  # decoding alone skips the checksums
         picture = PngImageFile(io.BytesIO(data))
         require_size(picture.size)
-        return Volume(None, _labels_of(picture)[:, :, None], axes_are_known=True, is_picture=True)
+        return _as_volume(picture)
     except _DAMAGE as error:
         raise Refusal("unreadable-file", "It is truncated or corrupt ({cause})", cause=str(error)) from None
 
 
 def read_tiff(file: OpenFile) -> Volume:
     """Reads a TIFF that has a page for each slice."""
-    planes: list[NDArray[Any]] = []
+    planes: list[Volume] = []
     with seekable(file.entry) as stream, warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # Pillow only warns of a file that ends early
         try:
@@ -55,12 +57,19 @@ def read_tiff(file: OpenFile) -> Volume:
                 if page.tag_v2.get(_COMPRESSION_TAG) in _JPEG_CODES:  # type: ignore[attr-defined]
                     seen = "It is compressed as JPEG, which changes labels"
                     raise Refusal("unreadable-file", seen, "Save it losslessly.")
-                planes.append(_labels_of(page))
-            volume = Volume(None, np.stack(planes, -1), axes_are_known=True, is_picture=True)
+                planes.append(_as_volume(page))
+            volume = _stacked(planes)
         except (*_DAMAGE, Image.DecompressionBombError) as error:
             seen = "It is truncated, corrupt or no TIFF stack ({cause})"
             raise Refusal("unreadable-file", seen, cause=str(error)) from None
     return replace(volume, spacing_mm=_spacing_beside(file))
+
+
+def _stacked(planes: Sequence[Volume]) -> Volume:
+    """Among pages in colour, one that is blank or grey is read as colours too."""
+    if not all(plane.palette for plane in planes):
+        planes = list(map(in_colours, planes))
+    return replace(planes[0], voxels=np.concatenate([plane.voxels for plane in planes], -1))
 
 
 def _spacing_beside(file: OpenFile) -> tuple[float, ...] | None:
@@ -81,18 +90,23 @@ def _spacing_beside(file: OpenFile) -> tuple[float, ...] | None:
     return None if x == y == z == 1 else (x, y, z)  # scripts write 1 when they do not know
 
 
-def _labels_of(picture: Image.Image) -> NDArray[Any]:
-    """A picture's pixels as [x, y]. A colour picture is accepted if it is all grey and opaque."""
-    pixels = np.asarray(picture)
+def _as_volume(picture: Image.Image) -> Volume:
+    """Its pixels as [x, y, 1]. In a picture with colours or transparency they are values of colours."""
+    pixels, palette = np.asarray(picture), ()
     if pixels.ndim == 3:
-        has_alpha = picture.mode.endswith("A")
-        colours = pixels[..., :-1] if has_alpha else pixels
-        if (colours != colours[..., :1]).any() or (has_alpha and pixels[..., -1].min() < 255):
-            seen = (
-                "It is a picture in colour or with transparency ({mode}), "
-                "where labels are one number per pixel"
-            )
-            advice = "Save the labels as a grey or palette picture."
-            raise Refusal("unreadable-file", seen, advice, mode=picture.mode)
-        pixels = pixels[..., 0]
-    return (pixels.astype(np.uint8) if pixels.dtype == np.bool_ else pixels).T
+        pixels = np.asarray(picture.convert("RGBA"))
+        if (pixels[..., :3] != pixels[..., :1]).any() or pixels[..., 3].min() < 255:
+            pixels = _values_of_colours(pixels[..., :3]) * (pixels[..., 3] > 0)
+        else:
+            pixels = pixels[..., 0]
+    if pixels.dtype in (np.uint8, np.bool_):
+        greys = np.repeat([0, 255] if pixels.dtype == np.bool_ else range(256), 3)
+        colours = np.reshape(picture.getpalette() or greys, (-1, 3))
+        pixels, palette = pixels.astype(np.uint8), tuple(_values_of_colours(colours).tolist())
+    return Volume(None, pixels.T[:, :, None], axes_are_known=True, is_picture=True, palette=palette)
+
+
+def _values_of_colours(rgb: NDArray[Any]) -> NDArray[np.int32]:
+    """Black is the background."""
+    packed = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    return np.where(packed, packed + COLOUR, 0).astype(np.int32)

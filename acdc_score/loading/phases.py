@@ -1,0 +1,82 @@
+"""Which frames of a cine are ED and ES, where only the size of its LV can tell."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.keys import ALL, ED, ES, LV, MYO, PHASES
+from acdc_score.formats.series import Cine
+from acdc_score.stats.jumps import jumps
+
+_LEAST_FRAMES_FOR_A_WALL = 4
+_LEAST_WALL = 0.6  # of its usual volume, which it keeps over the cycle
+_LEAST_FULL = 0.95  # of the largest LV, in a frame that can be ED
+
+
+class FoundPhases(NamedTuple):
+    """The frames of ED and ES, counted from 0, and what to say of them."""
+
+    frames: dict[str, int]
+    problems: list[Problem]
+
+
+def phases_by_lv(cine: Cine, ed_frame: int | None) -> FoundPhases:
+    """ED has the largest LV and ES the smallest, among the frames that are drawn whole. Raises `Refusal`.
+
+    `ed_frame` is where the data set has its ED, which is taken if the LV is nearly full there.
+    """
+    sizes = {index: size for index, size in cine.sizes_of(LV).items() if size}
+    broken = _broken_frames(cine, sizes)
+    whole = {index: size for index, size in sizes.items() if index not in broken}
+    if len(whole) < len(PHASES):
+        seen = (
+            "{n} of its {n_frames} frames have an LV under {labels}, so ED and ES cannot be found by its size"
+        )
+        advice = "Check --labels, or name the frames in an Info.cfg."
+        raise Refusal(
+            "shape-mismatch", seen, advice, n=len(whole), n_frames=cine.n_frames, labels=str(cine.labels)
+        )
+
+    problems, ed = [], max(whole, key=whole.__getitem__)
+    if ed_frame is not None and whole.get(ed_frame, 0) >= _LEAST_FULL * whole[ed]:
+        ed = ed_frame
+    elif ed_frame is not None:
+        seen = "Its LV is not full in frame {usual}, where the data set has ED, so frame {ed} was taken"
+        problems.append(Problem("phase-guessed", seen, "Check where the cine starts.", usual=ed_frame, ed=ed))
+    frames = {ED: ed, ES: min((index for index in whole if index != ed), key=whole.__getitem__)}
+
+    lost = [index for index in range(cine.n_frames) if index not in whole]
+    is_sparse = 2 * len(sizes) <= cine.n_frames  # so it was never meant to have every frame
+    hiding = [
+        [(frame + step) % cine.n_frames for step in (way, 2 * way)]
+        for frame in frames.values()
+        for way in (1, -1)
+    ]
+    if not is_sparse and any(set(pair) <= set(lost) for pair in hiding):
+        seen = (
+            "The LV is lost or broken in the frames {frames:ranges}, counted from 0, "
+            "among which ED or ES may be"
+        )
+        advice = "It gets no clinical measure. Mend these frames, or name ED and ES in an Info.cfg."
+        problems.append(Problem("jumping-frame", seen, advice, frames=lost, withheld=[ALL]))
+    elif any(not whole[frames[ES]] <= sizes[index] <= max(whole.values()) for index in broken):
+        seen = (
+            "The heart is broken in the frames {frames:ranges}, counted from 0, "
+            "so none was taken for ED or ES"
+        )
+        problems.append(Problem("jumping-frame", seen, "Look at these frames.", frames=broken))
+    return FoundPhases(frames, problems)
+
+
+def _broken_frames(cine: Cine, lv_sizes: Mapping[int, int]) -> list[int]:
+    """Those in which the LV leaves its course, or the wall has lost much of its volume."""
+    drawn = list(lv_sizes)
+    curve = np.array(list(lv_sizes.values()), float)
+    broken = {drawn[at] for at in jumps(curve, is_cyclic=not cine.stored.is_clip)}
+    if len(drawn) >= _LEAST_FRAMES_FOR_A_WALL:
+        walls = cine.sizes_of(MYO)
+        least = _LEAST_WALL * np.median([walls[index] for index in drawn])
+        broken.update(index for index in drawn if walls[index] < least)
+    return sorted(broken)
