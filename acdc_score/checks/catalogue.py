@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from acdc_score.checks import content, fit, layout, phases, reference, spacing, study
+from acdc_score.checks import content, fit, identity, layout, phases, reference, spacing, study
 from acdc_score.checks.records import Check, StudyCheck
 
 REFERENCE_CHECKS: list[StudyCheck[Any]] = [
-    reference.UNNAMED_IN_REFERENCE,
+    reference.REMARKS,
     reference.BLANK,
     reference.BINARY,
     reference.LABEL_VALUES,
@@ -16,19 +16,22 @@ REFERENCE_CHECKS: list[StudyCheck[Any]] = [
     spacing.ONE_KIND_OF_SIZE,
     study.WHOLE_HEART,
     study.UNKNOWN_VOXELS,
+    study.GAPS,
+    study.EPICARDIUM,
     study.MOUSE,
 ]
 
 # First where the voxels lie, then what they mean, then what they hold.
 CHECKS: list[Check[Any]] = [
     content.CHANNELS,
-    content.UNNAMED_STRUCTURE,
+    content.REMARKS,
     reference.BINARY.for_runs,
     study.EQUAL_SIZES_IN_RUN.for_runs,
     layout.TRANSPOSITION,
     layout.AXIS_ORDER,
     layout.POSITION,
     layout.RESAMPLING,
+    identity.FRAME_OF_REFERENCE,
     fit.SUSPICION,
     fit.FIT,
     fit.ENCLOSURE,
@@ -39,7 +42,10 @@ CHECKS: list[Check[Any]] = [
 
 # For a run whose own grid gives its measures: beside a table of volumes, or beside nothing.
 OWN_GRID_CHECKS: list[Check[Any]] = [
-    check.for_runs for check in (study.WHOLE_HEART, study.UNKNOWN_VOXELS, study.MOUSE, study.LONE_FRAME)
+    check.for_runs
+    for check in (study.WHOLE_HEART, study.UNKNOWN_VOXELS, study.EPICARDIUM, study.MOUSE, study.LONE_FRAME)
 ]
 # Beside any reference these are a model's errors, and are scored as they lie.
-MEASURE_CHECKS: list[Check[Any]] = [reference.BLANK_IN_RUN.for_runs, reference.CONTRACTION_IN_RUN.for_runs]
+MEASURE_CHECKS: list[Check[Any]] = [
+    check.for_runs for check in (reference.BLANK_IN_RUN, reference.CONTRACTION_IN_RUN, study.GAPS)
+]

@@ -1,6 +1,6 @@
 """What a single prediction holds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from acdc_score.checks.records import Check, Doubt, each_alone
 from acdc_score.core.findings import Note, Problem
@@ -14,12 +14,13 @@ _ON_CHANNELS = {
 }
 
 
-def unnamed_structure(loaded: LoadedMap) -> Problem | None:
-    return next((problem for problem in loaded.problems if problem.code == "unnamed-structure"), None)
+def _remarks(case: Case) -> Sequence[Problem | Note] | None:
+    return case.run_map.remarks or None
 
 
-def _unnamed_structure(case: Case) -> Problem | None:
-    return unnamed_structure(case.run_map)
+def each_remark(remarks: Mapping[Key, Sequence[Problem | Note]]) -> Iterator[Doubt]:
+    """What reading each map has left to say."""
+    return (doubt for key in remarks for remark in remarks[key] for doubt in each_alone({key: remark}))
 
 
 def _copy_of_reference(case: Case) -> Problem | None:
@@ -44,7 +45,10 @@ def _empty_structure(case: Case) -> Problem | None:
     expected = filter(case.reference.count_of if case.reference else HEART.__contains__, drawn.structures)
     lacking = " and no ".join(name for name in expected if not drawn.count_of(name))
     seen = "It has no {structures}, which the reference has" if case.reference else "It has no {structures}"
-    return Problem("empty-structure", seen, structures=lacking) if lacking else None
+    advice = (
+        "" if case.reference else "Check the model and label values. If it is not meant to, pass --labels."
+    )
+    return Problem("empty-structure", seen, advice, structures=lacking) if lacking else None
 
 
 def _channels(case: Case) -> str | None:
@@ -78,6 +82,6 @@ def _lack_of_probabilities(case: Case) -> Problem | None:
 
 HAS_PROBABILITIES = Check("probabilities", _lack_of_probabilities, each_alone)
 CHANNELS = Check("channels", _channels, _on_channels)
-UNNAMED_STRUCTURE = Check("unnamed structure", _unnamed_structure, each_alone)
+REMARKS = Check("remarks", _remarks, each_remark)
 COPY_OF_REFERENCE = Check("copy of the reference", _copy_of_reference, each_alone)
 EMPTY_STRUCTURE = Check("empty structure", _empty_structure, each_alone)

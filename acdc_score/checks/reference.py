@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 
-from acdc_score.checks.content import unnamed_structure
+from acdc_score.checks.content import each_remark
 from acdc_score.checks.enclosure import (
     Enclosure,
     codes_by_enclosure,
@@ -15,12 +16,28 @@ from acdc_score.checks.enclosure import (
 )
 from acdc_score.checks.phases import LEAST_CONTRACTION
 from acdc_score.checks.records import Doubt, StudyCheck, are_few, each_alone
-from acdc_score.core.findings import Problem
+from acdc_score.core.findings import Note, Problem
 from acdc_score.core.keys import ALL, ED, HEART, LV, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import LoadedMap
 
 _LEAVE_OUT = "or leave them out by listing the others in --patients."
+
+
+def _on_remarks(remarks: Mapping[Key, Sequence[Problem | Note]], _patients: Patients) -> Iterator[Doubt]:
+    """Structures that overlap in a few patients cost only those their clinical measures."""
+    doubts = list(each_remark(remarks))
+    overlapping = {
+        key
+        for keys, problem, *_ in doubts
+        for key in keys
+        if problem and problem.code == "overlapping-structures"
+    }
+    for doubt in doubts:
+        problem = doubt.problem
+        if problem and problem.code == "overlapping-structures" and are_few(overlapping, remarks):
+            problem = Problem("unusual-heart", problem.seen, withheld=[ALL], **problem.facts)
+        yield doubt._replace(problem=problem)
 
 
 def _blank(code: str, loaded: LoadedMap) -> Problem | None:
@@ -123,7 +140,7 @@ def _growing(sizes: Mapping[Key, float], _patients: Patients) -> Iterator[Doubt]
         yield Doubt((key, key.other_phase), problem)
 
 
-UNNAMED_IN_REFERENCE = StudyCheck("unnamed structure", unnamed_structure, each_alone)
+REMARKS = StudyCheck("remarks", attrgetter("remarks"), _on_remarks)
 BLANK = StudyCheck("blank", partial(_blank, "blank-reference"), each_alone)
 BINARY = StudyCheck("binary", _structures_held, _binary, needs_all_patients=True)
 LABEL_VALUES = StudyCheck("label values", _enclosure, _swapped_labels, needs_all_patients=True)

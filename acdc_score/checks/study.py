@@ -7,11 +7,12 @@ import numpy as np
 
 from acdc_score.checks.records import Doubt, StudyCheck, each_alone
 from acdc_score.core.findings import Note, Problem
-from acdc_score.core.keys import ALL, ED, LV, MYO, RV, Key
+from acdc_score.core.keys import ALL, ED, HEART, LV, MYO, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.formats.assembly import CONTOUR_TEXT
 from acdc_score.geometry.axes import axis_across_slices
-from acdc_score.geometry.grids import Grid, LabelMap, box_round
+from acdc_score.geometry.grids import Grid, LabelMap, box_round, holding
 from acdc_score.loading.maps import SPACING_DOUBT
 from acdc_score.loading.study import LoadedMap
 
@@ -102,6 +103,37 @@ def _beside_unknown(loaded: LoadedMap) -> Problem | None:
     return Problem("unknown-voxels", seen, withheld=doubted) if doubted else None
 
 
+def _gaps(loaded: LoadedMap) -> Problem | None:
+    """Slices that lack a structure between two that have much of it. A stray beyond the heart has little."""
+    segmentation = loaded.segmentation
+    if segmentation is None or segmentation.grid.flat_axes or not segmentation.labels.codes.size:
+        return None
+    labels, lacking = segmentation.labels, dict[str, list[int]]()
+    across = 2 - int(np.argmin(labels.codes.shape[::-1]))
+    for name in (name for name in HEART if segmentation.count_of(name)):
+        mask = np.moveaxis(holding(labels.codes, segmentation.codes_of(name)), across, 0)
+        drawn = np.flatnonzero(mask.any(axis=(1, 2)))
+        if len(drawn) <= drawn[-1] - drawn[0]:
+            areas = np.count_nonzero(mask, axis=(1, 2))
+            large = np.flatnonzero(areas >= _LEAST_CUT * areas.max())
+            lacking[name] = [labels.corner[across] + at for at in range(large[0], large[-1]) if not areas[at]]
+    if not (names := [name for name in lacking if lacking[name]]):
+        return None
+    seen = "The slices {slices:ranges}, counted from 0, lie in the middle of its {withheld:few} and lack it"
+    return Problem("undrawn-slice", seen, slices=sorted(set().union(*lacking.values())), withheld=names)
+
+
+def _without_epicardium(loaded: LoadedMap) -> Problem | None:
+    """Sunnybrook's mass is defined over the slices that have both contours."""
+    segmentation = loaded.segmentation
+    if not (segmentation and segmentation.wall.undrawn and segmentation.count_of(MYO)):
+        return None
+    if loaded.file and loaded.file.entry.format == CONTOUR_TEXT:
+        return None
+    seen = "The slices {slices:ranges}, counted from 0, have an endocardium and no epicardium"
+    return Problem("undrawn-slice", seen, slices=segmentation.wall.undrawn, withheld=[MYO])
+
+
 def _size_of_a_mouse(loaded: LoadedMap) -> bool | None:
     segmentation = loaded.segmentation
     volume_ml = segmentation.count_of(LV) * segmentation.grid.voxel_ml if segmentation else 0
@@ -131,5 +163,7 @@ EQUAL_SIZES = StudyCheck("grid", _grid, partial(_unequal_sizes, SPACING_DOUBT))
 EQUAL_SIZES_IN_RUN = StudyCheck("grid", _grid, partial(_unequal_sizes, "suspect-spacing"))
 WHOLE_HEART = StudyCheck("whole heart", _cut_cavities, each_alone)
 UNKNOWN_VOXELS = StudyCheck("unknown voxels", _beside_unknown, each_alone)
+GAPS = StudyCheck("gaps", _gaps, each_alone)
+EPICARDIUM = StudyCheck("epicardium", _without_epicardium, each_alone)
 MOUSE = StudyCheck("mouse", _size_of_a_mouse, _on_mice)
 LONE_FRAME = StudyCheck("lone frame", _is_phase_guessed, _lone_frames)

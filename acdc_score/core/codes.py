@@ -38,7 +38,9 @@ CATALOGUE = {
         "Save or copy the file again.",
     ),
     "missing-slice": Code(
-        ERROR, "A case that is saved slice by slice has a gap.", "Save every slice, also the blank ones."
+        ERROR,
+        "A case that is saved slice by slice has a gap, or its contours skip slices.",
+        "Save every slice, also the blank ones.",
     ),
     "too-large": Code(
         ERROR,
@@ -135,6 +137,18 @@ CATALOGUE = {
         "A structure is lacking, and a segment of unknown name may be it.",
         "Name each segment or file after its structure.",
     ),
+    "overlapping-structures": doubt(
+        "Two of the LV, the RV and the myocardium share a quarter of the smaller one.",
+        "Check the names of its segments, and draw each voxel as one structure.",
+    ),
+    "other-patient": doubt(
+        "A DICOM file is paired by its path, and has the PatientID of another patient of the reference.",
+        "Name its folder as the reference names that patient, or pair the files with --pairs.",
+    ),
+    "unit-mismatch": doubt(
+        "A table's values and the other side's are a hundredfold apart or more.",
+        "Check the unit in the table's heading, and the voxel size.",
+    ),
     "suspect-reference-spacing": doubt(
         "No heart fits the reference's voxel size, or only some of its patients have one.",
         "Restore the headers, or pass the true size as --spacing X,Y,Z.",
@@ -162,6 +176,12 @@ CATALOGUE = {
         WARNING,
         "The image ends inside a cavity, and not as a short-axis stack may at its base and apex.",
         "It gets no clinical measure of what is cut. --ignore partial-heart measures the part that is there.",
+        is_doubt=True,
+    ),
+    "undrawn-slice": Code(
+        WARNING,
+        "A slice in the middle of a structure lacks it, or a slice has an endocardium and no epicardium.",
+        "It gets no clinical measure of that structure. --ignore undrawn-slice measures what is drawn.",
         is_doubt=True,
     ),
     "unknown-voxels": Code(

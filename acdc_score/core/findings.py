@@ -33,7 +33,7 @@ class Problem:
 
     `seen` and `advice` are templates for `worded`, which `facts` fill. `seen` has no full stop. Without
     `advice`, that of the code's entry in the catalogue is given. The fact `withheld` names the clinical
-    measures that the scan does not get because of it: by their own names, by their structures, or as ALL.
+    measures that the scan does not get because of it: by name, as ALL, or by a structure at its phase.
     """
 
     code: str

@@ -66,7 +66,8 @@ class Labels:
 
 
 _LEFT, _RIGHT = (
-    f"({side[0]}v|{side}(cardiac)?ventric(le|ular)|(heart)?ventricle{side})" for side in ("left", "right")
+    f"({side[0]}v|({side}|{side[0]}t?)(cardiac)?ventric(le|ular)|(heart)?ventricle({side}|{side[0]}t?))"
+    for side in ("left", "right")
 )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from acdc_score.core.grouping import grouped_by
 from acdc_score.core.keys import PLANES, SINGLE, Key, Scan, by_subject
 from acdc_score.core.text import folded
 
@@ -18,6 +19,11 @@ def subject_key(spelling: str) -> str:
     key = folded(spelling.strip())
     numbered = _NUMBERED_PATIENT.fullmatch(key)
     return "patient" + numbered[1].lstrip("0").zfill(3) if numbered else key
+
+
+def without_zeros(name: str) -> str:
+    """A number as a spreadsheet saves it. Any other name stays as it is."""
+    return name.lstrip("0") or name if name.isdigit() else name
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,11 @@ class Patients(dict[Scan, Patient]):
         if scans := [self.by_spelling[key] for key in readings if key in self.by_spelling]:
             return scans[:1]
         readings += [typed.zfill(3)] if typed.isdigit() else []
-        return next(filter(None, map(self._views_by_subject.get, readings)), [])
+        by_number = self._by_number.get(without_zeros(typed), [])
+        return next(
+            filter(None, map(self._views_by_subject.get, readings)),
+            by_number if len(by_subject(by_number)) == 1 else [],
+        )
 
     def names_of(self, places: Iterable[Key]) -> list[str]:
         """The patients of these cases, once each."""
@@ -125,6 +135,12 @@ class Patients(dict[Scan, Patient]):
 
     def case_names(self, keys: Iterable[Key]) -> list[str]:
         return [self[key.scan].case_name(key.phase) for key in keys]
+
+    @cached_property
+    def _by_number(self) -> dict[str, list[Scan]]:
+        return grouped_by(
+            lambda scan: without_zeros(scan.subject), (scan for scan in self if scan.subject.isdigit())
+        )
 
 
 ACDC_GROUPS = ("NOR", "MINF", "DCM", "HCM", "RV")

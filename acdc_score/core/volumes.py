@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.arrays import Codes, Mask
-from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.findings import Note, Problem, Refusal
 from acdc_score.core.labels import MOST_CODES, Labels
 from acdc_score.geometry.grids import Grid
 
@@ -68,7 +68,7 @@ class Volume:
     segments: tuple[Segment, ...] = ()  # if there are any, the voxels only give the shape
     labels: Labels | None = None  # of a volume that was put together from named structures
     unmatched_names: tuple[str, ...] = ()  # of segments
-    unnamed_structure: Problem | None = None  # it lacks a structure, which one of those may be
+    remarks: tuple[Problem | Note, ...] = ()  # doubts about how it was read, and notes on that
     rival_arrays: tuple[str, ...] = ()  # others in its file that could be the prediction
     wall: "Wall | None" = None  # if the myocardium lies between two contours
     channels: "Channels | None" = None  # that the voxels were made from

@@ -8,7 +8,7 @@ import numpy as np
 
 from acdc_score.arrays import Mask
 from acdc_score.core.findings import Problem, Refusal
-from acdc_score.core.keys import LV, MYO
+from acdc_score.core.keys import HEART, LV, MYO
 from acdc_score.core.labels import (
     Labels,
     is_endocardium,
@@ -18,6 +18,7 @@ from acdc_score.core.labels import (
     usual_structure,
 )
 from acdc_score.core.volumes import FRACTIONS, Channels, Segment, Volume, Wall, combined
+from acdc_score.formats.overlaps import require_one_each, set_apart
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:
@@ -58,7 +59,7 @@ def _fractions(segments: Sequence[Segment], named: Volume, labels: Labels) -> Ch
     A myocardium between two contours gives None: nothing says how likely a voxel is to lie between them.
     """
     shares = {at: segment.shares() for at, segment in enumerate(segments) if segment.shares}
-    if not shares or named.wall or not named.labels:
+    if not shares or named.wall or named.remarks or not named.labels:
         return None
     blank = np.zeros(named.voxels.shape, np.float32)
     values = [
@@ -98,6 +99,10 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
         return reduce(np.logical_or, chosen) if chosen else blank
 
     masks, wall = list(masks), None
+    of_the_heart = (
+        (name, usual_structure(name) or "epicardium" * is_epicardium(name), mask) for name, mask in masks
+    )
+    require_one_each(item for item in of_the_heart if item[1])
     if MYO in labels.structures and not any(usual_structure(name) == MYO for name in names):
         cavity = [mask for name, mask in masks if usual_structure(name) == LV]
         outer = [mask for name, mask in masks if is_epicardium(name)]
@@ -108,13 +113,18 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
             is_open = ~has_wall & (inside.any(axis=(0, 1)) | ~has_wall.any())
             undrawn = like.wall.undrawn if like.wall else tuple(np.flatnonzero(is_open).tolist())
             wall = Wall(undrawn, tuple(((inside & ~outside).sum(axis=(0, 1)) * has_wall).tolist()))
-    structure_masks = (
-        union([mask for name, mask in masks if structure in structures_named(name, labels)])
-        for structure in labels.structures
+
+    def mask_of(structure: str) -> Mask:
+        return union([mask for name, mask in masks if structure in structures_named(name, labels)])
+
+    of_heart, remarks = set_apart(
+        {name: mask_of(name) for name in HEART if name in labels.structures}, labels
     )
+    structure_masks = (of_heart[name] if name in of_heart else mask_of(name) for name in labels.structures)
     codes, values = combined(structure_masks, len(labels.structures))
+    remarks += filter(None, [_unnamed_structure(names, labels)])
     named = replace(like, voxels=codes, labels=Labels(labels.structures, values), is_picture=False)
-    return replace(named, unnamed_structure=_unnamed_structure(names, labels), wall=wall)
+    return replace(named, remarks=(*like.remarks, *remarks), wall=wall)
 
 
 def _unnamed_structure(names: Collection[str], labels: Labels) -> Problem | None:

@@ -34,6 +34,8 @@ class Entry(NamedTuple):
     member: zipfile.ZipInfo | None = None
     format: str = ""  # its key in FORMATS, where its name does not tell
     series: "Grid | Problem | None" = None  # the images that it was drawn on, or why they give no grid
+    patient_id: str = ""  # these two are DICOM's
+    frame_of_reference: str = ""
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -62,6 +62,7 @@ def as_reference(volume: Volume, options: ReadingOptions, has_labels: bool = Tru
         list(_on_names(volume)),
         labels if labels is options.reference_labels else None,
         is_blank=not segmentation.labels.codes.size and not voxels.any(),
+        remarks=volume.remarks,
         is_placed=volume.is_placed,
         may_be_cropped=volume.may_be_cropped,
         has_stated_spacing=bool(options.spacing),
@@ -104,8 +105,6 @@ def _on_names(volume: Volume) -> Iterator[Problem]:
     if volume.unmatched_names:
         seen = "These of its segments match no structure: {names:few 20}"
         yield Problem("unmatched-segment", seen, names=volume.unmatched_names)
-    if volume.unnamed_structure:
-        yield volume.unnamed_structure
     n_outside = volume.wall.n_outside if volume.wall else ()
     if n_outside and sum(n_outside) > _MOST_SHARE_OUTSIDE * np.count_nonzero(volume.voxels):
         seen = "{n:,} voxels of the LV lie outside its epicardium, in {n_slices:count slice}"
@@ -173,6 +172,7 @@ def as_prediction(volume: Volume, reference: LoadedMap, options: ReadingOptions)
         may_be_cropped=volume.may_be_cropped,
         has_stated_spacing=bool(options.spacing),
         has_default_labels=not options.submission_labels and _has_default_labels(volume, options),
+        remarks=volume.remarks,
         as_read=segmentation,
         resampling=mode,
         order_is_open=volume.header is None or (is_beside_array and not mode),

@@ -155,7 +155,10 @@ class StudyLoader:
             else:
                 loaded = invalid(*filter(None, [fault]))
             is_guessed, image = submitted.guesses_phases(patient), submitted.images.get(file.path)
-            maps[phase] = loaded._replace(file=file, image=image, is_phase_guessed=is_guessed)
+            remarks = (*submitted.doubts, *loaded.remarks)
+            maps[phase] = loaded._replace(
+                file=file, image=image, is_phase_guessed=is_guessed, remarks=remarks
+            )
         study.maps |= {scan.at(phase): loaded for phase, loaded in maps.items()}
         if follows:
             # Frame numbers mean nothing beside a reference that has only the files of ED and ES, unnumbered.

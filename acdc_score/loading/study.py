@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.core.comparison import Comparison, mean_dice
-from acdc_score.core.findings import Finding, Problem
+from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.keys import Key, Scan, Status
 from acdc_score.core.labels import Labels
 from acdc_score.core.patients import Patient
@@ -68,6 +68,7 @@ class LoadedMap(NamedTuple):
     may_be_cropped: bool = False
     has_stated_spacing: bool = False  # --spacing gave its voxel size
     has_default_labels: bool = False  # nothing said what its values mean
+    remarks: Sequence[Problem | Note] = ()  # see `Volume`
     # Only a prediction has these.
     handling: Handling = AS_IT_LIES
     as_read: Segmentation | None = None  # before its handling and --keep-largest

@@ -30,6 +30,7 @@ class SubmittedScan:
     images: Mapping[str, Stored | None] = field(default_factory=dict)  # by the path of their labels
     table_row: Mapping[str, float] | None = None  # by measure, if the run is a table of volumes
     frame_indices: Mapping[str, int] = field(default_factory=dict)  # of its series, by the run's own Info.cfg
+    doubts: Sequence[Problem] = ()  # about whose files they are
 
     @property
     def series(self) -> Stored | None:

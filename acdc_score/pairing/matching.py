@@ -3,16 +3,19 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
 from acdc_score.core.findings import Finding, Note, Problem
+from acdc_score.core.grouping import grouped_by
 from acdc_score.core.keys import PHASES, SINGLE, Scan, Status, is_view
 from acdc_score.core.measures import CINE
-from acdc_score.core.patients import subject_key
+from acdc_score.core.patients import subject_key, without_zeros
+from acdc_score.formats.assembly import Stored
 from acdc_score.formats.readers import is_first_choice, volume_extension
+from acdc_score.formats.sources import Entry
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.affixes import likely_patterns, on_affixes, renamed
 from acdc_score.pairing.frames import SEVERAL_RUNS, Pairing, SubmittedScan, is_renumbered
@@ -109,7 +112,7 @@ class Pairer:
                     submitted = replace(
                         submitted, frame_indices=submission.described[series[0].path].frame_indices
                     )
-                pairing.scans[scan] = submitted
+                pairing.scans[scan] = replace(submitted, doubts=self._of_others(scan, entries.values()))
         expected = "to match --name-pattern" if self._options.cases.name_pattern else "one like {example}"
         seen = "The name gives no patient and phase; expected " + expected
         problem = Problem("unrecognised-file", seen, example=self._example)
@@ -200,12 +203,19 @@ class Pairer:
             matches.setdefault(self._loosely(scan), []).append(scan)
             if scan.view and is_view(scan.view, self._options.cases.view or scan.view):
                 matches.setdefault(self._loosely(Scan(scan.subject)), []).append(scan)
-        return {Scan(alias): scans for alias, scans in self._patients.by_alias.items()} | matches
+        aliases = grouped_by(lambda alias: self._loosely(Scan(alias)), self._patients.by_alias)
+        by_alias = {
+            key: [*{scan: None for name in names for scan in self._patients.by_alias[name]}]
+            for key, names in aliases.items()
+        }
+        return by_alias | matches
 
     def _loosely(self, scan: Scan) -> Scan:
-        """Where a pattern reads one side, a bare number stands for patientNNN on the other too."""
+        """A bare number may have lost its zeros. Where a pattern reads one side, it stands for patientNNN."""
         has_pattern = self._options.cases.name_pattern or self._options.cases.reference_pattern
-        return scan._replace(subject=numbered_patient(scan.subject)) if has_pattern else scan
+        return scan._replace(
+            subject=numbered_patient(scan.subject) if has_pattern else without_zeros(scan.subject)
+        )
 
     def _respelt(self, name: Name, present: Collection[Scan]) -> Name:
         if name.scan in self._patients:
@@ -216,6 +226,23 @@ class Pairer:
             if len(scans) == 1 and scans[0] not in present:
                 return name._replace(patient=replace(self._patients[scans[0]], person=name.patient.person))
         return name
+
+    def _of_others(self, scan: Scan, entries: Iterable[Entry]) -> list[Problem]:
+        """The doubt about files whose PatientID the reference has for others alone. --pairs settles it."""
+        ids = {entry.patient_id for entry in entries if entry.patient_id and not self._options.cases.pairs}
+        foreign = sorted(
+            name for name in ids if scan.subject not in self._subjects_by_id.get(name, [scan.subject])
+        )
+        seen = "Its PatientID is {patient_id}, which the reference has for another patient"
+        return [Problem("other-patient", seen, patient_id=name) for name in foreign[:1]]
+
+    @cached_property
+    def _subjects_by_id(self) -> dict[str, set[str]]:
+        subjects: dict[str, set[str]] = {}
+        for scan, expected in self._roster.scans.items():
+            for file in (file for file in expected.cases.values() if isinstance(file, Stored)):
+                subjects.setdefault(file.entry.patient_id, set()).add(scan.subject)
+        return subjects
 
 
 def _standing(name: Name) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acdc_score.core.findings import Problem
 from acdc_score.core.keys import PHASES, Scan, by_subject, is_view, scans_with_volumes
-from acdc_score.core.patients import Patient, Patients, subject_key, with_views
+from acdc_score.core.patients import Patient, Patients, subject_key, with_views, without_zeros
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.sources import Source
 from acdc_score.formats.tables.sheets import SheetError
@@ -113,6 +113,10 @@ def pair_table(run: str, source: Source, known: Patients, stated_view: str | Non
 def _scans_named(typed: str, known: Patients) -> list[Scan]:
     """All views of the one subject that a cell names. An alias that several subjects share names none."""
     scans = known.find(typed) or known.by_alias.get(subject_key(typed), [])
+    if not scans and typed.isdigit():
+        scans = [
+            scan for alias, named in known.by_alias.items() if without_zeros(alias) == typed for scan in named
+        ]
     return scans if len(by_subject(scans)) == 1 else []
 
 

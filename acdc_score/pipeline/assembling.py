@@ -2,15 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import median
 from types import MappingProxyType
 from typing import Any
 
 from acdc_score.core.codes import ERROR
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import ALL, MYO, REFERENCE, UNREAD, Key, RunKey, Status
-from acdc_score.core.measures import ATRIA, CINE, WALL, MeasureTable, joined_tables
+from acdc_score.core.keys import REFERENCE, UNREAD, Key, RunKey, Status
+from acdc_score.core.measures import ATRIA, CINE, MEASURES, WALL, MeasureTable, joined_tables
 from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.table import Row
 from acdc_score.datasets.acdc import ACDC
@@ -20,7 +21,7 @@ from acdc_score.measures.clinical import Features
 from acdc_score.measures.scoring import ScoredCase
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.names import is_acdc_patient
-from acdc_score.pipeline.resolving import Resolution
+from acdc_score.pipeline.resolving import Resolution, scans_without
 from acdc_score.results.rows import ANALYSIS_TABLES
 from acdc_score.results.runs import Details, Reference, ScoredRun
 from acdc_score.results.scores import Scores
@@ -30,6 +31,7 @@ from acdc_score.summary.gates.baseline import require_gated_metrics
 from acdc_score.summary.groupings import ChosenGroupings
 from acdc_score.summary.summary import Summary
 
+_MOST_RATIO = 100  # between two sides, beyond which it is a matter of units
 _GROUPS_NEED = {
     WALL: "short-axis slices at ED with an LV, a myocardium and a voxel size",
     CINE: "a 4D series of stacks whose header gives the voxel size and the time step",
@@ -56,12 +58,14 @@ def assemble(
     options = replace(options, metrics=options.metrics.for_reference(reference.has_spacing))
     require_gated_metrics(options.metrics.computed, options.gates)
     true_measures = _measures_of(REFERENCE, resolution, dataset) if reference.cases else None
-    runs = []
+    runs, notes = [], [*resolution.notes, *groupings.notes]
     for name in (name for name in resolution.studies if name != REFERENCE):
+        _doubt_units(name, resolution, true_measures or {}, dataset, options.reading.ignore)
         run = _scored_run(name, resolution, reference, true_measures, options)
+        notes += _on_idle_columns(run, resolution)
         runs.append(replace(run, groupings=groupings.by_run.get(name, {}), method=methods.get(name)))
     findings = [*resolution.findings, *groupings.findings, *_missing_values(runs, resolution)]
-    notes = [*resolution.notes, *groupings.notes, *_on_groups(options.metrics.measures, runs, dataset)]
+    notes += _on_groups(options.metrics.measures, runs, dataset)
     return Summary(runs, reference, options, findings, notes, baseline)
 
 
@@ -81,6 +85,49 @@ def _measures_of(run: str, resolution: Resolution, dataset: Dataset) -> MeasureT
     return resolution.without_withheld(run, table, dataset.measures)
 
 
+def _doubt_units(
+    run: str, resolution: Resolution, true: MeasureTable, dataset: Dataset, ignore: Collection[str]
+) -> None:
+    """Adds a finding for each patient, if a table's unit seems to be a thousandfold off the other side's."""
+    ratios = {}
+    for name, values in (
+        _measures_of(run, resolution, dataset).items() if resolution.tables_among(run) else ()
+    ):
+        pairs = (
+            (values[scan].number, true[name][scan].number)
+            for scan in values.keys() & true.get(name, {}).keys()
+        )
+        if logs := [math.log10(value / truth) for value, truth in pairs if value > 0 and truth > 0]:
+            ratios[name] = 10 ** median(logs)
+    if not (apart := [name for name, ratio in ratios.items() if not 1 / _MOST_RATIO < ratio < _MOST_RATIO]):
+        return
+    if "unit-mismatch" in ignore:
+        resolution.ignored.setdefault(run, set()).add("unit-mismatch")
+        return
+    seen = "Over the run, its {withheld:few 12} are {ratio:.3g} times the reference's"
+    problem = Problem("unit-mismatch", seen, withheld=apart, ratio=ratios[apart[0]])
+    studies = resolution.studies[run].values()
+    resolution.findings += [
+        problem.at(run, patient) for study in studies for patient in study.patients.values()
+    ]
+
+
+def _on_idle_columns(run: ScoredRun, resolution: Resolution) -> Iterator[Note]:
+    """The measures of a table that give no row, other than by --phase."""
+    for side in resolution.tables_among(run.name) if run.measures and len(resolution.phases) > 1 else ():
+        read = {name: None for study in resolution.studies[side].values() for name in study.measures}
+        if idle := [name for name in read if name in MEASURES and name not in run.measures]:
+            template = "For {run}, these measures of {whose} give no row, as {why}: {names:few 12}."
+            why = "they are blank" if run.true_measures is None else "the two sides do not both have them"
+            yield Note(
+                template,
+                run=run.name,
+                whose="its table" if side else "the reference's table",
+                why=why,
+                names=idle,
+            )
+
+
 def _scored_run(
     run: str,
     resolution: Resolution,
@@ -92,8 +139,7 @@ def _scored_run(
     products: dict[Key, ScoredCase] = resolution.products_of(run)
     scans = [scan for study in studies for scan in study.patients if scan in reference.patients]
     scores = {key: case.scores for key, case in products.items() if case.scores}
-    is_table = any(study.is_table for study in studies)
-    is_beside_table = is_table or any(study.is_table for study in resolution.studies[REFERENCE].values())
+    is_table, is_beside_table = run in resolution.tables_among(run), bool(resolution.tables_among(run))
     is_analysed = options.analysis.is_asked and true_measures is not None and not is_beside_table
     interior = {key: case.interior for key, case in products.items() if case.interior}
     scored = ScoredRun(
@@ -126,8 +172,8 @@ def _details_of(run: str, resolution: Resolution, dataset: Dataset, is_analysed:
     details: dict[str, dict[Key, Sequence[Row]]] = {table: {} for table in ANALYSIS_TABLES if is_analysed}
     true_cases = resolution.cases_of(REFERENCE)
     is_acdc = (dataset.name, dataset.labels) == (ACDC.name, ACDC.labels)
-    withheld = (resolution.withheld(side).items() for side in (run, REFERENCE))
-    in_doubt = {scan for of_side in withheld for scan, names in of_side if names & {ALL, MYO}}
+    withholding = [*resolution.withholding(run), *resolution.withholding(REFERENCE)]
+    in_doubt = scans_without("wall_mean", MEASURES["wall_mean"], withholding)
     for key, case in resolution.cases_of(run).items():
         for table, rows in case.product.details.items():
             details.setdefault(table, {})[key] = rows

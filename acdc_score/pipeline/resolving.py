@@ -1,6 +1,5 @@
 """From evidence to consequences. A doubt is settled, repaired or ignored, or else its cases get no number."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -74,18 +73,37 @@ class Resolution:
     ) -> MeasureTable:
         """One side's measures, with no value where a finding withholds it."""
         kept = {name: dict(values) for name, values in table.items() if name in measures}
-        for (scan, names), name in itertools.product(self.withheld(run).items(), kept):
-            if scan in kept[name] and names & {ALL, name, measures[name].structure}:
-                kept[name][scan] = MeasureValue()
+        findings = self.withholding(run)
+        for name, values in kept.items():
+            values |= dict.fromkeys(
+                scans_without(name, measures[name], findings) & values.keys(), MeasureValue()
+            )
         return kept
 
-    def withheld(self, run: str) -> dict[Scan, set[str]]:
-        """What the findings about one side withhold: see `Problem`."""
-        withheld: dict[Scan, set[str]] = {}
-        for finding in self.findings:
-            if finding.run == run and finding.patient and (names := finding.problem.facts.get("withheld")):
-                withheld.setdefault(finding.patient.scan, set()).update(names)
-        return withheld
+    def tables_among(self, run: str) -> list[str]:
+        """Which of a run and the reference are tables of volumes."""
+        return [
+            side for side in (run, REFERENCE) if any(study.is_table for study in self.studies[side].values())
+        ]
+
+    def withholding(self, run: str) -> list[Finding]:
+        """The findings about one side that withhold clinical measures."""
+        return [
+            finding
+            for finding in self.findings
+            if finding.run == run and finding.problem.facts.get("withheld")
+        ]
+
+
+def scans_without(name: str, measure: Measure, withholding: Iterable[Finding]) -> set[Scan]:
+    """Those that do not get a measure because of these findings: see `Problem`."""
+    scans = set()
+    for finding in withholding:
+        withheld = finding.problem.facts["withheld"]
+        is_of_structure = measure.structure in withheld and finding.phase in ("", *measure.phases)
+        if finding.patient and (is_of_structure or ALL in withheld or name in withheld):
+            scans.add(finding.patient.scan)
+    return scans
 
 
 def doubts_about_reference(

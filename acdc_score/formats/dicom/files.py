@@ -5,17 +5,20 @@ pydicom's own words are never passed on: they may quote a person's details.
 
 import io
 import logging
+import traceback
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
+from pydicom.datadict import tag_for_keyword
 from pydicom.dataset import FileMetaDataset
 from pydicom.filereader import read_partial
+from pydicom.tag import Tag
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from acdc_score.arrays import Floats
@@ -27,6 +30,7 @@ MOST_BYTES = 1 << 29
 PIXELS = 0x7FE00008  # the first tag that holds any
 _DEFLATED = b"1.2.840.10008.1.2.1.99"
 _META_START = 144
+_OF_BAD_VALUES = ValueError | TypeError | AttributeError | IndexError | OverflowError
 EXPORT_AGAIN = "Export it again."
 
 logging.getLogger("pydicom").propagate = False
@@ -34,16 +38,28 @@ logging.getLogger("pydicom").propagate = False
 
 @contextmanager
 def refusing_bad_dicom() -> Iterator[None]:
-    """Turns any error into a `Refusal`. It must surround all use of a data set, as pydicom parses lazily."""
+    """Turns a file's faults into a `Refusal`.
+
+    It must surround all use of a data set, as pydicom parses lazily.
+    """
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         try:
             yield
         except (Refusal, MemoryError):
             raise
-        except Exception:
-            seen = "It is truncated, damaged or no DICOM, or lacks what the standard requires of it"
-            raise Refusal("unreadable-file", seen, EXPORT_AGAIN) from None
+        except Exception as error:
+            if isinstance(error, AttributeError) and tag_for_keyword(error.name or ""):
+                raise bad_element(str(error.name), "is missing") from None
+            modules = (frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__))
+            if any(module.startswith("pydicom") for module in modules):
+                raise Refusal(
+                    "unreadable-file", "It is truncated, damaged or no DICOM", EXPORT_AGAIN
+                ) from None
+            if isinstance(error, _OF_BAD_VALUES):
+                seen = "One of its elements has another type or size than the standard gives it"
+                raise Refusal("unreadable-file", seen, EXPORT_AGAIN) from None
+            raise
 
 
 def read_dataset(entry: Entry, before: int = 1 << 32) -> Dataset:
@@ -78,7 +94,10 @@ def numbers(item: Dataset, keyword: str) -> Floats:
     value = None if element is None else element.value
     if isinstance(value, bytes):
         value = value.strip(b" \0").split(b"\\") if value.strip(b" \0") else None
-    return np.array([] if value in (None, "") else value, np.float64).ravel()
+    try:
+        return np.array([] if value in (None, "") else value, np.float64).ravel()
+    except ValueError:
+        raise bad_element(keyword, "holds no numbers") from None
 
 
 def text(item: Dataset, keyword: str) -> str:
@@ -107,3 +126,25 @@ def pixels_of(dataset: Dataset, index: int | None = None) -> NDArray[Any]:
             "Export it uncompressed. If it is whole, a decoder may help: pip install pylibjpeg[all].",
             compression=syntax.name if syntax.is_transfer_syntax else "something unknown",
         ) from None
+
+
+def integer(item: Dataset, keyword: str) -> int:
+    """The value of an element that the standard requires. Raises `Refusal`."""
+    if not isinstance(value := item.get(keyword), int):
+        raise bad_element(keyword, "is missing" if value is None else "is no whole number")
+    return int(value)
+
+
+def bad_element(keyword: str, fault: str) -> Refusal:
+    """The refusal that names an element and its tag."""
+    seen = "Its {keyword} {tag} " + fault
+    return Refusal("unreadable-file", seen, EXPORT_AGAIN, keyword=keyword, tag=str(Tag(keyword)))
+
+
+def images_named(references: Iterable[Dataset]) -> frozenset[str]:
+    """The UID of each image that is referred to, or `UID#N` for its frame N."""
+    return frozenset(
+        text(item, "ReferencedSOPInstanceUID") + frame
+        for item in references
+        for frame in [f"#{number:.0f}" for number in numbers(item, "ReferencedFrameNumber")] or [""]
+    )

@@ -28,6 +28,7 @@ class Identity(NamedTuple):
     descriptions: tuple[str, ...] = ()
     images: frozenset[str] = frozenset()  # that a SEG refers to
     private: tuple[str, ...] = ()  # the words of the name, and the birth date: no shown path may have them
+    frame_of_reference: str = ""
 
 
 def identity_of(entry: Entry) -> Identity:
@@ -41,5 +42,6 @@ def identity_of(entry: Entry) -> Identity:
         shown = patient_id.casefold()
         private = tuple(word for word in words if word not in shown and not _NO_NAME.fullmatch(word))
         descriptions = tuple(text(dataset, keyword) for keyword in _DESCRIPTIONS)
-        return Identity(patient_id, descriptions, frozenset(referenced_images(dataset)), private)
+        images = frozenset(referenced_images(dataset))
+        return Identity(patient_id, descriptions, images, private, text(dataset, "FrameOfReferenceUID"))
     return Identity()

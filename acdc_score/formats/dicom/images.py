@@ -37,10 +37,8 @@ class Stack(NamedTuple):
     slices: list[list[Image]]  # each in order of time
 
     def shown(self, uids: Collection[str]) -> tuple[FilePart, ...]:
-        """One image per slice, at the moment of the images with these UIDs. Empty if that is unknown."""
-        named = [
-            next((at for at, image in enumerate(cine) if image.uid in uids), None) for cine in self.slices
-        ]
+        """One image per slice, at the moment of those that `images_named` gave. Empty if that is unknown."""
+        named = [_moment_among(cine, uids) for cine in self.slices]
         moments = [at for at in named if at is not None]
         if not moments and any(len(cine) > 1 for cine in self.slices):
             return ()
@@ -50,6 +48,14 @@ class Stack(NamedTuple):
             for cine, at in zip(self.slices, named, strict=True)
         )
         return tuple(FilePart(image.entry._replace(series=self.grid), image.frame) for image in chosen)
+
+
+def _moment_among(cine: Sequence[Image], names: Collection[str]) -> int | None:
+    """The frames of an Enhanced MR share one UID, so there it takes a frame's number."""
+    by_frame = [at for at, image in enumerate(cine) if f"{image.uid}#{image.frame + 1}" in names]
+    by_uid = [at for at, image in enumerate(cine) if image.uid in names]
+    is_one_file = len(by_uid) > 1 and cine[by_uid[0]].uid == cine[by_uid[1]].uid
+    return next(iter(by_frame or ([] if is_one_file else by_uid)), None)
 
 
 def images_in(entry: Entry) -> list[Image]:
@@ -108,7 +114,7 @@ def best_stack(
     None if no stack holds them. Raises `Refusal` if uneven slices may be the cause, or if several stacks
     could be meant.
     """
-    fitting, faults = [], []
+    fitting, faults, uids = [], [], {name.partition("#")[0] for name in named}
     for group in possible_stacks(images):
         try:
             stack = stack_of(group)
@@ -116,7 +122,7 @@ def best_stack(
             faults.append(refusal)
             continue
         if holds(stack.grid):
-            fitting.append((any(image.uid in named for image in group), stack))
+            fitting.append((any(image.uid in uids for image in group), stack))
     if not fitting:
         if faults:
             raise faults[0]

@@ -12,7 +12,7 @@ from pydicom.filereader import data_element_generator
 from acdc_score.arrays import Floats, Indices
 from acdc_score.core.findings import Refusal
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.dicom.files import EXPORT_AGAIN, numbers
+from acdc_score.formats.dicom.files import bad_element, integer, numbers
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import NOISE_VOXELS, grid_at, indices_of
 
@@ -68,7 +68,7 @@ def shared_groups(dataset: Dataset) -> Dataset:
 
 def planes_of(dataset: Dataset) -> list[Plane]:
     """The plane of each frame of a file."""
-    shared, shape = shared_groups(dataset), (int(dataset.Columns), int(dataset.Rows))
+    shared, shape = shared_groups(dataset), (integer(dataset, "Columns"), integer(dataset, "Rows"))
     planes: list[Plane] = []
     for frame in dataset.get("PerFrameFunctionalGroupsSequence") or [Dataset()]:
         if raw := sole_value(frame, _POSITION_GROUP, _POSITION):
@@ -77,19 +77,22 @@ def planes_of(dataset: Dataset) -> list[Plane]:
             group = group_of(frame, shared, "PlanePositionSequence") or dataset
             position = numbers(group, "ImagePositionPatient")
         if position.size != 3 or not np.isfinite(position).all():
-            raise Refusal("unreadable-file", "Its frames have no position in the patient", EXPORT_AGAIN)
+            raise bad_element("ImagePositionPatient", "gives no position in the patient")
         if planes and _ORIENTATION_GROUP not in frame and _MEASURES_GROUP not in frame:
             planes.append(planes[0]._replace(origin_mm=position * LPS_TO_RAS))
             continue
         orientation = group_of(frame, shared, "PlaneOrientationSequence") or dataset
         cosines = numbers(orientation, "ImageOrientationPatient")
+        if cosines.size != 6:
+            raise bad_element("ImageOrientationPatient", "gives no orientation")
         measures = group_of(frame, shared, "PixelMeasuresSequence") or dataset
         directions, pixel_mm = cosines.reshape(2, 3) * LPS_TO_RAS, numbers(measures, "PixelSpacing")[::-1]
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         has_pixel_size = pixel_mm.size == 2 and 1e-6 < pixel_mm.min() <= pixel_mm.max() < 1e6
-        if not (has_pixel_size and np.linalg.norm(np.cross(*directions)) > 0.9):
-            seen = "Its frames have no valid pixel size or orientation"
-            raise Refusal("unreadable-file", seen, EXPORT_AGAIN)
+        if not has_pixel_size:
+            raise bad_element("PixelSpacing", "gives no valid pixel size")
+        if not np.linalg.norm(np.cross(*directions)) > 0.9:
+            raise bad_element("ImageOrientationPatient", "gives no orientation")
         gap_mm, thickness_mm = (
             next((abs(size) for size in numbers(measures, name).tolist() if 1e-6 < abs(size) < 1e6), None)
             for name in ("SpacingBetweenSlices", "SliceThickness")

@@ -1,73 +1,82 @@
 """DICOM RTSTRUCT. Contours are placed by their position, since their references to images are often stale."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset
 
-from acdc_score.arrays import Floats, Mask
-from acdc_score.core.findings import Problem, Refusal
-from acdc_score.core.labels import MOST_CODES
+from acdc_score.arrays import Floats
+from acdc_score.core.findings import Note, Problem, Refusal
+from acdc_score.core.labels import MOST_CODES, squeezed
 from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
-from acdc_score.formats.dicom.files import EXPORT_AGAIN, numbers, read_dataset, refusing_bad_dicom, text
+from acdc_score.formats.dicom.contours import Region, axis_across, mask_of, with_pixel_sizes_exchanged
+from acdc_score.formats.dicom.files import (
+    bad_element,
+    images_named,
+    integer,
+    numbers,
+    read_dataset,
+    refusing_bad_dicom,
+    text,
+)
 from acdc_score.formats.dicom.planes import LPS_TO_RAS
 from acdc_score.formats.dicom.seg import coded_meaning
 from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.geometry.grids import Grid
-from acdc_score.geometry.lattice import NOISE_VOXELS, indices_of, part_of
-from acdc_score.geometry.polygons import are_traced, inside, inside_or_on, n_crossings
+from acdc_score.geometry.lattice import indices_of, part_of
+from acdc_score.geometry.polygons import are_traced
 
-MOST_CONTOURS, MOST_OUTLINE_PIXELS = 50_000, 10_000_000
-
-
-class Region(NamedTuple):
-    """A named region of interest, with the meaning of its DICOM code."""
-
-    name: str
-    meaning: str
-    contours: list[Floats]  # each is [point, coordinate], in mm
-    images: set[str]  # that its contours refer to
+MOST_CONTOURS = 50_000
+_MOST_GAP = 0.05  # of its length, between the ends of a contour that is closed in all but name
 
 
 def regions_of(dataset: Dataset) -> list[Region]:
-    """The regions with their closed contours. A region that has only points or lines is left out."""
-    names = {int(item.ROINumber): text(item, "ROIName") for item in dataset.StructureSetROISequence}
-    meanings = {
-        int(item.ReferencedROINumber): coded_meaning(item, "RTROIIdentificationCodeSequence")
-        for item in dataset.RTROIObservationsSequence
-    }
+    """The regions with their contours in mm.
+
+    One that has only points is left out. Any sequence may be absent.
+    """
+
+    def by_number(sequence: str, keyword: str = "ReferencedROINumber") -> dict[int, Dataset]:
+        return {integer(item, keyword): item for item in dataset.get(sequence) or ()}
+
+    listed, observed = (
+        by_number("StructureSetROISequence", "ROINumber"),
+        by_number("RTROIObservationsSequence"),
+    )
     drawn = {
-        int(item.ReferencedROINumber): item.get("ContourSequence") or ()
-        for item in dataset.ROIContourSequence
+        number: item.get("ContourSequence") or () for number, item in by_number("ROIContourSequence").items()
     }
-    if len(names) > MOST_CODES or sum(map(len, drawn.values())) > MOST_CONTOURS:
+    if len(listed | drawn) > MOST_CODES or sum(map(len, drawn.values())) > MOST_CONTOURS:
         seen = "It is past the limit of {regions} regions or {contours:,} contours"
         raise Refusal("too-large", seen, regions=MOST_CODES, contours=MOST_CONTOURS)
     regions = []
-    for number, name in names.items():
-        items = drawn.get(number, ())
-        closed = [item for item in items if text(item, "ContourGeometricType").startswith("CLOSED")]
-        contours = [numbers(item, "ContourData").reshape(-1, 3) * LPS_TO_RAS for item in closed]
-        if not all(len(points) and np.isfinite(points).all() for points in contours):
-            seen = "A contour of {name} has no valid points"
-            raise Refusal("unreadable-file", seen, EXPORT_AGAIN, name=name)
-        images = {
-            text(image, "ReferencedSOPInstanceUID")
-            for item in closed
-            for image in item.get("ContourImageSequence") or ()
-        }
-        if closed or not items:
-            regions.append(Region(name or f"region {number}", meanings.get(number, ""), contours, images))
+    for number in listed | drawn:
+        observation = observed.get(number, Dataset())
+        name = text(listed.get(number, Dataset()), "ROIName") or text(observation, "ROIObservationLabel")
+        region = Region(
+            name or f"region {number}", coded_meaning(observation, "RTROIIdentificationCodeSequence"), [], []
+        )
+        lines = [item for item in drawn.get(number, ()) if text(item, "ContourGeometricType") != "POINT"]
+        for item in lines:
+            points = numbers(item, "ContourData")
+            if not points.size or points.size % 3 or not np.isfinite(points).all():
+                raise bad_element("ContourData", "has no valid points")
+            if _is_closed(item, points := points.reshape(-1, 3) * LPS_TO_RAS):
+                region.contours.append(points)
+                region.images.append(images_named(item.get("ContourImageSequence") or ()))
+        if lines or not drawn.get(number):
+            regions.append(region._replace(n_open=len(lines) - len(region.contours)))
     return regions
 
 
 def read_rtstruct(file: OpenFile) -> Volume:
     """Reads the regions as segments on the reference's grid, or else on the grid of their own images."""
     with refusing_bad_dicom():
-        regions = regions_of(read_dataset(file.entry))
+        dataset = read_dataset(file.entry)
+        regions, writer = regions_of(dataset), text(dataset, "ManufacturerModelName")
     grid = file.grid or file.entry.series
     if isinstance(grid, Problem):
         raise Refusal.of(grid)
@@ -78,10 +87,15 @@ def read_rtstruct(file: OpenFile) -> Volume:
         seen = "Contours are placed by their position, and the reference has none"
         raise Refusal("shape-mismatch", seen, "Score against files that have their headers.")
     if not regions:
-        raise Refusal("unreadable-file", "It has no region with closed contours", EXPORT_AGAIN)
+        raise bad_element("ROIContourSequence", "has no region with closed contours")
     placed = [[indices_of(points, grid) for points in region.contours] for region in regions]
     all_contours = [points for contours in placed for points in contours]
     across = axis_across(all_contours, grid)
+    remark = (
+        _as_rt_utils_meant(all_contours, grid, across)
+        if all_contours and squeezed(writer) == "rtutils"
+        else None
+    )
     low, high = np.zeros(3), np.array(grid.shape) - 1.0
     if file.grid:  # it is continued to hold the contours, as a cropped reference may end before they do
         reached = np.rint(np.vstack([low, high, *all_contours]))
@@ -91,42 +105,33 @@ def read_rtstruct(file: OpenFile) -> Volume:
     require_size(grid.shape)
     segments = []
     for region, contours in zip(regions, placed, strict=True):
-        mask = partial(_drawn, region.name, [points - low for points in contours], grid, across)
+        mask = partial(mask_of, region._replace(contours=[points - low for points in contours]), grid, across)
         segments.append(Segment(region.name, mask, region.meaning))
     voxels = np.broadcast_to(np.uint8(0), grid.shape)
-    return Volume(header_from_grid(grid), voxels, is_placed=True, is_contours=True, segments=tuple(segments))
+    volume = Volume(
+        header_from_grid(grid), voxels, is_placed=True, is_contours=True, segments=tuple(segments)
+    )
+    return replace(volume, remarks=(remark,)) if remark else volume
 
 
-def axis_across(contours: Sequence[Floats], grid: Grid) -> int:
-    """The axis along which the contours are flat. Their points are voxel indices."""
-    spreads = np.sum([np.zeros(3), *(np.ptp(points, axis=0) for points in contours)], axis=0)
-    return 2 - int(np.argmin(np.round(spreads[::-1] * grid.spacing_mm[::-1], 2)))
+def _is_closed(item: Dataset, points: Floats) -> bool:
+    kind = text(item, "ContourGeometricType")
+    if kind != "OPEN_PLANAR":
+        return kind.startswith("CLOSED")
+    steps = np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1)
+    return bool(len(points) > 2 and steps[0] <= _MOST_GAP * steps.sum())
 
 
-def slice_of(points: Floats, across: int, n_slices: int) -> int | None:
-    """The slice along the axis `across` in which a contour lies. None if it lies in none."""
-    level = round(float(points[0, across]))
-    is_in_plane = np.abs(points[:, across] - level).max() <= NOISE_VOXELS
-    return level if is_in_plane and 0 <= level < n_slices else None
-
-
-def _drawn(name: str, contours: Sequence[Floats], grid: Grid, across: int) -> Mask:
-    """The mask of a region, whose contours are given in voxel indices."""
-    by_slice: dict[int, list[Floats]] = {}
+def _as_rt_utils_meant(contours: Sequence[Floats], grid: Grid, across: int) -> Problem | Note | None:
+    """Moves contours in voxel indices, if rt-utils has exchanged the two sizes of their pixels."""
+    sizes = np.delete(grid.spacing_mm, across)
+    if np.isclose(sizes[0], sizes[1], rtol=1e-4) or are_traced(
+        [np.delete(points, across, axis=1) for points in contours]
+    ):
+        return None
+    seen = "It was written by rt-utils, which exchanges the two sizes of pixels that are not square"
+    if (change := with_pixel_sizes_exchanged(contours, grid, across)) is None:
+        return Problem("unclear-position", seen, "Export the mask as NIfTI or SEG instead.")
     for points in contours:
-        if (level := slice_of(points, across, grid.shape[across])) is None:
-            nearest = np.clip(round(points[0, across]), 0, grid.shape[across] - 1)
-            off_mm = float(np.abs(points[:, across] - nearest).max() * grid.spacing_mm[across])
-            seen = "A contour of {name} lies {off_mm:.3g} mm off the nearest slice"
-            raise Refusal("contour-off-plane", seen, name=name, off_mm=off_mm)
-        by_slice.setdefault(level, []).append(np.delete(points, across, axis=1))
-    outlines = [points for polygons in by_slice.values() for points in polygons]
-    if outlines and n_crossings(outlines) > MOST_OUTLINE_PIXELS:
-        seen = "The contours of {name} are longer than the limit of {limit:,} pixels"
-        raise Refusal("too-large", seen, name=name, limit=MOST_OUTLINE_PIXELS)
-    fill = inside_or_on if outlines and are_traced(outlines) else inside
-    mask = np.zeros(grid.shape, np.bool_, order="F")
-    slices = np.moveaxis(mask, across, 0)
-    for level, polygons in by_slice.items():
-        slices[level] = fill(polygons, slices.shape[1:])
-    return mask
+        points[:] = points * change[0] + change[1]
+    return Note(seen + ". That was undone")

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from acdc_score.arrays import Indices, Mask
-from acdc_score.core.findings import Refusal
-from acdc_score.core.labels import MOST_CODES
+from acdc_score.core.findings import Note, Refusal
+from acdc_score.core.labels import MOST_CODES, usual_structure
 from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
 from acdc_score.formats.dicom.files import (
     EXPORT_AGAIN,
     MOST_BYTES,
+    images_named,
+    integer,
     pixels_of,
     read_dataset,
     refusing_bad_dicom,
@@ -41,6 +43,9 @@ from acdc_score.geometry.lattice import Placement, part_of, placement
 MOST_FRAMES = 50_000
 _LEAST_TELLING_GAPS = 3
 _SEGMENT_GROUP, _SEGMENT_NUMBER = 0x0062000A, 0x0062000B
+_READ_AS_BINARY = Note(
+    "It is called fractional but holds only 0 and 1, as dcmjs writes it, so 1 was taken for inside"
+)
 _MODIFIERS = "SegmentedPropertyTypeModifierCodeSequence"
 
 
@@ -49,7 +54,7 @@ def read_seg(file: OpenFile) -> Volume:
     with refusing_bad_dicom():
         dataset = read_dataset(file.entry)
         n_frames, described = int(dataset.get("NumberOfFrames", 1)), list(dataset.SegmentSequence)
-        require_size((int(dataset.Columns), int(dataset.Rows), n_frames), MOST_BYTES)
+        require_size((integer(dataset, "Columns"), integer(dataset, "Rows"), n_frames), MOST_BYTES)
         if n_frames > MOST_FRAMES or len(described) > MOST_CODES:
             seen = "It is past the limit of {frames:,} frames or {segments} segments"
             raise Refusal("too-large", seen, frames=MOST_FRAMES, segments=MOST_CODES)
@@ -59,7 +64,10 @@ def read_seg(file: OpenFile) -> Volume:
             raise Refusal("unreadable-file", seen, n_frames=len(frames), n_positions=len(planes))
         series = file.entry.series if isinstance(file.entry.series, Grid) else None
         grid, starts = _grid_of(planes, file.grid or series, len(referenced_images(dataset)))
-        segments = list(_segments(dataset, frames, starts, grid))
+        is_fractional = text(dataset, "SegmentationType") == "FRACTIONAL"
+        full_value = integer(dataset, "MaximumFractionalValue") if is_fractional else 1
+        is_misnamed = full_value > 2 and frames.max() == 1
+        segments = list(_segments(dataset, frames, starts, grid, 1 if is_misnamed else full_value))
     if series and (placed := placement(grid, series)):
         # Its images say which slices it omits.
         low = np.minimum(placed.corner, 0)
@@ -70,7 +78,10 @@ def read_seg(file: OpenFile) -> Volume:
         segments = [_moved(segment, placed, grid.shape) for segment in segments]
     voxels = np.broadcast_to(np.uint8(0), grid.shape)
     header = header_from_grid(grid)
-    return Volume(header, voxels, may_be_cropped=True, is_placed=True, segments=tuple(segments))
+    remarks = (_READ_AS_BINARY,) if is_misnamed else ()
+    return Volume(
+        header, voxels, may_be_cropped=True, is_placed=True, segments=tuple(segments), remarks=remarks
+    )
 
 
 def _moved(segment: Segment, placed: Placement, shape: tuple[int, ...]) -> Segment:
@@ -117,7 +128,9 @@ def _grid_of(planes: Sequence[Plane], known: Grid | None, n_images: int) -> Stac
     return stack
 
 
-def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Grid) -> Iterator[Segment]:
+def _segments(
+    dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Grid, full_value: int
+) -> Iterator[Segment]:
     kind, shared = text(dataset, "SegmentationType"), shared_groups(dataset)
     is_label_map, owners = kind == "LABELMAP", np.zeros(len(frames), np.intp)
     if not is_label_map:
@@ -126,7 +139,8 @@ def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Gri
     if len(np.unique(np.c_[owners, starts], axis=0)) < len(frames):
         seen = "It has several frames of one segment in one slice, as a cine would"
         raise Refusal("shape-mismatch", seen, "Export one file for ED and one for ES.")
-    full_value = int(dataset.MaximumFractionalValue) if kind == "FRACTIONAL" else 1
+    # An occupancy is the share of a voxel that a segment fills, which is no probability.
+    has_probabilities = full_value > 1 and text(dataset, "SegmentationFractionalType") != "OCCUPANCY"
 
     def values_of(number: int) -> NDArray[np.uint8]:
         values = np.zeros(grid.shape, np.uint8, order="F")
@@ -142,7 +156,7 @@ def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Gri
     def shares_of(number: int) -> NDArray[np.float32]:
         return np.asarray(values_of(number) / np.float32(full_value), np.float32)
 
-    numbers = {int(item.SegmentNumber): item for item in dataset.SegmentSequence}
+    numbers = {integer(item, "SegmentNumber"): item for item in dataset.SegmentSequence}
     if not is_label_map and not set(owners.tolist()) <= numbers.keys():
         seen = "A frame belongs to a segment that it does not describe"
         raise Refusal("unreadable-file", seen, EXPORT_AGAIN)
@@ -150,8 +164,8 @@ def _segments(dataset: Dataset, frames: NDArray[Any], starts: Indices, grid: Gri
         name = text(item, "SegmentLabel") or f"segment {number}"
         meaning = coded_meaning(item, "SegmentedPropertyTypeCodeSequence")
         is_padding = is_label_map and number in (0, dataset.get("PixelPaddingValue"))
-        if not (is_padding and "background" in f"{name}{meaning}".lower()):
-            shares = partial(shares_of, number) if full_value > 1 else None
+        if not is_padding or usual_structure(name):
+            shares = partial(shares_of, number) if has_probabilities else None
             yield Segment(name, partial(mask_of, number), meaning, shares)
 
 
@@ -160,7 +174,7 @@ def _owner(frame: Dataset, shared: Dataset) -> int:
     if raw := sole_value(frame, _SEGMENT_GROUP, _SEGMENT_NUMBER):
         return int.from_bytes(raw, "little")
     group = group_of(frame, shared, "SegmentIdentificationSequence") or Dataset()
-    return int(group.ReferencedSegmentNumber)
+    return integer(group, "ReferencedSegmentNumber")
 
 
 def coded_meaning(item: Dataset, keyword: str) -> str:
@@ -170,3 +184,10 @@ def coded_meaning(item: Dataset, keyword: str) -> str:
     meaning = text(code, "CodeMeaning")
     sides = [text(modifier, "CodeMeaning") for modifier in modifiers]
     return " ".join([*(side for side in sides if side.lower() not in meaning.lower()), meaning])
+
+
+def frames_drawn_on(dataset: Dataset) -> frozenset[str]:
+    """The images that a SEG's frames name: see `images_named`."""
+    frames = dataset.get("PerFrameFunctionalGroupsSequence") or ()
+    derivations = (item for frame in frames for item in frame.get("DerivationImageSequence") or ())
+    return images_named(image for item in derivations for image in item.get("SourceImageSequence") or ())

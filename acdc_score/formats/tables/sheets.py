@@ -7,9 +7,10 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from acdc_score.core.findings import Problem
@@ -64,6 +65,10 @@ class Sheet(NamedTuple):
     columns: list[str]  # trimmed, in lower case
     lines: list[SheetRow]
     titles: Sequence[str] = ()  # the lines above the header
+    above: Mapping[str, Sequence[str]] = MappingProxyType(
+        {}
+    )  # by column: the cells over it, the nearest first
+    name: str = ""  # in its workbook
 
     def calling(self, column: str, others: re.Pattern[str], file: str) -> "Sheet":
         """Renames the one column that matches `others` to `column`, unless the sheet has that already."""
@@ -76,15 +81,12 @@ class Sheet(NamedTuple):
             line._replace(cells={renamed.get(name, name): cell for name, cell in line.cells.items()})
             for line in self.lines
         ]
-        return Sheet([renamed.get(name, name) for name in self.columns], lines, self.titles)
+        return self._replace(columns=[renamed.get(name, name) for name in self.columns], lines=lines)
 
 
 def read_text(path: Path, is_wanted: Callable[[str], object] = bool) -> str:
     """The text of a table on disk. See `table_text` for workbooks."""
-    if path.suffix.lower() in _OTHER_WORKBOOKS:
-        seen = "{file} is a kind of workbook that cannot be read"
-        raise SheetError(seen, "Save it as .xlsx or CSV.", file=path.name)
-    return table_text(read_bytes(path), path.name, is_wanted)
+    return read_named_text(path, is_wanted).text
 
 
 def read_bytes(path: Path) -> bytes:
@@ -107,10 +109,21 @@ def table_text(data: bytes, file: str, is_wanted: Callable[[str], object] = bool
 
     A workbook gives one sheet with tabs between the cells: the one whose text `is_wanted`, or else the first.
     """
+    return _named_text(data, file, is_wanted).text
+
+
+class NamedText(NamedTuple):
+    """The text of a table, and the name of its sheet if it is one of a workbook."""
+
+    text: str
+    name: str = ""
+
+
+def _named_text(data: bytes, file: str, is_wanted: Callable[[str], object]) -> NamedText:
     _within_limit(data, file)
     if not file.lower().endswith(WORKBOOKS):
-        return as_text(data, file)
-    from acdc_score.formats.tables.workbooks import sheets_as_text
+        return NamedText(as_text(data, file))
+    from acdc_score.formats.tables.workbooks import NO_SAVED_VALUE, sheets_as_text
 
     try:
         filled = {name: text for name, text in sheets_as_text(data, MOST_BYTES).items() if text.strip()}
@@ -120,7 +133,10 @@ def table_text(data: bytes, file: str, is_wanted: Callable[[str], object] = bool
     if len(wanted) > 1:
         seen = "{file} has the sheets {sheets:few}, and each could be meant"
         raise SheetError(seen, "Keep one.", file=file, sheets=wanted)
-    return filled[wanted[0]] if wanted else ""
+    if wanted and (cell := re.search(f"{NO_SAVED_VALUE}([A-Z]+[0-9]+)", filled[wanted[0]])):
+        seen = "In {file}, the formula in {cell} has no saved value"
+        raise SheetError(seen, "Open the file in Excel, and save it.", file=file, cell=cell[1])
+    return NamedText(filled[wanted[0]], wanted[0]) if wanted else NamedText("")
 
 
 def as_text(data: bytes, file: str) -> str:
@@ -148,8 +164,26 @@ def parse_sheet(text: str, file: str, is_header: _IsHeader, spaced: bool = True)
             if header and not next_header:
                 separator, cells = header
                 body = _body(cells, _rows(lines[at + 1 :], separator, file, at + 1), file)
-                return body._replace(titles=lines[:at])
+                return body._replace(
+                    titles=lines[:at],
+                    above=_cells_above(cells, [lines[row] for row in filled if row < at], separator),
+                )
     return None
+
+
+def _cells_above(header: Sequence[str], titles: Sequence[str], separator: str) -> dict[str, list[str]]:
+    """A merged cell is saved in its first column, so a cell also stands over the blanks to its right."""
+    above: dict[str, list[str]] = {name: [] for name in header}
+    for title in reversed(titles):
+        cells = (
+            [title]
+            if separator == " "
+            else next(_reader([title[: csv.field_size_limit()]], separator, strict=False), [])
+        )
+        text = ""
+        for name, cell in zip(header, itertools.chain(cells, itertools.repeat("")), strict=False):
+            above[name].append(text := _tidied(cell) or text)
+    return above
 
 
 def _possible_headers(text: str, is_header: _IsHeader) -> list[list[str]]:
@@ -275,3 +309,11 @@ def column_of_patients(sheet: Sheet, file: str, known: Patients) -> str | None:
             f"In {file}, each of {first_few(best)} could hold the patients. Call one of them patient."
         )
     return best[0] if best else None
+
+
+def read_named_text(path: Path, is_wanted: Callable[[str], object] = bool) -> "NamedText":
+    """The same, with the name of its sheet."""
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        seen = "{file} is a kind of workbook that cannot be read"
+        raise SheetError(seen, "Save it as .xlsx or CSV.", file=path.name)
+    return _named_text(read_bytes(path), path.name, is_wanted)

@@ -34,6 +34,7 @@ class Meaning(NamedTuple):
     measure: str  # as in patients.csv. Those that end in _bsa are per square metre
     scale: float = 1.0
     unit: str = ""  # as the heading has it
+    names_side: bool = True  # if not, the LV is only assumed
 
     @property
     def is_ejection_fraction(self) -> bool:
@@ -73,5 +74,6 @@ def meaning_of(heading: str) -> Meaning | None:
             is_clear = not ("rv" in sides and (side == "myo" or "lv" in sides)) and (sides or len(words) > 1)
             is_absurd = (side == "myo" and quantity in ("sv", "ef")) or (is_indexed and quantity == "ef")
             if is_clear and not is_absurd and unit in ("", *units):
-                return Meaning(f"{side}_{quantity}{'_bsa' if is_indexed else ''}", units.get(unit, 1.0), unit)
+                measure = f"{side}_{quantity}{'_bsa' if is_indexed else ''}"
+                return Meaning(measure, units.get(unit, 1.0), unit, bool(sides))
     return None

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acdc_score.core.findings import Note, Problem
-from acdc_score.core.measures import ejection_fraction, mass_g, stroke_volume_ml
+from acdc_score.core.grouping import grouped_by
+from acdc_score.core.labels import squeezed
+from acdc_score.core.measures import MEASURES, ejection_fraction, mass_g, stroke_volume_ml
 from acdc_score.core.patients import Patients
-from acdc_score.core.text import finite_number, marks_no_value
+from acdc_score.core.text import count_of, finite_number
 from acdc_score.formats.tables.sheets import (
     PATIENT_COLUMN,
     Sheet,
@@ -17,17 +19,18 @@ from acdc_score.formats.tables.sheets import (
     SheetRow,
     column_of_patients,
     parse_sheet,
-    read_text,
+    read_named_text,
 )
-from acdc_score.formats.tables.volume_columns import Meaning, meaning_of, plain
+from acdc_score.formats.tables.volume_cells import are_shares, values_of
+from acdc_score.formats.tables.volume_columns import Meaning, meaning_of
+from acdc_score.formats.tables.volume_hints import has_row_of_units, is_hint, meanings_in
 
-_MOST_ML = 3000
 _SUMMARY = re.compile(
     r"(mean|average|avg|median|sd|std|stdev|st\.? ?dev\.?|min(imum)?|max(imum)?|total|sum|n|count)\W*(sd)?",
     re.IGNORECASE,
 )
-_UNITS_ROW = re.compile(r"\W*((m?l|m?g|cm3|mm3|cc|%)\W*(m\W?2)?)?\W*")
-_ON_CELLS = "Write a number, or leave the cell blank."
+_ON_CELLS = "Write a plain number in the unit of its heading, or leave the cell blank."
+_FOOTNOTE = re.compile(r"""["']?([*†‡#(].*|[^,;\t|]*[=:] .*|([^\s,;|]+ +){2}[^\s,;|].*)""")
 _PERSONAL = re.compile("name|birth|dob")
 _DERIVED: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {
     "lv_sv": (stroke_volume_ml, ("lv_edv", "lv_esv")),
@@ -54,46 +57,110 @@ class VolumeTable(NamedTuple):
 
 def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
     """`known` holds the reference's patients, if this is a run. Raises `SheetError`."""
-    sheet = parse_sheet(read_text(path, _has_header), path.name, _is_header)
+    text, sheet_name = read_named_text(path, _has_header)
+    text, n_footnotes = _without_footnotes(text)
+    sheet = parse_sheet(text, path.name, _is_header)
     if sheet is None or not sheet.lines:
-        raise SheetError(
+        seen = (
             "{file} needs a header with the patient and measures such as LVEDV (ml), LVEF or LVM, "
-            "and rows below it",
-            file=path.name,
+            "and rows below it"
         )
-    lines, meanings = _meanings(sheet, path.name)
+        raise SheetError(seen, file=path.name)
+    meanings = meanings_in(sheet._replace(name=sheet_name), path.name)
+    _require_clear(meanings, path.name)
+    lines = sheet.lines[has_row_of_units(sheet) :]
     column = _patient_column(sheet._replace(lines=lines), meanings, path.name, known)
     lines = [line for line in lines if line(column) or any(line(name) for name in meanings)]
     lines = [line for line in lines if not _SUMMARY.fullmatch(line(column))]
-    shares = {name for name in meanings if meanings[name].is_ejection_fraction and _are_shares(lines, name)}
-    rows = []
-    for line in lines:
-        if not line(column):
-            seen = "{file}, line {line}: it has values, but no patient"
-            raise SheetError(seen, file=path.name, line=line.number)
-        rows.append(_row(line, column, meanings, shares))
+    for line in (line for line in lines if not line(column)):
+        raise SheetError(
+            "{file}, line {line}: it has values, but no patient", file=path.name, line=line.number
+        )
+
+    values = {name: values_of([line(name) for line in lines], meaning) for name, meaning in meanings.items()}
+    rows = [
+        _row(line, column, meanings, {name: values[name][at] for name in values})
+        for at, line in enumerate(lines)
+    ]
     _require_contraction(rows, path.name)
-    uses = [f"the patients are in the column {column or 'without a heading'}"]
-    for name, meaning in meanings.items():
-        uses.append(f"{name} is {meaning.measure}{' as a share of 1' if name in shares else ''}")
-    unused = [name for name in sheet.columns if name not in meanings and name != column]
+    return VolumeTable(rows, _note(sheet._replace(lines=lines), column, meanings, n_footnotes, path.name))
+
+
+def _note(sheet: Sheet, patients: str, meanings: dict[str, Meaning], n_footnotes: int, file: str) -> Note:
+    """A column that is no measure of ours counts only if one follows from it."""
+    present = {meaning.measure for meaning in meanings.values()}
+    derived = (needs for name, (_, needs) in _DERIVED.items() if name not in present)
+    needed = {
+        need + ending
+        for needs in derived
+        for ending in ("", "_bsa")
+        if {each + ending for each in needs} <= present
+        for need in needs
+    }
+    used = {name: meaning for name, meaning in meanings.items() if meaning.measure in {*MEASURES, *needed}}
+    uses = [f"the patients are in the column {patients or 'without a heading'}"]
+    for name, meaning in used.items():
+        numbers = [number for line in sheet.lines if (number := finite_number(line(name)))]
+        uses.append(
+            f"{name} is "
+            f"{meaning.measure}{' as a share of 1' * (meaning.is_ejection_fraction and are_shares(numbers))}"
+        )
+    unused = [name for name in sheet.columns if name not in used and name != patients]
+    unused = [name for name in unused if not is_hint([line(name) for line in sheet.lines])]
+    unused += [f"{count_of(n_footnotes, 'line')} under the table"] if n_footnotes else []
     template = "In {file}, {uses}. Not used: {unused:few 12}." if unused else "In {file}, {uses}."
-    return VolumeTable(rows, Note(template, file=path.name, uses=", ".join(uses), unused=unused))
+    return Note(template, file=file, uses=", ".join(uses), unused=unused)
 
 
-def _row(line: SheetRow, patient_column: str, meanings: dict[str, Meaning], shares: set[str]) -> VolumeRow:
-    """Reads the cells of one line. `shares` are the columns that give an EF as a share of 1."""
-    row = VolumeRow(line.number, line(patient_column), {}, [])
-    for column, meaning in meanings.items():
-        try:
-            row.values[meaning.measure] = _value(line(column), meaning, column in shares)
-        except ValueError as error:
-            row.values[meaning.measure] = math.nan
-            seen = "Row {row}, column {column}: {cell!r} {fault}"
-            facts = {"row": line.number, "column": column, "cell": line(column), "fault": str(error)}
-            row.faults.append(Problem("unreadable-file", seen, _ON_CELLS, **facts))
+def _without_footnotes(text: str) -> tuple[str, int]:
+    """Also how many there are: last lines that start as a sentence does, and have no number for a cell."""
+    lines, n_footnotes = text.splitlines(keepends=True), 0
+    while lines:
+        cells = [cell.strip('" ') for cell in re.split(r"[,;\t|]", lines[-1].strip(",;\t| \r\n"))]
+        is_row = len(cells) > 1 and any(finite_number(cell) is not None for cell in cells[1:])
+        is_row |= (
+            len(cells) == 1 and finite_number(cells[0].rpartition(" ")[2]) is not None and "=" not in cells[0]
+        )
+        if any(cells) and (is_row or not _FOOTNOTE.fullmatch(cells[0])):
+            break
+        n_footnotes += any(cells)
+        lines.pop()
+    return "".join(lines), n_footnotes
+
+
+def _row(
+    line: SheetRow, patients: str, meanings: dict[str, Meaning], cells: dict[str, float | str]
+) -> VolumeRow:
+    """`cells` holds the value of each column, or what is wrong with it."""
+    numbers = {meanings[name].measure: value for name, value in cells.items() if not isinstance(value, str)}
+    row = VolumeRow(line.number, line(patients), {}, [])
+    for name, value in cells.items():
+        measure = meanings[name].measure
+        # -99 and 0 stand for a blank, unless the row's own volumes show that this heart ejects nothing.
+        edv, esv = (numbers.get(f"{measure[:2]}_{phase}v", math.nan) for phase in ("ed", "es"))
+        value = "fits no heart" if not isinstance(value, str) and value <= 0 and not esv >= edv else value
+        row.values[measure] = math.nan if isinstance(value, str) else value
+        if isinstance(value, str):
+            facts = {"row": line.number, "column": name, "cell": line(name), "fault": value}
+            row.faults.append(
+                Problem("unreadable-file", "Row {row}, column {column}: {cell!r} {fault}", _ON_CELLS, **facts)
+            )
     _add_derived(row.values)
     return row
+
+
+def _require_clear(meanings: dict[str, Meaning], file: str) -> None:
+    for measure, (first, *others) in grouped_by(lambda name: meanings[name].measure, meanings).items():
+        if others:
+            seen = "In {file}, both {first} and {second} would be {measure}"
+            raise SheetError(seen, "Keep one.", file=file, first=first, second=others[0], measure=measure)
+    # Beside each other, the two are told from blood pressures by which is larger.
+    bare = [
+        name for name in meanings if squeezed(name) in ("systole", "diastole") and not meanings[name].unit
+    ]
+    if len(bare) == 1:
+        seen = "In {file}, the column {column} could be a volume or a blood pressure"
+        raise SheetError(seen, "Give its heading a unit, such as (ml) or (mmHg).", file=file, column=bare[0])
 
 
 def _has_header(sheet_text: str) -> bool:
@@ -105,32 +172,26 @@ def _is_header(cells: Sequence[str]) -> bool:
     return has_measure and all(finite_number(cell) is None for cell in cells)
 
 
-def _meanings(sheet: Sheet, file: str) -> tuple[list[SheetRow], dict[str, Meaning]]:
-    """The rows of values, and the meaning of each column of a measure.
-
-    A first row that holds units is read as part of the headings.
-    """
-    first, named = sheet.lines[0], list(filter(meaning_of, sheet.columns))
-    cells = [first(name) for name in named]
-    has_units = any(cells) and all(_UNITS_ROW.fullmatch(plain(cell)) for cell in cells)
-    meanings = {name: meant for name in named if (meant := _meaning(name, first(name) if has_units else ""))}
-    for name, meaning in meanings.items():
-        if len(alike := [other for other in meanings if meanings[other].measure == meaning.measure]) > 1:
-            seen = "In {file}, both {first} and {second} would be {measure}"
-            raise SheetError(
-                seen, "Keep one.", file=file, first=name, second=alike[1], measure=meaning.measure
-            )
-    return sheet.lines[has_units:], meanings
-
-
-def _meaning(heading: str, unit: str) -> Meaning | None:
-    """The meaning of a heading with `unit` in the row under it. The heading may have that unit too."""
-    alone = meaning_of(heading)
-    is_repeated = alone and alone.unit and plain(unit).strip("()[]") in alone.units
-    return alone if is_repeated else meaning_of(f"{heading} {unit}".strip())
-
-
 def _patient_column(sheet: Sheet, measures: Collection[str], file: str, known: Patients | None) -> str:
+    """Bare numbers may count the rows, so they yield to a column that names the patients in full."""
+    column = _column_by_heading(sheet, measures, file, known)
+    numbers = [cell for line in sheet.lines if (cell := line(column)) and not _SUMMARY.fullmatch(cell)]
+    if not all(map(str.isdigit, numbers)):
+        return column
+    counts_rows = numbers in ([str(first + at) for at in range(len(numbers))] for first in (0, 1))
+    for other in (name for name in sheet.columns if name not in measures):
+        cells = [line(other) for line in sheet.lines if line(column).isdigit()]
+        if known:
+            names_them = 2 * sum(bool(known.find(cell)) for cell in cells if not cell.isdigit()) > len(cells)
+        else:
+            form = r"(?i)[a-z][\w-]*[0-9]\w*" if counts_rows else r"(?i)patient[_ -]?[0-9]+"
+            names_them = not re.search("birth|dob", other) and all(re.fullmatch(form, cell) for cell in cells)
+        if names_them and len(set(cells)) == len(cells):
+            return other
+    return column
+
+
+def _column_by_heading(sheet: Sheet, measures: Collection[str], file: str, known: Patients | None) -> str:
     """A person's name or birth date is never taken, as it would be saved with the results."""
     unnamed = [""] if any(line("") for line in sheet.lines) else []
     others = [name for name in (*sheet.columns, *unnamed) if name not in measures]
@@ -149,32 +210,6 @@ def _patient_column(sheet: Sheet, measures: Collection[str], file: str, known: P
         return "" if unnamed else others[0]
     seen = "In {file}, it is unclear which column names the patients"
     raise SheetError(seen, "Call it patient.", file=file)
-
-
-def _are_shares(lines: Sequence[SheetRow], column: str) -> bool:
-    """Whether most numbers in a column of ejection fractions are shares of 1, and not percentages."""
-    numbers = [number for line in lines if (number := finite_number(line(column))) is not None]
-    return 2 * sum(abs(number) <= 1 for number in numbers) > len(numbers)
-
-
-def _value(cell: str, meaning: Meaning, is_share: bool) -> float:
-    """The number in a cell, in ml, g or %. NaN if it is blank. Raises ValueError with the cause."""
-    if not cell or marks_no_value(cell) or cell in ("-", "–"):
-        return math.nan
-    text = plain(cell)
-    bare = next((text.removesuffix(unit) for unit in meaning.units if text.endswith(unit)), text)
-    if (number := finite_number(bare)) is None:
-        raise ValueError("is no number")
-    if not meaning.is_ejection_fraction:
-        if number * meaning.scale > _MOST_ML or (number <= 0 and "_sv" not in meaning.measure):
-            raise ValueError(f"fits no heart, in {meaning.units[0]}")
-        return number * meaning.scale
-    if bare == text and is_share != (abs(number) <= 1):
-        others = "shares of 1" if is_share else "percentages"
-        raise ValueError(f"is unlike the other cells, which are {others}")
-    if abs(number) > 100:
-        raise ValueError("is no percentage")
-    return number * 100 if is_share and bare == text else number
 
 
 def _add_derived(values: dict[str, float]) -> None:

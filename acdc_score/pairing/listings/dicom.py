@@ -56,8 +56,8 @@ def list_dicom(
     drawn_on = ImageShelf(images if needs_grids else [], jobs).find(entries, identities)
     hide = _PathCleaner(word for identity in identities for word in identity.private)
     entries = [
-        entry._replace(path=hide(entry.path), series=file.series)
-        for entry, file in zip(entries, drawn_on, strict=True)
+        Entry(hide(entry.path), *entry[1:4], file.series, _id_in(head), head.frame_of_reference)
+        for entry, file, head in zip(entries, drawn_on, identities, strict=True)
     ]
     known = dict(zip(entries, identities, strict=True))
     pattern = options.cases.name_pattern if is_run else options.cases.reference_pattern
@@ -94,6 +94,10 @@ class _PathCleaner:
         )
 
 
+def _id_in(identity: Identity) -> str:
+    return "" if _NO_ID.fullmatch(identity.patient_id) else identity.patient_id
+
+
 def _by_name(path: str) -> Name:
     name = parse_name(_ENDING.sub("", path, count=1) + ".nii")
     kind = name.kind if name.kind in (Kind.REFERENCE, Kind.PREDICTION) else Kind.SEGMENTATION
@@ -108,10 +112,7 @@ def _names(known: Mapping[Entry, Identity], pattern: str | None, folder_name: st
             entry: name._replace(kind=_by_name(entry.path).kind) for entry, name in matched.items() if name
         }
     names = {entry: _by_name(entry.path) for entry in known}
-    ids = {
-        entry: "" if _NO_ID.fullmatch(identity.patient_id) else identity.patient_id
-        for entry, identity in known.items()
-    }
+    ids = {entry: entry.patient_id for entry in known}
     if len(set(ids.values())) == 1 and len(ids) > _MOST_FILES_OF_ONE_ID:  # an anonymiser's constant
         ids = dict.fromkeys(ids, "")
     said = {entry: _said_by_path(name, bool(ids[entry])) for entry, name in names.items()}

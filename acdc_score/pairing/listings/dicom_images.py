@@ -12,11 +12,13 @@ import numpy as np
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.grouping import grouped_by
 from acdc_score.formats.assembly import Stored
+from acdc_score.formats.dicom.contours import slice_of
 from acdc_score.formats.dicom.files import PIXELS, read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.identity import Identity
 from acdc_score.formats.dicom.images import Image, Stack, best_stack, images_in, stack_of
 from acdc_score.formats.dicom.planes import planes_of
-from acdc_score.formats.dicom.rtstruct import regions_of, slice_of
+from acdc_score.formats.dicom.rtstruct import regions_of
+from acdc_score.formats.dicom.seg import frames_drawn_on
 from acdc_score.formats.dicom_kinds import Sniffed
 from acdc_score.formats.readers import SEG
 from acdc_score.formats.sources import Entry
@@ -87,14 +89,13 @@ def _nearest(entry: Entry, images: Sequence[Image]) -> list[list[Image]]:
 
 
 def _among_named(work: tuple[Sequence[Entry], Identity]) -> DrawnOn | None:
-    """None if they are no whole stack, as when it names only those that it has labels in."""
+    """None if they are no whole stack, as when it names only those that it has labels in, or a whole cine."""
     entries, identity = work
     with suppress(Refusal):
         if images := _images_in_each(entries):
             stack, plane = stack_of(images), images[0].plane
-            if stack.grid.shape[2] > 1 and stack.grid.spacing_mm[2] < 1.5 * (
-                plane.gap_mm or plane.thickness_mm or 0
-            ):
+            has_no_gap = stack.grid.spacing_mm[2] < 1.5 * (plane.gap_mm or plane.thickness_mm or 0)
+            if stack.grid.shape[2] > 1 and has_no_gap and stack.shown(identity.images):
                 return DrawnOn.of(stack, identity.images)
     return None
 
@@ -104,7 +105,8 @@ def _by_position(work: tuple[Entry, Sequence[Sequence[Image]], Identity]) -> Dra
     try:
         with refusing_bad_dicom():
             if entry.format == SEG:
-                planes, named = planes_of(read_dataset(entry, PIXELS)), set(identity.images)
+                dataset = read_dataset(entry, PIXELS)
+                planes, named = planes_of(dataset), identity.images | frames_drawn_on(dataset)
                 frames = [
                     grid_at(plane.origin_mm, np.c_[plane.steps_mm, plane.normal], (*plane.shape, 1))
                     for plane in planes
@@ -112,7 +114,7 @@ def _by_position(work: tuple[Entry, Sequence[Sequence[Image]], Identity]) -> Dra
             else:
                 regions = regions_of(read_dataset(entry))
                 contours = [points for region in regions for points in region.contours]
-                named = {uid for region in regions for uid in region.images}
+                named = frozenset(name for region in regions for names in region.images for name in names)
 
         def holds(grid: Grid) -> bool:
             if entry.format == SEG:
