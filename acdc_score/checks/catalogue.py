@@ -18,6 +18,9 @@ REFERENCE_CHECKS: list[StudyCheck[Any]] = [
     study.UNKNOWN_VOXELS,
     study.GAPS,
     study.EPICARDIUM,
+    study.MISNAMED,
+    study.ONE_MAP_TWICE,
+    study.LACKING_CHAMBERS,
     study.MOUSE,
 ]
 
@@ -47,5 +50,12 @@ OWN_GRID_CHECKS: list[Check[Any]] = [
 ]
 # Beside any reference these are a model's errors, and are scored as they lie.
 MEASURE_CHECKS: list[Check[Any]] = [
-    check.for_runs for check in (reference.BLANK_IN_RUN, reference.CONTRACTION_IN_RUN, study.GAPS)
+    check.for_runs
+    for check in (
+        reference.BLANK_IN_RUN,
+        reference.CONTRACTION_IN_RUN,
+        study.GAPS,
+        study.MISNAMED,
+        study.ONE_MAP_TWICE,
+    )
 ]

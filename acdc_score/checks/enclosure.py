@@ -25,11 +25,23 @@ class Enclosure(NamedTuple):
 
     codes: tuple[int, ...]
     labels: Labels
+    has_remnant: bool = False  # what is read as its LV is small, or lies apart from the wall
 
 
 def codes_by_enclosure(segmentation: Segmentation, labels: Labels | None) -> tuple[int, ...] | None:
     """The codes that the LV, the RV and the myocardium seem to have. None if the map does not tell."""
-    if labels is None or labels.structures[:3] != HEART or not segmentation.is_plain:
+    return enclosed_codes(segmentation) if labels else None
+
+
+def has_wall_round_lv(segmentation: Segmentation) -> bool:
+    """Whether the myocardium touches half of the LV's outline, which leaves room for a cut."""
+    is_heart = segmentation.structures[:3] == HEART and segmentation.is_plain
+    return is_heart and _share_touching(_slices_in_a_frame(segmentation.labels), _LV, _MYO) >= 0.5
+
+
+def enclosed_codes(segmentation: Segmentation) -> tuple[int, ...] | None:
+    """The same, also of structures that were known by their names."""
+    if segmentation.structures[:3] != HEART or not segmentation.is_plain:
         return None
     framed = _slices_in_a_frame(segmentation.labels)
     if _share_touching(framed, _LV, _MYO) > _OPEN:
@@ -83,3 +95,9 @@ def enclosure_in_words(labels: Labels, codes: tuple[int, ...]) -> Note:
     return Note(
         template, inner=values[0], inner_as=HEART[codes[0] - 1], ring=values[2], ring_as=HEART[codes[2] - 1]
     )
+
+
+def has_remnant(segmentation: Segmentation) -> bool:
+    """Whether its LV could be what is left of one, beside a single ventricle. A misread RV hugs the wall."""
+    lv, rv, _ = segmentation.counts[:3]
+    return lv < rv / 4 or not _share_touching(_slices_in_a_frame(segmentation.labels), _LV, _MYO)

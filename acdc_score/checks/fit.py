@@ -213,11 +213,11 @@ def _enclosure(case: Case) -> Enclosure | None:
 
 
 def _wrongly_enclosed(evidence: Mapping[Key, Enclosure]) -> Iterator[Doubt]:
-    votes = Counter(codes for codes, _ in evidence.values())
+    votes = Counter(enclosure.codes for enclosure in evidence.values())
     ((usual, n_votes),) = votes.most_common(1)
     if 2 * n_votes <= len(evidence):
         usual = ()
-    for key, (shown, labels) in evidence.items():
+    for key, (shown, labels, _) in evidence.items():
         # A poor model encloses this and that, so a lone file counts only among others that are plain.
         codes = usual if usual and not is_as_named(usual) and shown in ((), usual) else shown
         if not is_as_named(codes) and (votes[()] <= len(evidence) / 4 or codes == usual):

@@ -19,7 +19,10 @@ LEAST_DICE = 0.35
 
 
 class Doubt(NamedTuple):
-    """A decision on some cases of one patient. With a problem and no --repair, they are invalid."""
+    """A decision on some cases of one patient.
+
+    An error makes them invalid, unless it only withholds measures.
+    """
 
     keys: tuple[Key, ...]
     problem: Problem | None  # None where the files settle it: the repair is then always made

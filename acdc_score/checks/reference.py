@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
+from typing import Any
 
 from acdc_score.checks.content import each_remark
 from acdc_score.checks.enclosure import (
     Enclosure,
     codes_by_enclosure,
     enclosure_in_words,
+    has_remnant,
     is_as_named,
     relabelled,
 )
@@ -46,7 +48,7 @@ def _blank(code: str, loaded: LoadedMap) -> Problem | None:
     if not (loaded.is_blank and segmentation) or segmentation.grid.flat_axes:
         return None
     has_heart = set(segmentation.structures) & {*HEART, "LA", "RA"}
-    return Problem(code, "A map has no label at all") if has_heart else None
+    return Problem(code, "A map has no label at all", withheld=segmentation.structures) if has_heart else None
 
 
 def _structures_held(loaded: LoadedMap) -> tuple[str, ...] | None:
@@ -66,22 +68,28 @@ def _binary(held: Mapping[Key, tuple[str, ...]], _patients: Patients) -> Iterato
 
 
 def _enclosure(loaded: LoadedMap) -> Enclosure | None:
-    codes = loaded.segmentation and codes_by_enclosure(loaded.segmentation, loaded.labels)
-    return Enclosure(codes, loaded.labels) if codes and loaded.labels else None
+    segmentation, labels = loaded.segmentation, loaded.labels
+    if not (segmentation and labels and (codes := codes_by_enclosure(segmentation, labels))):
+        return None
+    return Enclosure(codes, labels, not is_as_named(codes) and has_remnant(segmentation))
 
 
 def _swapped_labels(evidence: Mapping[Key, Enclosure], patients: Patients) -> Iterator[Doubt]:
     """In a few patients it may be true, as in a heart with a single ventricle."""
     swapped = {key: enclosure for key, enclosure in evidence.items() if not is_as_named(enclosure.codes)}
     if are_few(swapped, evidence):
-        for key, (codes, labels) in swapped.items():
+        for key, (codes, labels, _) in swapped.items():
             enclosure = enclosure_in_words(labels, codes)
             yield Doubt(
                 (key,), Problem("unusual-heart", "In it, {enclosure}", enclosure=enclosure, withheld=[ALL])
             )
         return
-    (((codes, labels), n_alike),) = Counter(swapped.values()).most_common(1)
-    facts = {"patients": patients.names_of(swapped), "enclosure": enclosure_in_words(labels, codes)}
+    (((codes, labels), n_alike),) = Counter(each[:2] for each in swapped.values()).most_common(1)
+    facts: dict[str, Any] = {
+        "patients": patients.names_of(swapped),
+        "enclosure": enclosure_in_words(labels, codes),
+    }
+    facts["may_be_unusual"] = all(each.has_remnant for each in swapped.values())
     if 2 * n_alike > len(evidence):
         advice, facts["true_labels"] = "If so, pass --labels {true_labels}.", str(relabelled(labels, codes))
     else:
@@ -136,6 +144,7 @@ def _growing(sizes: Mapping[Key, float], _patients: Patients) -> Iterator[Doubt]
             seen,
             "Look at both maps, and check which is which.",
             growth=sizes[key.other_phase] / sizes[key] - 1,
+            withheld=[ALL],
         )
         yield Doubt((key, key.other_phase), problem)
 
@@ -143,7 +152,7 @@ def _growing(sizes: Mapping[Key, float], _patients: Patients) -> Iterator[Doubt]
 REMARKS = StudyCheck("remarks", attrgetter("remarks"), _on_remarks)
 BLANK = StudyCheck("blank", partial(_blank, "blank-reference"), each_alone)
 BINARY = StudyCheck("binary", _structures_held, _binary, needs_all_patients=True)
-LABEL_VALUES = StudyCheck("label values", _enclosure, _swapped_labels, needs_all_patients=True)
+LABEL_VALUES = StudyCheck("label values", _enclosure, _swapped_labels)
 CONTRACTION = StudyCheck("contraction", _lv_size, _wrong_phases)
 
 

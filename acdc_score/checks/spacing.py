@@ -14,7 +14,7 @@ from acdc_score.core.keys import ALL, HEART, LV, MYO, PLANES, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.volumes import Header
-from acdc_score.geometry.grids import LabelMap
+from acdc_score.geometry.grids import Grid, LabelMap
 from acdc_score.geometry.pieces import largest_piece
 from acdc_score.loading.maps import SPACING_DOUBT, measured_grid
 from acdc_score.loading.study import Case, LoadedMap
@@ -213,12 +213,23 @@ HEART_SIZE = StudyCheck("heart size", _size_of, _misfits)
 ONE_KIND_OF_SIZE = StudyCheck("has spacing", _has_spacing, _only_some_have_spacing, can_be_overruled=False)
 
 
-def run_size_check(options: ReadingOptions) -> Check[Problem | Note]:
+def run_size_check(options: ReadingOptions) -> Check[Problem | Note | Grid]:
     """For a run that is measured with its own voxel size."""
-    return Check("voxel size", partial(_misfit_of_run, options), each_alone)
+    return Check("voxel size", partial(_misfit_of_run, options), _of_both_phases)
 
 
-def _misfit_of_run(options: ReadingOptions, case: Case) -> Problem | Note | None:
+def _of_both_phases(remarks: Mapping[Key, Problem | Note | Grid]) -> Iterator[Doubt]:
+    """A voxel size that is wrong at one phase is wrong at the other, where the heart may just fit it."""
+    for key, remark in remarks.items():
+        other = remarks.get(key.other_phase)
+        if not isinstance(remark, Grid):
+            yield from each_alone({key: remark})
+        elif isinstance(other, Problem) and other.facts.get("spacing") == remark.measured.spacing_mm:
+            yield Doubt((key,), other.reworded("At {phase}: " + other.seen, phase=key.other_phase.phase))
+
+
+def _misfit_of_run(options: ReadingOptions, case: Case) -> Problem | Note | Grid | None:
+    """The grid, if there is nothing to say of it."""
     if not (case.prediction and case.run_map.header):
         return None
     try:
@@ -236,7 +247,8 @@ def _misfit_of_run(options: ReadingOptions, case: Case) -> Problem | Note | None
             "There is no voxel size, and so nothing in mm, ml or g. Pass --spacing {sizes} to get those"
         )
         return Note(template, sizes="X,Y" if grid.flat_axes else "X,Y,Z")
-    misfit = _misfit(case.run_map)
-    return misfit and Problem(
+    if (misfit := _misfit(case.run_map)) is None:
+        return grid
+    return Problem(
         "suspect-spacing", "Its voxel size cannot be right: " + misfit.seen, misfit.advice, **misfit.facts
     )

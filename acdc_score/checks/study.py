@@ -1,24 +1,28 @@
 """Whether a study's own voxels can give its measures: in a reference, or in a run that has none."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
 
-from acdc_score.checks.records import Doubt, StudyCheck, each_alone
+from acdc_score.checks.enclosure import enclosed_codes, has_wall_round_lv, is_as_named
+from acdc_score.checks.records import Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem
+from acdc_score.core.grouping import grouped_by
 from acdc_score.core.keys import ALL, ED, HEART, LV, MYO, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.formats.assembly import CONTOUR_TEXT
-from acdc_score.geometry.axes import axis_across_slices
-from acdc_score.geometry.grids import Grid, LabelMap, box_round, holding
+from acdc_score.geometry.axes import axes_across_slices
+from acdc_score.geometry.grids import Grid, box_round, holding
 from acdc_score.loading.maps import SPACING_DOUBT
 from acdc_score.loading.study import LoadedMap
 
 _SIZE_NOISE = 0.01
 _CAVITIES = (LV, RV, "LA", "RA")
 _LEAST_CUT = 0.25  # of a cavity's widest cut. At its own end, a cavity has less
+_LEAST_VOXELS, _MOST_FILL = 300, 0.8  # of a cavity, and of the box round it. A cylinder fills 0.785
 _LEAST_LENGTH = 0.7  # of the width, of a whole LV in a short-axis stack
 _MOUSE_ML = 1.5  # a rat's LV holds about 0.5 ml, and a newborn's 5
 
@@ -50,40 +54,36 @@ def _cut_cavities(loaded: LoadedMap) -> Problem | None:
     ends = [(side.start <= 0) + (side.stop >= size) for side, size in sides]
     if not any(ends) or min(ends) == 2:  # the image is wider than the heart, or was cropped to its labels
         return None
-    across = _axis_of_stack(segmentation)
-    axes = [axis for axis in range(3) if ends[axis] and axis != across]
-    cut = [name for name in _CAVITIES if axes and segmentation.count_of(name)]
-    if not (cut := [name for name in cut if any(_is_cut(segmentation.part_of(name), axis) for axis in axes)]):
+    of_stack = _axes_of_stack(segmentation)
+    spared = next((axis for axis in of_stack if ends[axis]), None)
+    axes = [axis for axis in range(3) if ends[axis] and axis != spared]
+    cut = [name for name in _CAVITIES if any(_is_cut(segmentation, name, axis) for axis in axes)]
+    if not cut:
         return None
-    is_whole_heart = LV in cut or (RV in cut and across is None)
+    withheld = [ALL] if LV in cut or (RV in cut and not of_stack) else cut
     seen = "The image ends inside the {cavities}, so a part of the heart is not in it"
-    return Problem(
-        "partial-heart", seen, cavities=" and the ".join(cut), withheld=[ALL] if is_whole_heart else cut
-    )
+    return Problem("partial-heart", seen, cavities=" and the ".join(cut), withheld=withheld)
 
 
-def _axis_of_stack(segmentation: Segmentation) -> int | None:
-    """Thin slices are a short-axis stack only if they show the LV's whole length.
-
-    A CT's cuts can be round too.
-    """
-    grid, lv = segmentation.grid, segmentation.part_of(LV)
-    across = axis_across_slices(lv)
-    if across is None or not grid.has_spacing or grid.spacing_mm[across] > 2 * min(grid.spacing_mm):
-        return across
+def _axes_of_stack(segmentation: Segmentation) -> list[int]:
+    """A CT's cuts can be round too. So thin slices are a stack only if they show the LV's whole length."""
+    grid, axes = segmentation.grid, axes_across_slices(segmentation.part_of(LV))
+    if not (axes and grid.has_spacing) or grid.spacing_mm[axes[0]] > 2 * min(grid.spacing_mm):
+        return axes
     extent_mm = np.multiply(segmentation.part_of(LV, MYO).codes.shape, grid.spacing_mm)
-    return (
-        across
-        if extent_mm.any() and extent_mm[across] >= _LEAST_LENGTH * np.delete(extent_mm, across).max()
-        else None
-    )
+    return [axis for axis in axes if extent_mm[axis] >= _LEAST_LENGTH * np.delete(extent_mm, axis).max() > 0]
 
 
-def _is_cut(cavity: LabelMap, axis: int) -> bool:
-    areas = np.count_nonzero(cavity.codes, axis=tuple({0, 1, 2} - {axis}))
-    side = cavity.box[axis]
+def _is_cut(segmentation: Segmentation, name: str, axis: int) -> bool:
+    """Only what looks like a heart can be judged. A block in the corner of an image was drawn so."""
+    if segmentation.count_of(name) < _LEAST_VOXELS:
+        return False
+    cavity = segmentation.part_of(name)
+    areas, side = np.count_nonzero(cavity.codes, axis=tuple({0, 1, 2} - {axis})), cavity.box[axis]
     on_edges = areas[0] * (side.start <= 0), areas[-1] * (side.stop >= cavity.grid.shape[axis])
-    return bool(max(on_edges) >= _LEAST_CUT * areas.max())
+    if max(on_edges) < _LEAST_CUT * areas.max():
+        return False
+    return bool(areas.sum() <= _MOST_FILL * cavity.codes.size) or has_wall_round_lv(segmentation)
 
 
 def _beside_unknown(loaded: LoadedMap) -> Problem | None:
@@ -134,6 +134,46 @@ def _without_epicardium(loaded: LoadedMap) -> Problem | None:
     return Problem("undrawn-slice", seen, slices=segmentation.wall.undrawn, withheld=[MYO])
 
 
+def _counts(loaded: LoadedMap) -> dict[str, int] | None:
+    segmentation = loaded.segmentation
+    is_stack = segmentation and not segmentation.grid.flat_axes
+    return (
+        dict(zip(segmentation.structures, segmentation.counts, strict=True))
+        if segmentation and is_stack
+        else None
+    )
+
+
+def _one_map_twice(counts: Mapping[Key, Mapping[str, int]], _patients: Patients) -> Iterator[Doubt]:
+    """Among hearts that beat, one whose every structure keeps its size has had a file copied."""
+    beats = [key for key in counts if key.phase == ED and key.other_phase in counts and counts[key].get(LV)]
+    still = [key for key in beats if counts[key] == counts[key.other_phase]]
+    problem = Problem(
+        "unusual-heart", "ED and ES have the same voxel counts, as one map saved twice has", withheld=[ALL]
+    )
+    return (Doubt((key, key.other_phase), problem) for key in still if are_few(still, beats))
+
+
+def _lacking_chambers(counts: Mapping[Key, Mapping[str, int]], patients: Patients) -> Iterator[Doubt]:
+    """A structure that most maps of its phase lack was never meant to be there."""
+    for name, keys in itertools.product(
+        HEART, grouped_by(lambda key: (key.view, key.frame), counts).values()
+    ):
+        lacking = tuple(key for key in keys if counts[key].get(name) == 0)
+        if lacking and are_few(lacking, keys):
+            template = "There is no {name} in {cases:few}, and so no measure that needs it"
+            yield Doubt(lacking, None, change=Note(template, name=name, cases=patients.case_names(lacking)))
+
+
+def _misnamed_segments(loaded: LoadedMap) -> Problem | None:
+    """Where label values give the structures, `_enclosure` does this, and can say which values to pass."""
+    codes = loaded.segmentation and not loaded.labels and enclosed_codes(loaded.segmentation)
+    if not codes or is_as_named(codes):
+        return None
+    seen = "Its {ring} encloses its {inner}, as the myocardium does the LV"
+    return Problem("unusual-heart", seen, inner=HEART[codes[0] - 1], ring=HEART[codes[2] - 1], withheld=[ALL])
+
+
 def _size_of_a_mouse(loaded: LoadedMap) -> bool | None:
     segmentation = loaded.segmentation
     volume_ml = segmentation.count_of(LV) * segmentation.grid.voxel_ml if segmentation else 0
@@ -165,5 +205,8 @@ WHOLE_HEART = StudyCheck("whole heart", _cut_cavities, each_alone)
 UNKNOWN_VOXELS = StudyCheck("unknown voxels", _beside_unknown, each_alone)
 GAPS = StudyCheck("gaps", _gaps, each_alone)
 EPICARDIUM = StudyCheck("epicardium", _without_epicardium, each_alone)
+ONE_MAP_TWICE = StudyCheck("counts", _counts, _one_map_twice)
+LACKING_CHAMBERS = StudyCheck("counts", _counts, _lacking_chambers)
+MISNAMED = StudyCheck("misnamed", _misnamed_segments, each_alone)
 MOUSE = StudyCheck("mouse", _size_of_a_mouse, _on_mice)
 LONE_FRAME = StudyCheck("lone frame", _is_phase_guessed, _lone_frames)

@@ -167,8 +167,8 @@ CATALOGUE = {
     ),
     "unusual-heart": Code(
         WARNING,
-        "A few hearts of the reference have a shape or an order of chambers that the others do not.",
-        "They are scored, and get no clinical measure. If their labels and voxel size are right, pass "
+        "A few hearts have a shape or an order of chambers that the others do not, or do not beat.",
+        "It gets no clinical measure. If its files, labels and voxel size are right, pass "
         "--ignore unusual-heart.",
         is_doubt=True,
     ),

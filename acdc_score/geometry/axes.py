@@ -10,21 +10,22 @@ _THICK_SLICE_MM = 5  # which only a stack that was planned on the heart has
 _MOST_ASPECT, _MOST_DRIFT = 1.35, 0.6
 
 
-def axis_across_slices(cavity: LabelMap) -> int | None:
-    """None where the chamber lies askew, as in an axial CT. Without a voxel size it is the shortest axis."""
+def axes_across_slices(cavity: LabelMap) -> list[int]:
+    """The likeliest comes first. There is none where the chamber lies askew, as in an axial CT.
+
+    Without a voxel size it is the shortest axis.
+    """
     grid = cavity.grid
     if grid.flat_axes or not grid.has_spacing:
-        return 2 - int(np.argmin(grid.shape[::-1]))
+        return [2 - int(np.argmin(grid.shape[::-1]))]
     steps_mm = np.array(grid.spacing_mm)
-    coarsest = 2 - int(np.argmax(steps_mm[::-1]))
-    if steps_mm[coarsest] >= _THICK_SLICE_MM or not cavity.codes.size:
-        return coarsest
+    axes = sorted((2, 1, 0), key=lambda axis: -round(steps_mm[axis] / steps_mm.min(), 1))
+    if steps_mm[axes[0]] >= _THICK_SLICE_MM or not cavity.codes.size:
+        return axes[:1]
     # A voxel has a spread of its own, which matters where there are few.
     spread = np.cov((np.argwhere(cavity.codes) * steps_mm).T, bias=True) + np.diag(steps_mm**2 / 12)
-    has_slices = steps_mm[coarsest] > 1.5 * np.median(steps_mm)
-    aspects = {axis: _aspect_of_cuts(spread, axis) for axis in ([coarsest] if has_slices else (2, 1, 0))}
-    roundest = min(aspects, key=lambda axis: round(aspects[axis], 1))
-    return roundest if aspects[roundest] <= _MOST_ASPECT else None
+    has_slices = steps_mm[axes[0]] > 1.5 * steps_mm[axes[1]]
+    return [axis for axis in axes[: 1 if has_slices else 3] if _aspect_of_cuts(spread, axis) <= _MOST_ASPECT]
 
 
 def _aspect_of_cuts(spread: Floats, axis: int) -> float:

@@ -193,8 +193,9 @@ class Scorer:
         with self._reference_errors():
             try:
                 doubts_about_reference(per_patient, cases, patients, options.ignore)
-            except RefusedReferenceError:  # beside the earlier hearts, this one may be merely unusual
+            except RefusedReferenceError as error:  # beside the other hearts, this one may be merely unusual
                 cases |= {other: case.reference for other, case in self._cases.items()}
+                per_patient = [] if error.problem.facts.get("may_be_unusual") else per_patient
                 doubts_about_reference(
                     per_patient, cases, Patients(self._patients | patients), options.ignore
                 )

@@ -12,7 +12,8 @@ from acdc_score.stats.jumps import jumps
 
 _LEAST_FRAMES_FOR_A_WALL = 4
 _LEAST_WALL = 0.6  # of its usual volume, which it keeps over the cycle
-_LEAST_FULL = 0.95  # of the largest LV, in a frame that can be ED
+# Of the largest LV, in a frame that can be ED; and in one next to the largest, as a trigger may be early.
+_LEAST_FULL, _LEAST_BESIDE = 0.95, 0.85
 
 
 class FoundPhases(NamedTuple):
@@ -40,7 +41,8 @@ def phases_by_lv(cine: Cine, ed_frame: int | None) -> FoundPhases:
         )
 
     problems, ed = [], max(whole, key=whole.__getitem__)
-    if ed_frame is not None and whole.get(ed_frame, 0) >= _LEAST_FULL * whole[ed]:
+    is_next_to_it = ed_frame is not None and (ed - ed_frame) % cine.n_frames in (1, cine.n_frames - 1)
+    if ed_frame in whole and whole[ed_frame] >= (_LEAST_BESIDE if is_next_to_it else _LEAST_FULL) * whole[ed]:
         ed = ed_frame
     elif ed_frame is not None:
         seen = "Its LV is not full in frame {usual}, where the data set has ED, so frame {ed} was taken"

@@ -30,6 +30,7 @@ from acdc_score.pairing.names import (
     parse_name,
     parse_names,
     stem_of,
+    subjects_passed_over,
     subjects_without_labels,
 )
 from acdc_score.pairing.roster import Roster
@@ -60,7 +61,12 @@ class Pairer:
         pairing.findings += [problem.at(run, file=path) for path, problem in submission.source.problems]
         if not (self._roster.has_reference or submission.naming.pattern):
             unlabelled = subjects_without_labels(submission.paths, submission.names, submission.naming.preset)
-            pairing.findings += [problem.at(run) for problem in unlabelled]
+            told = {finding.file for finding in pairing.findings}
+            untold = [name for name in submission.names if name.path not in told and pairing.scans]
+            read = [name for each in pairing.scans.values() for name in (*each.names, *each.series_names)]
+            pairing.findings += [
+                problem.at(run) for problem in (*unlabelled, *subjects_passed_over(untold, read))
+            ]
         pairing.notes[:0] = submission.notes
         return pairing
 
@@ -100,7 +106,7 @@ class Pairer:
             names, series, unclear = self._sorted_out(
                 scan, phased.get(scan, []), without_phase.get(scan, []), submission
             )
-            unrecognised += [name.path for name in unclear]
+            unrecognised += [name.path for name in unclear if not name.is_spare]
             if scan not in self._patients:
                 pairing.findings += [_not_in_reference(run, name) for name in (*names, *series)]
             elif files := [*names, *series]:

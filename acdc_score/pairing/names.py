@@ -57,6 +57,11 @@ class Name(NamedTuple):
         """Whether the file holds all slices and all structures."""
         return self.slice is None and not self.structure
 
+    @property
+    def is_spare(self) -> bool:
+        """Whether it is one of CAMUS's sequences, which lie beside its ED and ES and need not be used."""
+        return re.search(r"[24]CH_(half_)?sequence", self.path, re.IGNORECASE) is not None
+
 
 class Naming(NamedTuple):
     """How the names of one run, or of the reference, are read."""
@@ -356,3 +361,12 @@ def subjects_without_labels(paths: Iterable[str], names: Sequence[Name], preset:
         seen = "{folder} holds {file}, but no label map such as {example}"
         file, example = map(posixpath.basename, (folders[folder], label_maps[0].path))
         yield Problem("unlabelled-scan", seen, folder=folder or ".", file=file, example=example)
+
+
+def subjects_passed_over(names: Sequence[Name], label_maps: Sequence[Name]) -> Iterator[Problem]:
+    """Those of a run that have only images, or only names of another kind than the ones that count."""
+    measured = {name.scan.subject for name in label_maps}
+    for name in {name.scan.subject: name for name in names if name.scan.subject not in measured}.values():
+        seen = "{file} is not measured, as the run's label maps are named like {example}"
+        advice = "If it is a label map, name it as the others are."
+        yield Problem("unlabelled-scan", seen, advice, file=name.path, example=label_maps[0].path)

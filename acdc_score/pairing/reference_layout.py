@@ -111,7 +111,7 @@ def lay_out_reference(
         *series,
         *(name for name in images if name.kind == Kind.IMAGE or name.scan in layout.patients),
     }
-    for name in (name for name in others if name not in understood):
+    for name in (name for name in others if name not in understood and not name.is_spare):
         seen = "The name of this reference file gives no patient and phase"
         advice = "It is left out. If it is a case, describe the names with --reference-pattern."
         problem = Problem("unrecognised-file", seen, advice)

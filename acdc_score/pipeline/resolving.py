@@ -201,7 +201,7 @@ def _conclude(
             resolution.findings.append(problem.at(*place))
         else:
             resolution.findings.append(problem.reworded(change=change).at(*place))
-            rejected += cases
+            rejected += [] if "withheld" in problem.facts else cases
     template = "{run}, {n:count case}: {change}."
     resolution.notes += [
         Note(template, run=run or "The reference", n=n, change=change)

@@ -51,7 +51,7 @@ def test_rates_and_output(frames, step, unit, start):
 def test_no_rates_without_a_time_step(frames, step, unit):
     results = score(frames, frames, step, unit)
     assert len(results.tables["frames"]) == 36
-    assert np.isnan(values_of(results)["lv_per"])
+    assert "lv_per" not in values_of(results)
     assert any("time step" in note for note in results.notes)
 
 
@@ -80,7 +80,7 @@ def test_only_the_frames_that_the_reference_labels_count(frames):
         assert set(results.tables["frames"].frame) == {0, 4}
         assert results.ok
         assert "lv_co" in values_of(results)
-        assert np.isnan(values_of(results)["lv_per"])
+        assert "lv_per" not in values_of(results)
     score(frames, frames)
     assert "10 further frames" in message(acdc_score.score("files", "truth", measures="cine"), "missing-case")
 

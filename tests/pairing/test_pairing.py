@@ -5,8 +5,23 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import GOOD, POOR, REFERENCE, box, codes, load, message, same_scores, save, stray, table
+from helpers import (
+    GOOD,
+    POOR,
+    REFERENCE,
+    box,
+    codes,
+    heart,
+    load,
+    message,
+    moved,
+    same_scores,
+    save,
+    stray,
+    table,
+)
 
+import acdc_score
 from acdc_score import UnusableReferenceError, UsageError, score
 
 
@@ -81,15 +96,6 @@ def test_without_info_the_labels_say_which_frame_is_ed(reference, clean):
     for path in [*reference.glob("*/Info.cfg"), *reference.glob("*/*frame??.nii.gz")]:
         path.unlink()
     same_scores(score(GOOD, reference), clean)
-
-
-@pytest.mark.parametrize(("frame", "phase"), [(0, "ED"), (1, "ED"), (2, "ES")])
-def test_a_lone_frame_is_guessed(frame, phase):
-    save(f"truth/p_frame{frame}_gt.nii.gz", box())
-    save(f"run/p_frame{frame}.nii.gz", stray())
-    results = score("run", "truth")
-    assert set(results.cases.phase) == {phase}
-    assert codes(results) == {"phase-guessed"}
 
 
 def test_a_missing_patient_is_not_paired_by_position(cli):
@@ -238,3 +244,25 @@ def test_composed_and_decomposed_accents_are_one_patient():
     save("truth/Andr\u00e9_ED.nii.gz", box())
     save("run/andre\u0301_ED.nii.gz", stray())
     assert not codes(score("run", "truth"))
+
+
+@pytest.mark.parametrize(("frame", "name"), [(1, "frame1"), (12, "frame12"), (12, "ES")])
+def test_a_lone_frame_has_no_phase(frame, name):
+    save(f"truth/p_frame{frame}_gt.nii.gz", box())
+    save(f"run/p_{name}.nii.gz", stray())
+    results = score("run", "truth")
+    assert set(results.cases.phase) == {"single"}
+    assert results.patients.set_index("measure").reference["lv_volume"] == pytest.approx(300 * 0.0225)
+    assert not codes(results)
+    assert set(acdc_score.measure("truth").patients.measure) == {"lv_volume"}
+    assert set(score("run", "truth", phase="ES").patients.measure) == {"lv_esv"}
+
+
+def test_a_lone_frame_among_pairs_gets_no_clinical_measure():
+    for name, labels in (("a_frame1", heart(4)), ("a_frame9", heart()), ("b_frame1", heart())):
+        save(f"truth/{name}_gt.nii.gz", labels)
+        save(f"run/{name}.nii.gz", moved(labels))
+    results = score("run", "truth")
+    assert set(results.cases.patient) == {"a", "b"}
+    assert set(results.patients.patient) == {"a"}
+    assert set(acdc_score.measure("run").patients.dropna(subset="value").patient) == {"a"}

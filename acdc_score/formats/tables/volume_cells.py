@@ -26,7 +26,10 @@ def values_of(cells: Sequence[str], meaning: Meaning) -> list[float | str]:
         number for number, with_unit in zip(readings[0], has_unit, strict=True) if number and not with_unit
     ]
     is_share = are_shares(unitless)
-    doubt = _doubt_about_unit(unitless, meaning)
+    doubt, usual = (
+        _doubt_about_unit(unitless, meaning),
+        median([number for number in readings[0] if number] or [0]),
+    )
 
     def value_at(at: int) -> float | str:
         if not texts[at] or (number := readings[0][at]) is None:
@@ -43,6 +46,8 @@ def values_of(cells: Sequence[str], meaning: Meaning) -> list[float | str]:
             )
         if number * meaning.scale > _MOST_ML or (number <= 0 and "_sv" not in meaning.measure):
             return f"fits no heart, in {meaning.units[0]}"
+        if "_sv" not in meaning.measure and number < usual / _MOST_SPREAD:
+            return "is under a hundredth of the other cells"
         return doubt if doubt and not has_unit[at] else number * meaning.scale
 
     return list(map(value_at, range(len(cells))))

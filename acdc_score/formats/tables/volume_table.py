@@ -29,6 +29,7 @@ _SUMMARY = re.compile(
     r"(mean|average|avg|median|sd|std|stdev|st\.? ?dev\.?|min(imum)?|max(imum)?|total|sum|n|count)\W*(sd)?",
     re.IGNORECASE,
 )
+_MOST_SPREAD = 200  # between the volumes and the mass of one heart
 _ON_CELLS = "Write a plain number in the unit of its heading, or leave the cell blank."
 _FOOTNOTE = re.compile(r"""["']?([*†‡#(].*|[^,;\t|]*[=:] .*|([^\s,;|]+ +){2}[^\s,;|].*)""")
 _PERSONAL = re.compile("name|birth|dob")
@@ -134,11 +135,22 @@ def _row(
     """`cells` holds the value of each column, or what is wrong with it."""
     numbers = {meanings[name].measure: value for name, value in cells.items() if not isinstance(value, str)}
     row = VolumeRow(line.number, line(patients), {}, [])
+    largest = max(
+        (number for name, number in numbers.items() if name[-3:] != "_ef" and number > 0), default=0
+    )
     for name, value in cells.items():
         measure = meanings[name].measure
         # -99 and 0 stand for a blank, unless the row's own volumes show that this heart ejects nothing.
         edv, esv = (numbers.get(f"{measure[:2]}_{phase}v", math.nan) for phase in ("ed", "es"))
         value = "fits no heart" if not isinstance(value, str) and value <= 0 and not esv >= edv else value
+        if (
+            measure[-3:] not in ("_ef", "_sv")
+            and not isinstance(value, str)
+            and value < largest / _MOST_SPREAD
+        ):
+            value = "fits no heart that has the row's other values"
+        elif measure in ("lv_edv", "lv_esv", "rv_edv", "rv_esv") and edv == esv:
+            value = "is both the EDV and the ESV"
         row.values[measure] = math.nan if isinstance(value, str) else value
         if isinstance(value, str):
             facts = {"row": line.number, "column": name, "cell": line(name), "fault": value}
