@@ -38,7 +38,7 @@ def test_masks_in_flat_colours(as_picture):
     save_slices("truth", "a_slice_{}.png", heart(), lambda plane: Image.fromarray(COLOURS[plane]))
     save_slices("run", "a_slice_{}.png", moved(heart()), as_picture)
     with pytest.raises(
-        UnusableReferenceError, match="in colour, with #00ff00, #ff0000, #ffffff.* --labels lv=#"
+        UnusableReferenceError, match=r"in colour, with #00ff00, #ff0000, #ffffff.* --labels lv=#"
     ):
         score("run", "truth")
     results = score("run", "truth", labels="lv=#FF0000,rv=#00ff00,myo=#ffffff")

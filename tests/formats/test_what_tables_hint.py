@@ -1,4 +1,4 @@
-"""A table may say what a column holds outside its heading, and a column may settle what a cell leaves open."""
+"""A table may say what a column holds outside its heading. A column may settle what a cell leaves open."""
 
 import csv
 from pathlib import Path
