@@ -9,7 +9,7 @@ import numpy as np
 from acdc_score.checks.enclosure import enclosed_codes, has_wall_round_lv, is_as_named
 from acdc_score.checks.records import Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ALL, ED, HEART, LV, MYO, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
@@ -156,9 +156,7 @@ def _one_map_twice(counts: Mapping[Key, Mapping[str, int]], _patients: Patients)
 
 def _lacking_chambers(counts: Mapping[Key, Mapping[str, int]], patients: Patients) -> Iterator[Doubt]:
     """A structure that most maps of its phase lack was never meant to be there."""
-    for name, keys in itertools.product(
-        HEART, grouped_by(lambda key: (key.view, key.frame), counts).values()
-    ):
+    for name, keys in itertools.product(HEART, group_by(counts, lambda key: (key.view, key.frame)).values()):
         lacking = tuple(key for key in keys if counts[key].get(name) == 0)
         if lacking and are_few(lacking, keys):
             template = "There is no {name} in {cases:few}, and so no measure that needs it"

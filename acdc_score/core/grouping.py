@@ -1,15 +1,20 @@
-"""Sorts items into lists by a key."""
+"""Sorting values into groups, in the order in which they come."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-Item = TypeVar("Item")
-GroupKey = TypeVar("GroupKey", bound=Hashable)
+_Item = TypeVar("_Item")
+_Label = TypeVar("_Label")
 
 
-def grouped_by(key: Callable[[Item], GroupKey], items: Iterable[Item]) -> dict[GroupKey, list[Item]]:
-    """The groups come in order of their first item, and keep the order of the items."""
-    groups: dict[GroupKey, list[Item]] = {}
+def group_by(items: Iterable[_Item], label_of: Callable[[_Item], _Label]) -> dict[_Label, list[_Item]]:
+    """The items under their labels. Unlike with `itertools.groupby`, they need not be sorted."""
+    groups: dict[_Label, list[_Item]] = {}
     for item in items:
-        groups.setdefault(key(item), []).append(item)
+        groups.setdefault(label_of(item), []).append(item)
     return groups
+
+
+def unique(items: Iterable[_Item]) -> list[_Item]:
+    """The items without their repeats."""
+    return list(dict.fromkeys(items))

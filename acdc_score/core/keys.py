@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.text import Word, natural_order
 
 ED, ES, SINGLE = "ED", "ES", "single"
@@ -74,7 +74,7 @@ def in_natural_order(place: Key | Scan) -> tuple[object, ...]:
 
 def by_subject(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
     """The scans of each subject, in the order given."""
-    return grouped_by(lambda scan: scan.subject, scans)
+    return group_by(scans, lambda scan: scan.subject)
 
 
 def is_view(view: str, typed: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import PLANES, SINGLE, Key, Scan, by_subject
 from acdc_score.core.text import folded
 
@@ -138,8 +138,8 @@ class Patients(dict[Scan, Patient]):
 
     @cached_property
     def _by_number(self) -> dict[str, list[Scan]]:
-        return grouped_by(
-            lambda scan: without_zeros(scan.subject), (scan for scan in self if scan.subject.isdigit())
+        return group_by(
+            (scan for scan in self if scan.subject.isdigit()), lambda scan: without_zeros(scan.subject)
         )
 
 

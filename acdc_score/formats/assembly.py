@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.labels import Labels
 from acdc_score.core.volumes import Header, Volume, in_colours
 from acdc_score.formats.bounded import require_size
@@ -75,7 +75,7 @@ def load_volume(
 
 def _joined(stored: Stored, labels: Labels) -> Volume:
     """One volume from a binary file per structure."""
-    by_name = grouped_by(lambda part: part.structure, stored.parts)
+    by_name = group_by(stored.parts, lambda part: part.structure)
     # Files of other structures are not even read, unless one must give the grid.
     names = [name for name in by_name if is_scored(name, labels)] or list(by_name)[:1]
     first, masks = None, {}

@@ -14,6 +14,7 @@ from typing import Any
 
 import msgspec
 
+from acdc_score.core.grouping import unique
 from acdc_score.core.keys import PHASES
 from acdc_score.core.text import first_few
 from acdc_score.errors import UsageError
@@ -22,7 +23,6 @@ from acdc_score.formats.sources import Entry, Source, file_entry
 from acdc_score.formats.tables.sheets import MOST_BYTES
 from acdc_score.pairing.names import Name, Naming, parse_name, parse_names, stem_of
 from acdc_score.pairing.roster import Roster
-from acdc_score.results.grouping import unique
 
 _JOBS, _INPUTS = "predictions.json", "inputs.json"
 _DIAGNOSIS = re.compile("diagnos|patholog|classif", re.IGNORECASE)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from acdc_score.core.codes import ERROR
 from acdc_score.core.findings import Finding
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.text import count_of, encodable, first_few
 from acdc_score.errors import AcdcScoreError, UsageError
 from acdc_score.hosting.algorithm_jobs import outputs_of_jobs
@@ -29,7 +30,6 @@ from acdc_score.report.exhibits import Exhibit, Section, headed, number, texts
 from acdc_score.report.findings import by_cause, case_of, grouped, how_many
 from acdc_score.report.flat import Figure
 from acdc_score.report.render.html import to_html
-from acdc_score.results.grouping import group_by, unique
 from acdc_score.store.outputs import write_file
 from acdc_score.store.results import save_results
 

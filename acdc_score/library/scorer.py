@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from acdc_score.checks.content import lack_of_probabilities
 from acdc_score.core.findings import Finding, Problem, Refusal, RefusedReferenceError
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Key, Scan, Status, in_natural_order, is_view
 from acdc_score.core.measures import WALL
 from acdc_score.core.patients import Patient, Patients, with_views
@@ -39,7 +40,6 @@ from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.resolving import Resolution, doubts_about_reference, resolve
 from acdc_score.report.tables.leaderboard import unlabelled_note
 from acdc_score.results.files import ResultFiles, as_saved
-from acdc_score.results.grouping import group_by
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.people import notes_on_people

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import PHASES, SINGLE, Scan, Status, is_view
 from acdc_score.core.measures import CINE
 from acdc_score.core.patients import subject_key, without_zeros
@@ -209,7 +209,7 @@ class Pairer:
             matches.setdefault(self._loosely(scan), []).append(scan)
             if scan.view and is_view(scan.view, self._options.cases.view or scan.view):
                 matches.setdefault(self._loosely(Scan(scan.subject)), []).append(scan)
-        aliases = grouped_by(lambda alias: self._loosely(Scan(alias)), self._patients.by_alias)
+        aliases = group_by(self._patients.by_alias, lambda alias: self._loosely(Scan(alias)))
         by_alias = {
             key: [*{scan: None for name in names for scan in self._patients.by_alias[name]}]
             for key, names in aliases.items()

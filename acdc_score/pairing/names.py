@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ED, ES, PHASES, PLANES, Scan
 from acdc_score.core.patients import Patient, subject_key, views_of, with_views
 from acdc_score.datasets.dataset import Names
@@ -281,7 +281,7 @@ def is_acdc_patient(scan: Scan) -> bool:
 
 
 def names_by_scan(names: Iterable[Name]) -> dict[Scan, list[Name]]:
-    return grouped_by(lambda name: name.scan, names)
+    return group_by(names, lambda name: name.scan)
 
 
 def first_kind_present(names: Sequence[Name], standings: Iterable[Collection[Kind]]) -> list[Name]:

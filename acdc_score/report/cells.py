@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.findings import taken_as_it_lies
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import SINGLE, RunKey
 from acdc_score.core.measures import Measure
 from acdc_score.core.metrics import HIGHER, METRICS, GeometricMean
 from acdc_score.core.text import first_few
 from acdc_score.report.exhibits import Cell, Column, Exhibit, hint, interval, number
-from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Cohort, Display, Mark, Outcome
 from acdc_score.summary.ranks.leaderboard import geometric_marks
 from acdc_score.summary.ranks.methods import mean_and_std

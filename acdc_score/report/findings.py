@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from acdc_score.core.codes import ERROR, GATE_CODES
 from acdc_score.core.findings import Finding
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.text import count_of, first_few
 from acdc_score.report.render.console import Line, Span, wrapped
-from acdc_score.results.grouping import group_by, unique
 
 _MANY = 3
 _MOST_LINES, _MOST_GATE_LINES = 6, 20

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import ALL, SINGLE
 from acdc_score.core.measures import MEASURES
 from acdc_score.core.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
@@ -13,7 +14,6 @@ from acdc_score.errors import UsageError
 from acdc_score.report.cells import STATISTICS, decimals_of, mean_of
 from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
 from acdc_score.results.files import VIEW
-from acdc_score.results.grouping import group_by, unique
 
 # All the tables that flat figures come from.
 FLAT_TABLES = ("geometric", "clinical", "diagnosis", "measures", "patients")

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.core.comparison import Comparison
+from acdc_score.core.grouping import unique
 from acdc_score.core.keys import REFERENCE, Key, Scan
 from acdc_score.core.labels import Piece
 from acdc_score.core.metrics import METRICS
@@ -31,7 +32,6 @@ from acdc_score.pairing.planning import Plan, StudyTask
 from acdc_score.parallel import process_count, run_tasks
 from acdc_score.pipeline.examining import Handlings
 from acdc_score.pipeline.resolving import Resolution
-from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import (
     MOST_LISTED,

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from acdc_score.arrays import Floats, Mask
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.patients import Patients
 from acdc_score.core.text import natural_order
-from acdc_score.results.grouping import group_by
 from acdc_score.results.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap

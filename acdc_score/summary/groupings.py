@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
+from acdc_score.core.grouping import unique
 from acdc_score.core.keys import REFERENCE, Scan
 from acdc_score.core.patients import Patients
 from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.metadata import read_metadata
 from acdc_score.options.steps import AnalysisOptions
-from acdc_score.results.grouping import unique
 from acdc_score.results.runs import Groupings
 
 _MOST_NUMERIC_LEVELS = 20

@@ -7,10 +7,10 @@ from operator import attrgetter
 from statistics import fmean, median
 from typing import NamedTuple
 
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ED, ES, HEART, LV, MYO, RV, Key, Scan
 from acdc_score.core.measures import MYOCARDIUM_G_PER_ML, MeasureTable, MeasureValue
 from acdc_score.measures.signs import spoken
-from acdc_score.results.grouping import group_by
 from acdc_score.results.review import (
     CONSERVATION,
     NO_MAP,

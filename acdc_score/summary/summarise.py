@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from acdc_score.core.findings import Note, in_order, passes
+from acdc_score.core.grouping import unique
 from acdc_score.core.table import tables_of
 from acdc_score.core.text import folded
 from acdc_score.options.steps import TableKind
-from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Display, Outcome
 from acdc_score.store.saved import describe_runs
 from acdc_score.summary.gates.acceptance import findings_on

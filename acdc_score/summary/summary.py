@@ -7,13 +7,13 @@ from functools import cached_property, partial
 from operator import attrgetter
 
 from acdc_score.core.findings import Finding, Note
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.options.parsing import Options
 from acdc_score.options.quantities import ClinicalStatistic, Mean, Quantity, mean_behind
 from acdc_score.parallel import process_count, run_tasks
 from acdc_score.results.gates import MAX, MIN, Change, Gate
-from acdc_score.results.grouping import group_by, unique
 from acdc_score.results.outcome import Cohort
 from acdc_score.results.rows import AcceptanceRow, ClinicalRow, DriftRow, GeometricRow, PairRow
 from acdc_score.results.runs import Reference, ScoredRun

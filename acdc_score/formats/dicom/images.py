@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.core.findings import Refusal
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.volumes import Volume
 from acdc_score.formats.bounded import require_size
 from acdc_score.formats.dicom.files import PIXELS, numbers, pixels_of, read_dataset, refusing_bad_dicom, text
@@ -100,7 +100,7 @@ def possible_stacks(images: Iterable[Image]) -> Iterator[list[Image]]:
         else:
             alike.append([image])
     for group in alike:
-        series = grouped_by(lambda image: image.series_uid, group)
+        series = group_by(group, lambda image: image.series_uid)
         yield from series.values()
         if len(series) > 1:
             yield group

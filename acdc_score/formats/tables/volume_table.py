@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acdc_score.core.findings import Note, Problem
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.labels import squeezed
 from acdc_score.core.measures import MEASURES, ejection_fraction, mass_g, stroke_volume_ml
 from acdc_score.core.patients import Patients
@@ -162,7 +162,7 @@ def _row(
 
 
 def _require_clear(meanings: dict[str, Meaning], file: str) -> None:
-    for measure, (first, *others) in grouped_by(lambda name: meanings[name].measure, meanings).items():
+    for measure, (first, *others) in group_by(meanings, lambda name: meanings[name].measure).items():
         if others:
             seen = "In {file}, both {first} and {second} would be {measure}"
             raise SheetError(seen, "Keep one.", file=file, first=first, second=others[0], measure=measure)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ED, ES, PHASES
 from acdc_score.core.labels import Labels
 from acdc_score.core.patients import Patient
@@ -158,7 +158,7 @@ def _with_phases(
         else _phase_in([*reversed(entry.path.split("/")), *known[entry].descriptions])
         for entry, name in names.items()
     }
-    by_patient = grouped_by(lambda entry: (names[entry].scan, names[entry].kind), names)
+    by_patient = group_by(names, lambda entry: (names[entry].scan, names[entry].kind))
     open_pairs = [
         files for files in by_patient.values() if len(files) == 2 and None in map(phases.get, files)
     ]

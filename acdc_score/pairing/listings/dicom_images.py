@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acdc_score.core.findings import Problem, Refusal
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.dicom.contours import slice_of
 from acdc_score.formats.dicom.files import PIXELS, read_dataset, refusing_bad_dicom
@@ -67,7 +67,7 @@ class ImageShelf:
         if None not in by_uids:
             return [stack or DrawnOn() for stack in by_uids]
         headers = read_headers([image.entry for image in self._images], self._jobs)
-        by_patient = grouped_by(lambda image: image.patient_id, headers)
+        by_patient = group_by(headers, lambda image: image.patient_id)
         only = next(iter(by_patient.values())) if len(by_patient) == 1 else []
         work = [
             (entry, _nearest(entry, by_patient.get(head.patient_id, only)), head)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.findings import Note, Refusal, unusable_if_refused
-from acdc_score.core.grouping import grouped_by
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ED, ES
 from acdc_score.core.patients import Patient
 from acdc_score.errors import UnusableReferenceError
@@ -69,9 +69,7 @@ def list_reference(source: Source, dicom: Sequence[Sniffed], jobs: int | None) -
     files = [file.entry for file in dicom if file.entry.format == IMAGE]
     files = [entry for entry in files if _key(_patient_in(entry.path, source) or "") in {*wanted, ""}]
     headers = read_headers(files, jobs)
-    images = grouped_by(
-        lambda image: _key(_patient_in(image.entry.path, source) or image.patient_id), headers
-    )
+    images = group_by(headers, lambda image: _key(_patient_in(image.entry.path, source) or image.patient_id))
     cines, shown = {}, dict[str, Stored]()
     for patient, drawn in contours.items():
         linked = links.get(_key(patient), _key(patient))

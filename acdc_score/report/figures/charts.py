@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import RunKey
-from acdc_score.results.grouping import group_by
 
 if TYPE_CHECKING:
     from acdc_score.report.figures.canvas import Canvas

@@ -8,13 +8,13 @@ from typing import TypeAlias
 from matplotlib.cbook import boxplot_stats
 from matplotlib.patheffects import withStroke
 
+from acdc_score.core.grouping import unique
 from acdc_score.core.keys import SINGLE, Key, RunKey
 from acdc_score.core.metrics import METRICS
 from acdc_score.core.text import natural_order
 from acdc_score.report.figures.canvas import Canvas
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.styles import INK, SYMBOLS, WHITE, Link
-from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Outcome
 
 _BOX_PITCH_PT = 8

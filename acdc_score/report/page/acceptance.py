@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from acdc_score.core.grouping import unique
 from acdc_score.core.keys import RunKey
 from acdc_score.core.text import count_of, first_few
 from acdc_score.report.figures.agreement import agreement_plots
@@ -10,7 +11,6 @@ from acdc_score.report.page.parts import AcceptanceNote
 from acdc_score.report.tables.clinical import category_changes, tolerances
 from acdc_score.report.tables.leaderboard import caveats
 from acdc_score.report.tables.scores import captioned
-from acdc_score.results.grouping import unique
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_PICTURED_RUNS
 from acdc_score.summary.gates.acceptance import MET, NOT_MET

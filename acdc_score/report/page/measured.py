@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
+from acdc_score.core.grouping import group_by
 from acdc_score.core.measures import MeasureValue
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of
@@ -14,7 +15,6 @@ from acdc_score.report.figures.styles import Link
 from acdc_score.report.page.parts import Chapters, Part, Reason, Register, ReviewEntry, ReviewList, Sentence
 from acdc_score.report.page.viewer import patient_data
 from acdc_score.report.tables.measured import NO_GUARANTEE, cohort_tables, drift_tables
-from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_LISTED, MOST_PICTURED_RUNS, MOST_VIEWER_MB
 from acdc_score.results.rows import MeasuresStart, ReviewRow

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import FAILURES, RunKey, Status
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of
@@ -28,7 +29,6 @@ from acdc_score.report.figures import slices
 from acdc_score.report.page.viewer import TextTable, patient_data
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.report.tables.scores import post_processing_note
-from acdc_score.results.grouping import group_by, unique
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_PICTURED_RUNS, MOST_VIEWER_MB
 from acdc_score.results.rows import PatientRow

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from statistics import fmean, median
 
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import HEART, RunKey
 from acdc_score.core.measures import Measure
 from acdc_score.core.metrics import GeometricMean
@@ -17,7 +18,6 @@ from acdc_score.report.tables.clinical import bias_in_words
 from acdc_score.report.tables.leaderboard import caveats
 from acdc_score.report.tables.leads import metric_in_words, on_the_lead
 from acdc_score.report.tables.scores import post_processing_note
-from acdc_score.results.grouping import group_by, unique
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import PatientRow
 

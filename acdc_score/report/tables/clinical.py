@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import RunKey
 from acdc_score.core.measures import Measure
 from acdc_score.core.text import count_of
@@ -20,7 +21,6 @@ from acdc_score.report.exhibits import (
     texts,
 )
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, caveats, shown_entrants
-from acdc_score.results.grouping import group_by, unique
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import PairRow, ReclassifiedRow
 from acdc_score.summary.gates.acceptance import UNDECIDED, why_undecided

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from acdc_score.core.findings import passes
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import GeometricMean
 from acdc_score.options.quantities import ClinicalStatistic, Mean, WorstPatient, mean_behind
@@ -19,7 +20,6 @@ from acdc_score.report.exhibits import (
 )
 from acdc_score.report.findings import grouped, tally
 from acdc_score.results.gates import MARGIN, MIN, Change, Gate
-from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.limits import movers
 

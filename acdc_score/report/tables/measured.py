@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import LONG_AXIS, RunKey, Status
 from acdc_score.core.text import count_of
 from acdc_score.report.cells import with_provisos
@@ -19,7 +20,6 @@ from acdc_score.report.exhibits import (
     with_hint,
 )
 from acdc_score.report.tables.leaderboard import simpson_note
-from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_LISTED
 from acdc_score.results.runs import ScoredRun

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from acdc_score.core.grouping import group_by
 from acdc_score.core.text import first_few
 from acdc_score.options.steps import TableKind
 from acdc_score.report.cells import with_provisos
@@ -20,7 +21,6 @@ from acdc_score.report.tables.leaderboard import (
     ranks_by_rule,
 )
 from acdc_score.report.tables.paper import FOLD, by_structure, group_tables, paper_table
-from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Outcome
 
 _KEPT = {"heart": "largest piece of the heart kept", "structure": "largest piece of each structure kept"}

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from acdc_score.arrays import Floats
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import GeometricMean
 from acdc_score.errors import UsageError
 from acdc_score.options.steps import Ranking
-from acdc_score.results.grouping import group_by
 from acdc_score.results.outcome import Cohort, Method
 from acdc_score.results.rows import MethodPairRow, MethodRankingRow, MethodRow
 from acdc_score.results.runs import ScoredRun
