@@ -1,4 +1,4 @@
-"""What a participant can learn of one hidden patient from the public means, each rounded to 0.001.
+"""What a participant can learn of one hidden patient from the public means, as `host` rounds them.
 
 The first submission is a real run without that patient's LV. Each further one draws a box round that LV,
 a little larger every time. A box of B voxels that holds an LV of V scores Dice 2V / (V + B), so each mean
@@ -11,9 +11,9 @@ import nibabel as nib
 import numpy as np
 
 import acdc_score
+from acdc_score.hosting.judging import n_hidden_digits
 
 SUBMISSIONS = (2, 5, 10, 50)
-HALF_STEP = 0.0005
 
 
 def estimated_ml(
@@ -25,10 +25,11 @@ def estimated_ml(
     def dice(volumes_ml: np.ndarray) -> np.ndarray:
         return np.c_[0 * volumes_ml, 2 * volumes_ml[:, None] / (volumes_ml[:, None] + boxes_ml)]
 
-    published = np.round((others_dice + dice(np.array([true_ml]))[0]) / n_patients, 3)
+    decimals = 3 - n_hidden_digits(n_patients)
+    published = np.round((others_dice + dice(np.array([true_ml]))[0]) / n_patients, decimals)
     candidates_ml = np.linspace(0, box_ml, 20_001)
     implied = published - dice(candidates_ml) / n_patients
-    possible = candidates_ml[np.ptp(implied, axis=1) <= 2 * HALF_STEP + 1e-6]
+    possible = candidates_ml[np.ptp(implied, axis=1) <= 10**-decimals + 1e-6]
     return float(possible[[0, -1]].mean())
 
 

@@ -25,7 +25,7 @@ from acdc_score.store.comparability import shared_reference
 from acdc_score.store.opening import open_saved
 from acdc_score.store.picking import Pick, picked_run
 from acdc_score.store.saved import Saved
-from acdc_score.store.upgrade import SCORED_IN_DOUBT
+from acdc_score.store.upgrade import was_scored_in_doubt
 from acdc_score.summary.gates.baseline import prepare_gates
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.summarise import summarise
@@ -82,7 +82,7 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
         Summary(runs, reference, options, findings, groupings.notes, baseline, is_comparison=True)
     )
     old = {
-        finding for entrant in entrants for finding in entrant.findings if not _was_scored_in_doubt(finding)
+        finding for entrant in entrants for finding in entrant.findings if not was_scored_in_doubt(finding)
     }
     return replace(outcome, old_findings=old)
 
@@ -129,10 +129,6 @@ def _opened(picks: Sequence[Pick], view: str | None) -> list[Saved]:
     ]
 
 
-def _was_scored_in_doubt(finding: Finding) -> bool:
-    return finding.problem.what_to_do == SCORED_IN_DOUBT
-
-
 def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
     """`runs` are what has become of the folder's own."""
     by_name = {run.name: run for run in runs}
@@ -156,7 +152,7 @@ def _require_kept(results: Saved, runs: Sequence[ScoredRun]) -> None:
 def _under_old_doubts(run: ScoredRun, findings: Sequence[Finding], ignore: Collection[str]) -> ScoredRun:
     """Releases up to 1.1.0 scored a doubtful input as it lay. Such a run gets no figure without --ignore."""
     codes = {
-        each.code for each in findings if each.run in (REFERENCE, run.name) and _was_scored_in_doubt(each)
+        each.code for each in findings if each.run in (REFERENCE, run.name) and was_scored_in_doubt(each)
     }
     ignored = sorted({*run.ignored, *codes.intersection(ignore)})
     return replace(run, ignored=ignored, is_withheld=bool(codes.difference(ignore)))

@@ -275,6 +275,11 @@ CATALOGUE = {
         "The LV's size jumps from one frame to the next.",
         "Look at these frames: a jump inflates the peak rates.",
     ),
+    "train-test-overlap": Code(
+        WARNING,
+        "A scored person was also among the model's training cases.",
+        "The scores flatter the model. Split by person, with all of a person's frames and scans on one side.",
+    ),
     "equals-reference": Code(
         WARNING,
         "The prediction is the reference, voxel for voxel.",
@@ -294,11 +299,6 @@ CATALOGUE = {
         WARNING,
         "In diagnosis, a mean of units is scored against their most severe label.",
         "Use --aggregate max-prob or max-class to match the labels.",
-    ),
-    "prediction-ignored": Code(
-        WARNING,
-        "In diagnosis, a prediction disagrees with the probabilities beside it.",
-        "The probabilities count. To score that column, remove the p_ ones.",
     ),
 }
 GATE_CODES = ("requirement-failed", "not-accepted", "regression", "drift")

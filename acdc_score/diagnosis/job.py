@@ -10,7 +10,7 @@ from acdc_score.core.table import tables_of
 from acdc_score.core.text import encodable, first_few
 from acdc_score.datasets.acdc import TEST_SET
 from acdc_score.diagnosis.files import read_labels, read_predictions
-from acdc_score.diagnosis.matching import Matcher, aggregate
+from acdc_score.diagnosis.matching import Matcher, aggregate, n_against_probabilities
 from acdc_score.diagnosis.model import Answers, Contest, LabelLine, Predictions, class_name
 from acdc_score.diagnosis.tables import TABLES, EstimatedContest
 from acdc_score.diagnosis.truth import classes_in_order, in_row_order, levels_of, signature_of_labels
@@ -67,6 +67,13 @@ def diagnose_sources(sources: Mapping[str, Source], reference_path: PathLike, op
 
     groupings, on_metadata, notes = _groupings(known, lines, options.analysis)
     folds = [lines[start].fold for start in levels[0].starts if lines[start].fold]
+    for run in sources:
+        if n_against := n_against_probabilities(answers[run, levels[0].name]):
+            template = (
+                "{run}: in {n:count row} the class is not the most probable one. "
+                "The classes give the accuracy, and the probabilities the AUC."
+            )
+            notes.append(Note(template, run=run, n=n_against))
     if "fold" in groupings:
         folds = [groupings["fold"][Patient(name).scan] for name in levels[-1].patients]
     contest = Contest(classes, levels, answers, folds)

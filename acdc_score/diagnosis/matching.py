@@ -29,6 +29,15 @@ def most_probable(probabilities: Floats) -> Indices:
     return np.asarray(probabilities.shape[1] - 1 - probabilities[:, ::-1].argmax(axis=1))
 
 
+def n_against_probabilities(answers: Answers) -> int:
+    """How many of the stated classes are not the most probable one."""
+    if answers.probabilities is None:
+        return 0
+    return int(
+        ((answers.predicted != NO_ANSWER) & (answers.predicted != most_probable(answers.probabilities))).sum()
+    )
+
+
 def with_failures(predicted: Indices, probabilities: Floats | None, level: Level) -> Answers:
     """The answers, where a row without one has probability 0 for its true class and 1 for every other."""
     if probabilities is not None:
@@ -57,12 +66,14 @@ class Matcher:
         lines_by_row, findings = self._lines_by_row(run, predictions)
         predicted = self.unanswered().predicted
         probabilities = np.zeros((len(predicted), len(self._classes)))
+        is_stated = np.zeros(len(predicted), np.bool_)
         for row, lines in enumerate(lines_by_row):
             try:
                 line = self._only(lines, row, predictions.file)
                 if columns:
                     probabilities[row, columns] = _probabilities(line, predictions)
-                predicted[row] = 0 if columns else self._class_number(line, predictions.file)
+                is_stated[row] = bool(line.label) or not columns
+                predicted[row] = self._class_number(line, predictions.file) if is_stated[row] else 0
             except Refusal as refusal:
                 patient = Patient(self._level.patients[row])
                 findings.append(refusal.problem.at(run, patient, file=predictions.file))
@@ -70,23 +81,9 @@ class Matcher:
             return Answers(predicted, None), findings
         if len(columns) < len(self._classes):
             probabilities[:, 1 - columns[0]] = 1 - probabilities[:, columns[0]]
-        predicted = np.where(predicted == NO_ANSWER, NO_ANSWER, most_probable(probabilities))
-        findings += self._overruled(run, predictions.file, lines_by_row, predicted.tolist())
+        # A class that is stated counts, as with a tuned threshold. The probabilities then give only the AUC.
+        predicted = np.where(is_stated | (predicted == NO_ANSWER), predicted, most_probable(probabilities))
         return with_failures(predicted, probabilities, self._level), findings
-
-    def _overruled(
-        self, run: str, file: str, lines_by_row: list[_Lines], predicted: list[int]
-    ) -> list[Finding]:
-        """A warning if the file has a column of predictions that its probabilities contradict."""
-        numbers = sorted(
-            line.number
-            for lines, answer in zip(lines_by_row, predicted, strict=True)
-            for line in lines
-            if line.label and answer not in (NO_ANSWER, self._class_of.get(class_name(line.label).casefold()))
-        )
-        seen = "{file}, line {lines:few}: the column prediction is not the most probable class"
-        problem = Problem("prediction-ignored", seen, file=file, lines=numbers)
-        return [problem.at(run, file=file)] if numbers else []
 
     def _columns_of(self, predictions: Predictions) -> list[int]:
         """The class of each p_ column."""
@@ -178,11 +175,9 @@ def aggregate(answers: Answers, units: Level, patients: Level, n_classes: int, r
     A patient with a unit unanswered has no answer: leaving out a hard unit must not help.
     """
     # A bare label is a probability of 1, so `max-prob` takes the most severe and `mean` the commonest.
-    per_unit = answers.probabilities
-    if per_unit is None:
-        per_unit = np.eye(n_classes)[answers.predicted]
-    combined = _mean(per_unit, units) if rule == Aggregation.MEAN else _largest(per_unit, units)
-    predicted = most_probable(combined)
+    stated, combine = np.eye(n_classes)[answers.predicted], _mean if rule == Aggregation.MEAN else _largest
+    combined = combine(stated if answers.probabilities is None else answers.probabilities, units)
+    predicted = most_probable(combine(stated, units) if n_against_probabilities(answers) else combined)
     if rule == Aggregation.MAX_CLASS:
         predicted = np.maximum.reduceat(answers.predicted, units.starts)
     predicted[np.logical_or.reduceat(answers.predicted == NO_ANSWER, units.starts)] = NO_ANSWER

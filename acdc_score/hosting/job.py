@@ -152,7 +152,7 @@ def _table(title: str, figures: Sequence[Figure]) -> Exhibit:
     """A row per mean or measure, and a column per metric or statistic."""
     cells = {}
     for figure in figures:
-        decimals = figure.decimals if figure.scale == 1 else 0
+        decimals = max(figure.decimals, 0) if figure.scale == 1 else 0
         cells[figure.row, figure.column] = number(figure.value * figure.scale, decimals)
     rows, columns = unique(row for row, _ in cells), unique(column for _, column in cells)
     body = [texts(row, *(cells.get((row, column), "-") for column in columns)) for row in rows]

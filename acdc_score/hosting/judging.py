@@ -12,13 +12,14 @@ from acdc_score.checks.catalogue import CHECKS
 from acdc_score.core.findings import Finding, Problem, in_order, passes
 from acdc_score.core.keys import ALL, HEART
 from acdc_score.core.labels import Piece
-from acdc_score.core.metrics import METRICS
+from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.core.table import Table
 from acdc_score.diagnosis.files import diagnosis_files
 from acdc_score.diagnosis.job import diagnose_sources
 from acdc_score.hosting import attempts
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.planning import Plan
+from acdc_score.report.exhibits import number
 from acdc_score.report.flat import Figure, flat_figures, flat_key
 from acdc_score.report.tables.causes import stray_hint
 from acdc_score.results.outcome import Outcome
@@ -40,10 +41,9 @@ _ON_DIAGNOSES = {
     "unknown-label": "it names a class that this challenge does not have",
     "no-cases": "it names none of the patients",
     "unexpected-case": "it names a patient that this challenge does not have",
-    "prediction-ignored": "a prediction is not the most probable class, which is what counts",
 }
 _IF_REFUSED = {"missing-case": "Add its prediction.", "empty-structure": "Check the model and label values."}
-_LEAST_ROWS, _NOTABLE_MM = 5, 1
+_LEAST_ROWS, _NOTABLE_MM, _ENOUGH_PEOPLE = 5, 1, 50
 
 
 class Judgement(NamedTuple):
@@ -73,12 +73,25 @@ def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bo
             problem = finding.problem.reworded(advice=_IF_REFUSED.get(finding.code, ""))
             findings[at] = finding._replace(problem=problem)
         return Judgement(findings, private)
-    sentences = list(_feedback(scored, plan, options, {figure.key: figure.value for figure in figures}))
-    rounded = [figure._replace(value=round(figure.value, figure.decimals) + 0.0) for figure in figures]
-    return Judgement(findings, private, True, rounded, sentences)
+    figures = [_rounded(figure, figure.value) for figure in figures]
+    sentences = list(_feedback(scored, plan, options, {figure.key: figure for figure in figures}))
+    return Judgement(findings, private, True, figures, sentences)
 
 
-def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str, float]) -> Iterator[str]:
+def _rounded(figure: Figure, value: float) -> Figure:
+    return figure._replace(value=round(value, figure.decimals) + 0.0)
+
+
+def _text(figure: Figure) -> str:
+    return number(figure.value, max(figure.decimals, 0))
+
+
+def n_hidden_digits(n_people: int) -> int:
+    """So that the last public digit of a mean says no more of one person than it does among 50."""
+    return max(0, math.ceil(math.log10(_ENOUGH_PEOPLE / max(n_people, 1))))
+
+
+def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str, Figure]) -> Iterator[str]:
     """Sentences for the participant. Each figure is public already, or is the HD without stray voxels."""
     titles = " and ".join(METRICS[name].heading for name in scored.ranked_metrics)
     yield f"Submissions are ranked on {titles}, over all structures and cases."
@@ -88,15 +101,18 @@ def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str
         cleaned, _ = pipeline.score(replace(plan, reading=reading), options)
     for run in scored.ranked_runs:
         where = f" in {run.view}" if run.view else ""
-        hd_mm = public.get(flat_key(run.view, "hd_mm"), math.nan)
-        if cleaned and hd_mm - (cleaned_mm := cleaned.mean(run, "hd_mm")) >= _NOTABLE_MM:
-            rise = f"from {cleaned_mm:.1f} to {hd_mm:.1f} mm"
-            yield f"Stray voxels raise your HD{where} {rise}; keep the largest piece."
+        if cleaned and (hd := public.get(flat_key(run.view, "hd_mm"))):
+            without = _rounded(hd, cleaned.mean(run, "hd_mm"))
+            if hd.value - without.value >= _NOTABLE_MM:
+                yield (
+                    f"Stray voxels raise your HD{where} from {_text(without)} to {_text(hd)} mm; "
+                    "keep the largest piece."
+                )
         keys = {name: flat_key(run.view, f"dice_{name.lower()}") for name in plan.dataset.structures}
         dice = {name: public[key] for name, key in keys.items() if key in public}
-        if len({round(value, 3) for value in dice.values()}) > 1:
-            weakest = min(dice, key=dice.__getitem__)
-            yield f"Your weakest structure{where} is the {weakest}, with Dice {dice[weakest]:.3f}."
+        if len({figure.value for figure in dice.values()}) > 1:
+            weakest = min(dice, key=lambda name: dice[name].value)
+            yield f"Your weakest structure{where} is the {weakest}, with Dice {_text(dice[weakest])}."
 
 
 def _public(findings: Sequence[Finding], plan: Plan) -> Iterator[Finding]:
@@ -121,6 +137,7 @@ def _public(findings: Sequence[Finding], plan: Plan) -> Iterator[Finding]:
 def _means_over_all_patients(scored: Outcome, run: str, shows_clinical: bool) -> Iterator[Figure]:
     """The public figures. One over only some patients, such as those with a weight, could expose one."""
     geometric, clinical, shown = [], [], (*scored.ranked_metrics, *scored.display.also)
+    hidden: dict[str, int] = {}
     for cohort in scored.cohorts:
         for row in scored.rows("geometric", cohort.runs):
             n_rows = cohort.n_patients * (len(cohort.structures) if row.structure == ALL else 1)
@@ -128,11 +145,14 @@ def _means_over_all_patients(scored: Outcome, run: str, shows_clinical: bool) ->
             is_over_all = row.n + row.n_absent >= n_rows and (not row.n_absent or row.n >= _LEAST_ROWS)
             if row.metric in shown and is_over_all:
                 geometric.append(row)
+                key = flat_key(row.run.view, GeometricMean(row.metric, row.structure, row.phase).column)
+                hidden[key] = 0 if shows_clinical else n_hidden_digits(min(cohort.n_people, row.n))
         if shows_clinical:
             clinical += [row for row in scored.rows("clinical", cohort.runs) if row.n == cohort.n_patients]
     tables = {"geometric": Table.of(GeometricRow, geometric), "clinical": Table.of(ClinicalRow, clinical)}
     figures = flat_figures(replace(scored, tables=tables).files.tables, run)
-    return (figure for figure in figures if not figure.key.endswith("n_failed"))
+    figures = (figure for figure in figures if not figure.key.endswith("n_failed"))
+    return (figure._replace(decimals=figure.decimals - hidden.get(figure.key, 0)) for figure in figures)
 
 
 def _without_classes(finding: Finding) -> Finding:

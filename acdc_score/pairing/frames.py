@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import ED, ES, SINGLE, Scan, Status
-from acdc_score.core.patients import Patient
+from acdc_score.core.keys import ED, ES, PHASES, SINGLE, Key, Scan, Status
+from acdc_score.core.patients import Patient, Patients
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.sources import Entry
 from acdc_score.pairing.names import NNUNET_FOLD, Name, Rivals, frames_of, guess_phases, stored_as
@@ -126,15 +126,17 @@ class Pairing:
     findings: list[Finding] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
-    @property
-    def folds(self) -> dict[Scan, str]:
+    def folds_of_cases(self, patients: Patients) -> dict[Key, str]:
         """Of a cross-validation, by the folders that the files lie in."""
-        return {
-            scan: fold[1]
-            for scan, submitted in self.scans.items()
-            for name in reversed(Rivals.of([*submitted.names, *submitted.series_names]).counting)
-            if (fold := NNUNET_FOLD.search(name.path) or _ANY_FOLD.search(name.path))
-        }
+        folds = {}
+        for scan, submitted in self.scans.items():
+            if any(_ANY_FOLD.search(path) for path in submitted.entries):
+                for phase, file in submitted.match(patients[scan], (*PHASES, SINGLE))[0].items():
+                    if isinstance(file, Stored) and (
+                        fold := NNUNET_FOLD.search(file.path) or _ANY_FOLD.search(file.path)
+                    ):
+                        folds[scan.at(phase)] = fold[1]
+        return folds
 
 
 _ANY_FOLD = re.compile(r"(?:^|/)fold[_\- ]?([0-9]+)/", re.IGNORECASE)

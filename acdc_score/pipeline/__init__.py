@@ -19,12 +19,14 @@ from acdc_score.formats.sources import Source
 from acdc_score.measures.cases import CaseScorer, dice_between_runs
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike
+from acdc_score.pairing.choosing import about_chosen
 from acdc_score.pairing.planning import Plan, StudyTask, plan_tasks, roster_of_runs
 from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
 from acdc_score.parallel import Progress, process_count, run_tasks
 from acdc_score.pipeline.accounting import missing_cases, notes_on_series
 from acdc_score.pipeline.assembling import assemble
 from acdc_score.pipeline.examining import Examiner, Handlings
+from acdc_score.pipeline.folds import folds_of, split_people
 from acdc_score.pipeline.resolving import Resolution, Studies, resolve
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
@@ -113,13 +115,15 @@ def score(
     baseline = prepare_gates(
         [*methods, *filter(None, methods.values())], plan.dataset, metrics, options, kind
     )
-    folds = {
-        run: {"fold": folds} if (folds := pairing.folds) else {} for run, pairing in plan.pairings.items()
-    }
     scans = [scan for task in plan.tasks for scan, expected in task.expected.items() if expected.cases]
+    by_case = {run: pairing.folds_of_cases(plan.roster.patients) for run, pairing in plan.pairings.items()}
+    folds = {run: {"fold": folds_of(of_run)} if of_run else {} for run, of_run in by_case.items()}
     groupings = choose_groupings(folds, plan.roster.patients, scans, options.analysis)
 
     resolution = examine(plan, examiner_for(plan, options, checks), options.work.jobs, progress)
+    for run, of_run in by_case.items() if kind == SCORE else ():
+        overlaps = split_people(run, of_run, plan.roster.patients)
+        resolution.findings += about_chosen(overlaps, resolution.patients, plan.roster.patients, None)
     summary = assemble(
         resolution, plan.dataset, replace(options, reading=plan.reading), groupings, baseline, methods
     )

@@ -8,7 +8,7 @@ from acdc_score.core.keys import RunKey
 from acdc_score.core.patients import Patient
 from acdc_score.options.quantities import Mean, Quantity
 
-NEW_FAILURES = "new_failures"
+NEW_FAILURES, LOST_MEASURES = "new_failures", "lost_measures"
 MIN, MAX, MARGIN = "min", "max", "margin"
 
 

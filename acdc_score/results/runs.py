@@ -18,7 +18,8 @@ from acdc_score.results.scores import Scores
 
 # By table of `DETAILS`, then by case: its rows, without their run, patient and frame.
 Details: TypeAlias = Mapping[str, Mapping[Key, Sequence[Row]]]
-Groupings: TypeAlias = Mapping[str, Mapping[Scan, str]]  # by name: the level of each patient
+# By name: the level of each patient, or of each of its cases where those differ.
+Groupings: TypeAlias = Mapping[str, Mapping[Any, str]]
 
 
 class ReferenceCase(NamedTuple):
@@ -127,10 +128,14 @@ class ScoredRun:
             place, make = (self.key, patients[key.scan], key.frame), DETAILS[table]._make
             yield from (make((*place, *row)) for row in rows)
 
-    def levels(self, patients: Patients) -> Groupings:
-        """For each grouping, the level of each of its patients that has one."""
+    def levels(self, patients: Patients, with_cases: bool = False) -> Groupings:
+        """For each grouping, the level of each patient that has one.
+
+        `with_cases` adds those of single cases.
+        """
         groupings = {"group": {scan: patients[scan].group for scan in self.scans}, **self.groupings}
+        places = [*self.scans, *(self.scores.cases if with_cases else ())]
         return {
-            name: {scan: levels[scan] for scan in self.scans if levels.get(scan)}
+            name: {place: levels[place] for place in places if levels.get(place)}
             for name, levels in groupings.items()
         }

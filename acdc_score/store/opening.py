@@ -27,7 +27,7 @@ from acdc_score.results.scores import CaseScores, Scores
 from acdc_score.results.sides import side_by_side
 from acdc_score.store.results import open_results
 from acdc_score.store.saved import Saved, StoredResults, StoredRun
-from acdc_score.store.upgrade import upgraded
+from acdc_score.store.upgrade import upgraded, was_scored_in_doubt
 from acdc_score.version import DEFINITIONS, SCORE
 
 _ALWAYS_SAVED = ("dice", "sensitivity", "specificity", "hd_mm", "hd95_mm", "volume_ml", "reference_volume_ml")
@@ -48,13 +48,21 @@ def open_saved(folder: Path, kind: str = SCORE, view: str | None = None, with_de
             f"has version {DEFINITIONS}. Score its runs again."
         )
     try:
-        results = upgraded(results)
+        has_old_measures, results = results.manifest["format"] < 3, upgraded(results)
         stored = msgspec.convert(results.manifest, StoredResults)
         tables = _SavedTables(results.tables, _reference_of(stored, view))
         if unlisted := tables.runs_with_cases - stored.runs.keys():
             raise KeyError(min(unlisted))
         runs = [tables.run(name, run, has_reference=kind == SCORE) for name, run in stored.runs.items()]
-        return Saved(folder, stored.settings.nsd_tolerance_mm, tables.reference, runs, tables.findings())
+        findings = tables.findings()
+        if has_old_measures or any(map(was_scored_in_doubt, findings)):
+            runs = [
+                run
+                if run.measures or not run.scores.cases
+                else _with_measures_of_voxels(run, tables.reference)
+                for run in runs
+            ]
+        return Saved(folder, stored.settings.nsd_tolerance_mm, tables.reference, runs, findings)
     except (msgspec.ValidationError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise ResultsError(
             f"The manifest.json of {folder} is damaged: it does not fit the tables "
@@ -132,11 +140,14 @@ class _SavedTables:
         }
         scans = {key.scan for key in scores.cases} or set(review).union(*measures.values())
         details = {table: DETAILS[table]._fields[2:] for table in DETAILS if table in self._tables}
-        groupings = {}
+        groupings, patients = {}, self.reference.patients
+        places = {
+            subject_key(patients[key.scan].case_name(key.phase)): key for key in scores.cases
+        } | by_spelling
         for by, saved in stored.groupings.items():
             levels = {subject_key(text): level for text, level in saved.items()}
-            groupings[by] = {by_spelling[key]: level for key, level in levels.items() if key in by_spelling}
-        run = ScoredRun(
+            groupings[by] = {places[key]: level for key, level in levels.items() if key in places}
+        return ScoredRun(
             RunKey(name),
             sorted(scans, key=in_natural_order),
             scores,
@@ -153,7 +164,6 @@ class _SavedTables:
             {by_spelling[subject_key(text)] for text in stored.biplane},
             stored.has_maps,
         )
-        return _with_measures_of_voxels(run, self.reference) if scores.cases and not measures else run
 
     def findings(self) -> list[Finding]:
         """The saved findings. Only their words were saved, so those are their facts."""

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from acdc_score.core.findings import Finding
+from acdc_score.core.keys import Key, Scan
 from acdc_score.core.patients import subject_key
 from acdc_score.options.parsing import Options
 from acdc_score.results.files import describe
@@ -103,8 +104,10 @@ def describe_runs(
         cases[key.scan][key.phase] = case._asdict() | {"voxel_ml": voxel_ml}
 
     def described(run: ScoredRun) -> dict[str, Any]:
+        names: dict[Scan | Key, str] = {scan: str(patients[scan]) for scan in run.scans}
+        names |= {key: patients[key.scan].case_name(key.phase) for key in run.scores.cases if run.groupings}
         groupings = {
-            by: {subject_key(str(patients[scan])): levels[scan] for scan in run.scans if scan in levels}
+            by: {subject_key(name): levels[place] for place, name in names.items() if place in levels}
             for by, levels in run.groupings.items()
         }
         fields = {name: getattr(run, name) for name in StoredRun.__struct_fields__}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from acdc_score.core.codes import ERROR, code_of
-from acdc_score.core.findings import FindingRow
+from acdc_score.core.findings import Finding, FindingRow
 from acdc_score.core.keys import SEQUENCES, SINGLE, UNREAD, VIEWS, Status
 from acdc_score.core.measures import ATRIA, MEASURES
 from acdc_score.core.metrics import METRICS
@@ -129,3 +129,8 @@ def _without_values_of_unread(patients: Table[Any], cases: Table[Any]) -> Table[
 def has_old_means(statuses: Set[str], format_number: int, has_repeated_scans: bool) -> bool:
     """Whether today's rules give other means and ranks than the release that saved rows of these statuses."""
     return format_number < 3 and (has_repeated_scans or bool(statuses & {Status.SPURIOUS, Status.ABSENT}))
+
+
+def was_scored_in_doubt(finding: Finding) -> bool:
+    """Whether it is a doubt that an older release passed over."""
+    return finding.problem.what_to_do == SCORED_IN_DOUBT

@@ -8,7 +8,7 @@ import numpy as np
 
 from acdc_score.arrays import Floats, Mask
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import ALL, RunKey
+from acdc_score.core.keys import ALL, RunKey, Scan
 from acdc_score.core.patients import Patients
 from acdc_score.core.text import natural_order
 from acdc_score.results.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow
@@ -21,10 +21,13 @@ from acdc_score.summary.means import geometric_rows
 def groups_of(run: ScoredRun, patients: Patients) -> dict[tuple[str, str], ScoredRun]:
     """The part of a run in each group of patients, by grouping and level."""
     parts: dict[tuple[str, str], ScoredRun] = {}
-    for by, levels in run.levels(patients).items():
+    for by, levels in run.levels(patients, with_cases=True).items():
         members = group_by(levels, levels.__getitem__)
         for level in sorted(members, key=natural_order):
-            parts[by, level] = replace(run, details={}).only(set(members[level]))
+            # A patient who is split has its cases in their groups, and its clinical measures in none.
+            scans = {place for place in members[level] if isinstance(place, Scan)}
+            cases = {key for key in run.scores.cases if level in (levels.get(key), levels.get(key.scan))}
+            parts[by, level] = replace(replace(run, details={}).only(scans), scores=run.scores.only(cases))
     return parts
 
 

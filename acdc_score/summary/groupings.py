@@ -55,6 +55,10 @@ def choose_groupings(
     offered = {run: {**groupings, **columns} for run, groupings in of_runs.items()}
     by_run = {run: {name: offer[name] for name in names if name in offer} for run, offer in offered.items()}
     notes += _notes({name: columns[name] for name in names if name in columns}, of_runs, patients)
+    if "group" in names and "group" not in columns and not any(patients[scan].group for scan in scored):
+        notes.append(
+            Note("--by group gives no table: no Info.cfg has a Group, and --metadata has no such column.")
+        )
     return ChosenGroupings(by_run, findings, notes)
 
 

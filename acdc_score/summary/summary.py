@@ -178,8 +178,16 @@ class Summary:
             return []
         from acdc_score.summary.gates.drift import drift_rows  # which a plain run does without
 
-        n_runs, seed = len(self.whole_runs), self.options.statistics.seed
-        return [row for run in runs for row in drift_rows(run, self.reference, self.baseline, n_runs, seed)]
+        n_runs, seed, groups = (
+            len(self.whole_runs),
+            self.options.statistics.seed,
+            self.options.metrics.measures,
+        )
+        return [
+            row
+            for run in runs
+            for row in drift_rows(run, self.reference, self.baseline, n_runs, seed, groups)
+        ]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -204,9 +212,10 @@ class Summary:
             for quantity, limit in limits
             for run in self._judged_by(quantity)
         ]
+        asked = self.reference.dataset.measures_taken(self.options.metrics.measures)
         judged = {margin: self._judged_by(margin.quantity) for margin in options.margin}
         for both in self.beside_baseline:
-            gates += regressions(both, [margin for margin in judged if both.run in judged[margin]])
+            gates += regressions(both, [margin for margin in judged if both.run in judged[margin]], asked)
         return gates
 
     @cached_property

@@ -223,13 +223,6 @@ def test_a_reference_of_one_class_gives_no_auc_and_no_free_accuracy(cli, label, 
     assert np.isnan(values("run")["patient", "auc", "all"])
 
 
-def test_a_prediction_that_the_probabilities_overrule_is_named(cli):
-    Path("truth.csv").write_text("patient,label\np1,0\np2,1")
-    Path("run.csv").write_text("patient,prediction,p_1\np1,0,0.1\np2,1,0.3")
-    assert "line 3" in cli("diagnosis", "run.csv", "truth.csv").said
-    assert list(result("findings").code) == ["prediction-ignored"]
-
-
 @pytest.mark.parametrize("label", ["NA", "nan", "N/A"])
 def test_a_missing_label_is_no_class_unless_it_is_listed(cli, label):
     Path("truth.csv").write_text(f"patient,label\np1,a\np2,{label}\np3,b")
@@ -307,3 +300,16 @@ def test_a_table_with_a_full_stop_in_its_name_gives_a_whole_finding(cli):
     advice = "Keep one. Until then, all of the run counts as wrong."
     assert result("findings").message.tolist() == [f"{seen} {advice}"]
     assert f"{seen} -> {advice}" in ended.said
+
+
+def test_stated_classes_give_the_accuracy_and_probabilities_the_auc(cli):
+    """The threshold is 0.25, so the probabilities alone would call nobody."""
+    Path("truth.csv").write_text("patient,unit,label\np1,a,0\np1,b,0\np2,a,0\np2,b,1\np3,a,1")
+    Path("run.csv").write_text(
+        "patient,unit,prediction,p_1\np1,a,0,0.1\np1,b,0,0.2\np2,a,0,0.1\np2,b,1,0.3\np3,a,0,0.15"
+    )
+    assert "in 1 row the class is not the most probable" in cli("diagnosis", "run.csv", "truth.csv").said
+    assert result("findings").empty
+    assert values("run")["unit", "accuracy", "all"] == pytest.approx(4 / 5)
+    assert values("run")["patient", "accuracy", "all"] == pytest.approx(2 / 3)
+    assert values("run")["unit", "auc", "all"] == pytest.approx(5 / 6)

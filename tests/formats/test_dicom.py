@@ -128,14 +128,6 @@ def test_a_slice_that_the_reference_omits_counts_against_the_run(run):
     assert lv.hd_mm == 10
 
 
-def test_overlapping_segments_keep_their_voxels():
-    nifti("truth/p1_ED.nii.gz", TRUTH)
-    layers = np.stack([TRUTH == 1, TRUTH >= 2, TRUTH == 3], -1)
-    assert list(scored(seg(layers, images())).cases.volume_ml) == pytest.approx(
-        np.array([120, 120, 576]) * VOXEL_ML
-    )
-
-
 def test_a_seg_off_the_grid_is_an_error_until_it_is_resampled(expected):
     fine = DRAWN.repeat(2, 0).repeat(2, 1)
     stack = series(fine.shape, (0.75, 0.75, 10), axes=OBLIQUE, origin=ORIGIN - OBLIQUE @ [0.375, 0.375, 0])
@@ -215,7 +207,14 @@ def test_what_cannot_be_decoded_names_its_compression(expected):
     assert "compressed as JPEG Lossless" in message(scored(dataset), "unreadable-file")
 
 
-@pytest.mark.parametrize("writer", [seg, contours_of])
+def contours_of_undefined_length(*arguments):
+    dataset = contours_of(*arguments)
+    for element in (element for element in dataset.iterall() if element.VR == "SQ"):
+        element.is_undefined_length = True
+    return dataset
+
+
+@pytest.mark.parametrize("writer", [seg, contours_of, contours_of_undefined_length])
 def test_a_file_that_is_cut_short_gives_no_number(expected, writer):
     data = (path := write(writer(DRAWN, images()), "run/p1_ED.dcm")).read_bytes()
     for size in range(0, len(data) - 40, len(data) // 25):
@@ -409,3 +408,12 @@ def test_real_sunnybrook_gives_the_polygons_sums(data):
     # The second patient's epicardium is a copy of the first's.
     assert set(results.findings.query("code == 'crossing-contours'").patient) == {"SCD0000501"}
     pd.testing.assert_series_equal(results.patients.value, results.patients.reference, check_names=False)
+
+
+def test_segments_that_overlap_a_little_keep_their_voxels():
+    nifti("truth/p1_ED.nii.gz", TRUTH)
+    layers = np.stack([TRUTH == 1, TRUTH == 2, TRUTH == 3], -1)
+    layers[11, 6:12, 1:5, 1] = True  # a fifth of the LV
+    assert list(scored(seg(layers, images())).cases.volume_ml) == pytest.approx(
+        np.array([120, 120, 456 + 24]) * VOXEL_ML
+    )

@@ -95,7 +95,9 @@ def test_occupancy_has_no_calibration():
             fractional_type="OCCUPANCY",
         )
     )
-    assert codes(score("patient1_ED.dcm", "patient1_ED.nii.gz", also="ece")) == {"no-probabilities"}
+    assert codes(score("patient1_ED.dcm", "patient1_ED.nii.gz", also="ece", ignore="equals-reference")) == {
+        "no-probabilities"
+    }
 
 
 @pytest.mark.parametrize("is_traced", [True, False])

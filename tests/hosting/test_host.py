@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import yaml
-from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, contents, rewrite, rewrite_all, table
+from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, contents, heart, rewrite, rewrite_all, save, table
 
 from acdc_score import score
 from acdc_score.hosting.platforms import PLATFORMS
@@ -108,7 +108,7 @@ def test_however_it_was_zipped(cli):
     shutil.make_archive("upload/team", "zip", "inner")
     for submission in ("upload", "upload/team.zip", "inner"):
         assert host(cli, submission).status == 0
-        assert json.loads(Path("public/scores.json").read_text())["dice"] == 0.937
+        assert json.loads(Path("public/scores.json").read_text())["dice"] == 0.94
 
 
 def test_private_results_make_a_leaderboard(cli):
@@ -304,4 +304,23 @@ def test_a_zip_may_hold_a_predictions_json_of_its_own(cli, mock, has_inputs):
             json.dumps([socket("predictions-zip-file", "predictions.zip")])
         )
     assert cli("host", "grand-challenge").status == 0
-    assert aggregates()["dice"] == 0.937
+    assert aggregates()["dice"] == 0.94
+
+
+@pytest.mark.parametrize(("n_patients", "decimals"), [(50, 3), (49, 2), (5, 2), (4, 1)])
+def test_fewer_patients_get_fewer_digits(cli, n_patients, decimals):
+    """An LV of 5 x 6 x 4 voxels, and one that is 6 wide, have a Dice of 10/11."""
+    for number in range(n_patients):
+        save(f"truth/patient{number:03}_ED.nii.gz", heart())
+        save(f"run/patient{number:03}_ED.nii.gz", heart(1))
+    ended = host(cli, "run", reference="truth")
+    assert json.loads(Path("public/scores.json").read_text())["dice_lv"] == round(10 / 11, decimals)
+    assert ("0.909" in ended.out + Path("public/feedback.html").read_text()) == (decimals == 3)
+
+
+def test_check_says_who_needs_the_challenge_s_names(cli, good):
+    for path in good.glob("*_E?.nii.gz"):
+        path.rename(path.with_name(path.name.replace(".nii", "_pred.nii")))
+    assert host(cli, good).status == 0
+    assert "as ACDC's of 2017, needs these names" in cli("check", good, REFERENCE).said
+    assert cli("check", good, REFERENCE, "--ignore", "unofficial-name").status == 0

@@ -176,3 +176,32 @@ def test_a_baseline_from_another_reference_is_refused(cli, reference):
     ended = cli(GOOD, reference, "--baseline", "base")
     assert ended.status == 2
     assert "its reference differs for patient905_ED" in ended.said
+
+
+def volumes(path, factor=1.0, columns=("LVEDV", "LVESV", "RVEDV")):
+    rows = [
+        [f"p{at}", *(factor * (150 + 10 * at) / (1 + name.endswith("SV")) for name in columns)]
+        for at in range(11)
+    ]
+    Path(path).write_text("\n".join(",".join(map(str, row)) for row in [("Patient", *columns), *rows]))
+    return path
+
+
+def test_a_measure_that_is_lost_fails_the_baseline(cli):
+    truth, only_rv = volumes("truth.csv"), volumes("only-right.csv", columns=["RVEDV"])
+    cli(truth, truth, "-o", "scored")
+    cli("measure", truth, "-o", "measured")
+    for ended in (
+        cli(only_rv, truth, "--baseline", "scored"),
+        cli("measure", only_rv, "--baseline", "measured", "-o", "new"),
+    ):
+        assert ended.status == 1
+        assert "The baseline has lv_ef, and the run has none" in ended.said
+        assert "none detected" not in ended.said
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1.04, 0), (1.06, 1), (2, 1)])
+def test_without_dice_a_volume_s_error_may_grow_by_5_percent(cli, factor, status):
+    cli(truth := volumes("truth.csv"), truth, "-o", "baseline")
+    assert cli(volumes("run.csv", factor), truth, "--baseline", "baseline").status == status
+    assert table("gates").set_index("name").limit["lv_edv.mae"] == 10

@@ -1,6 +1,7 @@
 """The paper's table, methods, clinical agreement and the four rankings, against pandas and SciPy."""
 
 import itertools
+import re
 import shutil
 from pathlib import Path
 
@@ -369,3 +370,30 @@ def test_diagnoses_by_group_and_fold_from_a_zip(cli):
     assert "0.750 ± 0.250" in shown.out
     shutil.copy("sent/maps/answers.txt", "sent/older.txt")
     assert "several files" in cli("diagnosis", "sent", "truth.csv").said
+
+
+def test_each_case_counts_in_its_own_fold(cli):
+    """Every ED lies in fold 0, and every ES but the first in fold 1."""
+    for at, path in enumerate(sorted(POOR.iterdir())):
+        (folder := Path("run", f"fold_{int(at % 2 and at > 1)}", "validation")).mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copy(path, folder)
+    shown = cli("run", REFERENCE, "--by", "fold", "--table", "paper", "--report", "-o", "saved")
+    cases, findings = table("cases", "saved"), table("findings", "saved")
+    folds = cases.groupby((cases.phase == "ES") & (cases.patient != "patient901")).dice.mean()
+    assert list(findings.code) == ["train-test-overlap"] * 9
+    assert "patient901" not in set(findings.patient)
+    for ended in (shown, cli("compare", "saved", "--by", "fold", "--table", "paper")):
+        assert f"{folds.mean():.3f} ± {folds.std():.3f}" in ended.out
+
+
+def test_by_group_says_that_there_are_no_groups(cli):
+    assert "--by group gives no table" in cli(POOR, GOOD, "--by", "group").said
+
+
+def test_the_public_page_has_no_clinical_figure(cli):
+    cli(GOOD, POOR, REFERENCE, "-o", "saved")
+    page = cli("compare", "saved", "--format", "html").out
+    assert "95% CI" in page
+    assert not re.search(r"bias|corr|\bEF\b|\(ml\)", page, re.IGNORECASE)

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.datadict import tag_for_keyword
+from pydicom.dataelem import RawDataElement
 from pydicom.dataset import FileMetaDataset
 from pydicom.filereader import read_partial
 from pydicom.tag import Tag
@@ -29,7 +30,7 @@ from acdc_score.formats.sources import Entry
 MOST_BYTES = 1 << 29
 PIXELS = 0x7FE00008  # the first tag that holds any
 _DEFLATED = b"1.2.840.10008.1.2.1.99"
-_META_START = 144
+_META_START, _UNDEFINED = 144, 0xFFFFFFFF
 _OF_BAD_VALUES = ValueError | TypeError | AttributeError | IndexError | OverflowError
 EXPORT_AGAIN = "Export it again."
 
@@ -72,6 +73,14 @@ def read_dataset(entry: Entry, before: int = 1 << 32) -> Dataset:
         stream.seek(0)
         source: Any = stream
         dataset = read_partial(source, lambda tag, _vr, _length: int(tag) >= before, force=True)
+    # pydicom takes what there is of the last element. Pixels that are cut short have their own message.
+    last = dataset.get_item(max(dataset.keys())) if dataset else None
+    if (
+        isinstance(last, RawDataElement)
+        and last.tag < PIXELS
+        and len(last.value or b"") < last.length < _UNDEFINED
+    ):
+        raise Refusal("unreadable-file", "It is truncated, damaged or no DICOM", EXPORT_AGAIN)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         dataset.file_meta = FileMetaDataset()
         syntax = ImplicitVRLittleEndian if dataset.original_encoding[0] else ExplicitVRLittleEndian

@@ -36,7 +36,7 @@ _MOST_GAP = 0.05  # of its length, between the ends of a contour that is closed 
 def regions_of(dataset: Dataset) -> list[Region]:
     """The regions with their contours in mm.
 
-    One that has only points is left out. Any sequence may be absent.
+    One that has only points is left out.
     """
 
     def by_number(sequence: str, keyword: str = "ReferencedROINumber") -> dict[int, Dataset]:
@@ -49,6 +49,8 @@ def regions_of(dataset: Dataset) -> list[Region]:
     drawn = {
         number: item.get("ContourSequence") or () for number, item in by_number("ROIContourSequence").items()
     }
+    if "ROIContourSequence" not in dataset:
+        raise bad_element("ROIContourSequence", "is missing, so it has no contours")
     if len(listed | drawn) > MOST_CODES or sum(map(len, drawn.values())) > MOST_CONTOURS:
         seen = "It is past the limit of {regions} regions or {contours:,} contours"
         raise Refusal("too-large", seen, regions=MOST_CODES, contours=MOST_CONTOURS)

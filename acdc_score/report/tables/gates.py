@@ -19,7 +19,7 @@ from acdc_score.report.exhibits import (
     with_hint,
 )
 from acdc_score.report.findings import grouped, tally
-from acdc_score.results.gates import MARGIN, MIN, Change, Gate
+from acdc_score.results.gates import LOST_MEASURES, MARGIN, MIN, Change, Gate
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.limits import movers
 
@@ -41,7 +41,8 @@ def _described(mean: Mean, outcome: Outcome) -> tuple[str, NumberFormat]:
 def _gate_cells(gate: Gate, outcome: Outcome) -> list[str]:
     verdict = "pass" if gate.passed else "FAIL"
     if isinstance(gate.quantity, str):
-        return ["Structures that newly fail", f"{gate.value:.0f}", "at most 0", verdict]
+        title = "Measures that are lost" if gate.quantity == LOST_MEASURES else "Structures that newly fail"
+        return [title, f"{gate.value:.0f}", "at most 0", verdict]
     title, style = _described(mean_behind(gate.quantity), outcome)
     style = style._replace(decimals=style.decimals + 1)
     if isinstance(gate.quantity, WorstPatient):

@@ -77,13 +77,20 @@ def drift_tables(outcome: Outcome) -> Iterator[Exhibit]:
         for row in (row for row in changes if row.baseline or row.value):
             figures = number(row.baseline, 1), number(row.value, 1), number(row.change, 1, "+")
             ends = interval_in_words(number(row.ci_low, 1, "+"), number(row.ci_high, 1, "+"))
-            rows.append(texts(titles[row.measure], *figures, ends, "yes" if row.moved else ""))
+            rows.append(
+                texts(
+                    titles.get(row.measure, row.measure),
+                    *figures,
+                    ends,
+                    ("yes" if row.n else "lost") if row.moved else "",
+                )
+            )
         is_open = all(math.isnan(row.ci_low) for row in changes)
         verdict = "too few patients to tell" if is_open else "none detected"
         if n_moved := sum(row.moved for row in changes):
             verdict = f"{n_moved} of {len(changes)} moved"
         how = "differ, so a change may be theirs"
-        if changes[0].paired:
+        if any(row.paired for row in changes):
             how = "are the same, so changes are paired"
         note = f"The patients {how}. The intervals hold all together at least 95 times in 100."
         yield Exhibit(f"Drift of {run} from the baseline: {verdict}", columns, [Section(rows)], [note])

@@ -116,7 +116,8 @@ def group_tables(
     for grouping in groupings if columns else ():
         by_level, sections, notes = _by_level(outcome, grouping), [], list[str]()
         for name, runs in shown_entrants(cohort, brief).items():
-            sizes, rows = Counter(outcome.levels_of(runs[0]).get(grouping, {}).values()), []
+            places = outcome.runs[runs[0]].levels(outcome.patients, with_cases=True).get(grouping, {})
+            sizes, rows = Counter(places.values()), []
             levels = list(by_level.get((runs[0], next(iter(columns))), {}))
             for level in levels[: MOST_BRIEF_ROWS if brief else None]:
                 rows.append(texts(level, sizes[level]))
@@ -126,7 +127,7 @@ def group_tables(
             notes = cut_note(len(rows), len(levels), "groups", "breakdown.csv") or notes
             if grouping == FOLD and len(levels) > 1 and not cohort.methods:
                 spreads = (cell(mean, by_level[runs[0], mean].values()).text for mean in columns)
-                rows.append(texts("mean ± std", sum(sizes[level] for level in levels), *spreads))
+                rows.append(texts("mean ± std", len({place[:2] for place in places}), *spreads))
             sections += [Section(rows, str(name) if len(cohort.entrants) > 1 else "")] if rows else []
         if sections:
             title = caption(f"By {grouping}", outcome, cohort, "folds" if grouping == FOLD else "")

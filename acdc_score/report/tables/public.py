@@ -20,6 +20,10 @@ _LEAST_PEOPLE = 5
 
 def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
     """The tables of a public leaderboard."""
+    # A bias and a std give one patient's volumes away, to a participant who spoils that one alone.
+    outcome = replace(
+        outcome, tables={**outcome.tables, "clinical": replace(outcome.tables["clinical"], rows=[])}
+    )
     for cohort in outcome.cohorts:
         board = leaderboard(_without_telling_ends(outcome, cohort), cohort, brief=False)
         exhibits = [board._replace(signature="", sentences=[*on_the_lead(outcome, cohort), rule_of(outcome)])]

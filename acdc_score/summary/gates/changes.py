@@ -31,6 +31,12 @@ class RunAndBaseline:
         self.metrics = [name for name in self.now.metrics if self.now.cases and name in self.before.metrics]
         before, now = (clinical_measures(side, reference.dataset) for side in (baseline, run))
         self.measures = {name: (before[name], now[name]) for name in now if name in before}
+        # By measure: the patients who had a value and have none now.
+        self.lost = {
+            name: scans
+            for name, old in before.items()
+            if (scans := set(old.scans) - set(now[name].scans if name in now else ()))
+        }
         self._bootstrap, self._changes = bootstrap, dict[Mean, Change | None]()
 
     @cached_property

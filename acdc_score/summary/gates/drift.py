@@ -1,13 +1,12 @@
 """Which measures and which faults' rates have moved since an earlier `measure`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from acdc_score.arrays import Floats
 from acdc_score.core.keys import RunKey, Scan
-from acdc_score.errors import ResultsError
 from acdc_score.results.review import FAULTS, LOST_SLICE, NO_MAP, NO_STRUCTURE, STRAYS
 from acdc_score.results.rows import DriftRow
 from acdc_score.results.runs import Reference, ScoredRun
@@ -46,17 +45,40 @@ def _with_rates(run: ScoredRun) -> _Numbers:
 
 
 def drift_rows(
-    run: ScoredRun, reference: Reference, earlier: Saved, n_runs: int, seed: int
+    run: ScoredRun, reference: Reference, earlier: Saved, n_runs: int, seed: int, groups: Collection[str]
 ) -> list[DriftRow]:
-    """A run's rows of drift.csv. Raises `ResultsError` if the earlier run has none of its measures."""
+    """A run's rows of drift.csv.
+
+    A measure that it has lost has moved, unless it is of none of the `groups`.
+    """
     (old_run,), measures = earlier.runs, reference.dataset.measures
     old, new = _with_rates(old_run), _with_rates(run)
     old_views, views = ({name: {scan.view for scan in side[name]} for name in side} for side in (old, new))
     columns = [(name, view) for name in new for view in sorted(views[name] & old_views.get(name, set()))]
+    asked, rows = earlier.reference.dataset.measures_taken(groups), []
+    old_columns = [(name, view) for name in old if name in asked for view in sorted(old_views[name])]
+    for name, view in old_columns:
+        was = np.array([number for scan, number in old[name].items() if scan.view == view])
+        if (name, view) not in columns and (was := was[np.isfinite(was)]).size:
+            whose, nan = RunKey(run.name, view if earlier.reference.has_views else ""), math.nan
+            rows.append(
+                DriftRow(
+                    whose,
+                    name,
+                    asked[name].unit,
+                    False,
+                    was.size,
+                    0,
+                    float(was.mean()),
+                    nan,
+                    nan,
+                    nan,
+                    nan,
+                    True,
+                )
+            )
     if not columns:
-        raise ResultsError(
-            f"The baseline {earlier.folder} is not comparable: it has no measure of {run.name}'s."
-        )
+        return rows
     old_people, before = _by_person(old, old_run.scans, earlier.reference, columns)
     people, after = _by_person(new, run.scans, reference, columns)
     shared = [person for person in people if person in old_people]
@@ -65,7 +87,6 @@ def drift_rows(
         after = after[[people[person] for person in shared]]
         before, after = before + 0 * after, after + 0 * before  # each is NaN where the other is
     changes = (paired_changes if is_paired else unpaired_changes)(before, after, _ALPHA / n_runs, seed)
-    rows = []
     for at, (name, view) in enumerate(columns):
         was, now = (side[np.isfinite(side[:, at]), at] for side in (before, after))
         if was.size and now.size:

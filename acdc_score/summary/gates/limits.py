@@ -1,7 +1,7 @@
 """Gates: limits that a run must meet, and margins by which it may fall behind a baseline."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from acdc_score.core.patients import Patient
 from acdc_score.options.limits import Limit
 from acdc_score.options.quantities import ClinicalStatistic, Mean, WorstPatient, mean_behind
 from acdc_score.options.steps import GateOptions
-from acdc_score.results.gates import MARGIN, MAX, MIN, NEW_FAILURES, Change, Gate
+from acdc_score.results.gates import LOST_MEASURES, MARGIN, MAX, MIN, NEW_FAILURES, Change, Gate
 from acdc_score.results.rows import DriftRow
 from acdc_score.summary.gates.changes import RunAndBaseline
 from acdc_score.summary.ranks.leaderboard import Figures
@@ -23,6 +23,8 @@ DEFAULT_MARGINS = (
     Limit(WorstPatient(GeometricMean("dice")), 0.1),
     Limit(WorstPatient(ClinicalStatistic("lv_ef", "mae")), 10.0),
 )
+_VOLUME_MARGIN = 0.05  # of the reference's mean
+_RESTORE = "Restore it; if it is no longer wanted, save a new baseline."
 _PATIENTS_NAMED = 3
 _FAILURES_CANCEL = "a structure failed in {n_failed:count patient} and failures can cancel a bias"
 _IN_PERCENT = "{quantity} is never above 1: for {limit:g}%, write {quantity}={share:.10g}."
@@ -82,8 +84,11 @@ def direction_of(mean: Mean) -> int:
     return METRICS[mean.metric].better if isinstance(mean, GeometricMean) else LOWER
 
 
-def regressions(both: RunAndBaseline, margins: Sequence[Limit]) -> Iterator[Gate]:
-    """The gates of --baseline. A default margin holds only where there is what it names."""
+def regressions(both: RunAndBaseline, margins: Sequence[Limit], asked: Collection[str]) -> Iterator[Gate]:
+    """The gates of --baseline. A default margin holds only where there is what it names.
+
+    `asked` holds the measures that this command takes, if the run gives them.
+    """
     now, before, findings = both.now, both.before, []
     for row, column in np.argwhere(now.failed & ~before.failed) if now.cases else ():
         key, statuses = now.cases[row], [str(side.statuses[row, column]) for side in (now, before)]
@@ -92,9 +97,34 @@ def regressions(both: RunAndBaseline, margins: Sequence[Limit]) -> Iterator[Gate
         findings.append(problem.at(both.run, both.patients[key.scan], key.phase))
     if now.cases:
         yield Gate(both.run, MARGIN, NEW_FAILURES, len(findings), 0, findings)
-    defaults = (limit for limit in DEFAULT_MARGINS if both.change_in(mean_behind(limit.quantity)))
+    # Beside label maps, a patient's lost value is a structure that newly fails.
+    lost = {
+        name: scans
+        for name, scans in both.lost.items()
+        if name in asked and not (now.cases and name in both.measures)
+    }
+    if lost or not now.cases:
+        seen = "The baseline has {measure}, and the run has none for {patients:few}"
+        names = {
+            name: [both.patients[scan] for scan in sorted(scans, key=in_natural_order)]
+            for name, scans in lost.items()
+        }
+        findings = [
+            Problem("regression", seen, _RESTORE, measure=name, patients=names[name]).at(both.run)
+            for name in lost
+        ]
+        yield Gate(both.run, MARGIN, LOST_MEASURES, len(lost), 0, findings)
+    of_volumes = {} if now.cases else dict(_margins_of_volumes(both))
+    defaults = (
+        limit for limit in (*DEFAULT_MARGINS, *of_volumes.items()) if both.change_in(mean_behind(limit[0]))
+    )
     for quantity, margin in dict((*defaults, *margins)).items():
-        if (change := both.change_in(mean_behind(quantity))) is None:
+        change = both.change_in(mean_behind(quantity))
+        if change and quantity in of_volumes and quantity not in dict(margins):
+            change = change._replace(
+                n_failed=0
+            )  # a new failure is a lost value, and an old one no regression
+        if change is None:
             seen = "{quantity} is undefined for these patients, so its margin of {margin:g} cannot be checked"
             worse_by, faults = math.nan, [Problem("regression", seen)]
         elif isinstance(quantity, WorstPatient):
@@ -103,6 +133,14 @@ def regressions(both: RunAndBaseline, margins: Sequence[Limit]) -> Iterator[Gate
             worse_by, faults = _of_mean(change, margin)
         findings = [fault.reworded(quantity=quantity, margin=margin).at(both.run) for fault in faults]
         yield Gate(both.run, MARGIN, quantity, worse_by, margin, findings)
+
+
+def _margins_of_volumes(both: RunAndBaseline) -> Iterator[Limit]:
+    """Where there is no Dice, these stand in for its margin."""
+    for name, (_, now) in both.measures.items():
+        if now.measure.is_from_volumes and now.measure.unit != "%" and now.scans:
+            margin = _VOLUME_MARGIN * abs(float(now.reference.mean()))
+            yield Limit(ClinicalStatistic(name, "mae"), float(f"{margin:.4g}"))
 
 
 def movers(change: Change, direction: int = -1) -> list[tuple[Patient, float]]:
@@ -148,4 +186,9 @@ def drift_findings(rows: Iterable[DriftRow]) -> Iterator[Finding]:
         "{measure} went from {baseline:.4g} to {value:.4g} {unit}, "
         "a change of {change:+.3g} ({ci_low:+.3g} to {ci_high:+.3g}) over {n:count patient}"
     )
-    return (Problem("drift", seen, **row._asdict()).at(row.run) for row in rows if row.moved)
+    lost = "The baseline has {measure}, and the run has none", _RESTORE
+    return (
+        Problem("drift", *((seen,) if row.n else lost), **row._asdict()).at(row.run)
+        for row in rows
+        if row.moved
+    )
