@@ -40,6 +40,7 @@ nav:
       - results.md
       - limits.md
       - performance.md
+      - error-rates.md
       - architecture.md
   - Reference:
       - reference/commands.md
