@@ -10,6 +10,7 @@ import h5py
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from packaging.version import Version
 
 import acdc_score
 
@@ -22,6 +23,8 @@ RV, MYO, LV = 1, 2, 3
 LABELS = {"LV": LV, "RV": RV, "MYO": MYO}
 SPACING = (1.5, 1.5, 10.0)
 ACDC_AFFINE = np.diag([-1.0, -1.0, 1.0, 1.0])
+# From 3.1 pandas reads every float exactly, and warns of this option.
+EXACT_FLOATS = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
 
 
 class Ended(NamedTuple):
@@ -110,7 +113,7 @@ def message(results, code):
 
 
 def table(name, folder="acdc-results"):
-    return pd.read_csv(Path(folder, f"{name}.csv"), float_precision="round_trip")
+    return pd.read_csv(Path(folder, f"{name}.csv"), **EXACT_FLOATS)
 
 
 def contents(folder):
