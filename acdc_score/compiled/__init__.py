@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,53 +13,98 @@ from numpy.typing import NDArray
 from acdc_score.compiled import recipe
 from acdc_score.errors import AcdcScoreError
 
+_REFUSED = -(2**63)  # what REQUIRE returns
+_start_of = (ctypes.c_char * 0).from_buffer  # a fourth of the time of NumPy's `ndpointer`
+
 
 class _Array:
-    """Hands an array to C, if it is contiguous and of this type.
+    """A parameter that takes a contiguous array of one type. C may write to it if it `is_output`."""
 
-    NumPy's `ndpointer` takes four times as long.
-    """
+    def __init__(self, kind: type[np.generic], is_output: bool = False) -> None:
+        self._dtype, self.is_output = np.dtype(kind), is_output
 
-    def __init__(self, kind: type[np.generic]) -> None:
-        self._dtype = np.dtype(kind)
-        self._start_of: Callable[[Any], object] = (ctypes.c_char * 0).from_buffer
-
-    def from_param(self, array: NDArray[Any]) -> object:
-        flags = array.flags
-        if array.dtype != self._dtype or not flags.c_contiguous:
-            raise TypeError(f"It is no contiguous array of {self._dtype}")
-        return self._start_of(array) if flags.writeable else ctypes.c_void_p(array.ctypes.data)
+    def start_and_bytes(self, array: NDArray[Any]) -> tuple[object, int]:
+        if array.dtype == self._dtype:
+            if array.flags.carray:  # contiguous, aligned and writeable
+                return _start_of(array), array.nbytes
+            if array.flags.c_contiguous and array.flags.aligned and not self.is_output:
+                return array.ctypes.data, array.nbytes
+        raise TypeError(f"It is no contiguous{' and writeable' * self.is_output} array of {self._dtype}")
 
 
 _INT, _REAL = ctypes.c_int64, ctypes.c_double
-_FLAGS, _BYTES = _Array(np.bool_), _Array(np.uint8)
-_WORDS, _INTS = _Array(np.uint64), _Array(np.int64)
-_REALS, _SINGLES = _Array(np.float64), _Array(np.float32)
-_SIGNATURES = {
-    "find_surface": (_BYTES, _INT, _BYTES, _INT, _INTS, _INT, _WORDS, _WORDS),
-    "recode": (_BYTES, _INT, _BYTES),
-    "count_pairs": (_BYTES, _BYTES, _INT, _INT, _INTS),
-    "search_planes": (_WORDS, _INTS, _WORDS, _INTS, _REALS, _INT, _INT, _INT, _INTS, _SINGLES, _REALS),
-    "tally": (_REALS, _INT, _INT, _REALS, _INTS),
-    "count_in_rows": (_BYTES, _INT, _INT, _INTS),
-    "find_edges": (_BYTES, _INT, _INTS),
-    "paint_runs": (_INTS, _FLAGS, _INT, _FLAGS),
-    "join_runs": (_INTS, _INT, _INTS, _INT, _INT, _INTS),
-    "find_concave": (_FLAGS, _INT, _INT, _INT, _REAL, _REAL, _REALS, _REAL, _REALS, _FLAGS),
-    "find_box": (_BYTES, _INT, _INTS, _INT, _INTS),
-    "spread_along": (_REALS, _INT, _INT, _INT, _REAL, _REALS),
+_KINDS = np.bool_, np.uint8, np.uint64, np.int64, np.float64
+_FLAGS, _BYTES, _WORDS, _INTS, _REALS = map(_Array, _KINDS)
+_FLAGS_OUT, _BYTES_OUT, _WORDS_OUT, _INTS_OUT, _REALS_OUT = (_Array(kind, True) for kind in _KINDS)
+_ROOM, _SINGLES_OUT = _WORDS_OUT, _Array(np.float32, True)
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "find_surface": (_BYTES, _BYTES, _INTS, _WORDS_OUT, _WORDS_OUT),
+    "recode": (_BYTES_OUT, _BYTES),
+    "count_pairs": (_BYTES, _BYTES, _INT, _INTS_OUT),
+    "search_planes": (
+        _WORDS,
+        _INTS,
+        _WORDS,
+        _INTS,
+        _REALS,
+        _INT,
+        _INT,
+        _INT,
+        _ROOM,
+        _SINGLES_OUT,
+        _REALS_OUT,
+    ),
+    "tally": (_REALS, _INT, _REALS_OUT, _INTS_OUT),
+    "count_in_rows": (_BYTES, _INT, _INTS_OUT),
+    "find_edges": (_BYTES, _INTS_OUT),
+    "paint_runs": (_INTS, _FLAGS, _FLAGS_OUT),
+    "join_runs": (_INTS, _INTS, _INT, _INTS_OUT),
+    "find_concave": (_FLAGS, _INT, _INT, _INT, _REAL, _REAL, _REALS, _REAL, _ROOM, _FLAGS_OUT),
+    "find_box": (_BYTES, _INTS, _INTS_OUT),
+    "spread_along": (_REALS_OUT, _INT, _INT, _INT, _REAL, _ROOM),
 }
 
 
 @cache
-def loops() -> ctypes.CDLL:
+def _library() -> ctypes.CDLL:
     """The compiled library. Raises `AcdcScoreError` unless it was built from the C files that lie here."""
     spec = find_spec(recipe.LIBRARY)
     library = ctypes.CDLL(spec.origin) if spec and spec.origin else None
     if library is None or library.checksum() % 2**32 != recipe.checksum():
         state = "is from another version" if library else "is not installed"
         raise AcdcScoreError(f"The compiled part of acdc-score {state}. In its clone, run: pip install .")
-    for name, arguments in _SIGNATURES.items():
-        function = getattr(library, name)
-        function.argtypes, function.restype = arguments, _INT
     return library
+
+
+def _checked(name: str) -> Callable[..., int]:
+    """The C function of that name. It is told the size of each array, and refuses one that does not fit."""
+    function, kinds = _library()[name], _SIGNATURES[name]
+    in_c = [(ctypes.c_void_p, _INT) if isinstance(kind, _Array) else (kind,) for kind in kinds]
+    function.argtypes, function.restype = sum(in_c, ()), _INT
+
+    def call(*values: Any) -> int:
+        arguments: list[object] = []
+        for kind, value in zip(kinds, values, strict=True):
+            arguments += kind.start_and_bytes(value) if isinstance(kind, _Array) else (value,)
+        answer: int = function(*arguments)
+        if answer == _REFUSED:
+            raise IndexError(f"An array that was given to {name} has the wrong length")
+        return answer
+
+    return call
+
+
+@cache
+def loops() -> SimpleNamespace:
+    return SimpleNamespace(**{name: _checked(name) for name in _SIGNATURES})
+
+
+@cache
+def constant(name: str) -> int:
+    """A number that a C file gives out with SHARE."""
+    return _INT.in_dll(_library(), name).value
+
+
+def room_for(count: int, struct: str) -> NDArray[np.uint64]:
+    """Memory for that many of a C struct, whose size is shared as `STRUCT_bytes`."""
+    return np.empty(count * constant(f"{struct}_bytes") // 8, np.uint64)

@@ -2,8 +2,10 @@
 
 /* Writes the start and the stop, along each axis, of the bytes that are not 0. Returns whether there are any.
    The first axis of `shape` is the fastest. */
-EXPORTED int64_t find_box(const uint8_t *bytes, int64_t size, const int64_t *shape, int64_t n_axes,
-                          int64_t *sides) {
+EXPORTED int64_t find_box(ARRAY(const uint8_t, bytes), ARRAY(const int64_t, shape), ARRAY(int64_t, sides)) {
+    int64_t size = 1, n_axes = LENGTH(shape);
+    for (int64_t axis = 0; axis < n_axes; axis++) size = product(size, shape[axis]);
+    REQUIRE(n_axes && LENGTH(bytes) == size && LENGTH(sides) == 2 * n_axes);
     for (int64_t axis = 0; axis < n_axes; axis++) sides[2 * axis] = shape[axis], sides[2 * axis + 1] = 0;
     for (int64_t at = next_labelled(bytes, 0, size); at < size;) {
         for (int64_t axis = 0, rest = at; axis < n_axes; rest /= shape[axis++]) {

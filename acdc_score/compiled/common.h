@@ -1,5 +1,8 @@
 #include <stdbool.h>
 #include <stdint.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #ifdef _WIN32
 #define EXPORTED __declspec(dllexport)
@@ -12,6 +15,20 @@
 #endif
 
 #define FAR __builtin_inf()
+
+/* Python hands over each array with its size. A function checks the sizes before it relies on them. */
+#define ARRAY(type, name) type *name, int64_t name##_bytes
+#define LENGTH(name) (name##_bytes / (int64_t)sizeof *name)
+#define REQUIRE(condition)                                                                                   \
+    if (!(condition)) return INT64_MIN
+/* A number that Python needs, and reads with `constant`. */
+#define SHARE(name, value) EXPORTED const int64_t name = value
+
+/* Of two sizes. It exceeds every length if one is negative, or if it overflows. */
+static inline int64_t product(int64_t a, int64_t b) {
+    int64_t both;
+    return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &both) ? INT64_MAX : both;
+}
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -27,7 +44,7 @@ static inline uint64_t bits_from(const uint64_t *words, int64_t bit) {
 
 static inline uint64_t word_at(const uint8_t *bytes) {
     uint64_t word;
-    __builtin_memcpy_inline(&word, bytes, sizeof word);
+    __builtin_memcpy(&word, bytes, sizeof word);
     return word;
 }
 

@@ -11,6 +11,8 @@ typedef struct {
 typedef struct {
     double x[N_SIDES], y[N_SIDES];
 } Facings; /* unit vectors; the coarse sides come first */
+SHARE(point_bytes, sizeof(Point));
+SHARE(n_hull_sides, N_SIDES);
 
 static inline void find_sides(const Point *points, int64_t n_points, const Facings *facings, int n_sides,
                               double *restrict sides) {
@@ -41,16 +43,20 @@ static bool is_concave(const Point *points, int64_t n_points, const Facings *fac
 }
 
 /* Writes for each slice whether a pixel of its outline lies deeper than `depth`. `outlines` is
-   [slice, row, column], and `points` has room for two numbers per pixel of a slice's outline. */
-EXPORTED void find_concave(const uint8_t *outlines, int64_t n_slices, int64_t height, int64_t width,
-                           double x_step, double y_step, const Facings *facings, double depth, Point *points,
-                           bool *found) {
+   [slice, row, column], and `points` has room for each pixel of a slice's outline. */
+EXPORTED int64_t find_concave(ARRAY(const uint8_t, outlines), int64_t n_slices, int64_t height, int64_t width,
+                              double x_step, double y_step, ARRAY(const Facings, facings), double depth,
+                              ARRAY(Point, points), ARRAY(bool, found)) {
+    REQUIRE(LENGTH(outlines) == product(n_slices, product(height, width)));
+    REQUIRE(LENGTH(facings) == 1 && LENGTH(found) == n_slices);
     for (int64_t slice = 0, size = height * width; slice < n_slices; slice++, outlines += size) {
         int64_t n_points = 0, row = 0;
         for (int64_t at = -1; (at = next_labelled(outlines, at + 1, size)) < size;) {
             while (at >= (row + 1) * width) row++;
+            REQUIRE(n_points < LENGTH(points));
             points[n_points++] = (Point){(at - row * width) * x_step, row * y_step};
         }
         found[slice] = is_concave(points, n_points, facings, depth);
     }
+    return 0;
 }

@@ -8,11 +8,21 @@
 
 /* Neighbours along x are worked on at once. */
 enum { LANES = 4 };
-typedef float Floats __attribute__((ext_vector_type(LANES), aligned(sizeof(float))));
-typedef double Doubles __attribute__((ext_vector_type(LANES)));
-typedef int32_t Flags __attribute__((ext_vector_type(LANES)));
+typedef float Floats __attribute__((vector_size(16), aligned(sizeof(float))));
+typedef int32_t Flags __attribute__((vector_size(16)));
+typedef double Doubles __attribute__((vector_size(16))); /* half of the lanes */
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
+#define WHERE(flags, a, b) (__typeof__(a))(((Flags)(flags) & (Flags)(a)) | (~(Flags)(flags) & (Flags)(b)))
+#ifdef __SSE2__
+#define LEAST_FLOATS _mm_min_ps
+#define LEAST_DOUBLES _mm_min_pd
+#else
+#define LEAST_FLOATS(a, b) WHERE((a) < (b), a, b)
+#define LEAST_DOUBLES LEAST_FLOATS
+#endif
+static const Floats ALL_FAR = {FAR, FAR, FAR, FAR};
 
+enum { SPARE_COLUMNS = 2 * LANES, MOST_ROWS = (1 << 24) - 1 }; /* a float can count that many rows */
 enum { SHORT_ROW = 96 };   /* is scanned sooner than its useful part is worked out */
 enum { FLOAT_GAP = 2048 }; /* two squares below this one's add up exactly in a float */
 
@@ -25,6 +35,9 @@ typedef struct {
     int64_t first_x, last_x, first_y, last_y;
     int64_t table_start, row_size;
 } Plane;
+SHARE(plane_bytes, sizeof(Plane));
+SHARE(spare_columns, SPARE_COLUMNS);
+SHARE(most_rows, MOST_ROWS);
 
 /* A squared length is (x * dx² + y * dy² + tied_z * dz²) * tied + z * dz². So axes of one spacing are summed
    as whole numbers, and (3, 4) and (5, 0) tie exactly when ranked. */
@@ -69,11 +82,11 @@ static void fill_table(const uint64_t *words, Box box, int64_t z, Plane plane, F
         uint64_t voxels = 0;
         for (int64_t x = 0; x < plane.row_size; x += LANES, at++) {
             voxels = x % 64 ? voxels >> LANES : voxels_from(words, box, plane.first_x + x, y, z);
-            Floats before = at < per_row ? (Floats)FAR : gaps[at - per_row];
-            gaps[at] = ((Flags)(int32_t)voxels & (Flags){1, 2, 4, 8}) == 0 ? before + 1 : (Floats)0;
+            Floats before = at < per_row ? ALL_FAR : gaps[at - per_row];
+            gaps[at] = (Floats)((((int32_t)voxels & (Flags){1, 2, 4, 8}) == 0) & (Flags)(before + 1));
         }
     }
-    for (at -= per_row + 1; at >= 0; at--) gaps[at] = LEAST(gaps[at + per_row] + 1, gaps[at]);
+    for (at -= per_row + 1; at >= 0; at--) gaps[at] = LEAST_FLOATS(gaps[at + per_row] + 1, gaps[at]);
 }
 
 static void fill_tables(Target *target, const uint64_t *words, Box box) {
@@ -94,21 +107,22 @@ static inline double scan(Target *target, const float *row, int64_t from, int64_
                           double beyond) {
     target->lookups_left -= larger(to - from, 0);
     if (target->fits_floats) {
-        Floats best = FAR, dx = (Floats){0, 1, 2, 3} + (float)(from - x);
-        for (int64_t at = from; at <= to; at += LANES, dx += LANES) {
+        Floats best = ALL_FAR, dx = (Floats){0, 1, 2, 3} + (float)(from - x);
+        for (int64_t at = from; at <= to; at += LANES, dx += (float)LANES) {
             Floats dy = *(const Floats *)(row + at) + (float)beyond, squared = dx * dx + dy * dy;
-            best = LEAST(squared, best);
+            best = LEAST_FLOATS(squared, best);
         }
-        best.lo = LEAST(best.lo, best.hi);
+        Floats upper = {best[2], best[3], best[2], best[3]};
+        best = LEAST_FLOATS(best, upper);
         return LEAST(best[0], best[1]);
     }
-    Doubles best = FAR, dx = (Doubles){0, 1, 2, 3} + (double)(from - x);
-    for (int64_t at = from; at <= to; at += LANES, dx += LANES) {
-        Doubles dy = __builtin_convertvector(*(const Floats *)(row + at), Doubles) + beyond;
-        Doubles squared = dx * dx * target->weights.x + dy * dy * target->weights.y;
-        best = LEAST(squared, best);
-    }
-    best.lo = LEAST(best.lo, best.hi);
+    Doubles best = {FAR, FAR}, dx = (Doubles){0, 1} + (double)(from - x);
+    for (int64_t at = from; at <= to; at += LANES)
+        for (int lane = 0; lane < LANES; lane += 2, dx += 2) {
+            Doubles dy = (Doubles){row[at + lane], row[at + lane + 1]} + beyond;
+            Doubles squared = dx * dx * target->weights.x + dy * dy * target->weights.y;
+            best = LEAST_DOUBLES(squared, best);
+        }
     return LEAST(best[0], best[1]);
 }
 
@@ -168,17 +182,23 @@ static int64_t widest_gap(Box one, Box other) {
                   larger(one.y + one.height - other.y, other.y + other.height - one.y));
 }
 
+/* Of the box's voxels, with the blank word before them and the one after. */
+static int64_t words_of(Box box) { return (product(box.width, product(box.height, box.depth)) - 1) / 64 + 3; }
+
 /* Writes the distance of each start that is no target, in the order of the bits, and returns their number.
    That is -1 if it gave up: it may make `spare_lookups`, and `lookups_per_start` more for each start so far.
 
-   The first `n_tied` of `steps` are equal. `planes` has room for each plane of the target, and `gaps` for
-   each of its voxels, with rows that are 2 * LANES wider. It has fewer than 2^24 rows, which a float can
-   count. */
-EXPORTED int64_t search_planes(const uint64_t *starts, const Box *start_box, const uint64_t *targets,
-                               const Box *target_box, const double *steps, int64_t n_tied,
-                               int64_t spare_lookups, int64_t lookups_per_start, Plane *planes, float *gaps,
-                               double *lengths) {
+   The first `n_tied` of `steps` are equal. `planes` and `gaps` are room to work in. */
+EXPORTED int64_t search_planes(ARRAY(const uint64_t, starts), ARRAY(const Box, start_box),
+                               ARRAY(const uint64_t, targets), ARRAY(const Box, target_box),
+                               ARRAY(const double, steps), int64_t n_tied, int64_t spare_lookups,
+                               int64_t lookups_per_start, ARRAY(Plane, planes), ARRAY(float, gaps),
+                               ARRAY(double, lengths)) {
+    REQUIRE(LENGTH(start_box) == 1 && LENGTH(target_box) == 1 && LENGTH(steps) == 3);
     Box own = *start_box, other = *target_box;
+    REQUIRE(LENGTH(starts) >= words_of(own) && LENGTH(targets) >= words_of(other));
+    REQUIRE(other.height <= MOST_ROWS && other.depth > 0 && LENGTH(planes) >= other.depth);
+    REQUIRE(LENGTH(gaps) >= product(other.width + SPARE_COLUMNS, product(other.height, other.depth)));
     bool fits_floats = n_tied > 1 && widest_gap(own, other) < FLOAT_GAP;
     Target target = {planes, other.depth, gaps, weights_of(steps, n_tied), spare_lookups, fits_floats};
     fill_tables(&target, targets, other);
@@ -188,7 +208,9 @@ EXPORTED int64_t search_planes(const uint64_t *starts, const Box *start_box, con
             for (int64_t x = 0; x < own.width; x += 64) {
                 uint64_t apart = voxels_from(starts, own, x, y, z);
                 if (!apart) continue;
-                target.lookups_left += lookups_per_start * __builtin_popcountll(apart);
+                int64_t n_starts = __builtin_popcountll(apart);
+                REQUIRE(n_apart + n_starts <= LENGTH(lengths));
+                target.lookups_left += lookups_per_start * n_starts;
                 int64_t to_x = x + own.x - other.x, to_y = y + own.y - other.y, to_z = z + own.z - other.z;
                 for (apart &= ~voxels_from(targets, other, to_x, to_y, to_z); apart; apart &= apart - 1)
                     lengths[n_apart++] = distance_from(&target, to_x + __builtin_ctzll(apart), to_y, to_z);

@@ -7,6 +7,7 @@
 typedef struct {
     double place, height, lowest_from;
 } Parabola;
+SHARE(parabola_bytes, sizeof(Parabola));
 
 static void spread_in_line(double *line, int64_t size, int64_t stride, double weight, Parabola *envelope) {
     int64_t count = 0;
@@ -32,11 +33,12 @@ static void spread_in_line(double *line, int64_t size, int64_t stride, double we
 }
 
 /* `squared` is [outer, size, inner]. Each value becomes the least, along the middle axis, of another value
-   plus `weight` times the squared gap to it. `scratch` has 3 numbers per place on that axis. */
-EXPORTED void spread_along(double *squared, int64_t n_outer, int64_t size, int64_t n_inner, double weight,
-                           double *scratch) {
+   plus `weight` times the squared gap to it. `envelope` is room to work in. */
+EXPORTED int64_t spread_along(ARRAY(double, squared), int64_t n_outer, int64_t size, int64_t n_inner,
+                              double weight, ARRAY(Parabola, envelope)) {
+    REQUIRE(LENGTH(squared) == product(n_outer, product(size, n_inner)) && LENGTH(envelope) >= size);
     for (int64_t outer = 0; outer < n_outer; outer++)
         for (int64_t inner = 0; inner < n_inner; inner++)
-            spread_in_line(squared + outer * size * n_inner + inner, size, n_inner, weight,
-                           (Parabola *)scratch);
+            spread_in_line(squared + outer * size * n_inner + inner, size, n_inner, weight, envelope);
+    return 0;
 }

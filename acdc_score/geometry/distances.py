@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from acdc_score.arrays import Floats
-from acdc_score.compiled import loops
+from acdc_score.compiled import constant, loops, room_for
 from acdc_score.geometry.grids import box_round, structure_of
 from acdc_score.geometry.lengths import Lengths
 from acdc_score.geometry.surface import Surface
@@ -15,7 +15,6 @@ from acdc_score.geometry.surface import Surface
 # The transform costs about as much per voxel as this many lookups of the search.
 _LOOKUPS_PER_VOXEL = 64
 _SPARE_SHARE = 16  # a search gives up once it is one part in so many behind its pace
-_MOST_SEARCHED_SIZE, _SPARE_COLUMNS, _NUMBERS_PER_PLANE = 1 << 24, 8, 6  # as search.c needs them
 
 
 class Distances:
@@ -70,7 +69,7 @@ def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]
     assert start.axes == target.axes
     steps = [spacing[axis] for axis in start.axes]
     n_tied = next((at for at, step in enumerate(steps) if step != steps[0]), len(steps))
-    is_searchable = len(steps) <= 3 and max(target.shape) < _MOST_SEARCHED_SIZE
+    is_searchable = len(steps) <= 3 and max(target.shape) <= constant("most_rows")
     lengths = _by_search(start, target, steps, n_tied) if is_searchable else None
     return _by_transform(start, target, steps, n_tied) if lengths is None else lengths
 
@@ -85,12 +84,12 @@ def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int)
         start.box_in_3d,
         target.words,
         target.box_in_3d,
-        np.array([*steps, 1, 1], np.float64),
+        np.array([*steps, 1, 1][:3], np.float64),
         n_tied,
         n_lookups // _SPARE_SHARE,
         n_lookups // start.n_voxels,
-        np.empty(_NUMBERS_PER_PLANE * depth, np.int64),
-        np.empty((width + _SPARE_COLUMNS) * height * depth, np.float32),
+        room_for(depth, "plane"),
+        np.empty((width + constant("spare_columns")) * height * depth, np.float32),
         lengths,
     )
     return lengths[:n_apart] if n_apart >= 0 else None
@@ -108,7 +107,7 @@ def _by_transform(start: Surface, target: Surface, steps: list[float], n_tied: i
         *outer, size = squared.shape[: squared.ndim - axis]
         n_outer, weight = math.prod(outer), 1 if axis < n_tied else step * step
         n_inner = squared.size // (n_outer * size)
-        loops().spread_along(squared, n_outer, size, n_inner, weight, np.empty(3 * size))
+        loops().spread_along(squared, n_outer, size, n_inner, weight, room_for(size, "parabola"))
         if axis + 1 == n_tied:
             squared *= step * step
     lengths: Floats = squared[is_target < starts.within(box).T]

@@ -132,7 +132,7 @@ def occupied_box(voxels: NDArray[Any]) -> Box | None:
     is_turned = abs(occupied.strides[0]) < abs(occupied.strides[-1])
     occupied = np.ascontiguousarray(occupied.T if is_turned else occupied)
     shape, ends = np.array(occupied.shape[::-1], np.int64), np.empty((occupied.ndim, 2), np.int64)
-    if not loops().find_box(occupied, occupied.size, shape, shape.size, ends):
+    if not loops().find_box(occupied, shape, ends):
         return None
     sides = tuple(slice(start, stop) for start, stop in ends.tolist())
     return sides if is_turned else sides[::-1]

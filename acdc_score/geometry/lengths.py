@@ -17,7 +17,7 @@ class Lengths:
         """Tallies `lengths`, and as many zeros as make `size` in all. It sorts `lengths` in place."""
         lengths.sort()
         values, counts = np.empty(lengths.size + 1), np.empty(lengths.size + 1, np.int64)
-        n_values = loops().tally(lengths, lengths.size, size - lengths.size, values, counts)
+        n_values = loops().tally(lengths, size - lengths.size, values, counts)
         return cls(values[:n_values].copy(), counts[:n_values].copy())
 
     @property

@@ -57,14 +57,14 @@ def pair_counts(first: LabelMap, second: LabelMap, n_codes: tuple[int, int]) -> 
     rows, columns = np.asfortranarray(first.codes), second.within(first.box)
     # With room for any two bytes, so that no code can reach beyond the table.
     counts = np.zeros(256 * (n_codes[1] + 1), np.int64)
-    loops().count_pairs(rows.T, columns.T, rows.size, n_codes[1], counts)
+    loops().count_pairs(rows.T, columns.T, n_codes[1], counts)
     return counts[: n_codes[0] * n_codes[1]].reshape(n_codes)
 
 
 def areas_of(slices: Mask | Codes) -> Indices:
     """How many voxels of each slice are labelled. The first axis counts the slices."""
     voxels, areas = np.ascontiguousarray(slices).view(np.uint8), np.empty(len(slices), np.int64)
-    loops().count_in_rows(voxels, areas.size, math.prod(slices.shape[1:]), areas)
+    loops().count_in_rows(voxels, math.prod(slices.shape[1:]), areas)
     return areas
 
 

@@ -32,7 +32,7 @@ class Runs(NamedTuple):
     def painted(self, chosen: Mask, size: int) -> Mask:
         """The flat mask of some of the runs."""
         mask = np.zeros(size, np.bool_)
-        loops().paint_runs(self.edges, chosen, chosen.size, mask)
+        loops().paint_runs(self.edges, chosen, mask)
         return mask
 
 
@@ -44,8 +44,8 @@ def runs_of(flat: Mask, row_steps: Sequence[int], touch_diagonally: bool) -> Run
     values, steps = flat.view(np.uint8), np.array(row_steps, np.int64)
     n_edges = np.count_nonzero(values[1:] != values[:-1]) + bool(flat[0]) + bool(flat[-1])
     edges, pieces = np.empty(n_edges, np.int64), np.empty(n_edges // 2, np.int64)
-    loops().find_edges(values, values.size, edges)
-    loops().join_runs(edges, pieces.size, steps, steps.size, touch_diagonally, pieces)
+    loops().find_edges(values, edges)
+    loops().join_runs(edges, steps, touch_diagonally, pieces)
     return Runs(edges, pieces)
 
 

@@ -52,7 +52,7 @@ def surfaces_of(
     box_in_3d = np.array([*(*corner, 0, 0)[:3], *(*shape, 1, 1)[:3]], np.int64)
     for structure in structures:
         held, words = np.array(structure, np.uint8), np.empty(inside.size, np.uint64)
-        n_voxels = loops().find_surface(voxels, words.size, held, held.size, steps, steps.size, inside, words)
+        n_voxels = loops().find_surface(voxels, held, steps, inside, words)
         surfaces.append(Surface(words, n_voxels, axes, corner, shape, box_in_3d))
     return surfaces
 

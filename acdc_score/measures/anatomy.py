@@ -7,11 +7,12 @@ as one tall image in which a blank margin keeps them apart.
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from acdc_score.arrays import Floats, Indices, Mask
-from acdc_score.compiled import loops
+from acdc_score.compiled import constant, loops, room_for
 from acdc_score.core.keys import HEART, LV, MYO
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.contours import filled
@@ -28,9 +29,13 @@ LEAST_CIRCULARITY = 0.2
 # Without these structures a sound heart would have the fault.
 _ALSO_NEEDS = {"myo-hole": {LV}, "lv-touches-background": {MYO}, "myo-concave": {LV}, "myo-not-round": {LV}}
 _MARGIN = 2
-# Every eighth comes first, as concavity.c needs them.
-_ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False).reshape(-1, 8).T.ravel()
-_FACINGS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+@cache
+def _facings() -> Floats:
+    """The ways that the hull's sides face. Every eighth comes first, as concavity.c needs them."""
+    angles = np.linspace(0, 2 * np.pi, constant("n_hull_sides"), endpoint=False).reshape(-1, 8).T.ravel()
+    return np.array([np.cos(angles), np.sin(angles)])
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,8 @@ class _Stack:
         """Whether the outline lies deeper inside the convex hull, taken as a polygon of 128 sides."""
         outlines, verdicts = shape & _grown(~shape), np.empty(self.n_slices, np.bool_)
         sizes = self.n_slices, self.height, shape.shape[1]
-        points = np.empty((np.count_nonzero(outlines), 2))
-        loops().find_concave(outlines, *sizes, *self.pixel_mm, _FACINGS, most_depth_mm, points, verdicts)
+        points = room_for(int(np.count_nonzero(outlines)), "point")
+        loops().find_concave(outlines, *sizes, *self.pixel_mm, _facings(), most_depth_mm, points, verdicts)
         return verdicts
 
     def circularity(self, shape: Mask) -> Floats:
