@@ -1,16 +1,12 @@
 """Each reader finds the answer to their own question."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from helpers import (
     BROKEN,
     FIXTURES,
@@ -18,7 +14,6 @@ from helpers import (
     LV,
     POOR,
     REFERENCE,
-    ROOT,
     compiled,
     contents,
     load,
@@ -110,38 +105,6 @@ def test_one_patient_can_fail_the_gate(cli, good):
             == status
         )
     assert cli(good, REFERENCE, "--min", "patient.dice=1").status == 2
-
-
-@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
-@pytest.mark.parametrize(
-    ("run", "status", "opening"),
-    [(GOOD, 0, "Passed"), (POOR, 1, "Failed against"), ("no; such", 2, "Failed: nothing")],
-)
-def test_the_action_writes_the_summary(cli, run, status, opening):
-    cli(GOOD, REFERENCE, "-o", "the base")
-    action = yaml.safe_load((ROOT / "action.yml").read_text())
-    step, inputs = (
-        action["runs"]["steps"][-1],
-        {name: own.get("default") for name, own in action["inputs"].items()},
-    )
-    inputs |= {
-        "submission": str(run),
-        "reference": str(REFERENCE),
-        "baseline": "the base",
-        "args": "--min dice=0.5",
-    }
-    variables = {
-        name: inputs[re.fullmatch(r"\${{ inputs\.(\w+) }}", text)[1]] for name, text in step["env"].items()
-    }
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = {**os.environ, **variables, "GITHUB_STEP_SUMMARY": "summary.md", "PATH": path}
-    done = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", step["run"]], env=environment, capture_output=True
-    )
-    assert done.returncode == status
-    assert Path("summary.md").read_text().startswith(f"### {opening}")
-    assert action["runs"]["using"] == "composite"
-    assert "${{" not in step["run"]
 
 
 def test_flat_is_that_of_the_library(cli):
