@@ -7,7 +7,7 @@ LOWEST := $(VENV)-lowest
 END_TO_END := tests/cli tests/datasets tests/hosting tests/jobs tests/library tests/store/test_results.py tests/test_docs.py
 INSTALLED_FROM := pyproject.toml setup.py $(wildcard acdc_score/compiled/*.[ch]) acdc_score/compiled/recipe.py
 
-.PHONY: demo docs test test-lowest lint bench fuzz fixtures
+.PHONY: demo docs test test-lowest test-sanitized test-wheels wheels lint bench fuzz fixtures
 
 demo: $(VENV)/.report
 	$(BIN)/acdc-score fixtures/poor fixtures/reference
@@ -15,7 +15,7 @@ demo: $(VENV)/.report
 
 docs: $(VENV)/.docs
 	$(BIN)/python tools/write_reference.py
-	$(BIN)/mkdocs build --quiet
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/site
 	@echo "The manual is at build/site/index.html"
 
 test: $(VENV)/.test
@@ -23,6 +23,15 @@ test: $(VENV)/.test
 
 test-lowest: $(LOWEST)/.test
 	$(LOWEST)/bin/pytest -n auto $(END_TO_END)
+
+test-sanitized: $(VENV)/.test
+	$(BIN)/python tools/run_sanitized.py tests/geometry tests/measuring/test_anatomy.py
+
+wheels: $(VENV)/.wheels
+	$(BIN)/python tools/build_wheels.py
+
+test-wheels: wheels $(VENV)/.test
+	$(BIN)/pytest tests/check_dist.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

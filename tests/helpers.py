@@ -39,7 +39,7 @@ class Ended(NamedTuple):
 
 
 def in_process_of_its_own(*arguments, command=COMMAND, **options):
-    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, **options)
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
     return Ended(done.returncode, done.stdout, done.stderr)
 
 

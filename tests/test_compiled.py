@@ -31,7 +31,7 @@ def numbers():
     _, prediction, truth, _ = next(fixture_cases(POOR))
     radius = np.linalg.norm(np.indices((60, 60, 60)) - 30, axis=0)
     noise = np.random.default_rng(0).random(radius.shape) < 0.5
-    lengths = binary.assd(prediction, truth, (1.1, 1.5, 7.0)), binary.assd(noise, radius < 28)
+    lengths = binary.assd(prediction > 0, truth > 0, (1.1, 1.5, 7.0)), binary.assd(noise, radius < 28)
     return *tables, cleaned.cases.to_csv(), *lengths
 
 

@@ -6,11 +6,16 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import FIXTURES, GOOD, POOR, REFERENCE, compiled, heart, moved
+from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, compiled, heart, moved
 from pypdf import PdfReader
 from scipy import special
 from selenium import webdriver
@@ -242,3 +247,36 @@ def test_a_reason_opens_on_its_slice_and_the_viewer_shows_uncertainty(browser):
     page.click("#viewer-uncertainty")
     page.until(magenta)
     assert json.loads(page.find("#viewer-data").get_attribute("textContent"))["patients"][0]["name"] == "anna"
+
+
+@pytest.fixture(scope="module")
+def manual(tmp_path_factory):
+    """The address of the manual's site, on disk and on a server of this test's own."""
+    folder = tmp_path_factory.mktemp("site")
+    subprocess.run([sys.executable, "-m", "sphinx", "--quiet", ROOT / "docs", folder], check=True)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"disk": folder.as_uri(), "served": f"http://127.0.0.1:{server.server_port}"}
+        server.shutdown()
+
+
+@pytest.mark.parametrize("place", ["disk", "served"])
+@pytest.mark.parametrize(
+    ("words", "page"), [("--keep-largest", "commands.html"), ("Hausdorff", "metrics.html")]
+)
+def test_the_manuals_search(browser, manual, place, words, page):
+    browser.set_window_size(1300, 700)
+    browser.get(f"{manual[place]}/reference/api.html")  # the last in the navigation, which scrolls to it
+    browser.execute_script("scrollTo({top: document.body.scrollHeight, behavior: 'instant'})")
+    box = browser.find_element("css selector", "input[name=q]")
+    is_in_sight = """const {x, y, width, height} = arguments[0].getBoundingClientRect();
+        return document.elementFromPoint(x + width / 2, y + height / 2) === arguments[0]"""
+    assert browser.execute_script(is_in_sight, box)
+    box.send_keys(words, Keys.ENTER)
+    has_finished = "return document.querySelector('.search-summary')?.textContent.includes('finished')"
+    WebDriverWait(browser, 60, 0.05).until(lambda _: browser.execute_script(has_finished))
+    assert browser.find_elements("css selector", f".search a[href*='{page}']")
+    loaded = browser.execute_script(
+        "return [...document.querySelectorAll('script[src], link')].map(e => e.src || e.href)"
+    )
+    assert all(address.startswith(manual[place]) for address in loaded)

@@ -1,8 +1,11 @@
 """What SimpleITK reads for us. It only ever sees a private copy, so it can open nothing beside the file."""
 
+import locale
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -70,12 +73,16 @@ def why_itk_refuses(entry: Entry) -> str | None:
 def _read_quietly(path: Path) -> Any:
     import SimpleITK as sitk
 
-    was_shown = sitk.ProcessObject.GetGlobalWarningDisplay()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    try:
+    settings = sitk.ProcessObject
+    with ExitStack() as restoring:
+        restoring.callback(settings.SetGlobalWarningDisplay, settings.GetGlobalWarningDisplay())
+        settings.SetGlobalWarningDisplay(False)
+        # ITK gives Windows the path in UTF-8, and the temporary folder lies under the user's name.
+        if sys.platform == "win32" and not str(path).isascii():
+            with suppress(locale.Error):
+                restoring.callback(locale.setlocale, locale.LC_CTYPE, locale.setlocale(locale.LC_CTYPE))
+                locale.setlocale(locale.LC_CTYPE, ".UTF-8")
         return sitk.ReadImage(str(path))
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(was_shown)
 
 
 def _reason(error: RuntimeError, copy: Path) -> str:
