@@ -2,9 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# With this, each process that a test starts would compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 LOWEST_PYTHON ?= python3.10
 LOWEST := $(VENV)-lowest
-END_TO_END := tests/cli tests/datasets tests/hosting tests/jobs tests/library tests/store/test_results.py tests/test_docs.py
+END_TO_END := tests/test_any_system.py tests/cli tests/datasets tests/hosting tests/jobs tests/library tests/store/test_results.py tests/test_docs.py
 INSTALLED_FROM := pyproject.toml setup.py $(wildcard acdc_score/compiled/*.[ch]) acdc_score/compiled/recipe.py
 
 .PHONY: demo docs test test-lowest test-sanitized test-wheels wheels lint bench fuzz fixtures

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -66,8 +67,8 @@ def unloaded():
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the compilers' names stand for others")
 @pytest.mark.parametrize("compiler", COMPILERS.values(), ids=COMPILERS)
 def test_each_compiler_gives_the_same_numbers_and_no_warning(observed, unloaded, monkeypatch, compiler):
-    if not shutil.which(compiler[0]):
-        pytest.skip(f"{compiler[0]} is not installed")
+    if not (find_spec("ziglang") if "ziglang" in compiler else shutil.which(compiler[0])):
+        pytest.skip("this compiler is not installed")
     library = Path(f"{recipe.LIBRARY}.so").resolve()
     # The linker would leave a call that nothing answers for the loader to find.
     subprocess.run([*compiler, "-Wall", "-Werror", "-Wl,-z,defs", *recipe.arguments(library)], check=True)
