@@ -4,6 +4,7 @@ subtrees:
   - caption: Start
     entries:
       - file: tutorial
+      - file: installing
       - file: glossary
   - caption: Guides
     entries:
