@@ -5,6 +5,11 @@ BIN := $(VENV)/bin
 # With this, each process that a test starts would compile the whole package again.
 unexport PYTHONDONTWRITEBYTECODE
 
+# A process per core, so BLAS's own threads would only wait for each other.
+test test-lowest: export OPENBLAS_NUM_THREADS = 1
+# Neighbouring tests share costly fixtures, and this keeps them in one process.
+PYTEST := pytest -n auto --dist worksteal
+
 LOWEST_PYTHON ?= python3.10
 LOWEST := $(VENV)-lowest
 END_TO_END := tests/test_any_system.py tests/cli tests/datasets tests/hosting tests/jobs tests/library tests/store/test_results.py tests/test_docs.py
@@ -22,10 +27,10 @@ docs: $(VENV)/.docs
 	@echo "The manual is at build/site/index.html"
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/$(PYTEST)
 
 test-lowest: $(LOWEST)/.test
-	$(LOWEST)/bin/pytest -n auto $(END_TO_END)
+	$(LOWEST)/bin/$(PYTEST) $(END_TO_END)
 
 test-sanitized: $(VENV)/.test
 	$(BIN)/python tools/run_sanitized.py tests/geometry tests/measuring/test_anatomy.py

@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import shutil
@@ -17,6 +18,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # Or the collector would go over all the libraries that the tests load, again and again.
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture(autouse=True)

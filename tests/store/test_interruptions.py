@@ -19,17 +19,23 @@ from acdc_score.store.results import require_writable
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 
-# Saves `new` over `out`, and dies without cleaning up at the given step of the writing.
-KILLED_WRITER = """
-import os, sys, acdc_score
-results, steps_left = acdc_score.load_results("new"), int(sys.argv[1])
+# Saves `new` over copies of `out`. In `killed/N` a fork dies without cleaning up at step N of the writing.
+KILLED_WRITERS = """
+import itertools, os, shutil, sys, acdc_score, filelock
+results = acdc_score.load_results("new")
 def die_in_time(event, arguments):
     global steps_left
     steps_left -= event in ("os.rename", "os.mkdir", "os.remove", "os.rmdir")
     if steps_left < 0:
         os._exit(9)
-sys.addaudithook(die_in_time)
-results.save("out")
+for steps_left in itertools.count():
+    folder = shutil.copytree("out", f"killed/{steps_left}")
+    if not os.fork():
+        sys.addaudithook(die_in_time)
+        results.save(folder)
+        os._exit(0)
+    if (status := os.waitstatus_to_exitcode(os.wait()[1])) != 9:
+        sys.exit(status)
 """
 
 DISGUISED_CTRL_C = """
@@ -57,20 +63,17 @@ def what_a_reader_gets():
 
 
 def test_a_kill_at_any_step_of_writing(old_and_new):
-    shutil.copytree("out", "old")
-    for step in itertools.count():
+    assert in_process_of_its_own("-c", KILLED_WRITERS, command=[sys.executable]).status == 0
+    new, folders = load_results("new"), list(Path("killed").iterdir())
+    assert len(folders) > 16
+    for folder in folders:
         shutil.rmtree("out")
-        shutil.copytree("old", "out")
-        status = in_process_of_its_own("-c", KILLED_WRITER, step, command=[sys.executable]).status
+        folder.rename("out")
         assert what_a_reader_gets() in old_and_new
         if Path("out/manifest.json").exists():
             assert {path.name: path.read_bytes() for path in Path("out").glob("[!.]*")} in old_and_new
-        load_results("new").save("out")
+        new.save("out")
         assert contents("out") == old_and_new[1]
-        if status != 9:
-            break
-    assert status == 0
-    assert step > 15
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), PermissionError(errno.EACCES, "The file is in use")])

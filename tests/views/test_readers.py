@@ -211,10 +211,12 @@ def test_every_latex_table_fits_its_page(cli):
     lay_out_seeds()
     long_name = "nnUNetTrainer__nnUNetPlans__3d_fullres-with a long tail/fold_0"
     many = [f"{long_name}={GOOD}", f"our_$%&={POOR}", f"{'W' * 70}={BROKEN}", *Path("runs").iterdir()]
-    more = "--metadata", METADATA, "--also", "hd95_mm,masd_mm", "--measures", "wall"
+    more = "--metadata", METADATA, "--also", "hd95_mm,masd_mm", "--measures", "wall", "--resamples=100"
+    cli(*METHODS, REFERENCE, *more, "-o", "methods")
+    cli(*many, REFERENCE, *more, "-o", "many")
     commands = [
-        [*runs, REFERENCE, "--table", kind, *more]
-        for runs in (METHODS, many)
+        ["compare", saved, "--table", kind, "--resamples=100"]
+        for saved in ("methods", "many")
         for kind in ("challenge", "paper", "clinical")
     ]
     commands += [
