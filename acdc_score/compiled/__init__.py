@@ -14,7 +14,8 @@ from acdc_score.compiled import recipe
 from acdc_score.errors import AcdcScoreError
 
 _REFUSED = -(2**63)  # what REQUIRE returns
-_start_of = (ctypes.c_char * 0).from_buffer  # a fourth of the time of NumPy's `ndpointer`
+# It takes a fourth of the time of NumPy's `ndpointer`.
+_start_of: Callable[[Any], object] = (ctypes.c_char * 0).from_buffer
 
 
 class _Array:
