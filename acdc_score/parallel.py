@@ -52,11 +52,18 @@ def process_count(jobs: int | None, cost_in_cases: int) -> int:
 
 
 def run_tasks(
-    work: Callable[[Task], Answer], tasks: Sequence[Task], processes: int, progress: Progress | None = None
+    work: Callable[[Task], Answer],
+    tasks: Sequence[Task],
+    processes: int,
+    progress: Progress | None = None,
+    receive: Callable[[int, Answer], None] | None = None,
 ) -> list[Answer]:
-    """The answers in the order of the tasks. If tasks raise, the first one's exception is raised."""
+    """The answers in the order of the tasks. If tasks raise, the first one's exception is raised.
+
+    `receive` takes each answer instead, as it arrives and in any thread, with the number of its task.
+    """
     _keep_freed_memory()
-    board, helpers = _Board[Answer](len(tasks)), list[_Helper]()
+    board, helpers = _Board[Answer](len(tasks), receive), list[_Helper]()
     try:
         for _ in range(min(processes, len(tasks)) - 1):
             with suppress(OSError):  # the work is then done without
@@ -68,7 +75,7 @@ def run_tasks(
         while (at := board.take()) is not None:
             board.give(at, *_attempt(work, tasks[at]))
             if progress:
-                progress(len(board.answers), len(tasks))
+                progress(board.n_given, len(tasks))
         return board.collect()
     finally:
         for helper in helpers:
@@ -96,8 +103,9 @@ def run_apart(work: Callable[[Task], Answer], task: Task) -> Answer:
 class _Board(Generic[Answer]):
     """Hands out tasks in order and gathers their answers, across threads."""
 
-    def __init__(self, n_tasks: int) -> None:
-        self.answers: dict[int, Answer] = {}
+    def __init__(self, n_tasks: int, receive: Callable[[int, Answer], None] | None = None) -> None:
+        self._answers: dict[int, Answer] = {}
+        self._receive, self.n_given = receive or self._answers.__setitem__, 0
         self._errors: dict[int, Exception] = {}
         self._n_tasks, self._n_taken = n_tasks, 0
         self._changed = threading.Condition()
@@ -113,19 +121,20 @@ class _Board(Generic[Answer]):
     def give(self, at: int, answer: Answer, error: Exception | None) -> None:
         with self._changed:
             if error is None:
-                self.answers[at] = answer
+                self._receive(at, answer)
             else:
                 self._errors[at] = error
+            self.n_given += 1
             self._changed.notify()
 
     def collect(self) -> list[Answer]:
         with self._changed:
             # The timeout lets Ctrl-C through on Windows.
-            while len(self.answers) + len(self._errors) < self._n_taken:
+            while self.n_given < self._n_taken:
                 self._changed.wait(0.5)
         if self._errors:
             raise self._errors[min(self._errors)]
-        return [self.answers[at] for at in range(self._n_tasks)]
+        return [self._answers[at] for at in sorted(self._answers)]
 
 
 def _attempt(work: Callable[[Task], Answer], task: Task) -> tuple[Any, Exception | None]:

@@ -16,6 +16,7 @@ from acdc_score.report.render.console import exhibit_lines
 from acdc_score.report.tables.gates import verdict_exhibits
 from acdc_score.report.tables.scores import asides
 from acdc_score.results.outcome import Outcome
+from acdc_score.store.kept_work import KeptWork
 from acdc_score.store.manifest import FIGURES
 from acdc_score.store.results import REPORT, save_results, would_replace_baseline
 from acdc_score.version import SCORE
@@ -23,7 +24,13 @@ from acdc_score.version import SCORE
 _Exhibits = Callable[[Outcome, bool], Iterable[Exhibit]]
 
 
-def deliver(outcome: Outcome, out: Path | None, output_format: Format, exhibits: _Exhibits) -> NoReturn:
+def deliver(
+    outcome: Outcome,
+    out: Path | None,
+    output_format: Format,
+    exhibits: _Exhibits,
+    kept: KeptWork | None = None,
+) -> NoReturn:
     """Saves the results in `out`, prints them and exits. `exhibits` gives the tables, brief or in full."""
     results = outcome.files
     where = f"Results are in {out}"
@@ -36,6 +43,8 @@ def deliver(outcome: Outcome, out: Path | None, output_format: Format, exhibits:
         where += f"\nReport: {out / REPORT}" if results.report_html else ""
         where += f"\nFigures: {out / FIGURES}" if results.figures else ""
 
+    if kept and out:
+        kept.finish(results_were_saved=not would_replace_baseline(results, out))
     if output_format == Format.TABLE:
         show_exhibits([*verdict_exhibits(outcome, True), *exhibits(outcome, True)])
     else:
@@ -45,7 +54,7 @@ def deliver(outcome: Outcome, out: Path | None, output_format: Format, exhibits:
     new = [finding for finding in findings if finding not in outcome.old_findings]
     old = [finding for finding in findings if finding in outcome.old_findings]
     show_findings(sys.stderr, new, len(results.manifest["runs"]) > 1, " in findings.csv")
-    show_notes([*on_old_findings(old), *outcome.notes, *asides(outcome)])
+    show_notes([*on_old_findings(old), *outcome.notes, *asides(outcome), *(kept.notes if kept else ())])
     conclude(sys.stderr, ok, f"{'Done' if ok else 'Failed'}, with {tally(findings, ok)}. {where}")
 
 

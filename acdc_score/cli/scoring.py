@@ -37,19 +37,22 @@ def score(
     """Score one run or many against a reference. This is the default command."""
     from acdc_score.cli.streams import progress_bar
     from acdc_score.commands.score import score_runs
+    from acdc_score.pipeline.workplace import Workplace
+    from acdc_score.store.kept_work import KeptWork
     from acdc_score.store.results import require_writable
 
     runs, truth = flags.runs_and_reference(paths, reference)
     require_writable(out, SCORE)
     needed_afterwards.extend(_FOR_RESULTS + (_FOR_REPORT if options.analysis.draws else ()))
     with progress_bar() as progress:
-        outcome = score_runs(runs, truth, options, progress, reference_is_stated=reference is not None)
+        workplace = Workplace(options.work.jobs, progress, kept=KeptWork(out))
+        outcome = score_runs(runs, truth, options, workplace, reference_is_stated=reference is not None)
 
     from acdc_score.cli.delivery import deliver
     from acdc_score.report.page import with_report
     from acdc_score.report.tables.scores import score_exhibits
 
-    deliver(with_report(options, outcome), out, output_format, score_exhibits)
+    deliver(with_report(options, outcome), out, output_format, score_exhibits, workplace.kept)
 
 
 def measure(
@@ -65,14 +68,17 @@ def measure(
     from acdc_score.cli.streams import progress_bar
     from acdc_score.commands.score import measure_runs
     from acdc_score.pairing.arguments import expanded
+    from acdc_score.pipeline.workplace import Workplace
     from acdc_score.report.page import with_report
     from acdc_score.report.tables.measured import measured_exhibits
+    from acdc_score.store.kept_work import KeptWork
     from acdc_score.store.results import require_writable
 
     require_writable(out, MEASURE)
     with progress_bar() as progress:
-        outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, progress)
-    deliver(with_report(options, outcome), out, output_format, measured_exhibits)
+        workplace = Workplace(options.work.jobs, progress, kept=KeptWork(out))
+        outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, workplace)
+    deliver(with_report(options, outcome), out, output_format, measured_exhibits, workplace.kept)
 
 
 def compare(

@@ -26,6 +26,7 @@ from acdc_score.pairing.planning import Plan
 from acdc_score.pipeline.assembling import assemble
 from acdc_score.pipeline.examining import CaseResult, Examiner, nothing
 from acdc_score.pipeline.resolving import Resolution
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.results.files import describe
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.runs import Reference, ReferenceCase, ScoredRun
@@ -111,7 +112,7 @@ def _read(readers: Mapping[str, Path], options: Options) -> _Readings:
             plan = replace(plan, notes=[]) if at else plan
             compare = partial(_scores_between, first, options.metrics)
             examiner = Examiner(plan.reading, nothing, plan.dataset.measures_taken(()), compare=compare)
-            resolution = pipeline.examine(plan, examiner, options.work.jobs)
+            resolution = pipeline.examine(plan, examiner, Workplace(options.work.jobs))
         except UnusableReferenceError as error:
             if not at:
                 raise
@@ -201,6 +202,6 @@ def _by_volumes(
     plan = pipeline.discover(
         {b: list_source(readers[b])}, readers[a], options, needs_labels=not is_table(readers[a])
     )
-    resolution = pipeline.examine(plan, pipeline.examiner_for(plan, options), options.work.jobs)
+    resolution = pipeline.examine(plan, pipeline.examiner_for(plan, options), Workplace(options.work.jobs))
     readings.add(plan, resolution)
     return assemble(resolution, plan.dataset, options).whole_runs[0]

@@ -20,6 +20,7 @@ from acdc_score.pairing.planning import Plan
 from acdc_score.parallel import Progress
 from acdc_score.pipeline.examining import Examiner, nothing
 from acdc_score.pipeline.resolving import Resolution
+from acdc_score.pipeline.workplace import Workplace
 
 
 class Verdict(NamedTuple):
@@ -42,7 +43,7 @@ def check_submission(
     examiner = Examiner(
         plan.reading, nothing, checks=(*CHECKS, Check("ITK", _refused_by_itk, each_alone)), cost=0.5
     )
-    resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
+    resolution = pipeline.examine(plan, examiner, Workplace(options.work.jobs, progress))
     findings = in_order(
         [*resolution.findings, *_unofficial_names(plan.dataset, resolution)], options.reading.ignore
     )

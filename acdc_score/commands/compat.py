@@ -17,6 +17,7 @@ from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike, existing, open_submissions
 from acdc_score.parallel import Progress
 from acdc_score.pipeline.examining import Examiner
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.results.scores import CaseScores
 from acdc_score.store.csv_text import csv_bytes
 from acdc_score.store.outputs import write_file
@@ -40,7 +41,7 @@ def score_compatibly(
         raise UsageError("compat takes two folders or two files, not one of each.")
     plan = pipeline.discover(open_submissions(paths[1:]), reference, options, needs_labels=True)
     examiner = Examiner(plan.reading, CaseScorer(options.metrics))
-    resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
+    resolution = pipeline.examine(plan, examiner, Workplace(options.work.jobs, progress))
     types = {"Name": "text"} | {
         title: "number"
         for name in plan.dataset.structures

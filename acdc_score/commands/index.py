@@ -13,6 +13,7 @@ from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike
 from acdc_score.pairing.index import Index, index_bytes, is_index, is_replaceable
 from acdc_score.pipeline.examining import Examiner, nothing
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.store.outputs import write_file
 
 
@@ -27,7 +28,7 @@ def write_index(reference: PathLike, out: Path, options: Options) -> Index:
     plan = pipeline.discover({}, reference, options)
     plan = replace(plan, tasks=[replace(task, needs_frames=True) for task in plan.tasks])
     resolution = pipeline.examine(
-        plan, Examiner(plan.reading, nothing, describe=attrgetter("header")), jobs=None
+        plan, Examiner(plan.reading, nothing, describe=attrgetter("header")), Workplace()
     )
     index = Index({}, tuple(view for view in views_of(plan.roster.scans) if view not in VIEWS))
     for key, header in resolution.products_of(REFERENCE).items():

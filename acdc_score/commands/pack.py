@@ -19,6 +19,7 @@ from acdc_score.pairing.arguments import PathLike, existing, given_paths, open_s
 from acdc_score.pairing.names import submitted_name
 from acdc_score.parallel import Progress
 from acdc_score.pipeline.examining import Examiner
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.store.outputs import write_packed
 
 
@@ -38,7 +39,7 @@ def pack_submission(
     if (view := submitted_view(plan.dataset)) is None:
         raise _no_form("A data set with other structures, unions of values or no phases")
     examiner = Examiner(plan.reading, partial(_packed, plan.reading.reference_labels))
-    resolution = pipeline.examine(plan, examiner, options.work.jobs, progress)
+    resolution = pipeline.examine(plan, examiner, Workplace(options.work.jobs, progress))
     findings = in_order(resolution.findings, options.reading.ignore)
     if is_ok := passes(findings, options.gates.strict):
         packed = (item for run in sources for item in resolution.products_of(run).items())

@@ -30,6 +30,7 @@ from acdc_score.pairing.reference import require_marked_as_reference
 from acdc_score.parallel import Progress, process_count, run_tasks
 from acdc_score.pipeline.examining import Examiner
 from acdc_score.pipeline.resolving import Resolution
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.page import FIGURE_FORMATS
 from acdc_score.report.pictures import SliceRenderer, drawing_tasks
 from acdc_score.results.pictures import CasePicture
@@ -70,13 +71,15 @@ def show_cases(
     # A good score leaves nothing to explain. For any other, the whole run has a say.
     examiner, subjects = Examiner(reading, _dice_if_read), {scan.subject for scan, _ in named}
     resolution = pipeline.examine(
-        replace(plan, tasks=[task for task in plan.tasks if task.subject in subjects]), examiner, jobs
+        replace(plan, tasks=[task for task in plan.tasks if task.subject in subjects]),
+        examiner,
+        Workplace(jobs),
     )
     examined = [case for run in runs for case in resolution.cases_of(run).values()]
     if not named or any(
         (case.product or 0) < _PLAIN_DICE or case.handling != AS_IT_LIES for case in examined
     ):
-        resolution = pipeline.examine(plan, examiner, jobs, progress)
+        resolution = pipeline.examine(plan, examiner, Workplace(jobs, progress))
     notes = resolution.notes + resolution.on_ignored
     by_name = (_cases_named(typed, *place, resolution) for typed, place in zip(wanted, named, strict=True))
     cases = list(dict.fromkeys(key for keys in by_name for key in keys))

@@ -14,10 +14,10 @@ from acdc_score.core.grouping import group_by
 from acdc_score.core.labels import Labels
 from acdc_score.core.volumes import Header, Volume, in_colours
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.channels import with_argmax, with_probabilities_beside
+from acdc_score.formats.channels import arrays_beside, with_argmax, with_probabilities_beside
 from acdc_score.formats.dicom_kinds import IMAGE
 from acdc_score.formats.named import by_segments, is_scored, joined
-from acdc_score.formats.readers import read_volume, volume_extension
+from acdc_score.formats.readers import FORMATS, read_volume, volume_extension
 from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.geometry.grids import Grid, holding, without_spare_axes
 
@@ -40,6 +40,14 @@ class Stored(NamedTuple):
     @property
     def path(self) -> str:
         return self.entry.path
+
+
+def files_read_with(entry: Entry, seeks_probabilities: bool) -> list[Entry]:
+    """The file, and all others that reading it may open. Raises `Refusal` or `OSError`."""
+    if entry.format or not (kind := FORMATS.get(volume_extension(entry.path))):
+        return [entry]
+    other = kind.beside and kind.beside(entry)
+    return [entry, *filter(None, [other]), *(arrays_beside(entry) if seeks_probabilities else ())]
 
 
 def load_volume(

@@ -42,13 +42,18 @@ def with_argmax(volume: Volume, labels: Labels) -> Volume:
     return volume
 
 
+def arrays_beside(entry: Entry) -> list[Entry]:
+    """The files that may hold the probabilities of a label map."""
+    stem = basename(entry.path)[: -len(volume_extension(entry.path))]
+    return [other for ending in _ENDINGS_BESIDE if (other := entry.beside(stem + ending))]
+
+
 def with_probabilities_beside(volume: Volume, entry: Entry, labels: Labels) -> Volume:
     """Adds the probabilities that nnU-Net saves under the label map's name, indexed z, y, x.
 
     If their argmax is far from the label map, they belong to another prediction and are left out.
     """
-    stem = basename(entry.path)[: -len(volume_extension(entry.path))]
-    for other in filter(None, (entry.beside(stem + ending) for ending in _ENDINGS_BESIDE)):
+    for other in arrays_beside(entry):
         with suppress(Refusal):
             saved = with_argmax(read_volume(other, choose_array([other], _ARRAYS)), labels)
             turns = [turn for turn in _TURNS if turn(saved.voxels).shape == volume.voxels.shape]

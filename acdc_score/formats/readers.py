@@ -32,6 +32,7 @@ class FileFormat(NamedTuple):
     stream: Callable[[OpenFile], Series] | None = None  # if it can be read frame by frame
     list_arrays: Callable[[Entry], list[str]] | None = None  # if it can hold several
     is_first_choice: bool = False  # beside these, files of other formats are probabilities or previews
+    beside: Callable[[Entry], Entry | None] | None = None  # finds another file that `read` opens
 
 
 class _LazyModule:
@@ -61,7 +62,9 @@ FORMATS = {
     ".nrrd": FileFormat(
         "NRRD; read like `.seg.nrrd` if its segments name structures", _itk.read_nrrd, is_first_choice=True
     ),
-    ".mhd": FileFormat("MetaImage whose `.raw` or `.zraw` lies beside it", _itk.read_mhd),
+    ".mhd": FileFormat(
+        "MetaImage whose `.raw` or `.zraw` lies beside it", _itk.read_mhd, beside=_itk.raw_beside
+    ),
     ".h5": FileFormat(
         "HDF5 arrays, with no header; needs the extra `h5`", _arrays.read_h5, list_arrays=_arrays.h5_names
     ),
@@ -82,8 +85,9 @@ FORMATS = {
     ".tif": FileFormat(
         "such pictures, a page per slice; a `.json` of the same name may give the `spacing` as z, y, x",
         _pictures.read_tiff,
+        beside=_pictures.json_beside,
     ),
-    ".tiff": FileFormat("the same", _pictures.read_tiff),
+    ".tiff": FileFormat("the same", _pictures.read_tiff, beside=_pictures.json_beside),
     SEG: FileFormat("a segmentation, under any name; needs the extra `dicom`", _seg.read_seg),
     RTSTRUCT: FileFormat("contours, under any name; needs the extra `dicom`", _rtstruct.read_rtstruct),
 }

@@ -1,5 +1,6 @@
 """A folder, an archive or a single file, as a list of relative paths. A zip is read in place."""
 
+import hashlib
 import os
 import posixpath
 import stat
@@ -23,6 +24,7 @@ MOST_ZIP_ENTRIES = 100_000
 MOST_FILE_BYTES = (1 << 30) + (1 << 27)  # the largest volume in double precision, and room for its header
 TAR_ENDINGS = (".tar.gz", ".tgz", ".tar")
 _MOST_DIRECTORY_BYTES = 1 << 26
+_BLOCK_BYTES, _GZIP_END_BYTES = 1 << 20, 1 << 12
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
@@ -44,6 +46,27 @@ class Entry(NamedTuple):
             raise Refusal("unreadable-file", "It is not a regular file")
         with open(self.on_disk, "rb") as stream:  # noqa: PTH123
             yield open_member(stream, self.member) if self.member else stream
+
+    def digest(self, is_quick: bool = False) -> bytes:
+        """Of its content. Raises `Refusal` or `OSError` if it cannot be read.
+
+        A quick one trusts the checksum that gzip or zip has saved, and so reads next to nothing.
+        """
+        member, digest = self.member, hashlib.sha256()
+        with self._replace(member=None).open() as stream:
+            n_bytes = member.compress_size if member else os.fstat(stream.fileno()).st_size
+            digest.update(repr((n_bytes, member and (member.CRC, member.file_size))).encode())
+            if member:  # as it is stored, since inflating it could take any time
+                open_member(stream, member)
+                n_bytes = 0 if is_quick else n_bytes
+            elif is_quick and self.path.lower().endswith(".gz"):
+                n_bytes -= stream.seek(max(0, n_bytes - _GZIP_END_BYTES))
+            if n_bytes > MOST_FILE_BYTES:
+                raise Refusal("too-large", "It is larger than 1.1 GiB")
+            while block := stream.read(min(n_bytes, _BLOCK_BYTES)):
+                digest.update(block)
+                n_bytes -= len(block)
+        return digest.digest()
 
     def beside(self, name: str) -> "Entry | None":
         """The file of that name in the same folder, on disk or in the zip. None if there is none."""

@@ -19,6 +19,7 @@ from acdc_score.diagnosis.job import diagnose_sources
 from acdc_score.hosting import attempts
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.planning import Plan
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.exhibits import number
 from acdc_score.report.flat import Figure, flat_figures, flat_key
 from acdc_score.report.tables.causes import stray_hint
@@ -59,7 +60,9 @@ class Judgement(NamedTuple):
 def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bool) -> Judgement:
     """Scores the plan's one run, and its diagnoses if it has any."""
     ((name, source),), patients = plan.sources.items(), plan.roster.patients
-    scored, resolution = pipeline.score(plan, options, checks=(attempts.SIZE, *CHECKS, attempts.PLACE))
+    scored, resolution = pipeline.score(
+        plan, options, Workplace(options.work.jobs), checks=(attempts.SIZE, *CHECKS, attempts.PLACE)
+    )
     findings = list(_public([finding for finding in resolution.findings if finding.run], plan))
     private, figures = {"": scored}, list(_means_over_all_patients(scored, name, shows_clinical))
     if all(patient.group for patient in patients.values()) and diagnosis_files(source, patients):
@@ -98,7 +101,7 @@ def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str
     cleaned = None
     if any(stray_hint(scored)) and not plan.reading.keep_largest:
         reading = replace(plan.reading, keep_largest=Piece.HEART)
-        cleaned, _ = pipeline.score(replace(plan, reading=reading), options)
+        cleaned, _ = pipeline.score(replace(plan, reading=reading), options, Workplace(options.work.jobs))
     for run in scored.ranked_runs:
         where = f" in {run.view}" if run.view else ""
         if cleaned and (hd := public.get(flat_key(run.view, "hd_mm"))):

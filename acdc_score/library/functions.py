@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,10 +12,12 @@ from numpy.typing import ArrayLike
 from acdc_score.commands.load import load_corrected
 from acdc_score.commands.save_labels import write_like
 from acdc_score.commands.score import measure_runs, score_runs
+from acdc_score.errors import UsageError
 from acdc_score.library.results import Results
 from acdc_score.options.parsing import Options, options_taken_by, parse_options
 from acdc_score.pairing.arguments import PathLike, RunPaths
 from acdc_score.parallel import run_apart
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.page import with_report
 from acdc_score.results.files import ResultFiles
 from acdc_score.results.outcome import Outcome
@@ -39,7 +42,9 @@ def with_keywords(taker: str) -> Callable[[_Function], _Function]:
 
 
 @with_keywords("score")
-def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results:
+def score(
+    submissions: RunPaths, reference: PathLike, *, executor: Executor | None = None, **options: Any
+) -> Results:
     """Score runs against a reference, as the command does.
 
     Parameters
@@ -49,6 +54,9 @@ def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results
         is a method, whose runs differ by their seed.
     reference
         A folder, an archive or a file.
+    executor
+        A `concurrent.futures.Executor` that examines the studies, in place of this machine's processes. Its
+        workers must see the files under the same paths.
     **options
         The command's options with `_` for `-`, except `out` and `format`. None takes the default. A
         repeatable one takes a list. `labels`, `submission_labels`, `min`, `max`, `accept`, `margin` and
@@ -69,18 +77,20 @@ def score(submissions: RunPaths, reference: PathLike, **options: Any) -> Results
         The baseline is damaged or not comparable.
     """
     parsed = parse_options("score", **options)
-    scored = score_runs(submissions, reference, parsed)
+    scored = score_runs(submissions, reference, parsed, _workplace(parsed, executor))
     return Results(drawn(scored, parsed), scored.notes)
 
 
 @with_keywords("measure")
-def measure(runs: RunPaths, **options: Any) -> Results:
+def measure(runs: RunPaths, *, executor: Executor | None = None, **options: Any) -> Results:
     """Measure runs that have no reference and order their patients for review, as the command does.
 
     Parameters
     ----------
     runs
         A path, a list of paths, or a mapping from names to paths.
+    executor
+        As for `score`.
     **options
         The command's options, as for `score`.
 
@@ -98,8 +108,19 @@ def measure(runs: RunPaths, **options: Any) -> Results:
     """
 
     parsed = parse_options("measure", **options)
-    measured = measure_runs(runs, parsed)
+    measured = measure_runs(runs, parsed, _workplace(parsed, executor))
     return Results(drawn(measured, parsed), measured.notes)
+
+
+def _workplace(options: Options, executor: Executor | None) -> Workplace:
+    if executor is not None and options.work.scheduler:
+        raise UsageError("executor and scheduler both say where to work: pass one.")
+    if not (executor is None or isinstance(executor, Executor)):
+        advice = " Of a Dask client, pass client.get_executor()." * hasattr(executor, "get_executor")
+        raise UsageError(
+            f"executor takes a concurrent.futures.Executor, not {type(executor).__name__}.{advice}"
+        )
+    return Workplace(options.work.jobs, executor=executor)
 
 
 def drawn(scored: Outcome, options: Options) -> ResultFiles:

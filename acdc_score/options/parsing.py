@@ -94,6 +94,8 @@ def parse_options(taker: str, /, **keywords: Any) -> Options:
     if options.analysis.draws:
         flag = "--report" if options.analysis.report else "--figures"
         require_extra(flag, "report", "jinja2", "matplotlib")
+    if options.work.scheduler:
+        require_extra("--scheduler", "cluster", "distributed")
     if "hd_mesh_mm" in options.metrics.computed:
         require_extra("--also hd_mesh_mm", "mesh", "igl", "skimage")
     return options

@@ -377,3 +377,6 @@ class WorkOptions:
         "Most processes to use. Default: one per core.",
         flags="-j --jobs",
     )
+    scheduler: str | None = option(
+        "score measure", "ADDRESS", checks.text, "Work on this Dask cluster, or that of a scheduler file."
+    )

@@ -52,6 +52,16 @@ class StudyTask:
             each.series_names for each in submitted
         )
 
+    @property
+    def without_images(self) -> "StudyTask":
+        """Without the images that the labels were drawn on, which only pictures need."""
+        expected = {scan: replace(each, images={}, image_series=None) for scan, each in self.expected.items()}
+        runs = {
+            run: {scan: replace(each, images={}) if each.images else each for scan, each in scans.items()}
+            for run, scans in self.runs.items()
+        }
+        return replace(self, expected=expected, runs=runs)
+
     def follows_cycle(self, scan: Scan) -> bool:
         """Whether every frame of the scan is read."""
         return CINE in self.groups or (ATRIA in self.groups and scan.view in LONG_AXIS)

@@ -18,23 +18,22 @@ from acdc_score.core.measures import WALL
 from acdc_score.formats.sources import Source
 from acdc_score.measures.cases import CaseScorer, dice_between_runs
 from acdc_score.options.parsing import Options
+from acdc_score.options.steps import MetricOptions
 from acdc_score.pairing.arguments import PathLike
 from acdc_score.pairing.choosing import about_chosen
 from acdc_score.pairing.planning import Plan, StudyTask, plan_tasks, roster_of_runs
 from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
-from acdc_score.parallel import Progress, process_count, run_tasks
 from acdc_score.pipeline.accounting import missing_cases, notes_on_series
 from acdc_score.pipeline.assembling import assemble
 from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.folds import folds_of, split_people
 from acdc_score.pipeline.resolving import Resolution, Studies, resolve
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.summarise import summarise
 from acdc_score.version import MEASURE, SCORE
-
-_COST_OF_A_SERIES, _COST_OF_A_CYCLE = 10, 25  # beside that of a case, in plain cases
 
 
 def discover(
@@ -47,7 +46,7 @@ def discover(
         return plan_tasks(sources, open_reference(reference, options, needs_labels), options)
 
 
-def examine(plan: Plan, examiner: Examiner, jobs: int | None, progress: Progress | None = None) -> Resolution:
+def examine(plan: Plan, examiner: Examiner, workplace: Workplace) -> Resolution:
     """Loads, checks and measures every study, then resolves the doubts. Only what they change is read again.
 
     Raises `UnusableReferenceError`.
@@ -55,11 +54,8 @@ def examine(plan: Plan, examiner: Examiner, jobs: int | None, progress: Progress
     studies: Studies = {run: {} for run in (REFERENCE, *plan.sources)}
     resolution = Resolution(studies, plan.phases)
 
-    def run_all(work: Sequence[tuple[StudyTask, Handlings]], progress: Progress | None = None) -> None:
-        cost = sum(_cost_of(task, examiner.cost) * max(len(handlings) - 1, 1) for task, handlings in work)
-        for (task, _), results in zip(
-            work, run_tasks(examiner, work, process_count(jobs, int(cost)), progress), strict=True
-        ):
+    def run_all(work: Sequence[tuple[StudyTask, Handlings]], workplace: Workplace) -> None:
+        for (task, _), results in zip(work, workplace.examine(examiner, work), strict=True):
             for run, result in results.items():
                 studies[run][task.subject] = result
 
@@ -68,30 +64,23 @@ def examine(plan: Plan, examiner: Examiner, jobs: int | None, progress: Progress
         tasks = (task for task in plan.tasks if task.subject in changed)
         others = studies if examiner.compare else ()
         kept = {subject: resolution.handlings_of(subject, others) for subject in changed}
-        run_all([(task, {**kept[task.subject], **changed[task.subject]}) for task in tasks])
+        work = [(task, {**kept[task.subject], **changed[task.subject]}) for task in tasks]
+        run_all(work, replace(workplace, progress=None))
 
     with suggesting_a_dataset(plan.roster.path, plan.reading):
-        run_all([(task, {run: {} for run in (REFERENCE, *task.runs)}) for task in plan.tasks], progress)
+        run_all([(task, {run: {} for run in (REFERENCE, *task.runs)}) for task in plan.tasks], workplace)
         resolve(resolution, examiner, reexamine)
     resolution.findings += [*plan.findings, *missing_cases(plan, resolution)]
     resolution.notes[:0] = [*plan.notes, *notes_on_series(plan, resolution)]
     return resolution
 
 
-def _cost_of(task: StudyTask, cost_of_a_case: float) -> float:
-    """Of one run's study, in plain cases."""
-    n_cases = sum(len(expected.cases) for expected in task.expected.values())
-    return n_cases * (
-        cost_of_a_case + (_COST_OF_A_CYCLE if task.groups else _COST_OF_A_SERIES * task.has_series)
-    )
-
-
 def examiner_for(plan: Plan, options: Options, checks: Sequence[Check[Any]] = CHECKS) -> Examiner:
     """What `score` and `measure` want of each study. Without a reference, that includes the review."""
     has_labels, reading = plan.roster.has_labels, plan.reading
-    scorer = CaseScorer(
-        options.metrics, options.analysis.is_asked if has_labels else not plan.roster.is_table
-    )
+    # Which metrics are shown or ranked must not keep a study's result from being used again.
+    computed = MetricOptions(also=options.metrics.further, nsd_tolerance=options.metrics.nsd_tolerance)
+    scorer = CaseScorer(computed, options.analysis.is_asked if has_labels else not plan.roster.is_table)
     if not has_labels:
         checks = [*checks, run_size_check(reading), *OWN_GRID_CHECKS]
         checks = checks if plan.roster.is_table else [*checks, *MEASURE_CHECKS]
@@ -104,7 +93,7 @@ def examiner_for(plan: Plan, options: Options, checks: Sequence[Check[Any]] = CH
 
 
 def score(
-    plan: Plan, options: Options, progress: Progress | None = None, checks: Sequence[Check[Any]] = CHECKS
+    plan: Plan, options: Options, workplace: Workplace, checks: Sequence[Check[Any]] = CHECKS
 ) -> tuple[Outcome, Resolution]:
     """All tables of the plan's runs: those of `score`, or without a reference those of `measure`."""
     kind = SCORE if plan.roster.has_reference else MEASURE
@@ -120,7 +109,8 @@ def score(
     folds = {run: {"fold": folds_of(of_run)} if of_run else {} for run, of_run in by_case.items()}
     groupings = choose_groupings(folds, plan.roster.patients, scans, options.analysis)
 
-    resolution = examine(plan, examiner_for(plan, options, checks), options.work.jobs, progress)
+    with workplace.on_cluster(options.work.scheduler) as connected:
+        resolution = examine(plan, examiner_for(plan, options, checks), connected)
     for run, of_run in by_case.items() if kind == SCORE else ():
         overlaps = split_people(run, of_run, plan.roster.patients)
         resolution.findings += about_chosen(overlaps, resolution.patients, plan.roster.patients, None)

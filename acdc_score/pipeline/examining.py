@@ -12,6 +12,7 @@ from acdc_score.core.measures import CINE, Measure, MeasureTable
 from acdc_score.core.patients import Patient
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.table import Row
+from acdc_score.loading.maps import SPACING_DOUBT
 from acdc_score.loading.studies import StudyLoader
 from acdc_score.loading.study import Case, Handling, LoadedMap, Study
 from acdc_score.measures.clinical import Features, features_of, measures_of_cases, measures_of_rows
@@ -46,6 +47,7 @@ class StudyResult:
     findings: Sequence[Finding] = ()  # they name no run
     frames: Mapping[Key, Sequence[Row]] = field(default_factory=dict)  # of frames.csv
     between: Mapping[Key, Any] = field(default_factory=dict)  # of the reference alone: see `Examiner.compare`
+    depends_on_all_runs: bool = False
 
 
 def nothing(_case: Case) -> None:
@@ -76,21 +78,40 @@ class Examiner:
     compare: Callable[[Mapping[str, Segmentation | None]], Any] | None = None
     cost: float = 1  # of one case, in plain ones
 
-    def __call__(self, work: tuple[StudyTask, Handlings]) -> dict[str, StudyResult]:
-        """By run: the result of each that `Handlings` names. The reference is read once for them all."""
+    @property
+    def settings(self) -> tuple[object, ...]:
+        """All that decides a run's result beside its task, as values. Doubts are resolved only later."""
+        ignore = tuple({SPACING_DOUBT}.intersection(self.reading.ignore))
+        dataset = replace(self.reading.dataset, measures={}, published=None, note=None)
+        reading = replace(self.reading, dataset=dataset, repair=False, ignore=ignore)
+        checks = [check.name for check in self.checks], [check.name for check in self.reference_checks]
+        return reading, self.produce, list(self.measures), checks
+
+    def __call__(
+        self, work: tuple[StudyTask, Handlings], done: Collection[str] = ()
+    ) -> dict[str, StudyResult]:
+        """By run: the result of each that `Handlings` names, unless it is `done`.
+
+        The reference is read once for them all.
+        """
         task, handlings = work
-        loader = StudyLoader(task, self.reading)
+        loader, wanted = StudyLoader(task, self.reading), set(handlings).difference(done)
         reference, results = loader.reference, dict[str, StudyResult]()
-        maps = {key: {REFERENCE: reference.maps[key].segmentation} for key in reference.cases if self.compare}
-        for run in (run for run in task.runs if run in handlings):
+        compares = self.compare is not None and REFERENCE in wanted
+        maps = {key: {REFERENCE: reference.maps[key].segmentation} for key in reference.cases if compares}
+        for run in (run for run in task.runs if run in (handlings if compares else wanted)):
             study = loader.load_run(run, handlings[run])
-            results[run] = self.examine_run(study, reference, task.groups)
+            if run in wanted:
+                results[run] = self.examine_run(study, reference, task.groups)
             for key in maps:
                 drawn = study.maps[key].segmentation if key in study.maps else None
                 maps[key][run] = drawn and replace(drawn)  # without what was derived from it
-        if REFERENCE in handlings:
+        if REFERENCE in wanted:
             between = {key: self.compare(by_run) for key, by_run in maps.items() if self.compare}
-            results[REFERENCE] = replace(self.examine_reference(reference, task.groups), between=between)
+            result = self.examine_reference(reference, task.groups)
+            results[REFERENCE] = replace(result, between=between, depends_on_all_runs=compares)
+        if any(each.may_be_cropped for each in reference.maps.values()):  # its grid then holds every run's
+            return {run: replace(result, depends_on_all_runs=True) for run, result in results.items()}
         return results
 
     def examine_run(self, study: Study, reference: Study, groups: Collection[str] = ()) -> StudyResult:

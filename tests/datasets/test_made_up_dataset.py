@@ -16,6 +16,7 @@ from acdc_score.core.labels import Labels
 from acdc_score.core.metrics import METRICS, Metric
 from acdc_score.datasets.dataset import Dataset
 from acdc_score.options.parsing import parse_options
+from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.page import with_report
 from acdc_score.store.results import save_results
 
@@ -30,7 +31,7 @@ def test_two_other_structures_and_one_phase_through_to_the_report(cli):
         save(f"run/p{number}_ES.nii.gz", np.roll(truth, number, axis=0))
     options = parse_options("score", report=True)
     options = replace(options, reading=replace(options.reading, dataset=ATRIA))
-    save_results(with_report(options, score_runs("run", "truth", options)).files, Path("out"))
+    save_results(with_report(options, score_runs("run", "truth", options, Workplace())).files, Path("out"))
 
     vein = table("cases", "out").query("patient == 'p2' and structure == 'VEIN'").iloc[0]
     masks = np.roll(truth, 2, axis=0) == 9, truth == 9

@@ -19,9 +19,11 @@ from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import Metered, OpenFile, gunzipped, inflate_zlib, read_to_end, require_size
 from acdc_score.formats.images.itk import PlainFile, read_with_itk
 from acdc_score.formats.readers import header_with_shape
+from acdc_score.formats.sources import Entry
 
 _MOST_HEADER_BYTES = 1 << 20
 
+_RAW_FILE = re.compile(r"[^/\\:\0]{1,250}\.z?raw", re.IGNORECASE)
 _NO_STEP = re.compile("nan|none", re.IGNORECASE)
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
 _MHA_SPACING = ("ElementSpacing", "ElementSize")
@@ -59,10 +61,10 @@ def read_mha(file: OpenFile) -> Volume:
 
 def read_mhd(file: OpenFile) -> Volume:
     fields = _mha_fields(file.stream)
-    name = _as_utf8(fields["ElementDataFile"]).removeprefix("./")
+    name = _data_file(fields)
     if name.upper() == "LOCAL":
         plain = _plain_mha(fields, file.stream, file.meter)
-    elif not re.fullmatch(r"[^/\\:\0]{1,250}\.z?raw", name, re.IGNORECASE):
+    elif not _RAW_FILE.fullmatch(name):
         seen = "Its header points to data that is no .raw or .zraw file beside it, which is never read"
         raise Refusal("unreadable-file", seen, "Save it again, or as one .mha file.")
     elif data := file.entry.beside(name):
@@ -73,6 +75,17 @@ def read_mhd(file: OpenFile) -> Volume:
         seen = "Its voxels are in {file}, which is not beside it"
         raise Refusal("unreadable-file", seen, "Copy both files.", file=name)
     return read_with_itk(plain, ".mha")
+
+
+def raw_beside(entry: Entry) -> Entry | None:
+    """The file that holds the voxels of a .mhd."""
+    with entry.open() as stream:
+        name = _data_file(_mha_fields(stream))
+    return entry.beside(name) if _RAW_FILE.fullmatch(name) else None
+
+
+def _data_file(fields: Mapping[str, str]) -> str:
+    return _as_utf8(fields["ElementDataFile"]).removeprefix("./")
 
 
 def read_nrrd(file: OpenFile) -> Volume:

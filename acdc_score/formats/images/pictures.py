@@ -18,6 +18,7 @@ from acdc_score.core.findings import Refusal
 from acdc_score.core.labels import COLOUR
 from acdc_score.core.volumes import Volume, in_colours
 from acdc_score.formats.bounded import ALLOWANCE_BYTES, OpenFile, require_size, seekable
+from acdc_score.formats.sources import Entry
 
 _START = struct.Struct(">8s8xII")
 _MOST_BYTES_PER_PIXEL = 8
@@ -72,10 +73,14 @@ def _stacked(planes: Sequence[Volume]) -> Volume:
     return replace(planes[0], voxels=np.concatenate([plane.voxels for plane in planes], -1))
 
 
+def json_beside(entry: Entry) -> Entry | None:
+    """The .json of the same name as a picture."""
+    return entry.beside(entry.path.rpartition("/")[2].rpartition(".")[0] + ".json")
+
+
 def _spacing_beside(file: OpenFile) -> tuple[float, ...] | None:
     """The voxel size that nnU-Net keeps in a .json of the same name, in the order z, y, x."""
-    name = file.entry.path.rpartition("/")[2].rpartition(".")[0] + ".json"
-    if (entry := file.entry.beside(name)) is None:
+    if (entry := json_beside(file.entry)) is None:
         return None
     try:
         with entry.open() as stream:
@@ -86,7 +91,7 @@ def _spacing_beside(file: OpenFile) -> tuple[float, ...] | None:
     except (ValueError, TypeError, AttributeError, RecursionError):
         advice = 'Write the voxel size in mm as {{"spacing": [Z, Y, X]}}.'
         seen = "The {file} beside it gives no voxel size"
-        raise Refusal("unreadable-file", seen, advice, file=name) from None
+        raise Refusal("unreadable-file", seen, advice, file=entry.path.rpartition("/")[2]) from None
     return None if x == y == z == 1 else (x, y, z)  # scripts write 1 when they do not know
 
 

@@ -1,0 +1,80 @@
+"""Where studies are examined: in this machine's processes or on an executor, afresh or from kept work."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from acdc_score.pairing.planning import StudyTask
+from acdc_score.parallel import Answer, Progress, Task, process_count, run_tasks
+from acdc_score.pipeline.examining import Examiner, Handlings, StudyResult
+from acdc_score.pipeline.reusing import Reused, ReusingExaminer, slot_of
+from acdc_score.store.kept_work import KeptWork
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_COST_OF_A_SERIES, _COST_OF_A_CYCLE = 10, 25  # beside that of a case, in plain cases
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Nothing in it changes a result."""
+
+    jobs: int | None = None  # the most processes on this machine
+    progress: Progress | None = None
+    executor: "Executor | None" = None
+    kept: KeptWork | None = None
+
+    @contextmanager
+    def on_cluster(self, scheduler: str | None) -> Iterator["Workplace"]:
+        """With the executor of a Dask scheduler, if one is named."""
+        if scheduler is None:
+            yield self
+            return
+        from acdc_score.pipeline.executors import dask_executor  # which a plain run does without
+
+        with dask_executor(scheduler) as executor:
+            yield replace(self, executor=executor)
+
+    def examine(
+        self, examiner: Examiner, work: Sequence[tuple[StudyTask, Handlings]]
+    ) -> list[Mapping[str, StudyResult]]:
+        """For each task, the result of each run that its handlings name."""
+        cost = sum(_cost_of(task, examiner.cost) * max(len(handlings) - 1, 1) for task, handlings in work)
+        results: list[Mapping[str, StudyResult]] = [{}] * len(work)
+        if (kept := self.kept) is None:
+            self._run(examiner, work, cost, results.__setitem__)
+            return results
+
+        def receive(at: int, answer: Reused) -> None:
+            task, results[at] = work[at][0], answer.results
+            kept.add(slot_of(task), answer.new_records, answer.reused_keys.values())
+            for run in filter(None, answer.results):
+                kept.count((run, task.subject), is_reused=run in answer.reused_keys)
+
+        with_records = [(task, handlings, kept.records_in(slot_of(task))) for task, handlings in work]
+        self._run(ReusingExaminer(examiner), with_records, cost, receive)
+        return results
+
+    def _run(
+        self,
+        work: Callable[[Task], Answer],
+        tasks: Sequence[Task],
+        cost: float,
+        receive: Callable[[int, Any], None],
+    ) -> None:
+        if self.executor is None:
+            run_tasks(work, tasks, process_count(self.jobs, int(cost)), self.progress, receive)
+        else:
+            from acdc_score.pipeline.executors import run_on
+
+            run_on(self.executor, work, tasks, self.progress, receive)
+
+
+def _cost_of(task: StudyTask, cost_of_a_case: float) -> float:
+    """Of one run's study, in plain cases."""
+    n_cases = sum(len(expected.cases) for expected in task.expected.values())
+    return n_cases * (
+        cost_of_a_case + (_COST_OF_A_CYCLE if task.groups else _COST_OF_A_SERIES * task.has_series)
+    )

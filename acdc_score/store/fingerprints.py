@@ -1,0 +1,74 @@
+"""Digests of inputs: of values, with the content of each file in place of where it lies."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from acdc_score.formats.assembly import files_read_with
+from acdc_score.formats.sources import Entry
+from acdc_score.store.plain_values import Flattener
+from acdc_score.version import VERSION
+
+_DIGITS = 32
+
+
+def digest_of(*plain: Any) -> str:
+    """Of numbers, text and bytes, and of lists of those."""
+    return hashlib.sha256(msgspec.msgpack.encode(plain)).hexdigest()[:_DIGITS]
+
+
+@cache
+def this_build() -> str:
+    """The version, with a digest of the sizes of its modules: two checkouts may have one version."""
+    package = Path(__file__).parents[1]
+    sizes, folders = [], [str(package)]
+    while folders:
+        for child in os.scandir(folders.pop()):
+            if child.name.endswith((".py", ".c")):
+                sizes.append((child.name, child.stat().st_size))
+            elif child.name != "__pycache__" and child.is_dir():
+                folders.append(child.path)
+    return f"{VERSION}+{digest_of(sorted(sizes))[:8]}"
+
+
+class Fingerprinter(Flattener):
+    """Takes digests of values that name files, and notes the text and the files that it meets."""
+
+    def __init__(self, seeks_probabilities: bool = False, is_quick: bool = False) -> None:
+        """`is_quick` is that of `Entry.digest`."""
+        self._seeks_probabilities, self._is_quick = seeks_probabilities, is_quick
+        self.texts: dict[str, None] = {}  # in the order met
+        self._contents: dict[Entry, list[bytes]] = {}
+        self._states: dict[str, tuple[int, ...]] = {}  # by path on disk
+
+    def digest(self, *values: Any) -> str:
+        """Raises `Refusal` or `OSError` for a file that cannot be read."""
+        return digest_of(self(values))
+
+    def text(self, text: str) -> Any:
+        self.texts[text] = None
+        return text.encode(errors="surrogatepass")
+
+    def __call__(self, value: Any) -> Any:
+        if type(value) is not Entry:
+            return super().__call__(value)
+        place = Entry(value.path, value.on_disk, value.member, value.format)
+        if place not in self._contents:
+            files = files_read_with(value, self._seeks_probabilities)
+            self._states |= {file.on_disk: _state_of(file.on_disk) for file in files}
+            self._contents[place] = [file.digest(self._is_quick) for file in files]
+        return [super().__call__(value._replace(on_disk="", member=None)), self._contents[place]]
+
+    @property
+    def has_seen_change(self) -> bool:
+        """Whether a file was written to since its digest was taken. Raises `OSError`."""
+        return any(_state_of(path) != state for path, state in self._states.items())
+
+
+def _state_of(path: str) -> tuple[int, ...]:
+    state = os.stat(path)  # noqa: PTH116 - a Path costs more than the call
+    return state.st_size, state.st_mtime_ns, state.st_ctime_ns

@@ -1,0 +1,120 @@
+"""Our values as nested lists of numbers and text, and back.
+
+Unlike a pickle, such lists can name no function and run no constructor. Only this package's named tuples,
+dataclasses and enums come back, and arrays of numbers. A list always starts with the name of its type.
+"""
+
+import importlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import cache
+from itertools import chain
+from operator import attrgetter
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+_PACKAGE = "acdc_score."
+_AS_THEY_ARE = frozenset((type(None), bool, int, float, bytes))
+_CONTAINERS: dict[type, str] = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset"}
+_NUMBERS = "biuf"  # NumPy's kinds of types
+
+
+class NotPlainError(TypeError):
+    """A value has no plain form."""
+
+
+class Flattener:
+    """Gives the plain form of values. Subclasses may treat text and some types in their own way."""
+
+    def text(self, text: str) -> Any:
+        return text
+
+    def __call__(self, value: Any) -> Any:
+        kind: type = type(value)
+        if kind in _AS_THEY_ARE:
+            return value
+        if kind is str:
+            return self.text(value)
+        name, parts_of = _way_apart(kind)
+        parts = parts_of(value)
+        return [name, *(parts if _AS_THEY_ARE.issuperset(map(type, parts)) else map(self, parts))]
+
+
+@cache
+def _way_apart(kind: type) -> tuple[str, Callable[[Any], Sequence[Any]]]:
+    """A type's name, and the function that gives the parts of its values."""
+    if kind in _CONTAINERS:
+        is_set = issubclass(kind, set | frozenset)
+        return _CONTAINERS[kind], (lambda items: sorted(items, key=repr)) if is_set else lambda items: items
+    if kind in (dict, MappingProxyType):
+        return "dict", lambda mapping: list(chain.from_iterable(mapping.items()))
+    if kind is np.ndarray or issubclass(kind, np.number | np.bool_):
+        return "array" if kind is np.ndarray else "number", _parts_of_array
+    if kind.__module__.startswith(_PACKAGE):
+        name = f"{kind.__module__.removeprefix(_PACKAGE)}:{kind.__qualname__}"
+        if issubclass(kind, Enum):
+            return name, lambda member: [member.value]
+        if issubclass(kind, tuple):
+            return name, lambda record: record
+        if is_dataclass(kind):
+            getters = [attrgetter(field.name) for field in fields(kind)]
+            return name, lambda record: [getter(record) for getter in getters]
+    raise NotPlainError(kind.__name__)
+
+
+def _parts_of_array(array: Any) -> Sequence[Any]:
+    if array.dtype.kind not in _NUMBERS:
+        raise NotPlainError(str(array.dtype))
+    return array.dtype.str.encode(), array.tobytes(), *array.shape
+
+
+def rebuilt(plain: list[Any], more_types: Mapping[str, Callable[[Any], Any]]) -> Any:
+    """The value of a plain form. `more_types` rebuilds what a subclass of `Flattener` has added.
+
+    For a form that no `Flattener` gave, it may raise any exception.
+    """
+
+    def value_of(form: list[Any]) -> Any:
+        name, *parts = [value_of(part) if type(part) is list else part for part in form]
+        return (more_types.get(name) or _way_together(name))(parts)
+
+    return value_of(plain)
+
+
+@cache
+def _way_together(name: str) -> Callable[[list[Any]], Any]:
+    built_in: dict[str, Callable[[list[Any]], Any]] = {
+        **{name: kind for kind, name in _CONTAINERS.items()},
+        "dict": lambda parts: dict(zip(parts[::2], parts[1::2], strict=True)),
+        "array": _array_of,
+        "number": lambda parts: _array_of(parts)[()],
+    }
+    if name in built_in:
+        return built_in[name]
+    module, _, class_name = name.partition(":")
+    kind = getattr(importlib.import_module(_PACKAGE + module), class_name)
+    if not isinstance(kind, type) or _way_apart(kind)[0] != name:
+        raise NotPlainError(name)
+    if issubclass(kind, Enum):
+        return lambda parts: kind(*parts)
+    if issubclass(kind, tuple):
+        return lambda parts: tuple.__new__(kind, parts)
+    assert is_dataclass(kind)
+    names = [field.name for field in fields(kind)]
+    return lambda parts: _filled(object.__new__(kind), zip(names, parts, strict=True))
+
+
+def _filled(record: object, values: Iterable[tuple[str, Any]]) -> object:
+    for name, value in values:
+        object.__setattr__(record, name, value)  # which a frozen dataclass allows too
+    return record
+
+
+def _array_of(parts: list[Any]) -> Any:
+    type_name, data, *shape = parts
+    if np.dtype(type_name.decode()).kind not in _NUMBERS:
+        raise NotPlainError(type_name)
+    return np.frombuffer(data, type_name.decode()).reshape(shape)
