@@ -106,3 +106,24 @@ def as_seg(run: Path, reference: Path, folder: Path) -> list[Path]:
             write(seg(labels, images), folder / side / f"{case}.dcm")
             write_all(images, folder / side / case)
     return [folder / "run", folder / "reference"]
+
+
+def biobank(subject: Path, count: int, folder: Path) -> Path:
+    """One subject of the UK Biobank under many numbers. The files are links, so that they take no room."""
+    files = sorted(subject.resolve().glob("*.nii.gz"))
+    for number in range(1_000_000, 1_000_000 + count):
+        (folder / str(number)).mkdir(parents=True)
+        for path in files:
+            (folder / str(number) / path.name).symlink_to(path)
+    return folder
+
+
+def distinct_copies(runs: Sequence[Path], count: int, folder: Path) -> list[Path]:
+    """No two have a file with the same bytes, as each has its own time in the headers of gzip."""
+    copied = copies(runs, count, folder)
+    for at, run in enumerate(copied):
+        for path in run.glob("*.gz"):
+            data = path.read_bytes()
+            path.chmod(0o644)
+            path.write_bytes(data[:4] + at.to_bytes(4, "little") + data[8:])
+    return copied

@@ -14,12 +14,15 @@ REFERENCE_CHECKS: list[StudyCheck[Any]] = [
     spacing.HEART_SIZE,
     reference.CONTRACTION,
     spacing.ONE_KIND_OF_SIZE,
+    study.WALLS,
+    study.VIEWS,
     study.WHOLE_HEART,
     study.UNKNOWN_VOXELS,
     study.GAPS,
     study.EPICARDIUM,
     study.MISNAMED,
     study.ONE_MAP_TWICE,
+    study.ONLY_RV,
     study.LACKING_CHAMBERS,
     study.MOUSE,
 ]
@@ -57,5 +60,13 @@ MEASURE_CHECKS: list[Check[Any]] = [
         study.GAPS,
         study.MISNAMED,
         study.ONE_MAP_TWICE,
+        study.ONLY_RV,
+        study.WALLS,
+        study.VIEWS,
     )
+]
+# For each later reader of `agreement`, whose maps stand as a reference's do.
+READER_CHECKS: list[Check[Any]] = [
+    check.for_readers
+    for check in (study.WHOLE_HEART, study.GAPS, study.EPICARDIUM, study.ONE_MAP_TWICE, study.VIEWS)
 ]

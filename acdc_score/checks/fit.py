@@ -54,7 +54,10 @@ def _fit(case: Case) -> Fit | None:
         return None
     if case.dice >= _PLAUSIBLE_DICE and not case.run_map.handling.is_suspect:
         return Fit(case.dice, None, labels)
-    transforms, orders = _transforms(pair.reference.grid.shape), _orders(pair, may_relabel=bool(labels))
+    # Beside an unusual heart, such as a single ventricle, other labels may fit better and still be wrong.
+    true_labels = case.reference_map.labels
+    is_usual = not true_labels or is_as_named(codes_by_enclosure(case.reference, true_labels) or ())
+    transforms, orders = _transforms(pair.reference.grid.shape), _orders(pair, bool(labels) and is_usual)
     dice = _dice_of_each(case.prediction, pair.reference, transforms, orders)
     gains = {}
     for turned, ordered in np.argwhere(dice > case.dice + _LEAST_GAIN).tolist():

@@ -59,6 +59,14 @@ class StudyCheck(Generic[Evidence]):
         """The same check, of a run that is measured on its own grid."""
         return Check(self.name, self._gather_of_run, self._decide_on_run)
 
+    @property
+    def for_readers(self) -> Check[Evidence]:
+        """The same check, of a run on whatever grid."""
+        return Check(self.name, self._gather_of_reader, self._decide_on_run)
+
+    def _gather_of_reader(self, case: Case) -> Evidence | None:
+        return self.gather(case.run_map)
+
     def _gather_of_run(self, case: Case) -> Evidence | None:
         return None if case.reference_map.header else self.gather(case.run_map)
 

@@ -19,7 +19,7 @@ from acdc_score.checks.enclosure import (
 from acdc_score.checks.phases import LEAST_CONTRACTION
 from acdc_score.checks.records import Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem
-from acdc_score.core.keys import ALL, ED, HEART, LV, RV, Key
+from acdc_score.core.keys import ALL, ED, HEART, LV, MYO, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import LoadedMap
 
@@ -71,7 +71,8 @@ def _enclosure(loaded: LoadedMap) -> Enclosure | None:
     segmentation, labels = loaded.segmentation, loaded.labels
     if not (segmentation and labels and (codes := codes_by_enclosure(segmentation, labels))):
         return None
-    return Enclosure(codes, labels, not is_as_named(codes) and has_remnant(segmentation))
+    has_its_wall = codes[2] == 1 + HEART.index(MYO)
+    return Enclosure(codes, labels, not is_as_named(codes) and has_its_wall and has_remnant(segmentation))
 
 
 def _swapped_labels(evidence: Mapping[Key, Enclosure], patients: Patients) -> Iterator[Doubt]:
@@ -122,9 +123,8 @@ def _wrong_phases(sizes: Mapping[Key, float], patients: Patients) -> Iterator[Do
     if growing := tuple(key for key, share in ejected.items() if share < -1e-6):
         seen = "The LV is larger at ES than at ED in {patients:few 20}"
         advice = "Correct their files' names or Info.cfg, " + _LEAVE_OUT
-        yield Doubt(
-            growing, Problem("phases-look-swapped", seen, advice, patients=patients.names_of(growing))
-        )
+        problem = Problem("phases-look-swapped", seen, advice, patients=patients.names_of(growing))
+        yield Doubt(_with_other_phases(growing), problem)
     numbered = [key for key in ejected if sorted(patients[key.scan].frames.values()) in ([0, 1], [1, 2])]
     still = tuple(key for key in numbered if 1e-6 < ejected[key] < LEAST_CONTRACTION)
     if 2 * len(still) > len(numbered):
@@ -133,7 +133,14 @@ def _wrong_phases(sizes: Mapping[Key, float], patients: Patients) -> Iterator[Do
             "so they are not ED and ES"
         )
         advice = "Label the ED and the ES frame."
-        yield Doubt(still, Problem("unclear-frames", seen, advice, patients=patients.names_of(still)))
+        yield Doubt(
+            _with_other_phases(still),
+            Problem("unclear-frames", seen, advice, patients=patients.names_of(still)),
+        )
+
+
+def _with_other_phases(keys: Sequence[Key]) -> tuple[Key, ...]:
+    return *keys, *(key.other_phase for key in keys)
 
 
 def _growing(sizes: Mapping[Key, float], _patients: Patients) -> Iterator[Doubt]:

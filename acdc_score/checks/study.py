@@ -1,6 +1,7 @@
 """Whether a study's own voxels can give its measures: in a reference, or in a run that has none."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -10,12 +11,13 @@ from acdc_score.checks.enclosure import enclosed_codes, has_wall_round_lv, is_as
 from acdc_score.checks.records import Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import ALL, ED, HEART, LV, MYO, RV, Key
+from acdc_score.core.keys import ALL, BIPLANES, ED, HEART, LV, MYO, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.formats.assembly import CONTOUR_TEXT
 from acdc_score.geometry.axes import axes_across_slices
 from acdc_score.geometry.grids import Grid, box_round, holding
+from acdc_score.geometry.pieces import largest_piece
 from acdc_score.loading.maps import SPACING_DOUBT
 from acdc_score.loading.study import LoadedMap
 
@@ -24,6 +26,7 @@ _CAVITIES = (LV, RV, "LA", "RA")
 _LEAST_CUT = 0.25  # of a cavity's widest cut. At its own end, a cavity has less
 _LEAST_VOXELS, _MOST_FILL = 300, 0.8  # of a cavity, and of the box round it. A cylinder fills 0.785
 _LEAST_LENGTH = 0.7  # of the width, of a whole LV in a short-axis stack
+_LEAST_KEPT, _LEAST_SHARE_OF_OTHER_VIEW = 0.7, 0.6
 _MOUSE_ML = 1.5  # a rat's LV holds about 0.5 ml, and a newborn's 5
 
 
@@ -43,6 +46,52 @@ def _unequal_sizes(code: str, grids: Mapping[Key, Grid], _patients: Patients) ->
             )
             seen = "ED and ES have one shape, but different voxel sizes: {at_ed} at ED, and {at_es} at ES"
             yield Doubt((key, key.other_phase), Problem(code, seen, at_ed=next(sizes), at_es=next(sizes)))
+
+
+def _wall(loaded: LoadedMap) -> tuple[Grid, int] | None:
+    segmentation = loaded.segmentation
+    is_stack = segmentation and not segmentation.grid.flat_axes and segmentation.count_of(MYO)
+    return (segmentation.grid, segmentation.count_of(MYO)) if segmentation and is_stack else None
+
+
+def _walls_apart(walls: Mapping[Key, tuple[Grid, int]], _patients: Patients) -> Iterator[Doubt]:
+    """Muscle keeps its volume. If it does not, and two different grids explain that, one is wrong."""
+    for key in (key for key in walls if key.phase == ED and key.other_phase in walls):
+        (ed, n_ed), (es, n_es) = walls[key], walls[key.other_phase]
+        if ed.shape == es.shape:
+            continue
+        scale = es.voxel_ml / ed.voxel_ml if ed.has_spacing and es.has_spacing else 1
+        change = n_es / n_ed * scale
+        has_lost_slices = ed.shape[:2] == es.shape[:2] and (change < 1) == (es.shape[2] < ed.shape[2])
+        is_rescaled = abs(math.log(n_es / n_ed)) < abs(math.log(change)) - math.log(1 + _SIZE_NOISE)
+        if not _LEAST_KEPT < change < 1 / _LEAST_KEPT and (is_rescaled or has_lost_slices):
+            seen = (
+                "Its myocardium at ES is {change:.0%} of that at ED, and the two grids differ: "
+                "one may have a wrong voxel size or lack slices"
+            )
+            yield Doubt((key, key.other_phase), Problem("unusual-heart", seen, change=change, withheld=[ALL]))
+
+
+def _size_in_plane_mm(loaded: LoadedMap) -> float | None:
+    """The diagonal of the box round the LV, which changes little with the angle of the heart."""
+    segmentation = loaded.segmentation
+    if not (segmentation and segmentation.grid.flat_axes and segmentation.grid.has_spacing):
+        return None
+    if not segmentation.count_of(LV):
+        return None
+    lv = largest_piece(segmentation.part_of(LV)).without_flat_axes()
+    return math.hypot(*np.multiply(lv.codes.shape, lv.grid.spacing_mm))
+
+
+def _views_apart(sizes_mm: Mapping[Key, float], _patients: Patients) -> Iterator[Doubt]:
+    """Two long-axis views show one axis."""
+    for key, (first, second) in itertools.product(sizes_mm, BIPLANES):
+        if key.view == second and (other := key._replace(view=first)) in sizes_mm:
+            small_mm, large_mm = sorted((sizes_mm[key], sizes_mm[other]))
+            seen = "Its LV spans {small_mm:.0f} mm in one of {views} and {large_mm:.0f} mm in the other"
+            facts = {"small_mm": small_mm, "large_mm": large_mm, "views": f"{first} and {second}"}
+            if small_mm < _LEAST_SHARE_OF_OTHER_VIEW * large_mm:
+                yield Doubt((key,), Problem("unusual-heart", seen, withheld=[ALL], **facts))
 
 
 def _cut_cavities(loaded: LoadedMap) -> Problem | None:
@@ -119,8 +168,11 @@ def _gaps(loaded: LoadedMap) -> Problem | None:
             lacking[name] = [labels.corner[across] + at for at in range(large[0], large[-1]) if not areas[at]]
     if not (names := [name for name in lacking if lacking[name]]):
         return None
-    seen = "The slices {slices:ranges}, counted from 0, lie in the middle of its {withheld:few} and lack it"
-    return Problem("undrawn-slice", seen, slices=sorted(set().union(*lacking.values())), withheld=names)
+    seen = "The slices {slices:ranges}, counted from 0, lie in the middle of its {names:few} and lack it"
+    # A myocardium between two contours takes in the cavity that was not drawn.
+    withheld = [*names, MYO] if LV in names and segmentation.wall.n_outside else names
+    slices = sorted(set().union(*lacking.values()))
+    return Problem("undrawn-slice", seen, slices=slices, names=names, withheld=withheld)
 
 
 def _without_epicardium(loaded: LoadedMap) -> Problem | None:
@@ -152,6 +204,13 @@ def _one_map_twice(counts: Mapping[Key, Mapping[str, int]], _patients: Patients)
         "unusual-heart", "ED and ES have the same voxel counts, as one map saved twice has", withheld=[ALL]
     )
     return (Doubt((key, key.other_phase), problem) for key in still if are_few(still, beats))
+
+
+def _only_rv(counts: Mapping[Key, Mapping[str, int]], _patients: Patients) -> Iterator[Doubt]:
+    """Among whole hearts, that is a binary mask whose value happens to be the RV's."""
+    lone = [key for key, held in counts.items() if held.get(RV) and held.get(LV) == held.get(MYO) == 0]
+    problem = Problem("unusual-heart", "It has an RV and nothing else, as a binary mask would", withheld=[RV])
+    return (Doubt((key,), problem) for key in lone if are_few(lone, counts))
 
 
 def _lacking_chambers(counts: Mapping[Key, Mapping[str, int]], patients: Patients) -> Iterator[Doubt]:
@@ -199,6 +258,9 @@ def _lone_frames(is_guessed: Mapping[Key, bool], _patients: Patients) -> Iterato
 
 EQUAL_SIZES = StudyCheck("grid", _grid, partial(_unequal_sizes, SPACING_DOUBT))
 EQUAL_SIZES_IN_RUN = StudyCheck("grid", _grid, partial(_unequal_sizes, "suspect-spacing"))
+WALLS = StudyCheck("walls", _wall, _walls_apart)
+VIEWS = StudyCheck("views", _size_in_plane_mm, _views_apart)
+ONLY_RV = StudyCheck("counts", _counts, _only_rv)
 WHOLE_HEART = StudyCheck("whole heart", _cut_cavities, each_alone)
 UNKNOWN_VOXELS = StudyCheck("unknown voxels", _beside_unknown, each_alone)
 GAPS = StudyCheck("gaps", _gaps, each_alone)

@@ -5,33 +5,33 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from acdc_score import pipeline
+from acdc_score.checks.catalogue import CHECKS, READER_CHECKS
 from acdc_score.core.comparison import Comparison
 from acdc_score.core.findings import Note, Problem
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import HEART, REFERENCE, Key, RunKey, Scan, in_natural_order
-from acdc_score.core.measures import joined_tables
 from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.datasets.dataset import Dataset
 from acdc_score.errors import UnusableReferenceError, UsageError
 from acdc_score.formats.sources import list_source
 from acdc_score.formats.tables.sheets import is_table
-from acdc_score.measures.clinical import measures_of_cases
-from acdc_score.measures.scoring import score_case
+from acdc_score.measures.clinical import Features
+from acdc_score.measures.scoring import ScoredCase, score_case
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import MetricOptions
 from acdc_score.pairing.arguments import RunPaths, given_paths, named_runs, run_name_of
 from acdc_score.pairing.planning import Plan
 from acdc_score.pipeline.assembling import assemble
 from acdc_score.pipeline.examining import CaseResult, Examiner, nothing
-from acdc_score.pipeline.resolving import Resolution
+from acdc_score.pipeline.resolving import Resolution, Studies
 from acdc_score.pipeline.workplace import Workplace
 from acdc_score.results.files import describe
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.runs import Reference, ReferenceCase, ScoredRun
-from acdc_score.results.scores import CaseScores, Scores
-from acdc_score.results.sides import side_by_side, with_biplane
+from acdc_score.results.scores import CaseScores
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
 from acdc_score.version import AGREEMENT
@@ -80,7 +80,9 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
     runs = {pair: _by_volumes(*pair, readers, readings, options) for pair in with_a_table}
     reference = Reference(readings.plans[0].dataset, Patients(readings.patients), readings.grids)
     options = replace(options, metrics=options.metrics.for_reference(reference.has_spacing))
-    runs |= {pair: _by_maps(*pair, readings, reference, options) for pair in pairs if pair not in runs}
+    runs |= {
+        pair: _by_maps(*pair, readings, reference.dataset, options) for pair in pairs if pair not in runs
+    }
 
     has_pairs = any(run.scans for run in runs.values())
     findings = [
@@ -111,13 +113,14 @@ def _read(readers: Mapping[str, Path], options: Options) -> _Readings:
             )
             plan = replace(plan, notes=[]) if at else plan
             compare = partial(_scores_between, first, options.metrics)
-            examiner = Examiner(plan.reading, nothing, plan.dataset.measures_taken(()), compare=compare)
+            measures, checks = plan.dataset.measures_taken(()), [*CHECKS, *READER_CHECKS]
+            examiner = Examiner(plan.reading, nothing, measures, checks, compare=compare)
             resolution = pipeline.examine(plan, examiner, Workplace(options.work.jobs))
         except UnusableReferenceError as error:
             if not at:
                 raise
             template = "Cases that only {reader} and later readers have are left out. {why}"
-            readings.notes.append(Note(template, reader=first, why=str(error)))
+            readings.notes.append(Note(template, reader=first, why=error))
             continue
         readings.add(plan, resolution)
         for run in resolution.studies:
@@ -163,17 +166,14 @@ def _scores_between(
     }
 
 
-def _by_maps(a: str, b: str, readings: _Readings, reference: Reference, options: Options) -> ScoredRun:
-    dataset, by_case = reference.dataset, readings.scores.get((a, b), {})
-    keys = sorted(by_case, key=in_natural_order)
-    scores = Scores.of({key: by_case[key] for key in keys}, dataset.structures, options.metrics.computed)
-    # By reader, subject and case.
-    features: dict[str, dict[str, dict[Key, Any]]] = {a: {}, b: {}}
-    for reader, key in itertools.product(features, keys):
-        features[reader].setdefault(key.subject, {})[key] = readings.cases[reader][key].features
+def _by_maps(a: str, b: str, readings: _Readings, dataset: Dataset, options: Options) -> ScoredRun:
+    """Of two readers of label maps, assembled as if b had been scored against a on the cases of both."""
+    scores = readings.scores.get((a, b), {})
+    keys = sorted(scores, key=in_natural_order)
 
     def is_labelled(name: str, reader: str) -> bool:
-        return any(each.counts[name] for cases in features[reader].values() for each in cases.values())
+        features = (readings.cases[reader][key].features for key in keys)
+        return any(isinstance(each, Features) and each.counts[name] for each in features)
 
     scored = [name for name in HEART if keys and name in dataset.structures]
     unlabelled = [name for name in scored if not (is_labelled(name, a) and is_labelled(name, b))]
@@ -182,17 +182,23 @@ def _by_maps(a: str, b: str, readings: _Readings, reference: Reference, options:
         readings.notes.append(Note(template, a=a, b=b, structures=" or ".join(unlabelled)))
     elif not keys:
         readings.notes.append(Note("{a} and {b} have no case in common.", a=a, b=b))
-    measures = dataset.measures_taken(())
-    taken = {name: measure for name, measure in measures.items() if measure.structure not in unlabelled}
-    of_a, of_b = (
-        joined_tables(measures_of_cases(cases, taken) for cases in features[reader].values())
-        for reader in (a, b)
-    )
-    for resolution in readings.resolutions:  # a doubt about the first reader of a scan is one about the scan
-        of_a = resolution.without_withheld(REFERENCE, of_a, taken)
-    scans = list(dict.fromkeys(key.scan for key in keys))
-    run = ScoredRun(RunKey(b), scans, scores.without(unlabelled), of_b, of_a)
-    return with_biplane(side_by_side(run, reference, dataset.phases))
+    taken = {
+        name: each for name, each in dataset.measures_taken(()).items() if each.structure not in unlabelled
+    }
+    examiner, studies = Examiner(options.reading, nothing, taken), Studies({REFERENCE: {}, b: {}})
+    for subject, cases in group_by(keys, lambda key: key.subject).items():
+        of_a = {key: replace(readings.cases[a][key], product=readings.grids[key]) for key in cases}
+        of_b = {key: replace(readings.cases[b][key], product=ScoredCase(scores[key], {})) for key in cases}
+        studies[REFERENCE][subject] = examiner.result_of_cases(of_a, readings.patients)
+        studies[b][subject] = examiner.result_of_cases(of_b, readings.patients)
+    # A doubt about either reader, or about the one who gave the grid, takes the scan out of the pair.
+    doubts = [
+        finding._replace(run=REFERENCE)
+        for resolution, side in itertools.product(readings.resolutions, (REFERENCE, a, b))
+        for finding in resolution.withholding(side)
+    ]
+    run = assemble(Resolution(studies, dataset.phases, doubts), dataset, options).whole_runs[0]
+    return replace(run, scores=run.scores.without(unlabelled))
 
 
 def _by_volumes(

@@ -137,7 +137,8 @@ def _parsed(text: str, file: str, patients: Patients) -> Predictions:
         cells = [line(name) for name in columns]
         lines.append(PredictionLine(line.number, line("patient"), line("unit"), line("prediction"), cells))
     classes = [class_name(column.removeprefix("p_")) for column in columns]
-    return Predictions(file, any(line.unit for line in lines), classes, lines)
+    unused = [name for name in sheet.columns if name not in ("patient", "unit", "prediction", *columns)]
+    return Predictions(file, any(line.unit for line in lines), classes, lines, unused)
 
 
 def _challenge_lines(text: str, file: str, patients: Patients) -> list[PredictionLine]:

@@ -66,6 +66,12 @@ def diagnose_sources(sources: Mapping[str, Source], reference_path: PathLike, op
         findings.append(Problem("inconsistent-aggregation", seen + "predictions").at(REFERENCE))
 
     groupings, on_metadata, notes = _groupings(known, lines, options.analysis)
+    unused = "These columns of {file} are not used: {names:few 12}. That of a probability is called p_CLASS."
+    notes += [
+        Note(unused, file=each.file, names=each.unused_columns)
+        for each in files.values()
+        if each.unused_columns
+    ]
     folds = [lines[start].fold for start in levels[0].starts if lines[start].fold]
     for run in sources:
         if n_against := n_against_probabilities(answers[run, levels[0].name]):

@@ -51,6 +51,7 @@ class Predictions(NamedTuple):
     has_units: bool
     classes: Sequence[str]  # of its p_ columns
     lines: Sequence[PredictionLine]
+    unused_columns: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

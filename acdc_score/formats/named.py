@@ -1,6 +1,7 @@
 """Structures that are known by name, as segments, contours or files, put together as one label map."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -19,6 +20,8 @@ from acdc_score.core.labels import (
 )
 from acdc_score.core.volumes import FRACTIONS, Channels, Segment, Volume, Wall, combined
 from acdc_score.formats.overlaps import require_one_each, set_apart
+
+_NUMBERED = re.compile(r"[ _-]*\(?[0-9]+\)?\Z")
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:
@@ -50,7 +53,19 @@ def by_segments(volume: Volume, labels: Labels) -> Volume:
         raise Refusal("unknown-label", seen, advice, segments=others, structures=labels.structures)
     masks = [(segment.name, segment.mask()) for segment in known]
     named = joined(volume, masks, [segment.name for segment in segments], labels)
+    named = replace(named, remarks=(*named.remarks, *_further_pieces(segments, named, labels)))
     return replace(named, segments=(), unmatched_names=others, channels=_fractions(known, named, labels))
+
+
+def _further_pieces(segments: Sequence[Segment], named: Volume, labels: Labels) -> Iterator[Problem]:
+    """A segment such as `LV 2` that lies mostly beside all structures may be the rest of the LV."""
+    for segment in (segment for segment in segments if not is_scored(segment.name, labels)):
+        if is_scored(stem := _NUMBERED.sub("", segment.name), labels):
+            held = named.voxels[segment.mask()]
+            if 2 * np.count_nonzero(held) < held.size:
+                seen = "Its {name!r} matches no structure, and may be a part of its {stem!r}"
+                advice = "Merge the two, give them one name, or delete it."
+                yield Problem("unnamed-structure", seen, advice, name=segment.name, stem=stem)
 
 
 def _fractions(segments: Sequence[Segment], named: Volume, labels: Labels) -> Channels | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.core.findings import Problem, Refusal
-from acdc_score.core.keys import Status
+from acdc_score.core.keys import LV, MYO, Status
 from acdc_score.core.probabilities import Probabilities
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.volumes import Header, Volume, Wall
@@ -38,7 +38,7 @@ from acdc_score.options.steps import ReadingOptions, Resampling
 
 # Beyond these a voxel size is a damaged header, and squared distances could overflow.
 _LEAST_VOXEL_MM, _MOST_VOXEL_MM = 1e-6, 1e6
-_MOST_SHARE_OUTSIDE = 0.02
+_MOST_SHARE_OUTSIDE, _MOST_SHARE_CROSSING = 0.02, 0.2  # of the labelled voxels
 SPACING_DOUBT = "suspect-reference-spacing"
 _BY_POSITION = (
     "Check that it was drawn on the reference's images. --resample world fits it to their grid by position."
@@ -108,7 +108,13 @@ def _on_names(volume: Volume) -> Iterator[Problem]:
     n_outside = volume.wall.n_outside if volume.wall else ()
     if n_outside and sum(n_outside) > _MOST_SHARE_OUTSIDE * np.count_nonzero(volume.voxels):
         seen = "{n:,} voxels of the LV lie outside its epicardium, in {n_slices:count slice}"
-        yield Problem("crossing-contours", seen, n=sum(n_outside), n_slices=sum(map(bool, n_outside)))
+        problem = Problem("crossing-contours", seen, n=sum(n_outside), n_slices=sum(map(bool, n_outside)))
+        if sum(n_outside) > _MOST_SHARE_CROSSING * np.count_nonzero(volume.voxels):
+            advice = (
+                "The two contours may have each other's names, so the LV and the myocardium get no measure."
+            )
+            problem = problem.reworded(advice=advice, withheld=[LV, MYO])
+        yield problem
 
 
 def uncropped(reference: LoadedMap, others: Iterable[Grid]) -> LoadedMap:

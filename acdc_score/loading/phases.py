@@ -11,7 +11,8 @@ from acdc_score.formats.series import Cine
 from acdc_score.stats.jumps import jumps
 
 _LEAST_FRAMES_FOR_A_WALL = 4
-_LEAST_WALL = 0.6  # of its usual volume, which it keeps over the cycle
+# Of its usual volume, and of that in the frames beside: it keeps its volume over the cycle.
+_LEAST_WALL, _LEAST_WALL_BESIDE = 0.6, 0.75
 # Of the largest LV, in a frame that can be ED; and in one next to the largest, as a trigger may be early.
 _LEAST_FULL, _LEAST_BESIDE = 0.95, 0.85
 
@@ -29,7 +30,7 @@ def phases_by_lv(cine: Cine, ed_frame: int | None) -> FoundPhases:
     `ed_frame` is where the data set has its ED, which is taken if the LV is nearly full there.
     """
     sizes = {index: size for index, size in cine.sizes_of(LV).items() if size}
-    broken = _broken_frames(cine, sizes)
+    broken = broken_frames(sizes, cine.sizes_of(MYO), is_cyclic=not cine.stored.is_clip)
     whole = {index: size for index, size in sizes.items() if index not in broken}
     if len(whole) < len(PHASES):
         seen = (
@@ -72,13 +73,13 @@ def phases_by_lv(cine: Cine, ed_frame: int | None) -> FoundPhases:
     return FoundPhases(frames, problems)
 
 
-def _broken_frames(cine: Cine, lv_sizes: Mapping[int, int]) -> list[int]:
-    """Those in which the LV leaves its course, or the wall has lost much of its volume."""
-    drawn = list(lv_sizes)
-    curve = np.array(list(lv_sizes.values()), float)
-    broken = {drawn[at] for at in jumps(curve, is_cyclic=not cine.stored.is_clip)}
+def broken_frames(lv_sizes: Mapping[int, int], wall_sizes: Mapping[int, int], is_cyclic: bool) -> list[int]:
+    """Those with an LV in which it leaves its course, or in which the wall has lost much of its volume."""
+    drawn = [index for index, size in lv_sizes.items() if size]
+    curve, walls = (np.array([sizes[index] for index in drawn], float) for sizes in (lv_sizes, wall_sizes))
+    broken = set(jumps(curve, is_cyclic=is_cyclic))
     if len(drawn) >= _LEAST_FRAMES_FOR_A_WALL:
-        walls = cine.sizes_of(MYO)
-        least = _LEAST_WALL * np.median([walls[index] for index in drawn])
-        broken.update(index for index in drawn if walls[index] < least)
-    return sorted(broken)
+        beside = np.minimum(np.roll(walls, 1), np.roll(walls, -1))
+        is_thin = (walls < _LEAST_WALL * np.median(walls)) | (walls < _LEAST_WALL_BESIDE * beside)
+        broken.update(np.flatnonzero(is_thin).tolist())
+    return [drawn[at] for at in sorted(broken)]

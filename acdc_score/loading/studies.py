@@ -3,7 +3,7 @@
 import math
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from acdc_score.core.findings import Finding, Problem, Refusal, unusable_if_refu
 from acdc_score.core.keys import ED, ES, LV, PHASES, Key, Scan, Status
 from acdc_score.core.patients import Patient
 from acdc_score.core.volumes import Volume
+from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.assembly import Stored, load_volume
 from acdc_score.formats.series import SAVE_EVERY_FRAME, Cine, first_frame_of
 from acdc_score.geometry.grids import Grid
@@ -44,17 +45,18 @@ class StudyLoader:
 
     def _add_reference(self, scan: Scan, expected: ExpectedScan) -> None:
         task, study, options = self._task, self.reference, self._options_for(scan)
-        phases = [phase for phase in expected.cases if phase in task.phases]
+        phases = list(expected.cases)
         patient, cine = self._reference_cine(expected, phases, options)
-        maps = {
-            phase: _reference_map(expected, phase, cine, patient, options, task.has_labels)
-            for phase in (expected.cases if expected.order_is_open else phases)
-        }
+        maps = {}
+        for phase in phases:
+            is_needed = phase in task.phases or expected.order_is_open
+            with nullcontext() if is_needed else suppress(UnusableReferenceError):
+                maps[phase] = _reference_map(expected, phase, cine, patient, options, task.has_labels)
         if expected.order_is_open and len(maps) == len(PHASES) and _lv_size(maps[ED]) < _lv_size(maps[ES]):
             maps = {ED: maps[ES], ES: maps[ED]}
             patient = replace(patient, frames={ED: patient.frames[ES], ES: patient.frames[ED]})
         study.patients[scan] = patient
-        for phase in phases:
+        for phase in maps:
             if maps[phase].may_be_cropped:
                 maps[phase] = uncropped(maps[phase], self._grids_of_runs(scan, phase, maps[phase].grid))
             study.maps[scan.at(phase)] = maps[phase]
@@ -124,7 +126,7 @@ class StudyLoader:
         patient, options = study.patients[scan], self._options_for(scan)
         files, findings = submitted.match(patient, self._task.expected[scan].cases)
         study.findings += findings
-        phases = [phase for phase in files if phase in self._task.phases]
+        phases = [phase for phase in files if scan.at(phase) in self.reference.maps]
         series, follows = submitted.series, self._task.follows_cycle(scan)
         gives_phases = series in map(files.get, phases)
         cine, indices, fault = None, patient.frame_indices, None

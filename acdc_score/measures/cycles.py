@@ -15,6 +15,7 @@ from acdc_score.core.keys import (
     ES,
     LONG_AXIS,
     LV,
+    MYO,
     PHASES,
     Key,
     Scan,
@@ -25,6 +26,7 @@ from acdc_score.core.labels import squeezed
 from acdc_score.core.measures import ATRIA, CINE, MeasureTable, MeasureValue, ejection_fraction, joined_tables
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.table import Row
+from acdc_score.loading.phases import broken_frames
 from acdc_score.loading.study import Case, Cycle, Study
 from acdc_score.measures import curves
 from acdc_score.measures.long_axis import (
@@ -176,15 +178,18 @@ def odd_frames(study: Study, reference: Study) -> Iterator[Finding]:
         curve, true_curve = (
             np.array([side.get(at, 0) for at in drawn], float) for side in (sizes, true_sizes)
         )
-        if odd := jumps(curve, true_curve if true_sizes else None, is_cyclic=not grid.flat_axes):
+        if true_sizes:
+            odd = [drawn[at] for at in jumps(curve, true_curve, is_cyclic=not grid.flat_axes)]
+        else:
+            walls = {index: frame.count_of(MYO) for index, frame in frames.items()}
+            odd = broken_frames(sizes, walls, is_cyclic=not grid.flat_axes)
+        if odd:
             # Beside a reference, the rates that a jump inflates are the model's error.
             seen, withheld = (
                 "The size jumps in these frames, counted from 0: {frames:ranges}",
                 () if true_sizes else curves.RATES,
             )
-            yield Problem("jumping-frame", seen, frames=[drawn[at] for at in odd], withheld=withheld).at(
-                *place
-            )
+            yield Problem("jumping-frame", seen, frames=odd, withheld=withheld).at(*place)
         elif not true_sizes and (problem := _on_timing(curve * grid.voxel_ml, cycle)):
             yield problem.at(*place)
 

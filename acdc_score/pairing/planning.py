@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.keys import LONG_AXIS, PHASES, Scan, by_subject
@@ -25,7 +26,6 @@ from acdc_score.pairing.frames import Pairing, SubmittedScan
 from acdc_score.pairing.label_settings import with_labels_settled
 from acdc_score.pairing.matching import Pairer
 from acdc_score.pairing.names import Kind, Name
-from acdc_score.pairing.reference import open_reference
 from acdc_score.pairing.roster import ExpectedScan, Roster
 from acdc_score.pairing.submission import Submission
 
@@ -36,7 +36,7 @@ class StudyTask:
 
     expected: Mapping[Scan, ExpectedScan]
     has_labels: bool
-    phases: tuple[str, ...]  # to examine: both, where a run's are guessed
+    phases: tuple[str, ...]  # that count. The other is examined too, as it may show a fault of the study
     runs: Mapping[str, Mapping[Scan, SubmittedScan]] = field(default_factory=dict)
     groups: tuple[str, ...] = ()  # those of --measures that need every frame
     needs_frames: bool = False  # the numbers of ED and ES, even where those have files of their own
@@ -104,8 +104,9 @@ def roster_of_runs(sources: Iterable[Source], options: Options) -> Roster:
     expected: dict[Scan, ExpectedScan] = {}
     for source in sources:
         if holds_a_table(source):
-            rows = open_reference(source.entries[0].on_disk, options).expected
-            scans = [replace(row, table_row=None) for row in rows]
+            from acdc_score.pairing.tables import expected_by_table  # a plain run does without
+
+            scans = expected_by_table(Path(source.entries[0].on_disk), options)
         else:
             scans = Submission(source, options, Roster([])).expected_without_reference()
         for each in scans:
@@ -162,7 +163,7 @@ def _paired(
         if run in submissions:
             pairings[run] = pairer.pair(run, submissions[run])
         else:
-            pairings[run] = pair_table(run, source, roster.patients, options.cases.view)
+            pairings[run] = pair_table(run, source, roster, options.cases.view)
     return roster, pairings
 
 
@@ -176,7 +177,6 @@ def _task(
     expected, needs_frames = {each.patient.scan: each for each in scans}, False
     for scan, submitted in (item for of_run in runs.values() for item in of_run.items()):
         patient = expected[scan].patient
-        phases = roster.phases if submitted.guesses_phases(patient) else phases
         needs_frames |= bool(submitted.series_names) and len(submitted.names) < len(PHASES)
         if submitted.names and (person := submitted.names[0].patient.person) and not patient.person:
             expected[scan] = replace(expected[scan], patient=replace(patient, person=person))

@@ -1,6 +1,5 @@
 """A table of volumes as a run or as the reference: which row is which scan."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +29,7 @@ def roster_of_table(path: Path, options: Options) -> Roster:
     for patient, row in zip(patients, table.rows, strict=True):
         if (first := rows.setdefault(patient.scan, row)) is not row:
             fault = f"It has {row.patient} on rows {first.number} and {row.number}. Keep one row per patient."
-        elif row.values.get("lv_esv", 0) > row.values.get("lv_edv", math.inf):
+        elif row.is_larger_at_es:
             fault = f"In row {row.number} the LV is larger at ES than at ED. Correct it, or remove the row."
         elif row.faults:
             fault = str(row.faults[0])
@@ -44,6 +43,13 @@ def roster_of_table(path: Path, options: Options) -> Roster:
         for patient in patients
     ]
     return Roster(expected, is_table=True, notes=[table.note], path=path)
+
+
+def expected_by_table(path: Path, options: Options) -> list[ExpectedScan]:
+    """The patients of a table that is measured alone. Its bad rows get their findings when it is paired."""
+    names = (Patient(row.patient) for row in read_volume_table(path).rows)
+    patients = with_views(names, options.reading.dataset.names.views, options.cases.view)
+    return [ExpectedScan(patient, dict.fromkeys(PHASES)) for patient in patients]
 
 
 def with_views_of_runs(roster: Roster, submitted: Iterable[Patient], stated_view: str | None) -> Roster:
@@ -69,8 +75,9 @@ def _scans_of_row(scans: Sequence[Scan], stated_view: str | None) -> list[Scan]:
     return scans_with_volumes([scan for scan in scans if is_view(scan.view, stated_view or "")] or scans)
 
 
-def pair_table(run: str, source: Source, known: Patients, stated_view: str | None) -> Pairing:
+def pair_table(run: str, source: Source, roster: Roster, stated_view: str | None) -> Pairing:
     """Matches the rows of a run's table. A bad row or cell is a finding, and gives no value."""
+    known = roster.patients
     (entry,), pairing = source.entries, Pairing(lacking=SubmittedScan(table_row={}))
     try:
         table = read_volume_table(Path(entry.on_disk), known)
@@ -96,6 +103,11 @@ def pair_table(run: str, source: Source, known: Patients, stated_view: str | Non
         if repeats:
             problems = [
                 Problem("duplicate-case", "Rows {rows:few} give this patient", "Keep one.", rows=numbers)
+            ]
+        elif row.is_larger_at_es and not roster.has_reference:
+            seen = "In row {row} the LV is larger at ES than at ED"
+            problems = [
+                Problem("phases-look-swapped", seen, "Correct it, or remove the row.", row=row.number)
             ]
         else:
             pairing.scans[scan] = SubmittedScan(table_row=row.values)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from acdc_score.checks.records import Doubt, StudyCheck
 from acdc_score.core.codes import WARNING, code_of
 from acdc_score.core.findings import Finding, Note, Problem, RefusedReferenceError, taken_as_it_lies
-from acdc_score.core.keys import ALL, REFERENCE, Key, Scan
+from acdc_score.core.keys import ALL, PHASES, REFERENCE, SINGLE, Key, Scan
 from acdc_score.core.measures import Measure, MeasureTable, MeasureValue
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import Handling
@@ -25,7 +25,7 @@ class Resolution:
     """Every study as it finally counts."""
 
     studies: Studies
-    phases: Collection[str]  # that count. The other is read too where a run's phases are guessed
+    phases: Collection[str]  # that count
     findings: list[Finding] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     ignored: dict[str, set[str]] = field(default_factory=dict)  # the doubts' codes, by run
@@ -111,15 +111,19 @@ def doubts_about_reference(
     cases: Mapping[Key, CaseResult],
     patients: Patients,
     ignore: Collection[str],
+    phases: Collection[str] = (*PHASES, SINGLE),
 ) -> list[Doubt]:
-    """Those that leave it usable.
+    """Those that leave it usable, and that bear on one of the `phases`.
 
     Raises `RefusedReferenceError` for an error that `ignore` does not overrule.
     """
     doubts: list[Doubt] = []
     for check in checks:
         evidence = _evidence_for(check.name, cases)
-        for doubt in (of_check := list(check.decide(evidence, patients)) if evidence else []):
+        decided = check.decide(evidence, patients) if evidence else ()
+        for doubt in (
+            of_check := [each for each in decided if any(key.frame in phases for key in each.keys)]
+        ):
             problem = doubt.problem
             if not problem or code_of(problem.code).severity == WARNING:
                 continue
@@ -142,7 +146,11 @@ def resolve(resolution: Resolution, examiner: Examiner, reexamine: Reexamine) ->
     """Each check decides on each run, and sees the cases as the earlier checks left them."""
     studies, options = resolution.studies, examiner.reading
     of_reference = doubts_about_reference(
-        examiner.reference_checks, resolution.every_case(REFERENCE), resolution.patients, options.ignore
+        examiner.reference_checks,
+        resolution.every_case(REFERENCE),
+        resolution.patients,
+        options.ignore,
+        resolution.phases,
     )
     _conclude([(REFERENCE, doubt) for doubt in of_reference], set(), resolution, options.ignore)
     runs = [run for run in studies if run != REFERENCE]

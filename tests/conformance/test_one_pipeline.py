@@ -77,4 +77,4 @@ def test_host_takes_several_views(cli, saved):
     scores = json.loads(contents("public")["scores.json"])
     widths = [32, 34, 36]  # of the reference's LV at ED. The run's is one voxel wider
     dice = sum(2 * width / (2 * width + 1) for width in widths) / 3
-    assert scores["sa_dice_lv_ed"] == scores["la_dice_lv_ed"] == pytest.approx(dice, abs=0.006)
+    assert scores["sa_dice_lv_ed"] == scores["la_dice_lv_ed"] == round(dice, 1)  # 3 patients get one digit

@@ -27,9 +27,9 @@ def mock(monkeypatch):
 
 
 def rounded(flat):
-    """The ranked metrics alone."""
+    """The ranked metrics alone, with the digits that 10 patients get."""
     return {
-        key: round(value, 3 if "dice" in key else 1)
+        key: round(value, 2 if "dice" in key else 0)
         for key, value in flat.items()
         if key.startswith(("dice", "hd_mm"))
     }

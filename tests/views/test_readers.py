@@ -291,7 +291,7 @@ def test_feedback_says_what_is_ranked_and_what_to_mend(cli):
     )
     feedback = words_of("public/feedback.html")
     assert (
-        f"Stray voxels raise your HD from {without:.1f} to {with_strays:.1f} mm; keep the largest piece"
+        f"Stray voxels raise your HD from {without:.0f} to {with_strays:.0f} mm; keep the largest piece"
         in feedback
     )
     assert "ranked on Dice and HD (mm)" in feedback

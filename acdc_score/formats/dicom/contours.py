@@ -15,7 +15,7 @@ from acdc_score.geometry.lattice import NOISE_VOXELS
 from acdc_score.geometry.polygons import are_traced, inside, inside_or_on, n_crossings
 
 MOST_OUTLINE_PIXELS = 10_000_000
-_MOST_HOLES, _MOST_HOLES_IN_A_SLICE = 0.3, 0.6  # of a cavity. Papillary muscles take less
+_MOST_HOLES, _MOST_HOLES_IN_A_SLICE = 0.3, 0.45  # of a cavity. Papillary muscles take less
 _MOST_COMPARED = 32  # contours in a slice. More are specks, and no drawing
 _ONE_FILE_PER_PHASE = "Export one file for ED and one for ES, with each contour once."
 

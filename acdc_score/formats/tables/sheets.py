@@ -7,6 +7,7 @@ import csv
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -163,17 +164,26 @@ def parse_sheet(text: str, file: str, is_header: _IsHeader, spaced: bool = True)
         for at, header, next_header in zip(filled, headers, [*headers[1:], None], strict=False):
             if header and not next_header:
                 separator, cells = header
-                body = _body(cells, _rows(lines[at + 1 :], separator, file, at + 1), file)
-                return body._replace(
-                    titles=lines[:at],
-                    above=_cells_above(cells, [lines[row] for row in filled if row < at], separator),
-                )
+                above = _cells_above(len(cells), [lines[row] for row in filled if row < at], separator)
+                names = _told_apart(cells, above)
+                body = _body(names, _rows(lines[at + 1 :], separator, file, at + 1), file)
+                return body._replace(titles=lines[:at], above=dict(zip(names, above, strict=True)))
     return None
 
 
-def _cells_above(header: Sequence[str], titles: Sequence[str], separator: str) -> dict[str, list[str]]:
+def _told_apart(header: Sequence[str], above: Sequence[Sequence[str]]) -> list[str]:
+    """A heading that stands twice, as EDV under LV and under RV, takes in the cell above it."""
+    counts = Counter(filter(None, header))
+    names = [
+        folded(f"{cells[0]} {name}".strip()) if counts[name] > 1 and cells else name
+        for name, cells in zip(header, above, strict=True)
+    ]
+    return names if len(set(filter(None, names))) == counts.total() else list(header)
+
+
+def _cells_above(n_columns: int, titles: Sequence[str], separator: str) -> list[list[str]]:
     """A merged cell is saved in its first column, so a cell also stands over the blanks to its right."""
-    above: dict[str, list[str]] = {name: [] for name in header}
+    above: list[list[str]] = [[] for _ in range(n_columns)]
     for title in reversed(titles):
         cells = (
             [title]
@@ -181,8 +191,8 @@ def _cells_above(header: Sequence[str], titles: Sequence[str], separator: str) -
             else next(_reader([title[: csv.field_size_limit()]], separator, strict=False), [])
         )
         text = ""
-        for name, cell in zip(header, itertools.chain(cells, itertools.repeat("")), strict=False):
-            above[name].append(text := _tidied(cell) or text)
+        for column, cell in zip(above, itertools.chain(cells, itertools.repeat("")), strict=False):
+            column.append(text := _tidied(cell) or text)
     return above
 
 

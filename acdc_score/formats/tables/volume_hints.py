@@ -16,6 +16,7 @@ _CHAMBERS = {
 _INDEXED = re.compile(
     r"(?<!not )(?<!non-)(?<![a-z])(indexed|(ml|g) ?/ ?m\W?2|(/|per|to|by) ?(bsa|body surface))"
 )
+_MARK = re.compile("[*†‡#]+")
 _NAME_IT = "Say it in the heading, as in LVEDV (ml), RVEDV (ml) or LVEDV (ml/m2)."
 
 
@@ -23,6 +24,26 @@ def has_row_of_units(sheet: Sheet) -> bool:
     """Whether the first row holds the units of the measures, and no patient's values."""
     cells = [sheet.lines[0](name) for name in sheet.columns if meaning_of(name)]
     return any(cells) and all(_UNIT.fullmatch(plain(cell)) for cell in cells)
+
+
+def with_footnotes(sheet: Sheet, footnotes: Sequence[str], file: str) -> Sheet:
+    """A footnote hints as a title does, at the columns that bear its mark or else at all.
+
+    Raises `SheetError` if one says that values are indexed, and nothing says which.
+    """
+    above = {name: list(sheet.above.get(name, ())) for name in sheet.columns}
+    meanings = filter(None, map(meaning_of, sheet.columns))
+    has_indexed = any(meaning.measure.endswith("_bsa") for meaning in meanings)
+    for footnote in map(plain, footnotes):
+        mark = _MARK.findall(footnote[:3])[:1]
+        marked = [name for name in sheet.columns if mark and mark[0] in _MARK.findall(name)]
+        if not (marked or has_indexed) and _INDEXED.search(footnote):
+            seen = "In {file}, a line under the table says that values are indexed, and no heading says which"
+            raise SheetError(seen, _NAME_IT, file=file)
+        # A list of abbreviations spells out both ventricles, and says nothing of any column.
+        for name in marked or (sheet.columns if len(_chambers_in([footnote])) < 2 else ()):
+            above[name].insert(0 if marked else len(above[name]), footnote)
+    return sheet._replace(above=above)
 
 
 def meanings_in(sheet: Sheet, file: str) -> dict[str, Meaning]:

@@ -23,7 +23,7 @@ from acdc_score.formats.tables.sheets import (
 )
 from acdc_score.formats.tables.volume_cells import are_shares, values_of
 from acdc_score.formats.tables.volume_columns import Meaning, meaning_of
-from acdc_score.formats.tables.volume_hints import has_row_of_units, is_hint, meanings_in
+from acdc_score.formats.tables.volume_hints import has_row_of_units, is_hint, meanings_in, with_footnotes
 
 _SUMMARY = re.compile(
     r"(mean|average|avg|median|sd|std|stdev|st\.? ?dev\.?|min(imum)?|max(imum)?|total|sum|n|count)\W*(sd)?",
@@ -50,6 +50,10 @@ class VolumeRow(NamedTuple):
     values: dict[str, float]  # by measure, for every column; NaN where the cell is blank or bad
     faults: list[Problem]  # one for each bad cell
 
+    @property
+    def is_larger_at_es(self) -> bool:
+        return self.values.get("lv_esv", 0) > self.values.get("lv_edv", math.inf)
+
 
 class VolumeTable(NamedTuple):
     rows: list[VolumeRow]
@@ -59,7 +63,7 @@ class VolumeTable(NamedTuple):
 def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
     """`known` holds the reference's patients, if this is a run. Raises `SheetError`."""
     text, sheet_name = read_named_text(path, _has_header)
-    text, n_footnotes = _without_footnotes(text)
+    text, footnotes = _without_footnotes(text)
     sheet = parse_sheet(text, path.name, _is_header)
     if sheet is None or not sheet.lines:
         seen = (
@@ -67,7 +71,7 @@ def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
             "and rows below it"
         )
         raise SheetError(seen, file=path.name)
-    meanings = meanings_in(sheet._replace(name=sheet_name), path.name)
+    meanings = meanings_in(with_footnotes(sheet._replace(name=sheet_name), footnotes, path.name), path.name)
     _require_clear(meanings, path.name)
     lines = sheet.lines[has_row_of_units(sheet) :]
     column = _patient_column(sheet._replace(lines=lines), meanings, path.name, known)
@@ -84,7 +88,7 @@ def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
         for at, line in enumerate(lines)
     ]
     _require_contraction(rows, path.name)
-    return VolumeTable(rows, _note(sheet._replace(lines=lines), column, meanings, n_footnotes, path.name))
+    return VolumeTable(rows, _note(sheet._replace(lines=lines), column, meanings, len(footnotes), path.name))
 
 
 def _note(sheet: Sheet, patients: str, meanings: dict[str, Meaning], n_footnotes: int, file: str) -> Note:
@@ -113,9 +117,9 @@ def _note(sheet: Sheet, patients: str, meanings: dict[str, Meaning], n_footnotes
     return Note(template, file=file, uses=", ".join(uses), unused=unused)
 
 
-def _without_footnotes(text: str) -> tuple[str, int]:
-    """Also how many there are: last lines that start as a sentence does, and have no number for a cell."""
-    lines, n_footnotes = text.splitlines(keepends=True), 0
+def _without_footnotes(text: str) -> tuple[str, list[str]]:
+    """Also the footnotes: last lines that start as a sentence does, and have no number for a cell."""
+    lines, footnotes = text.splitlines(keepends=True), []
     while lines:
         cells = [cell.strip('" ') for cell in re.split(r"[,;\t|]", lines[-1].strip(",;\t| \r\n"))]
         is_row = len(cells) > 1 and any(finite_number(cell) is not None for cell in cells[1:])
@@ -124,9 +128,9 @@ def _without_footnotes(text: str) -> tuple[str, int]:
         )
         if any(cells) and (is_row or not _FOOTNOTE.fullmatch(cells[0])):
             break
-        n_footnotes += any(cells)
+        footnotes += [" ".join(cells)] * any(cells)
         lines.pop()
-    return "".join(lines), n_footnotes
+    return "".join(lines), footnotes
 
 
 def _row(

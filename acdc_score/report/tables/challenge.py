@@ -42,7 +42,8 @@ def challenge_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[
     """A table for each structure: its metrics by phase, and its clinical measures."""
     dataset, display, entrants = outcome.dataset, outcome.display, shown_entrants(cohort, brief)
     published = dataset.published if cohort.shows_published else None
-    notes = ["HD is the Hausdorff distance. " * cohort.has_maps + "Bias is reference minus prediction."]
+    terms = ["HD is the Hausdorff distance."] * cohort.has_maps
+    notes = [" ".join(terms + ["Bias is reference minus prediction."] * bool(outcome.agreement))]
     notes += cut_note(len(entrants), len(cohort.entrants), "runs", "leaderboard.csv")
     if published:
         short_note = with_hint(published.short_note, "--published shows all entries.")

@@ -97,12 +97,10 @@ def regressions(both: RunAndBaseline, margins: Sequence[Limit], asked: Collectio
         findings.append(problem.at(both.run, both.patients[key.scan], key.phase))
     if now.cases:
         yield Gate(both.run, MARGIN, NEW_FAILURES, len(findings), 0, findings)
-    # Beside label maps, a patient's lost value is a structure that newly fails.
-    lost = {
-        name: scans
-        for name, scans in both.lost.items()
-        if name in asked and not (now.cases and name in both.measures)
-    }
+    # A value that is lost because a structure newly fails has its finding already.
+    failing = {finding.patient.scan for finding in findings if finding.patient}
+    lost = {name: scans - failing if name in both.measures else scans for name, scans in both.lost.items()}
+    lost = {name: scans for name, scans in lost.items() if scans and name in asked}
     if lost or not now.cases:
         seen = "The baseline has {measure}, and the run has none for {patients:few}"
         names = {
