@@ -1,7 +1,7 @@
 """The command on a huge cohort of equal cines, of which only the first is examined.
 
-Every other subject gets a fresh copy of that result, as if a worker had sent it. All else is the real command.
-Usage: python benchmarks/replay.py measure COHORT ...
+Every other subject gets a fresh copy of that result, as if a worker had sent it.
+All else is the real command. Usage: python benchmarks/replay.py measure COHORT ...
 """
 
 import pickle

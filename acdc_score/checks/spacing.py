@@ -248,7 +248,7 @@ def _misfit_of_run(options: ReadingOptions, case: Case) -> Problem | Note | Grid
         )
         return Note(template, sizes="X,Y" if grid.flat_axes else "X,Y,Z")
     if (misfit := _misfit(case.run_map)) is None:
-        return grid
+        return grid.unplaced
     return Problem(
         "suspect-spacing", "Its voxel size cannot be right: " + misfit.seen, misfit.advice, **misfit.facts
     )

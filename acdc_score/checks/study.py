@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,7 +32,7 @@ _MOUSE_ML = 1.5  # a rat's LV holds about 0.5 ml, and a newborn's 5
 
 
 def _grid(loaded: LoadedMap) -> Grid | None:
-    return loaded.segmentation.grid.measured if loaded.segmentation else None
+    return loaded.segmentation.grid.measured.unplaced if loaded.segmentation else None
 
 
 def _unequal_sizes(code: str, grids: Mapping[Key, Grid], _patients: Patients) -> Iterator[Doubt]:
@@ -48,21 +49,31 @@ def _unequal_sizes(code: str, grids: Mapping[Key, Grid], _patients: Patients) ->
             yield Doubt((key, key.other_phase), Problem(code, seen, at_ed=next(sizes), at_es=next(sizes)))
 
 
-def _wall(loaded: LoadedMap) -> tuple[Grid, int] | None:
+class _Wall(NamedTuple):
+    n_voxels: int
+    voxel_ml: float
+    image_shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, segmentation: Segmentation) -> "_Wall":
+        return cls(segmentation.count_of(MYO), segmentation.grid.voxel_ml, segmentation.grid.shape)
+
+
+def _wall(loaded: LoadedMap) -> _Wall | None:
     segmentation = loaded.segmentation
     is_stack = segmentation and not segmentation.grid.flat_axes and segmentation.count_of(MYO)
-    return (segmentation.grid, segmentation.count_of(MYO)) if segmentation and is_stack else None
+    return _Wall.of(segmentation) if segmentation and is_stack else None
 
 
-def _walls_apart(walls: Mapping[Key, tuple[Grid, int]], _patients: Patients) -> Iterator[Doubt]:
+def _walls_apart(walls: Mapping[Key, _Wall], _patients: Patients) -> Iterator[Doubt]:
     """Muscle keeps its volume. If it does not, and two different grids explain that, one is wrong."""
     for key in (key for key in walls if key.phase == ED and key.other_phase in walls):
-        (ed, n_ed), (es, n_es) = walls[key], walls[key.other_phase]
-        if ed.shape == es.shape:
+        (n_ed, ed_ml, ed_shape), (n_es, es_ml, es_shape) = walls[key], walls[key.other_phase]
+        if ed_shape == es_shape:
             continue
-        scale = es.voxel_ml / ed.voxel_ml if ed.has_spacing and es.has_spacing else 1
+        scale = 1 if math.isnan(es_ml / ed_ml) else es_ml / ed_ml
         change = n_es / n_ed * scale
-        has_lost_slices = ed.shape[:2] == es.shape[:2] and (change < 1) == (es.shape[2] < ed.shape[2])
+        has_lost_slices = ed_shape[:2] == es_shape[:2] and (change < 1) == (es_shape[2] < ed_shape[2])
         is_rescaled = abs(math.log(n_es / n_ed)) < abs(math.log(change)) - math.log(1 + _SIZE_NOISE)
         if not _LEAST_KEPT < change < 1 / _LEAST_KEPT and (is_rescaled or has_lost_slices):
             seen = (

@@ -1,14 +1,19 @@
 """The commands that give tables: score, measure, compare, diagnosis, compat and agreement."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from acdc_score.cli import flags
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.parallel import needed_afterwards
 from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE
+
+if TYPE_CHECKING:
+    from acdc_score.pipeline.workplace import Workplace
 
 _DEFAULT_DIAGNOSIS, _DEFAULT_AGREEMENT = Path("acdc-diagnosis"), Path("acdc-agreement")
 _DEFAULT_MEASURES = Path("acdc-measures")
@@ -27,6 +32,19 @@ def _results_folder(default: Path = flags.DEFAULT_RESULTS) -> Any:
     return flags.output("DIR", f"Results folder. Default: {default}.")
 
 
+@contextmanager
+def _workplace(options: Options, out: Path) -> Iterator["Workplace"]:
+    """With a progress bar, and with the work that the results folder keeps."""
+    from acdc_score.cli.streams import progress_bar, say
+    from acdc_score.pipeline.workplace import Workplace
+    from acdc_score.store.kept_work import KeptWork
+
+    with progress_bar() as progress:
+        yield Workplace(
+            options.work.jobs, progress, kept=KeptWork(out), tell=lambda text: say(sys.stderr, text)
+        )
+
+
 def score(
     options: Options,
     paths: Annotated[list[str], flags.paths("SUBMISSION... REFERENCE", _RUNS)],
@@ -35,17 +53,13 @@ def score(
     reference: flags.ReferencePath = None,
 ) -> None:
     """Score one run or many against a reference. This is the default command."""
-    from acdc_score.cli.streams import progress_bar
     from acdc_score.commands.score import score_runs
-    from acdc_score.pipeline.workplace import Workplace
-    from acdc_score.store.kept_work import KeptWork
     from acdc_score.store.results import require_writable
 
     runs, truth = flags.runs_and_reference(paths, reference)
     require_writable(out, SCORE)
     needed_afterwards.extend(_FOR_RESULTS + (_FOR_REPORT if options.analysis.draws else ()))
-    with progress_bar() as progress:
-        workplace = Workplace(options.work.jobs, progress, kept=KeptWork(out))
+    with _workplace(options, out) as workplace:
         outcome = score_runs(runs, truth, options, workplace, reference_is_stated=reference is not None)
 
     from acdc_score.cli.delivery import deliver
@@ -65,18 +79,14 @@ def measure(
 ) -> None:
     """Measure runs that have no reference, and list the patients to review."""
     from acdc_score.cli.delivery import deliver
-    from acdc_score.cli.streams import progress_bar
     from acdc_score.commands.score import measure_runs
     from acdc_score.pairing.arguments import expanded
-    from acdc_score.pipeline.workplace import Workplace
     from acdc_score.report.page import with_report
     from acdc_score.report.tables.measured import measured_exhibits
-    from acdc_score.store.kept_work import KeptWork
     from acdc_score.store.results import require_writable
 
     require_writable(out, MEASURE)
-    with progress_bar() as progress:
-        workplace = Workplace(options.work.jobs, progress, kept=KeptWork(out))
+    with _workplace(options, out) as workplace:
         outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, workplace)
     deliver(with_report(options, outcome), out, output_format, measured_exhibits, workplace.kept)
 

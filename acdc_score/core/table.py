@@ -1,7 +1,9 @@
 """A plain table. It stands in for a DataFrame because importing pandas takes longer than scoring a run."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from acdc_score.core.keys import RunKey
@@ -16,6 +18,7 @@ Origin = TypeVar("Origin")
 
 # A column of these types holds values, which become text when the table is saved.
 RUN, PATIENT = "run", "patient"
+_MOST_ROWS_HELD, _ROWS_PER_BLOCK = 50_000, 1024
 _TYPE_NAMES: dict[object, str] = {
     str: "text",
     bool: "flag",
@@ -30,6 +33,41 @@ _TYPE_NAMES: dict[object, str] = {
 def column_types(row_type: type[Row]) -> dict[str, str]:
     """The columns that a NamedTuple declares. A field named `class_` is the column `class`."""
     return {name.removesuffix("_"): _TYPE_NAMES[kind] for name, kind in row_type.__annotations__.items()}
+
+
+class _RowsMadeAnew(Sequence[RowType]):
+    """Rows that are not held, but made again each time that they are gone through."""
+
+    def __init__(self, make: Callable[[], Iterable[RowType]]) -> None:
+        self._make = make
+
+    def __iter__(self) -> Iterator[RowType]:
+        return iter(self._make())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, at: Any) -> Any:
+        return list(iter(self))[at]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(iter(self)),)
+
+
+def rows_from(make: Callable[[], Iterable[RowType]]) -> Sequence[RowType]:
+    """What `make` gives: as a list, unless that would take much memory."""
+    rows = list(itertools.islice(make(), _MOST_ROWS_HELD + 1))
+    return rows if len(rows) <= _MOST_ROWS_HELD else _RowsMadeAnew(make)
+
+
+def in_blocks(rows: Iterable[RowType]) -> Iterator[list[RowType]]:
+    """So that rows can be worked on column by column, without all being held."""
+    remaining = iter(rows)
+    while block := list(itertools.islice(remaining, _ROWS_PER_BLOCK)):
+        yield block
 
 
 @dataclass(frozen=True)
@@ -69,7 +107,7 @@ class Table(Generic[RowType]):
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(list(self.rows), columns=list(self.types))
+        return pd.DataFrame(list(iter(self.rows)), columns=list(self.types))
 
 
 @dataclass(frozen=True)
@@ -88,7 +126,7 @@ def tables_of(records: Iterable[TableRecord[Origin]], source: Origin) -> dict[st
     """The tables that `source` gives, by name."""
     tables = {}
     for record in (record for record in records if record.is_wanted is None or record.is_wanted(source)):
-        if (rows := list(record.rows(source))) or record.is_wanted:
+        if (rows := rows_from(partial(record.rows, source))) or record.is_wanted:
             types = column_types(record.row_type) | dict.fromkeys(record.more_columns(source), "number")
             tables[record.name] = Table(types, rows)
     return tables

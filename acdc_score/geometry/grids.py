@@ -55,6 +55,11 @@ class Grid:
         return Grid(self.without_flat_axes(self.shape), self.without_flat_axes(self.spacing_mm), (), True)
 
     @property
+    def unplaced(self) -> "Grid":
+        """Its shape and voxel size alone, which many patients share."""
+        return Grid(self.shape, self.spacing_mm, (), self.is_part)
+
+    @property
     def diagonal_mm(self) -> float:
         return math.hypot(*(size * step for size, step in zip(self.shape, self.spacing_mm, strict=True)))
 

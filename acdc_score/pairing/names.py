@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -194,7 +195,7 @@ def _matched(path: str, form: re.Pattern[str]) -> Name | None:
         return None
     phase = _parse_phase(match.groupdict().get("phase") or "")
     kind = _KINDS_WITHOUT_PHASE[(match["suffix"] or "").lower()]
-    return Name(path, Patient(match["patient"].strip()), phase, kind, slice_number)
+    return Name(path, _patient(match["patient"].strip()), phase, kind, slice_number)
 
 
 def _with_channels_told_apart(names: Sequence[Name]) -> list[Name]:
@@ -228,6 +229,9 @@ def _by_preset(paths: Sequence[str], naming: Naming) -> list[Name]:
     return []
 
 
+_patient = lru_cache(maxsize=64)(Patient)  # the files of one patient share it, which counts in a biobank
+
+
 def by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: bool = True) -> Name | None:
     """By a regular expression's groups. With `numbers_patients`, a bare number stands for patientNNN."""
     stem, slice_number = stem_and_slice(path)
@@ -245,7 +249,7 @@ def by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: bool
         # An ending that the pattern takes for one of its groups, as in `ED_0000`, is no suffix.
         kind = Kind.BARE if stem.endswith(tuple(filter(None, groups.values()))) else _kind_by_ending(stem)
         subject = numbered_patient(subject) if numbers_patients and not view else subject
-        patient = Patient(subject, view.upper(), view and f"_{view}", person=groups.get("person", ""))
+        patient = _patient(subject, view.upper(), view and f"_{view}", person=groups.get("person", ""))
         slice_number = int(typed_slice) if typed_slice else slice_number
         return Name(path, patient, phase, kind, slice_number, groups.get("structure", ""))
     return None

@@ -25,6 +25,7 @@ from acdc_score.pairing.planning import Plan, StudyTask, plan_tasks, roster_of_r
 from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
 from acdc_score.pipeline.accounting import missing_cases, notes_on_series
 from acdc_score.pipeline.assembling import assemble
+from acdc_score.pipeline.compacting import LEAST_TO_COMPACT, without_evidence
 from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.folds import folds_of, split_people
 from acdc_score.pipeline.resolving import Resolution, Studies, resolve
@@ -70,6 +71,9 @@ def examine(plan: Plan, examiner: Examiner, workplace: Workplace) -> Resolution:
     with suggesting_a_dataset(plan.roster.path, plan.reading):
         run_all([(task, {run: {} for run in (REFERENCE, *task.runs)}) for task in plan.tasks], workplace)
         resolve(resolution, examiner, reexamine)
+    for run in plan.sources if len(plan.tasks) >= LEAST_TO_COMPACT else ():
+        for subject, result in studies[run].items():
+            studies[run][subject] = without_evidence(result)
     resolution.findings += [*plan.findings, *missing_cases(plan, resolution)]
     resolution.notes[:0] = [*plan.notes, *notes_on_series(plan, resolution)]
     return resolution

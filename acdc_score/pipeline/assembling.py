@@ -21,6 +21,7 @@ from acdc_score.measures.clinical import Features
 from acdc_score.measures.scoring import ScoredCase
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.names import is_acdc_patient
+from acdc_score.pipeline.compacting import BySubject
 from acdc_score.pipeline.resolving import Resolution, scans_without
 from acdc_score.results.rows import ANALYSIS_TABLES
 from acdc_score.results.runs import Details, Reference, ScoredRun
@@ -181,10 +182,8 @@ def _details_of(run: str, resolution: Resolution, dataset: Dataset, is_analysed:
         rows = _segment_rows(case.features, true_cases[key].features, is_acdc and is_acdc_patient(key.scan))
         if rows and key.scan not in in_doubt:
             details.setdefault("segments", {})[key] = rows
-    details["frames"] = {
-        key: rows for study in resolution.studies[run].values() for key, rows in study.frames.items()
-    }
-    return details
+    frames = BySubject({subject: study.frames for subject, study in resolution.studies[run].items()})
+    return {**details, "frames": frames}
 
 
 def _segment_rows(features: Features | Status, true: Features | Status, lies_as_acdc: bool) -> list[Row]:

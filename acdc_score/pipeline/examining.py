@@ -23,7 +23,7 @@ from acdc_score.results.runs import ReferenceCase
 Handlings: TypeAlias = Mapping[str, Mapping[Key, Handling]]  # by run
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CaseResult:
     """What is kept of one label map."""
 
@@ -36,7 +36,7 @@ class CaseResult:
     product: Any  # see `Examiner`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class StudyResult:
     """What is kept of one subject, of one run or of the reference."""
 
@@ -137,7 +137,9 @@ class Examiner:
             n_structures = len(self.reading.reference_labels.structures)
             product = self.describe(loaded) if row is None else ReferenceCase.of_row(row, n_structures)
             cases[key] = self._case_result(key, loaded, loaded.segmentation, evidence, product)
-        return self._result_of(study, study, cases, groups)
+        result = self._result_of(study, study, cases, groups)
+        is_there = result.is_table or any(loaded.segmentation for loaded in study.maps.values())
+        return result if is_there else replace(result, measures={})
 
     def _case_result(
         self,

@@ -125,7 +125,7 @@ def run_on(
 
 
 @contextmanager
-def dask_executor(scheduler: str) -> Iterator[Executor]:
+def dask_executor(scheduler: str, tell: Callable[[str], object]) -> Iterator[Executor]:
     """Connects to a scheduler's address, or to that in its file. Raises `AcdcScoreError`."""
     import logging
 
@@ -147,6 +147,8 @@ def dask_executor(scheduler: str) -> Iterator[Executor]:
             answers = client.run(pickle.loads, _packed(str, []), on_error="return")
             for answer in answers.values():
                 _answers_in(partial(_raised_or_given, answer))
+            if not answers:
+                tell(f"Waiting for the scheduler at {address} to get a worker. Ctrl-C stops that.")
             yield client.get_executor(pure=False)
     finally:
         log.setLevel(level)

@@ -72,12 +72,11 @@ class Resolution:
         self, run: str, table: MeasureTable, measures: Mapping[str, Measure]
     ) -> MeasureTable:
         """One side's measures, with no value where a finding withholds it."""
-        kept = {name: dict(values) for name, values in table.items() if name in measures}
+        kept = {name: values for name, values in table.items() if name in measures}
         findings = self.withholding(run)
         for name, values in kept.items():
-            values |= dict.fromkeys(
-                scans_without(name, measures[name], findings) & values.keys(), MeasureValue()
-            )
+            if scans := scans_without(name, measures[name], findings) & values.keys():
+                kept[name] = values | dict.fromkeys(scans, MeasureValue())
         return kept
 
     def tables_among(self, run: str) -> list[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.parallel import Answer, Progress, Task, process_count, run_tasks
+from acdc_score.pipeline.compacting import LEAST_TO_COMPACT, compacted
 from acdc_score.pipeline.examining import Examiner, Handlings, StudyResult
 from acdc_score.pipeline.reusing import Reused, ReusingExaminer, slot_of
 from acdc_score.store.kept_work import KeptWork
@@ -17,6 +18,20 @@ if TYPE_CHECKING:
 _COST_OF_A_SERIES, _COST_OF_A_CYCLE = 10, 25  # beside that of a case, in plain cases
 
 
+class _Computed(Sequence[Any]):
+    """Items that are made only when they are asked for, one by one."""
+
+    def __init__(self, length: int, item_at: Callable[[int], Any]) -> None:
+        self._length, self._item_at = length, item_at
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = range(self._length)[at]
+        return list(map(self._item_at, chosen)) if isinstance(chosen, range) else self._item_at(chosen)
+
+
 @dataclass(frozen=True)
 class Workplace:
     """Nothing in it changes a result."""
@@ -25,6 +40,7 @@ class Workplace:
     progress: Progress | None = None
     executor: "Executor | None" = None
     kept: KeptWork | None = None
+    tell: Callable[[str], object] = str  # what the user should know at once
 
     @contextmanager
     def on_cluster(self, scheduler: str | None) -> Iterator["Workplace"]:
@@ -34,7 +50,7 @@ class Workplace:
             return
         from acdc_score.pipeline.executors import dask_executor  # which a plain run does without
 
-        with dask_executor(scheduler) as executor:
+        with dask_executor(scheduler, self.tell) as executor:
             yield replace(self, executor=executor)
 
     def examine(
@@ -43,18 +59,24 @@ class Workplace:
         """For each task, the result of each run that its handlings name."""
         cost = sum(_cost_of(task, examiner.cost) * max(len(handlings) - 1, 1) for task, handlings in work)
         results: list[Mapping[str, StudyResult]] = [{}] * len(work)
+
+        def receive(at: int, by_run: Mapping[str, StudyResult]) -> None:
+            is_large = len(work) >= LEAST_TO_COMPACT
+            results[at] = {run: compacted(by_run[run], work[at][0]) for run in by_run} if is_large else by_run
+
         if (kept := self.kept) is None:
-            self._run(examiner, work, cost, results.__setitem__)
+            self._run(examiner, work, cost, receive)
             return results
 
-        def receive(at: int, answer: Reused) -> None:
-            task, results[at] = work[at][0], answer.results
+        def keep(at: int, answer: Reused) -> None:
+            task = work[at][0]
+            receive(at, answer.results)
             kept.add(slot_of(task), answer.new_records, answer.reused_keys.values())
             for run in filter(None, answer.results):
                 kept.count((run, task.subject), is_reused=run in answer.reused_keys)
 
-        with_records = [(task, handlings, kept.records_in(slot_of(task))) for task, handlings in work]
-        self._run(ReusingExaminer(examiner), with_records, cost, receive)
+        with_records = _Computed(len(work), lambda at: (*work[at], kept.records_in(slot_of(work[at][0]))))
+        self._run(ReusingExaminer(examiner), with_records, cost, keep)
         return results
 
     def _run(

@@ -1,14 +1,13 @@
 """Results as they are saved: tables of text and numbers, with a manifest."""
 
-import itertools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from acdc_score.core.keys import BIPLANES, RunKey, Scan
-from acdc_score.core.table import PATIENT, RUN, Table
+from acdc_score.core.table import PATIENT, RUN, Row, Table, in_blocks, rows_from
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
 VIEW = "view"
@@ -38,19 +37,24 @@ def describe(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def as_saved(table: Table[Any], has_views: bool, biplane: Mapping[str, Collection[Scan]]) -> Table[Any]:
     """The table with its runs and patients as text. Several views get a column of their own."""
-    by_column = zip(*table.rows, strict=True) if table.rows else itertools.repeat(())
-    columns = dict(zip(table.columns, by_column, strict=False))
     spell: dict[str, Any] = {RUN: attrgetter("name"), PATIENT: attrgetter("subject") if has_views else str}
-    places = [name for name, kind in table.types.items() if kind in (RUN, PATIENT)]
+    places = [name for name, kind in table.types.items() if kind in spell]
+    last_place = places[-1:] if has_views else []
     types: dict[str, str] = {}
-    cells: list[Iterable[Any]] = []
     for name, kind in table.types.items():
-        types[name] = "text" if name in places else kind
-        cells.append(map(spell[kind], columns[name]) if name in places else columns[name])
-        if has_views and name in places[-1:]:
-            types[VIEW] = "text"
-            cells.append([_view_of(row, row[places[0]], biplane) for row in table.records()])
-    return Table(types, list(zip(*cells, strict=True)))
+        types |= {name: "text" if name in places else kind} | ({VIEW: "text"} if name in last_place else {})
+
+    def saved_rows() -> Iterator[Row]:
+        for block in in_blocks(table.rows):
+            cells: list[Iterable[Any]] = []
+            for (name, kind), column in zip(table.types.items(), zip(*block, strict=True), strict=True):
+                cells.append(map(spell[kind], column) if name in places else column)
+                if name in last_place:
+                    records = Table(table.types, block).records()
+                    cells.append([_view_of(row, row[places[0]], biplane) for row in records])
+            yield from zip(*cells, strict=True)
+
+    return Table(types, rows_from(saved_rows))
 
 
 def _view_of(row: Mapping[str, Any], run: RunKey, biplane: Mapping[str, Collection[Scan]]) -> str:

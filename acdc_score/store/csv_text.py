@@ -1,32 +1,46 @@
 """Tables as CSV and back, exactly. Text that a spreadsheet would take for a formula gets a leading `'`."""
 
+import hashlib
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from acdc_score.core.table import Table
+from acdc_score.core.table import Table, in_blocks
 from acdc_score.core.text import encodable
 from acdc_score.formats.tables.sheets import SheetError, parse_sheet
 
-_ROWS_AT_A_TIME = 1024
 _GUARDED = re.compile(r"\s*[=+\-@]|['\t\r ]")
 _QUOTED = re.compile(r'[",;\t\r\n]')
 
 
+class CsvFile:
+    """A table as a CSV file in UTF-8, part by part. Once it is gone through, it knows its rows and digest."""
+
+    def __init__(self, table: Table[Any]) -> None:
+        self._table, self.n_rows, self.sha256 = table, 0, hashlib.sha256()
+
+    def __iter__(self) -> Iterator[bytes]:
+        writers = [_WRITERS.get(kind, _WRITERS["text"]) for kind in self._table.types.values()]
+        yield self._part([map(_text_cell, self._table.columns)])
+        for block in in_blocks(self._table.rows):
+            self.n_rows += len(block)
+            columns = (write(column) for write, column in zip(writers, zip(*block, strict=True), strict=True))
+            yield self._part(zip(*columns, strict=True))
+
+    def _part(self, rows: Iterable[Iterable[str]]) -> bytes:
+        part = ("\n".join(map(",".join, rows)) + "\n").encode()
+        self.sha256.update(part)
+        return part
+
+
 def csv_bytes(table: Table[Any]) -> bytes:
-    """A table as a CSV file in UTF-8."""
-    writers = [_WRITERS.get(kind, _WRITERS["text"]) for kind in table.types.values()]
-    lines = [",".join(map(_text_cell, table.columns))]
-    for first in range(0, len(table.rows), _ROWS_AT_A_TIME):
-        columns = zip(*table.rows[first : first + _ROWS_AT_A_TIME], strict=True)
-        cells = (write(column) for write, column in zip(writers, columns, strict=True))
-        lines += map(",".join, zip(*cells, strict=True))
-    return ("\n".join(lines) + "\n").encode()
+    """The whole of its `CsvFile`."""
+    return b"".join(CsvFile(table))
 
 
 @lru_cache(maxsize=4096)

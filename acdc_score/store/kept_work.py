@@ -7,17 +7,22 @@ the next command reads too if this one is killed. Nothing else ever depends on e
 
 import binascii
 import os
+import re
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 
 from acdc_score.core.findings import Note
+from acdc_score.core.grouping import group_by
 from acdc_score.errors import ResultsError
 from acdc_score.store.outputs import write_file
 
 KEPT_WORK, JOURNAL = ".acdc-work", ".acdc-work-new"
+_MOST_SLOT_LETTERS = 32
+_LINE = re.compile(rb"(?P<fields>\w+ \w+ (?:[A-Za-z0-9+/]+={0,2})) (?P<checksum>[0-9a-f]{8})")
 _SECONDS_WITHOUT_JOURNAL = 2  # so a short command that fails leaves no folder behind
 
 
@@ -26,26 +31,24 @@ class KeptWork:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._started_s = folder, time.monotonic()
-        self._records: dict[str, dict[str, bytes]] = {}  # by slot, then by key
+        self._paths = folder / KEPT_WORK, folder / JOURNAL
+        self._places = _places_in(self._paths)  # the records themselves stay on the disk
         self._used: set[str] = set()  # the keys that this command has needed
         self._unwritten: list[bytes] = []
-        self._lock = threading.Lock()
         self._is_reused: dict[object, bool] = {}  # by study
-        for path in (path for path in (folder / KEPT_WORK, folder / JOURNAL) if _is_plain_file(path)):
-            with suppress(OSError), path.open("rb") as lines:
-                for line in lines:
-                    with suppress(ValueError):
-                        slot, key, content = _parsed(line)
-                        self._records.setdefault(slot, {})[key] = content
+        self._lock = threading.Lock()
 
-    def records_in(self, slot: str) -> Mapping[str, bytes]:
-        """By key."""
-        return self._records.get(slot, {})
+    def records_in(self, slot: str) -> dict[str, bytes]:
+        """By key: those that earlier commands have left."""
+        records = {}
+        for _, key, content, _ in map(bytes.split, _lines_at(self._places.get(slot.encode(), ()))):
+            with suppress(binascii.Error):
+                records[key.decode()] = binascii.a2b_base64(content)
+        return records
 
     def add(self, slot: str, new: Mapping[str, bytes], reused: Iterable[str]) -> None:
         """Notes the records that one subject has needed. Any thread may call it."""
         with self._lock:
-            self._records[slot] = {**self.records_in(slot), **new}
             self._used.update(new, reused)
             self._unwritten += [_line(slot, key, content) for key, content in new.items()]
             if self._unwritten and time.monotonic() - self._started_s > _SECONDS_WITHOUT_JOURNAL:
@@ -69,17 +72,49 @@ class KeptWork:
 
     def finish(self, results_were_saved: bool) -> None:
         """Leaves just the records of the results that the folder now holds."""
+        kept, journal = self._paths
         with suppress(OSError, ResultsError):
             if results_were_saved:
-                lines = (
-                    _line(slot, key, records[key])
-                    for slot, records in sorted(self._records.items())
-                    for key in sorted(self._used.intersection(records))
-                )
-                if (self._folder / KEPT_WORK).is_symlink():
-                    (self._folder / KEPT_WORK).unlink()
-                write_file(self._folder / KEPT_WORK, lines)
-            (self._folder / JOURNAL).unlink(missing_ok=True)
+                if kept.is_symlink():
+                    kept.unlink()
+                write_file(kept, self._used_lines())
+            journal.unlink(missing_ok=True)
+
+    def _used_lines(self) -> Iterator[bytes]:
+        """In an order of their own, so that the same work gives the same file."""
+        places, unwritten = _places_in(self._paths), group_by(self._unwritten, _slot_in)
+        for slot in sorted(places.keys() | unwritten.keys()):
+            lines = (*_lines_at(places.get(slot, ())), *unwritten.get(slot, ()))
+            by_key = {line.split(b" ", 2)[1].decode(): line for line in lines}
+            yield from (by_key[key] for key in sorted(self._used.intersection(by_key)))
+
+
+def _slot_in(line: bytes) -> bytes:
+    return line[: line.find(b" ")]
+
+
+def _places_in(paths: Iterable[Path]) -> dict[bytes, list[tuple[Path, int]]]:
+    """By slot: the file of each line, and where in it the line starts."""
+    places: dict[bytes, list[tuple[Path, int]]] = {}
+    for path in filter(_is_plain_file, paths):
+        with suppress(OSError), path.open("rb") as lines:
+            start = 0
+            for line in lines:
+                if b" " in line[:_MOST_SLOT_LETTERS]:
+                    places.setdefault(_slot_in(line), []).append((path, start))
+                start += len(line)
+    return places
+
+
+def _lines_at(places: Iterable[tuple[Path, int]]) -> Iterator[bytes]:
+    """Those that are whole. Another command may have replaced the file since."""
+    for path, of_file in group_by(places, itemgetter(0)).items():
+        with suppress(OSError), path.open("rb") as stream:
+            for _, start in of_file:
+                stream.seek(start)
+                match = _LINE.fullmatch(stream.readline().rstrip())
+                if match and int(match["checksum"], 16) == binascii.crc32(match["fields"]):
+                    yield match[0] + b"\n"
 
 
 def _is_plain_file(path: Path) -> bool:
@@ -96,12 +131,3 @@ def _append(path: Path, lines: Iterable[bytes]) -> None:
 def _line(slot: str, key: str, content: bytes) -> bytes:
     fields = f"{slot} {key} ".encode() + binascii.b2a_base64(content, newline=False)
     return b"%s %08x\n" % (fields, binascii.crc32(fields))
-
-
-def _parsed(line: bytes) -> tuple[str, str, bytes]:
-    """Raises ValueError if the line is damaged."""
-    fields, _, checksum = line.rstrip().rpartition(b" ")
-    if int(checksum, 16) != binascii.crc32(fields):
-        raise ValueError("wrong checksum")
-    slot, key, content = fields.decode().split(" ")
-    return slot, key, binascii.a2b_base64(content)

@@ -9,7 +9,7 @@ reader.
 import errno
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -28,7 +28,10 @@ def write_durably(path: Path, data: bytes | Iterable[bytes]) -> None:
 
 
 def replace_files(
-    folder: Path, old_names: Collection[str], files: Mapping[str, bytes], manifest: bytes
+    folder: Path,
+    old_names: Collection[str],
+    files: Mapping[str, bytes | Iterable[bytes]],
+    manifest: Callable[[], bytes],
 ) -> None:
     new, old = folder / _NEW, folder / _OLD
     try:
@@ -36,7 +39,7 @@ def replace_files(
         old.mkdir()
         for name, data in files.items():
             write_durably(_staged(new, name), data)
-        write_durably(new / ".manifest", manifest)
+        write_durably(new / ".manifest", manifest())
         (new / ".manifest").replace(new / MANIFEST)
         for name in (MANIFEST, *old_names):
             with suppress(FileNotFoundError):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from acdc_score.errors import ResultsError
 from acdc_score.formats.json_files import json_bytes
 from acdc_score.formats.tables.sheets import SheetError, as_text
 from acdc_score.results.files import ResultFiles
-from acdc_score.store.csv_text import csv_bytes, parse_csv
+from acdc_score.store.csv_text import CsvFile, csv_bytes, parse_csv
 from acdc_score.store.manifest import FIGURES, MANIFEST, listed_paths, read_manifest
 from acdc_score.store.replacing import is_interrupted, locate, locked, replace_files, roll_back
 
@@ -43,24 +43,27 @@ def save_results(results: ResultFiles, folder: Path) -> None:
             f"The run failed or its baseline is one of several, so it may not replace {folder}. "
             "Choose another folder."
         )
-    files, listing = {}, {}
-    for name, table in results.tables.items():
-        files[f"{name}.csv"] = data = csv_bytes(table)
-        layout = {"rows": len(table.rows), "columns": dict(table.types)}
-        listing[f"{name}.csv"] = {"sha256": _digest(data), **layout}
-    if results.report_html is not None:
-        files[REPORT] = data = results.report_html.encode()
-        listing[REPORT] = {"sha256": _digest(data)}
-    files |= {f"{FIGURES}/{name}": data for name, data in results.figures.items()}
-    manifest = {**results.manifest, "files": listing}
-    if results.figures:
-        manifest["figures"] = list(results.figures)
+    tables = {f"{name}.csv": (table, CsvFile(table)) for name, table in results.tables.items()}
+    others = {} if results.report_html is None else {REPORT: results.report_html.encode()}
+    files: dict[str, bytes | Iterable[bytes]] = {name: file for name, (_, file) in tables.items()}
+    files |= others | {f"{FIGURES}/{name}": data for name, data in results.figures.items()}
+
+    def manifest() -> bytes:
+        """Only once the tables are written."""
+        listing: dict[str, Any] = {
+            name: {"sha256": file.sha256.hexdigest(), "rows": file.n_rows, "columns": dict(table.types)}
+            for name, (table, file) in tables.items()
+        }
+        listing |= {name: {"sha256": _digest(data)} for name, data in others.items()}
+        figures = {"figures": list(results.figures)} if results.figures else {}
+        return json_bytes({**results.manifest, "files": listing, **figures})
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             roll_back(folder)
             old_names = _replaceable(folder, results.manifest["kind"], files)
-            replace_files(folder, old_names, files, json_bytes(manifest))
+            replace_files(folder, old_names, files, manifest)
     except OSError as error:
         raise ResultsError(
             f"The results cannot be written to {folder}: {error.strerror or error}"
