@@ -3,7 +3,7 @@
 import statistics
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ class Job(NamedTuple):
     command: Sequence[object]
     repeats: int = 5
     weighs: bool = True
+    prepare: Callable[[], object] = lambda: None  # before each turn, untimed
 
 
 class Cost(NamedTuple):
@@ -24,11 +25,12 @@ class Cost(NamedTuple):
 def side_by_side(jobs: Mapping[str, Job]) -> dict[str, Cost]:
     """The jobs take turns, so that a busy spell of the machine slows all alike. Times are medians."""
     # Sampling memory would slow a timed run, so it has a run of its own, which also warms the file cache.
-    memory = {name: _peak_mib(job.command) if job.weighs else None for name, job in jobs.items()}
+    memory = {name: _peak_mib(job) if job.weighs else None for name, job in jobs.items()}
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for turn in range(max(job.repeats for job in jobs.values())):
         for name, job in jobs.items():
             if turn < job.repeats:
+                job.prepare()
                 start = time.perf_counter()
                 _finish(_start(job.command))
                 times[name].append(time.perf_counter() - start)
@@ -45,9 +47,10 @@ def _finish(process: psutil.Popen) -> None:
         raise SystemExit(f"{' '.join(process.args)} failed:\n{errors.decode()}")
 
 
-def _peak_mib(command: Sequence[object]) -> float:
+def _peak_mib(job: Job) -> float:
     """The highest sum of the resident memory of the process and all that it started."""
-    process, peak_bytes = _start(command), 0
+    job.prepare()
+    process, peak_bytes = _start(job.command), 0
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]

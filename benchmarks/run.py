@@ -5,14 +5,17 @@ ACDC_SCORE_DATA names a folder with acdc/testing and runs/unet-*. docs/performan
 
 import compileall
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import error_rates
 import inputs
+from biobanks import print_cost_of_client, print_cpu_per_cine, two_workers
 from functions import print_speedups
 from in_memory import print_times_per_case
 from leak import print_leak
@@ -22,6 +25,7 @@ from tolerances import print_tolerances
 
 DATA = Path(os.environ.get("ACDC_SCORE_DATA", ""))
 RUN, REFERENCE = DATA / "runs/unet-final-cleaned", DATA / "acdc/testing"
+UKBB = DATA / "layouts/ukbb/2"
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = Path(sys.executable).with_name("acdc-score")
 
@@ -33,7 +37,11 @@ def peer(name: str, *paths: Path, repeats: int = 1) -> Job:
 
 
 def score(scratch: Path, *arguments: object, repeats: int = 5) -> Job:
-    return Job([COMMAND, *arguments, "-o", scratch / "results"], repeats)
+    """Always into a fresh folder, so that no work is used again."""
+    out = scratch / "results"
+    return Job(
+        [COMMAND, *arguments, "-o", out], repeats, prepare=partial(shutil.rmtree, out, ignore_errors=True)
+    )
 
 
 def report(jobs: Mapping[str, Job]) -> None:
@@ -188,6 +196,49 @@ def diagnosis(scratch: Path) -> None:
     )
 
 
+def again(scratch: Path) -> None:
+    runs = inputs.distinct_copies(sorted(DATA.glob("runs/unet-*")), 21, scratch)
+    cines = "measure", inputs.biobank(UKBB, 200, scratch / "cines"), "--dataset=ukbb", "--measures=cine"
+    for name, before, now in (
+        ("21 mixed runs", (*runs[:20], REFERENCE), (*runs, REFERENCE)),
+        ("200 cines", cines, cines),
+    ):
+        kept, out = scratch / name, scratch / "again"
+        subprocess.run([COMMAND, *before, "-o", kept], check=True, capture_output=True)
+        restore = partial(_replace_folder, out, kept)
+        report(
+            {
+                f"{name}, afresh": score(scratch / "fresh" / name, *now, repeats=3)._replace(weighs=False),
+                "beside the kept work": Job([COMMAND, *now, "-o", out], 3, False, restore),
+            }
+        )
+
+
+def _replace_folder(folder: Path, by: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(by, folder)
+
+
+def cycles(scratch: Path) -> None:
+    print_cpu_per_cine(inputs.biobank(UKBB, 20, scratch))
+
+
+def cluster(scratch: Path) -> None:
+    cines = "measure", inputs.biobank(UKBB, 500, scratch / "cines"), "--dataset=ukbb", "--measures=cine"
+    with two_workers(scratch) as scheduler_file:
+        ways = {"-j 2": "-j2", "two Dask workers": f"--scheduler={scheduler_file}"}
+        report(
+            {
+                name: score(scratch, *cines, way, repeats=2)._replace(weighs=False)
+                for name, way in ways.items()
+            }
+        )
+
+
+def biobank(scratch: Path) -> None:
+    print_cost_of_client(inputs.biobank(UKBB, 50_000, scratch / "cines"), 50_000, scratch / "results")
+
+
 def leak(_: Path) -> None:
     print_leak(RUN, REFERENCE)
 
@@ -214,6 +265,10 @@ PARTS = {
         tolerances,
         review,
         cohort,
+        again,
+        cycles,
+        cluster,
+        biobank,
         diagnosis,
         functions,
     )

@@ -20,6 +20,7 @@ subtrees:
       - file: ranking
       - file: paper
       - file: ci
+      - file: large-jobs
       - file: diagnosis
       - file: hosting
       - file: python

@@ -7,7 +7,7 @@ import pickle
 import re
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -84,12 +84,16 @@ def do_batch(build: str, sizes: Mapping[str, int], batch: bytes) -> bytes:
 def _answers_in(result: Callable[[], bytes]) -> list[Any]:
     try:
         answers: list[Any] | AcdcScoreError = pickle.loads(result())
+    except CancelledError:
+        raise AcdcScoreError(
+            "The scheduler was lost, or its tasks were cancelled. Run the command again."
+        ) from None
     except Exception as error:
         if isinstance(error, ImportError | AttributeError) and "acdc_score" in str(error):
             advice = f"It needs acdc-score version {this_build()}, and has another or none"
         else:
             advice = "See the workers' logs"
-        cause = str(error).partition("\n")[0].rstrip(".") or "its tasks were cancelled"
+        cause = str(error).partition("\n")[0].rstrip(".")
         raise AcdcScoreError(f"A worker failed ({type(error).__name__}: {cause}). {advice}.") from error
     if isinstance(answers, AcdcScoreError):
         raise answers
@@ -131,7 +135,7 @@ def dask_executor(scheduler: str, tell: Callable[[str], object]) -> Iterator[Exe
 
     from distributed import Client
 
-    address, log = _address_of(scheduler), logging.getLogger("distributed")
+    address, log = _address_of(scheduler), logging.getLogger("distributed.client")
     level = log.level
     log.setLevel(logging.CRITICAL)  # its tracebacks would bury the cause that is told here
     try:

@@ -93,7 +93,7 @@ def test_a_worker_that_dies_costs_only_its_tasks(cli, scheduler_file):
         ("import acdc_score.version as v; v.VERSION = '2.9'", "has acdc-score version 2.9"),
         ("import sys; sys.modules['acdc_score'] = None", "has another or none"),
         (
-            "import os.path as p; p.exists = lambda path, was=p.exists: '.nii' not in str(path) and was(path)",
+            "import os.path as p; p.exists = lambda path, was=p.exists: 'nii' not in str(path) and was(path)",
             "cannot see",
         ),
     ],

@@ -1,0 +1,86 @@
+"""Many whole cines: the cost of one, a cluster on this machine, and what the client of a cluster needs."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from isal import isal_zlib
+
+import acdc_score
+
+_LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+
+
+def _inflate(paths: list[Path]) -> None:
+    """With the fastest library that we know, in blocks that stay in the processor's cache."""
+    for path in paths:
+        inflater, stored = isal_zlib.decompressobj(31), path.read_bytes()
+        while not inflater.eof:
+            inflater.decompress(stored, 1 << 18)
+            stored = inflater.unconsumed_tail
+
+
+def print_cpu_per_cine(cohort: Path) -> None:
+    stacks = sorted(cohort.glob("*/seg_sa.nii.gz"))
+    jobs = {"inflating the stack": partial(_inflate, stacks)}
+    for groups in ("cine", "wall,cine,atria"):
+        jobs[f"--measures {groups}"] = partial(
+            acdc_score.measure, cohort, dataset="ukbb", measures=groups, jobs=1
+        )
+    seconds: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(3):
+        for name, job in jobs.items():
+            start = time.process_time()
+            job()
+            seconds[name].append((time.process_time() - start) / len(stacks))
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    for name, median in medians.items():
+        print(f"{name:38}{1000 * median:8.0f} ms{median / medians['inflating the stack']:8.2f} x")
+
+
+@contextmanager
+def two_workers(folder: Path) -> Iterator[Path]:
+    """Gives the scheduler's file once both have joined."""
+    from distributed import Client
+
+    file, dask = folder / "scheduler.json", Path(sys.executable).with_name("dask")
+    roles = [("scheduler", "--port", "0"), *[("worker", "--no-nanny", "--nthreads", "1")] * 2]
+    with ExitStack() as processes:
+        for role in roles:
+            process = subprocess.Popen(
+                [dask, *role, "--scheduler-file", file, *_LOOPBACK],
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # as Dask's nanny sets it
+            )
+            processes.callback(process.kill)
+        with Client(scheduler_file=str(file)) as client:
+            client.wait_for_workers(2)
+        yield file
+
+
+def print_cost_of_client(cohort: Path, n_cines: int, out: Path) -> None:
+    replay = Path(__file__).with_name("replay.py")
+    command = [
+        sys.executable,
+        replay,
+        "measure",
+        cohort,
+        "--dataset=ukbb",
+        "--measures=cine",
+        "-j1",
+        "-o",
+        out,
+    ]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        raise SystemExit("The command failed.")
+    ms_per_cine = 1000 * (usage.ru_utime + usage.ru_stime) / n_cines
+    print(
+        f"{n_cines:,} replayed cines: {usage.ru_maxrss / 1024:.0f} MiB, and {ms_per_cine:.1f} ms of CPU time each"
+    )
