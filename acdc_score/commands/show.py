@@ -1,7 +1,9 @@
 """`show`: every slice of some cases, with the reference and each run side by side."""
 
+import math
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +11,13 @@ from typing import NamedTuple
 
 from acdc_score import pipeline
 from acdc_score.core.findings import Finding, Note, in_order, passes
-from acdc_score.core.keys import REFERENCE, Key, Scan
+from acdc_score.core.keys import PHASES, REFERENCE, Key, Scan
 from acdc_score.core.patients import Patients, subject_key
-from acdc_score.core.text import first_few
+from acdc_score.core.text import first_few, ranges_text
 from acdc_score.errors import UsageError, require_extra
+from acdc_score.loading.studies import StudyLoader
 from acdc_score.loading.study import AS_IT_LIES, Case
+from acdc_score.measures.curves import time_step_s
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import (
     PathLike,
@@ -28,15 +32,17 @@ from acdc_score.pairing.arguments import (
 from acdc_score.pairing.planning import Plan
 from acdc_score.pairing.reference import require_marked_as_reference
 from acdc_score.parallel import Progress, process_count, run_tasks
+from acdc_score.pipeline.accounting import notes_on_series
 from acdc_score.pipeline.examining import Examiner
 from acdc_score.pipeline.resolving import Resolution
 from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.page import FIGURE_FORMATS
-from acdc_score.report.pictures import SliceRenderer, drawing_tasks
+from acdc_score.report.pictures import SliceRenderer, drawing_tasks, following
 from acdc_score.results.pictures import CasePicture
 from acdc_score.store.outputs import write_file
 
 _PLAIN_DICE = 0.9
+_FILM = "gif"
 
 
 class Shown(NamedTuple):
@@ -48,23 +54,29 @@ class Shown(NamedTuple):
 
 def show_cases(
     submissions: RunPaths,
-    reference_path: PathLike,
+    reference_path: PathLike | None,
     wanted: Sequence[str],
     out: Path,
     options: Options,
     progress: Progress | None = None,
     reference_is_stated: bool = True,
 ) -> Shown:
-    """Each of `wanted` is a patient or a case. Without any, the first run's worst case is drawn."""
+    """Each of `wanted` is a patient or a case. Without any, the first run's worst case is drawn.
+
+    A GIF plays every frame of one patient.
+    """
     require_extra("show", "report", "matplotlib")
-    from acdc_score.report.figures.files import sheets_file
+    from acdc_score.report.figures.files import film_file, sheets_file
 
     file_format = _format_of(out)
     sources = open_submissions(submissions)
     require_label_maps(sources, "show")
-    _require_no_input(out, [*(given.path for given in given_paths(submissions)), existing(reference_path)])
+    references = [] if reference_path is None else [existing(reference_path)]
+    _require_no_input(out, [*(given.path for given in given_paths(submissions)), *references])
     if not reference_is_stated and len(sources) > 1:
-        require_marked_as_reference(existing(reference_path))
+        require_marked_as_reference(references[0])
+    if not references:
+        options = replace(options, cases=replace(options.cases, subset=True))
     plan = pipeline.discover(sources, reference_path, options, needs_labels=True)
     reading, runs, jobs = plan.reading, _as_given(list(sources), submissions), options.work.jobs
     named = [_patient_named(typed, plan) for typed in wanted]
@@ -76,12 +88,13 @@ def show_cases(
         Workplace(jobs),
     )
     examined = [case for run in runs for case in resolution.cases_of(run).values()]
-    if not named or any(
-        (case.product or 0) < _PLAIN_DICE or case.handling != AS_IT_LIES for case in examined
-    ):
+    is_poor = bool(references) and any((case.product or 0) < _PLAIN_DICE for case in examined)
+    if not named or is_poor or any(case.handling != AS_IT_LIES for case in examined):
         resolution = pipeline.examine(plan, examiner, Workplace(jobs, progress))
     notes = resolution.notes + resolution.on_ignored
-    by_name = (_cases_named(typed, *place, resolution) for typed, place in zip(wanted, named, strict=True))
+    by_name = (
+        _cases_named(typed, *place, plan, resolution) for typed, place in zip(wanted, named, strict=True)
+    )
     cases = list(dict.fromkeys(key for keys in by_name for key in keys))
     if not cases:
         dice, worst = _worst_case(runs[0], resolution.products_of(runs[0]))
@@ -89,25 +102,36 @@ def show_cases(
         notes.append(
             Note("This is the worst case of {run}, with a mean Dice of {dice:.3f}.", run=runs[0], dice=dice)
         )
-    drawings = drawing_tasks([[key] for key in cases], runs, plan, resolution)
+    cycle = _cycle_of(cases, plan) if file_format == _FILM else None
+    drawings = drawing_tasks(
+        [[key] for key in cases] if cycle is None else [cycle.frames], runs, plan, resolution
+    )
     rendered = run_tasks(
         SliceRenderer(reading, is_compact=False), drawings, process_count(jobs, len(cases) * len(runs))
     )
     pictures = [picture for of_case in rendered for picture in of_case]
+    if any(isinstance(picture.phase, int) for picture in pictures):  # so more than ED and ES was read
+        notes = [note for note in notes if note not in notes_on_series(plan, resolution)]
+    if not pictures:
+        raise UsageError(f"No label map of {first_few(wanted)} can be read. `acdc-score check` says why.")
     places = {key.scan.at(frame) for key in cases for frame in ("", key.frame)}
     findings = [
         each for each in resolution.findings if not each.patient or each.patient.scan.at(each.phase) in places
     ]
     findings = in_order(findings, reading.ignore)
     kept = f"Runs are shown after --keep-largest {reading.keep_largest}." if reading.keep_largest else ""
-    write_file(out, sheets_file(pictures, kept, file_format))
+    write_file(
+        out, film_file(pictures, kept, cycle.step_s) if cycle else sheets_file(pictures, kept, file_format)
+    )
     return Shown(passes(findings, options.gates.strict), pictures, findings, notes)
 
 
 def _format_of(out: Path) -> str:
     file_format = out.suffix.lower().removeprefix(".")
-    if file_format not in FIGURE_FORMATS:
-        raise UsageError(f"The ending of -o chooses the format, and is .png, .pdf or .svg: got {out.name!r}.")
+    if file_format not in (*FIGURE_FORMATS, _FILM):
+        raise UsageError(
+            f"The ending of -o chooses the format, and is .png, .pdf, .svg or .gif: got {out.name!r}."
+        )
     return file_format
 
 
@@ -125,24 +149,57 @@ def _as_given(runs: Sequence[str], submissions: RunPaths) -> list[str]:
     return sorted(runs, key=lambda run: given.index(named[run]))
 
 
-def _cases_named(typed: str, scan: Scan, word: str, resolution: Resolution) -> list[Key]:
-    """A patient alone gives all its cases, and one with a phase or a frame gives that case."""
-    frames = resolution.patients[scan].frames
+def _cases_named(typed: str, scan: Scan, word: str, plan: Plan, resolution: Resolution) -> list[Key]:
+    """A patient alone gives all its cases, and one with a phase or a frame gives that case.
+
+    A frame that has a file of its own goes by that file's name. Any other is counted from 0.
+    """
+    patient, files = resolution.patients[scan], resolution.cases_of(REFERENCE)
     keys = [key for key in resolution.cases_of(REFERENCE) if key.scan == scan]
     frame = re.fullmatch("frame([0-9]{1,9})", word)
-    if cases := [
-        key
+    numbers = {
+        key: (patient.frames if files[key].frame is None else patient.frame_indices).get(key.phase)
         for key in keys
-        if word in ("", key.phase.lower()) or (frame and frames.get(key.phase) == int(frame[1]))
+    }
+    if cases := [
+        key for key in keys if word in ("", key.phase.lower()) or (frame and numbers[key] == int(frame[1]))
     ]:
         return cases
-    raise UsageError(
-        f"--case {typed!r} names no case. The patient has {first_few(resolution.patients.case_names(keys))}."
-    )
+    cine = _cine_of(scan, plan).frames
+    if frame and scan.at(int(frame[1])) in cine:
+        return [scan.at(int(frame[1]))]
+    further = f", and the frames {ranges_text(int(key.frame) for key in cine)}" if cine else ""
+    names = first_few(resolution.patients.case_names(keys))
+    raise UsageError(f"--case {typed!r} names no case. The patient has {names}{further}.")
+
+
+class _Cine(NamedTuple):
+    frames: list[Key]  # none if no side has a series
+    step_s: float  # NaN if no header tells
+
+
+def _cine_of(scan: Scan, plan: Plan) -> _Cine:
+    task = following(next(task for task in plan.tasks if task.subject == scan.subject), range(sys.maxsize))
+    loader = StudyLoader(task, plan.reading)
+    for study in (loader.load_run(run, {}) for run in task.runs if scan in task.runs[run]):
+        if len(frames := study.frames_of(scan)) > len(PHASES):
+            header = study.cycles[scan].header or frames[min(frames)].header
+            return _Cine(list(map(scan.at, frames)), time_step_s(header, len(frames)))
+    return _Cine([], math.nan)
+
+
+def _cycle_of(cases: Sequence[Key], plan: Plan) -> _Cine:
+    """What a GIF of these cases plays."""
+    names = plan.roster.patients.names_of(cases)
+    if names[1:]:
+        raise UsageError(f"A .gif plays one patient's cycle, and --case names {first_few(names)}.")
+    if not (cine := _cine_of(cases[0].scan, plan)).frames:
+        raise UsageError(f"A .gif plays a cine, and {names[0]} has no 4D series of labels. Write a .png.")
+    return cine
 
 
 def _dice_if_read(case: Case) -> float | None:
-    return case.dice if case.prediction else None
+    return case.dice if case.prediction and case.reference else None
 
 
 def _worst_case(run: str, dice: Mapping[Key, float | None]) -> tuple[float, Key]:

@@ -53,6 +53,11 @@ class Problem:
         return worded(self.advice, self.facts) or code_of(self.code).advice
 
     @property
+    def frames(self) -> Sequence[int]:
+        """The frames of a cine that it names, counted from 0."""
+        return [self.facts["frame_index"]] if "frame_index" in self.facts else self.facts.get("frames", ())
+
+    @property
     def cause(self) -> tuple[str, ...]:
         """What problems with one cause share: all but their figures, their patient and their phase."""
         words = (

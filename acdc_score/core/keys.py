@@ -67,6 +67,11 @@ class RunKey(NamedTuple):
         return f"{self.name} ({self.view})" if self.view else self.name
 
 
+def frame_name(frame: str | int) -> str:
+    """As people read it: "ED", "frame 30", or nothing where the data has no phase."""
+    return f"frame {frame}" if isinstance(frame, int) else "" if frame == SINGLE else frame
+
+
 def in_natural_order(place: Key | Scan) -> tuple[object, ...]:
     """A sort key that puts subject 9 before subject 10, and ED before ES."""
     return natural_order(place.subject), *place[1:]

@@ -289,6 +289,11 @@ def read_image(image: Stored, grid: Grid) -> NDArray[Any] | None:
             volume = Cine(image, ACDC.labels, [image.frame]).frame(image.frame)
     except Refusal:
         return None
+    return image_on(grid, volume)
+
+
+def image_on(grid: Grid, volume: Volume) -> NDArray[Any] | None:
+    """An image's voxels as they lie on a label map's grid. None if it has another."""
     if volume.is_placed and volume.header:
         place = placement(volume.header.grid, grid)
         return place.on(grid.shape, volume.voxels) if place else None

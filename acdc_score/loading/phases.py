@@ -1,6 +1,6 @@
 """Which frames of a cine are ED and ES, where only the size of its LV can tell."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class FoundPhases(NamedTuple):
 
     frames: dict[str, int]
     problems: list[Problem]
+    passed_over: Sequence[int] = ()  # the frames whose LV is lost or broken
 
 
 def phases_by_lv(cine: Cine, ed_frame: int | None) -> FoundPhases:
@@ -70,7 +71,7 @@ def phases_by_lv(cine: Cine, ed_frame: int | None) -> FoundPhases:
             "so none was taken for ED or ES"
         )
         problems.append(Problem("jumping-frame", seen, "Look at these frames.", frames=broken))
-    return FoundPhases(frames, problems)
+    return FoundPhases(frames, problems, () if is_sparse else lost)
 
 
 def broken_frames(lv_sizes: Mapping[int, int], wall_sizes: Mapping[int, int], is_cyclic: bool) -> list[int]:

@@ -85,7 +85,7 @@ class StudyLoader:
             wanted = None if follows or seeks_frames else patient.frame_indices.values()
             cine = Cine(series, options.reference_labels, wanted)
             if seeks_frames:
-                frames, problems = phases_by_lv(cine, options.dataset.names.ed_frame)
+                frames, problems, _ = phases_by_lv(cine, options.dataset.names.ed_frame)
                 patient = replace(patient, frames=frames, first_frame=0)
                 self.reference.findings += [problem.at("", patient, file=series.path) for problem in problems]
         if wanted is None:
@@ -132,10 +132,11 @@ class StudyLoader:
         cine, indices, fault = None, patient.frame_indices, None
         if series and (gives_phases or follows):
             try:
-                cine, (indices, problems) = self._run_cine(
+                cine, (indices, problems, passed_over) = self._run_cine(
                     series, scan, indices or submitted.frame_indices, gives_phases
                 )
                 study.findings += [problem.at("", patient, file=series.path) for problem in problems]
+                study.passed_over |= {scan: passed_over} if passed_over else {}
             except Refusal as refusal:
                 fault = refusal.problem
                 study.findings += [] if gives_phases else [fault.at("", patient, file=series.path)]
@@ -157,6 +158,7 @@ class StudyLoader:
             else:
                 loaded = invalid(*filter(None, [fault]))
             is_guessed, image = submitted.guesses_phases(patient), submitted.images.get(file.path)
+            image = image and image._replace(frame=file.frame)
             remarks = (*submitted.doubts, *loaded.remarks)
             maps[phase] = loaded._replace(
                 file=file, image=image, is_phase_guessed=is_guessed, remarks=remarks
@@ -209,7 +211,11 @@ class StudyLoader:
                 for index in references or of_phases
             }
         handling, options = handlings.get(scan.at(ED), AS_IT_LIES), self._options_for(scan)
-        references = references or dict.fromkeys(range(cine.n_frames), LoadedMap())
+        if (drawn := self._task.drawn_frames) is not None:
+            on_grid = next(iter(references.values()), LoadedMap())
+            references = {at: references.get(at, on_grid) for at in range(cine.n_frames) if at in drawn}
+        elif not references:
+            references = dict.fromkeys(range(cine.n_frames), LoadedMap())
         return {
             index: _prediction(partial(cine.frame, index), each, handling, options)
             for index, each in references.items()
@@ -231,7 +237,8 @@ class StudyLoader:
                 if each.problems and not (each.as_read or each.file)
             )
             problems = [
-                problem.reworded("Frame {frame}: " + problem.seen, frame=index) for index, problem in refused
+                problem.reworded("Frame {frame_index}: " + problem.seen, frame_index=index)
+                for index, problem in refused
             ]
             return [problem.at("", patient, file=series.path) for problem in problems[:1]]
         if expected.series and not expected.cases:

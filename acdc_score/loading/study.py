@@ -105,6 +105,7 @@ class Study:
     cycles: dict[Scan, Cycle] = field(default_factory=dict)  # of the scans whose every frame is read
     table_rows: dict[Scan, Mapping[str, float]] = field(default_factory=dict)  # if it is a table of volumes
     findings: list[Finding] = field(default_factory=list)  # about its files; they name no run
+    passed_over: dict[Scan, Sequence[int]] = field(default_factory=dict)  # see `FoundPhases`
 
     @property
     def cases(self) -> list[Key]:

@@ -169,9 +169,11 @@ def odd_frames(study: Study, reference: Study) -> Iterator[Finding]:
         true_sizes = {index: _size_of(frame) for index, frame in true_frames.items() if frame}
         place, drawn = ("", study.patients[scan], "", cycle.path), [index for index in sizes if sizes[index]]
         blank = [index for index in sizes if not sizes[index] and true_sizes.get(index, True)]
-        if blank and cycle.n_frames:
-            seen = "These frames, counted from 0, are blank: {frames:ranges}"
-            yield Problem("blank-frame", seen, frames=blank).at(*place)
+        without_lv = [index for index in blank if any(frames[index].counts)]
+        for fault, alike in (("are blank", sorted({*blank} - {*without_lv})), ("have no LV", without_lv)):
+            if alike and cycle.n_frames:
+                seen = "These frames, counted from 0, {fault}: {frames:ranges}"
+                yield Problem("blank-frame", seen, fault=fault, frames=alike).at(*place)
         if not drawn or len(sizes) != cycle.n_frames:
             continue
         grid = frames[drawn[0]].grid

@@ -15,7 +15,7 @@ from acdc_score.core.keys import HEART, LONG_AXIS, LV, MYO
 from acdc_score.core.probabilities import Probabilities
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.contours import MARGIN, smoothed
-from acdc_score.geometry.grids import Box, box_round
+from acdc_score.geometry.grids import Box, box_round, holding
 from acdc_score.geometry.overlap import areas_of
 from acdc_score.geometry.pieces import runs_of
 from acdc_score.results.review import (
@@ -24,6 +24,7 @@ from acdc_score.results.review import (
     LOST_SLICE,
     PIECES,
     RAGGED,
+    SHIFT,
     STRAYS,
     UNSURE,
     CaseSigns,
@@ -32,6 +33,8 @@ from acdc_score.results.review import (
 
 _WEIGHT_OF_FAULTS, _WEIGHT_OF_RAGGED, _WEIGHT_OF_GAP, _MOST_RISK = 0.2, 2, 5, 0.6
 _LEAST_GAP_SHARE, _LEAST_LV_SHARE = 0.02, 0.3
+# A shifted slice weighs little in one map: in ACDC it is mostly the scan's own, and costs no Dice.
+_LEAST_SHIFT_MM, _MOST_SHIFT_MM, _WEIGHT_OF_SHIFT_MM, _LEAST_CENTRED_SHARE = 11, 20, 0.003, 0.15
 # Each with the share of its own ellipse that it fills in 99% of ACDC's training labels, and its weight.
 _OUTLINES = {"LV": ((LV,), 0.96, 4), "myocardium": ((LV, MYO), 0.98, 3), "heart": (HEART, 0.9, 8)}
 _FAULTS_IN_WORDS = {
@@ -44,6 +47,7 @@ _FAULTS_IN_WORDS = {
     "concave": "a dent in the {}",
     "not-round": "{} far from round",
 }
+_LEAST_SLICES_OF_A_LINE = 4
 _NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
 
 
@@ -96,7 +100,7 @@ def signs_of(
         signs += slices.sign(STRAYS, apart, "{share:.0%} of the {name} apart from the heart")
     signs += [*_pieces(slices), *_lost_slices(slices)]
     if view not in (*LONG_AXIS, "PLAX") and drawn.grid.flat_axes in ((), (2,)):
-        signs += [*_faulty(slices, faults), *_leaks(main)]
+        signs += [*_faulty(slices, faults), *_leaks(main), *shifted_slices(kept)]
     return CaseSigns(drawn.counts, int(np.count_nonzero(slices.areas.get(LV, 0))), signs, is_stack)
 
 
@@ -170,6 +174,29 @@ def _leaks(slices: _Slices) -> Iterator[Sign]:
             signs.append(Sign(LEAK, risk, f"the {said} leaks or is misshapen", worst_slice))
     if signs and (worst := max(signs, key=lambda sign: sign.risk)).risk > 0:
         yield worst
+
+
+def shifted_slices(drawn: Segmentation) -> Iterator[Sign]:
+    """The slice whose LV lies furthest off the line through those beside it, if that is far."""
+    if drawn.grid.flat_axes or not (drawn.grid.has_spacing and drawn.count_of(LV)):
+        return
+    cavity = holding(drawn.labels.codes, drawn.codes_of(LV))
+    by_column, by_row = cavity.sum(axis=1), cavity.sum(axis=0)
+    areas = by_column.sum(axis=0)
+    if len(large := np.flatnonzero(areas > _LEAST_CENTRED_SHARE * areas.max())) < _LEAST_SLICES_OF_A_LINE:
+        return
+    centres = np.array([np.arange(len(sums)) @ sums[:, large] for sums in (by_column, by_row)]) / areas[large]
+    steps_mm = np.diff(centres.T * drawn.grid.spacing_mm[:2], axis=0) / np.diff(large)[:, None]
+    lengths_mm = np.linalg.norm(steps_mm - np.median(steps_mm, axis=0), axis=1)  # beyond the heart's tilt
+    # An inner slice is far from both neighbours. At either end, its one neighbour must be in line.
+    ends_mm = lengths_mm[[0, -1]] * (lengths_mm[[1, -2]] < _LEAST_SHIFT_MM)
+    shifts_mm = np.r_[ends_mm[0], np.minimum(lengths_mm[:-1], lengths_mm[1:]), ends_mm[1]]
+    if (shift_mm := float(shifts_mm.max())) > _LEAST_SHIFT_MM:
+        number, words = (
+            drawn.labels.corner[2] + int(large[shifts_mm.argmax()]),
+            f"a slice shifted by {shift_mm:.0f} mm",
+        )
+        yield Sign(SHIFT, _WEIGHT_OF_SHIFT_MM * min(shift_mm, _MOST_SHIFT_MM), words, number)
 
 
 def _ellipse_areas(mask: Mask, areas: Indices) -> Floats:

@@ -3,7 +3,7 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +40,7 @@ class StudyTask:
     runs: Mapping[str, Mapping[Scan, SubmittedScan]] = field(default_factory=dict)
     groups: tuple[str, ...] = ()  # those of --measures that need every frame
     needs_frames: bool = False  # the numbers of ED and ES, even where those have files of their own
+    drawn_frames: Container[int] | None = None  # if set, just these of a cine are read, labelled or not
 
     @property
     def subject(self) -> str:

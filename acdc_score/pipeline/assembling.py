@@ -164,7 +164,8 @@ def _scored_run(
         if is_table:
             review = review_of_table(scored.measures, scans)
         else:
-            review = review_of_maps(signs, dataset.structures, between)
+            of_cines = {scan: each for study in studies for scan, each in study.cine_signs.items()}
+            review = review_of_maps(signs, dataset.structures, between, of_cines)
         scored = replace(scored, review=review)
     return with_biplane(side_by_side(scored, reference, resolution.phases))
 

@@ -18,6 +18,7 @@ from acdc_score.loading.study import Case, Handling, LoadedMap, Study
 from acdc_score.measures.clinical import Features, features_of, measures_of_cases, measures_of_rows
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.planning import StudyTask
+from acdc_score.results.review import Sign
 from acdc_score.results.runs import ReferenceCase
 
 Handlings: TypeAlias = Mapping[str, Mapping[Key, Handling]]  # by run
@@ -48,6 +49,7 @@ class StudyResult:
     frames: Mapping[Key, Sequence[Row]] = field(default_factory=dict)  # of frames.csv
     between: Mapping[Key, Any] = field(default_factory=dict)  # of the reference alone: see `Examiner.compare`
     depends_on_all_runs: bool = False
+    cine_signs: Mapping[Scan, Sequence[Sign]] = field(default_factory=dict)  # if its cases have signs
 
 
 def nothing(_case: Case) -> None:
@@ -118,6 +120,11 @@ class Examiner:
         """One study of one run. `groups` holds those of --measures that need every frame."""
         cases = {key: self.examine_case(Case(key, study, reference)) for key in study.cases}
         result = self._result_of(study, reference, cases, groups)
+        is_reviewed = any(getattr(case.product, "signs", None) for case in cases.values())
+        if is_reviewed and (study.cycles or any(case.frame is not None for case in cases.values())):
+            from acdc_score.measures.cine_signs import cine_signs  # which a plain run does without
+
+            result = replace(result, cine_signs=cine_signs(study))
         if not (study.cycles and CINE in groups):
             return result
         from acdc_score.measures.cycles import frame_rows  # which a plain run does without

@@ -4,7 +4,8 @@ import io
 import itertools
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,17 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.core.comparison import Comparison
-from acdc_score.core.grouping import unique
+from acdc_score.core.findings import Refusal
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import REFERENCE, Key, Scan
 from acdc_score.core.labels import Piece
+from acdc_score.core.measures import CINE
 from acdc_score.core.metrics import METRICS
 from acdc_score.core.probabilities import Probabilities
 from acdc_score.core.segmentation import Segmentation
-from acdc_score.core.volumes import Header
+from acdc_score.core.volumes import Header, Volume
+from acdc_score.datasets.acdc import ACDC
+from acdc_score.formats.series import Cine
 from acdc_score.geometry.distances import farthest_voxel
 from acdc_score.geometry.grids import Box, Grid, LabelMap, blank_map, box_round, cropped_map, occupied_box
 from acdc_score.geometry.overlap import overlaps_by_slice
-from acdc_score.loading.maps import read_image
+from acdc_score.loading.maps import image_on, read_image
 from acdc_score.loading.studies import StudyLoader
 from acdc_score.loading.study import Case
 from acdc_score.measures.slices import part_of_heart, positions
@@ -32,6 +37,7 @@ from acdc_score.pairing.planning import Plan, StudyTask
 from acdc_score.parallel import process_count, run_tasks
 from acdc_score.pipeline.examining import Handlings
 from acdc_score.pipeline.resolving import Resolution
+from acdc_score.report.frames import curved_frames, named_frames
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import (
     MOST_LISTED,
@@ -53,6 +59,7 @@ _PATIENTS_AT_A_TIME = 64
 _COST_IN_PLAIN_CASES = 3
 _CAPTION_BYTES = 60
 _UNCERTAINTY_LEVELS = 7
+_MOST_CURVES_MB = 3  # of the page, for the frames that only a point of a curve leads to
 
 
 class DrawingTask(NamedTuple):
@@ -67,11 +74,17 @@ def drawing_tasks(
     groups: Iterable[Sequence[Key]], runs: Sequence[str], plan: Plan, resolution: Resolution
 ) -> list[DrawingTask]:
     """A task for each group of cases. The cases of a group are all of one subject."""
-    tasks = {task.subject: replace(task, groups=()) for task in plan.tasks}
-    return [
-        DrawingTask(tasks[keys[0].subject], keys, resolution.handlings_of(keys[0].subject, runs))
-        for keys in groups
-    ]
+    tasks, drawings = {task.subject: task for task in plan.tasks}, []
+    for keys in groups:
+        subject, frames = keys[0].subject, {key.frame for key in keys if isinstance(key.frame, int)}
+        task = following(tasks[subject], frames) if frames else replace(tasks[subject], groups=())
+        drawings.append(DrawingTask(task, keys, resolution.handlings_of(subject, runs)))
+    return drawings
+
+
+def following(task: StudyTask, frames: Container[int]) -> StudyTask:
+    """The task that reads these frames of its cines too."""
+    return replace(task, groups=(CINE,), drawn_frames=frames)
 
 
 @dataclass(frozen=True)
@@ -85,19 +98,31 @@ class SliceRenderer:
         loader = StudyLoader(drawing.task, self.reading)
         studies = {run: loader.load_run(run, handlings) for run, handlings in drawing.handlings.items()}
         pictures = []
-        for key in drawing.cases:
-            runs = (run for run in studies if key in studies[run].maps)
-            pictures.append(self.picture({run: Case(key, studies[run], loader.reference) for run in runs}))
+        for scan, keys in group_by(drawing.cases, attrgetter("scan")).items():
+            images = _image_cine(
+                drawing.task, scan, [key.frame for key in keys if isinstance(key.frame, int)]
+            )
+            for key in keys:
+                cases = {
+                    run: Case(key, study, loader.reference)
+                    for run, study in studies.items()
+                    if key in study.maps
+                }
+                is_in_cine = isinstance(key.frame, int) and images and key.frame < images.n_frames
+                pictures.append(
+                    self.picture(cases, images.frame(int(key.frame)) if images and is_in_cine else None)
+                )
         return list(filter(None, pictures))
 
-    def picture(self, cases: Mapping[str, Case]) -> CasePicture | None:
+    def picture(self, cases: Mapping[str, Case], frame_image: Volume | None = None) -> CasePicture | None:
         """One case in these runs. Without a reference, the first readable map gives the grid and crop."""
         if not (first := next((case for case in cases.values() if case.reference or case.prediction), None)):
             return None
         frame = first.reference or (first.prediction and first.prediction.largest_kept(Piece.HEART))
         assert frame
         axes, image = _axes_to_draw(frame.grid), first.reference_map.image or first.run_map.image
-        mri, blank = image and read_image(image, frame.grid), frame.with_labels(blank_map(frame.grid))
+        mri = image_on(frame.grid, frame_image) if frame_image else image and read_image(image, frame.grid)
+        blank = frame.with_labels(blank_map(frame.grid))
         drawn = {run: case.judged or blank for run, case in cases.items()}
         fitting = [run for run in drawn if drawn[run].grid.shape == frame.grid.shape]
         predictions = {run: _turned(drawn[run], axes) for run in fitting}
@@ -118,9 +143,19 @@ class SliceRenderer:
             dice, farthest = (_slice_dice(pair), list(_farthest(pair))) if first.reference else ({}, [])
             doubt = _uncertainty(loaded.probabilities, axes)
             runs.append(RunPicture(run, _layer(prediction), loaded.unread, dice, farthest, crops[run], doubt))
-        place, layer = (first.patient, first.key.phase), _layer(frame) if first.reference else None
+        place, layer = (first.patient, first.key.frame), _layer(frame) if first.reference else None
         pixel_size = _voxel_size(grid)[:2]
         return CasePicture(*place, frame.structures, pixel_size, grid.has_spacing, heart, slices, layer, runs)
+
+
+def _image_cine(task: StudyTask, scan: Scan, frames: Sequence[int]) -> Cine | None:
+    """These frames of the MRI, read in one pass."""
+    submitted = (scans[scan] for scans in task.runs.values() if scan in scans)
+    of_runs = (each.images.get(each.series.path) for each in submitted if each.series)
+    if frames and (series := task.expected[scan].image_series or next(filter(None, of_runs), None)):
+        with suppress(Refusal):
+            return Cine(series, ACDC.labels, frames)
+    return None
 
 
 def _uncertainty(probabilities: Probabilities | None, axes: tuple[int, ...]) -> Layer | None:
@@ -135,16 +170,27 @@ def _uncertainty(probabilities: Probabilities | None, axes: tuple[int, ...]) -> 
 def pictures_for_report(outcome: Outcome, plan: Plan, resolution: Resolution, jobs: int | None) -> Pictures:
     """Pictures of the worst or the most doubtful patients, for as long as the page has room."""
     runs, scans = _worst_first(outcome) if outcome.reference.cases else _most_doubtful_first(outcome)
-    known = resolution.cases_of(REFERENCE)
-    groups = ([scan.at(phase) for phase in plan.phases if scan.at(phase) in known] for scan in scans)
-    drawings = drawing_tasks(groups, runs, plan, resolution)
-    cases: dict[Key, CasePicture] = {}
-    room_bytes = MOST_VIEWER_MB * 1_000_000
-    for n_done, pictures in enumerate(_rendered(drawings, plan.reading, jobs)):
-        if (room_bytes := room_bytes - sum(map(_bytes_in_page, pictures))) < 0:
-            return Pictures(cases, len(drawings) - n_done)
-        cases |= {picture.patient.scan.at(picture.phase): picture for picture in pictures}
-    return Pictures(cases)
+    known, cases = resolution.cases_of(REFERENCE), dict[Key, CasePicture]()
+
+    def add_while_they_fit(groups: Iterable[Sequence[Key]], most_mb: int) -> int:
+        """Returns how many groups are left out."""
+        drawings = drawing_tasks(filter(None, groups), runs, plan, resolution)
+        room_bytes = most_mb * 1_000_000 - sum(map(_bytes_in_page, cases.values()))
+        for n_done, pictures in enumerate(_rendered(drawings, plan.reading, jobs)):
+            if (room_bytes := room_bytes - sum(map(_bytes_in_page, pictures))) < 0:
+                return len(drawings) - n_done
+            cases.update({picture.patient.scan.at(picture.phase): picture for picture in pictures})
+        return 0
+
+    def keys_of(scan: Scan) -> list[Key]:
+        phases = [scan.at(phase) for phase in plan.phases if scan.at(phase) in known]
+        return [key for key in (*phases, *map(scan.at, named.get(scan, ()))) if key not in cases]
+
+    drawn = [key for key in outcome.runs if key.name in runs]
+    curved, named = curved_frames(outcome, drawn), named_frames(outcome, drawn)
+    add_while_they_fit((list(map(scan.at, frames)) for scan, frames in curved.items()), _MOST_CURVES_MB)
+    scans = sorted(unique([*scans, *curved]), key=lambda scan: scan not in named)
+    return Pictures(cases, add_while_they_fit(map(keys_of, scans), MOST_VIEWER_MB))
 
 
 def _worst_first(outcome: Outcome) -> tuple[list[str], list[Scan]]:

@@ -3,12 +3,13 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from acdc_score.arrays import Codes
-from acdc_score.core.keys import SINGLE, Key, Status
+from acdc_score.core.keys import Key, Scan, Status, frame_name
 from acdc_score.core.patients import Patient
 
 MOST_PICTURED_RUNS = 4  # the leading ones, which the report shows in detail
@@ -78,7 +79,7 @@ class CasePicture(NamedTuple):
     """All that is needed to draw one case, for the reference and some runs."""
 
     patient: Patient
-    phase: str
+    phase: str | int  # or a frame of the cine
     structures: Sequence[str]
     pixel_size: tuple[float, ...]  # x and y: in mm, or 1 without a voxel size
     has_spacing: bool
@@ -89,7 +90,7 @@ class CasePicture(NamedTuple):
 
     @property
     def title(self) -> str:
-        return str(self.patient) if self.phase == SINGLE else f"{self.patient} {self.phase}"
+        return f"{self.patient} {frame_name(self.phase)}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,14 @@ class Pictures:
 
     cases: Mapping[Key, CasePicture] = field(default_factory=dict)
     n_patients_left_out: int = 0  # for lack of room
+
+    @cached_property
+    def frames(self) -> dict[Scan, list[int]]:
+        """The frames of each cine that are drawn, in order."""
+        frames: dict[Scan, list[int]] = {}
+        for scan, frame in sorted((key.scan, key.frame) for key in self.cases if isinstance(key.frame, int)):
+            frames.setdefault(scan, []).append(frame)
+        return frames
 
     @property
     def has_images(self) -> bool:

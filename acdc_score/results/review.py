@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from acdc_score.core.keys import SINGLE
+from acdc_score.core.keys import frame_name
 
 STRAYS, PIECES, LOST_SLICE, FAULTS = "strays", "pieces", "lost-slice", "anatomy"
 RAGGED, LEAK, UNSURE, RIVALS = "ragged", "leak", "unsure", "rivals"
 NO_MAP, NO_STRUCTURE, CONSERVATION, STROKE = "unread", "missing-structure", "myocardium", "stroke-volume"
+SHIFT, LOST_FRAME, JUMP = "shifted-slice", "lost-frame", "jumping-frame"
 
 
 class Sign(NamedTuple):
@@ -17,11 +18,11 @@ class Sign(NamedTuple):
     risk: float  # roughly the share of Dice that such a sign costs
     words: str = ""
     slice: int | None = None
-    phase: str = ""
+    phase: str | int = ""  # or a frame of the cine
     about: str = ""  # the structure that is in pieces, which two kinds of sign can tell
 
     def __str__(self) -> str:
-        when = f" at {self.phase}" if self.phase not in ("", SINGLE) else ""
+        when = f" at {name}" if (name := frame_name(self.phase)) else ""
         return self.words + when + ("" if self.slice is None else f", slice {self.slice}")
 
 

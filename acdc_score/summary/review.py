@@ -46,13 +46,16 @@ Sizes = dict[tuple[str, str], float]  # of a patient, by structure and phase, in
 
 
 def review_of_maps(
-    cases: Mapping[Key, CaseSigns | None], structures: Sequence[str], dice: Mapping[Key, Mapping[str, float]]
+    cases: Mapping[Key, CaseSigns | None],
+    structures: Sequence[str],
+    dice: Mapping[Key, Mapping[str, float]],
+    of_cines: Mapping[Scan, Sequence[Sign]],
 ) -> dict[Scan, Review]:
     """Each patient's review. An unread case is None, and `dice` has each case's Dice with other runs."""
     signs: dict[Scan, list[Sign]] = {}
     for keys in group_by(cases, attrgetter("view")).values():
         signs |= _of_one_view({key: cases[key] for key in keys}, structures, dice)
-    return {key.scan: _review(signs[key.scan]) for key in cases}
+    return {key.scan: _review([*signs[key.scan], *of_cines.get(key.scan, ())]) for key in cases}
 
 
 def _of_one_view(

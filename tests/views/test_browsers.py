@@ -22,6 +22,7 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.print_page_options import PrintOptions
 from selenium.webdriver.support.ui import Select, WebDriverWait
+from shapes import save_series, stack
 
 from acdc_score import measure, score
 
@@ -280,3 +281,16 @@ def test_the_manuals_search(browser, manual, place, words, page):
         "return [...document.querySelectorAll('script[src], link')].map(e => e.src || e.href)"
     )
     assert all(address.startswith(manual[place]) for address in loaded)
+
+
+def test_a_link_opens_its_frame_and_keys_step_to_the_neighbours(browser):
+    radii_mm = [25, 24, 22, 20, 19, 20, 22, 23, 23.2, 23.4, 23.6, 24.6]
+    save_series("run/anna.nii.gz", [stack(8, mm) * (at != 8) for at, mm in enumerate(radii_mm)])
+    measure("run", measures="cine", report=True).save("out")
+    page = Page(browser, "out/report.html")
+    page.open_patient(".review a[data-phase]")
+    assert page.run("return viewerPart('frame').value") == "frame 8"
+    page.press(Keys.ARROW_RIGHT)
+    page.until("viewerPart('frame').value === 'frame 9'")
+    page.click("#viewer-earlier")
+    page.until("viewerPart('frame').value === 'frame 8'")

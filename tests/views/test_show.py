@@ -218,7 +218,7 @@ def test_ways_to_name_a_case(cli, typed, drawn):
             "names no patient and no case. The patients are patient901",
         ),
         (["--case", "patient901_frame02", "-o", "out.png"], "The patient has patient901_ED, patient901_ES"),
-        (["-o", "out.jpg"], "is .png, .pdf or .svg"),
+        (["-o", "out.jpg"], "is .png, .pdf, .svg or .gif"),
     ],
 )
 def test_wrong_usage(cli, arguments, said):

@@ -56,8 +56,8 @@ def read_seg(file: OpenFile) -> Volume:
         n_frames, described = int(dataset.get("NumberOfFrames", 1)), list(dataset.SegmentSequence)
         require_size((integer(dataset, "Columns"), integer(dataset, "Rows"), n_frames), MOST_BYTES)
         if n_frames > MOST_FRAMES or len(described) > MOST_CODES:
-            seen = "It is past the limit of {frames:,} frames or {segments} segments"
-            raise Refusal("too-large", seen, frames=MOST_FRAMES, segments=MOST_CODES)
+            seen = "It is past the limit of {most_frames:,} frames or {segments} segments"
+            raise Refusal("too-large", seen, most_frames=MOST_FRAMES, segments=MOST_CODES)
         planes, frames = planes_of(dataset), pixels_of(dataset)
         if len(planes) != len(frames):
             seen = "It has {n_frames} frames, and a position for {n_positions}"

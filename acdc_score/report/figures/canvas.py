@@ -130,14 +130,16 @@ class Canvas:
         axes.spines["left"].set_visible(False)
         return axes
 
-    def add_points(self, axes: Axes, points: Sequence[tuple[float, float, Link]], series: Symbol) -> None:
+    def add_points(
+        self, axes: Axes, points: Sequence[tuple[float, float, Link]], series: Symbol, area_pt2: float = 13
+    ) -> None:
         """Draws (x, y, link) points. In the report, each links to its patient in the viewer."""
         if points:
             xs, ys, links = zip(*points, strict=True)
             urls = [f"#link-{at}" for at in range(len(self.links), len(self.links) + len(links))]
             self.links += links
             paint: dict[str, Any] = {"marker": series.marker, "edgecolors": INK, "linewidths": 0.35}
-            axes.scatter(xs, ys, 13, series.colour, urls=urls, zorder=3, **paint)
+            axes.scatter(xs, ys, area_pt2, series.colour, urls=urls, zorder=3, **paint)
 
     def finished(self) -> Figure:
         """The figure at its final size, with its plots in place."""

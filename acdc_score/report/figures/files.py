@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -12,12 +13,14 @@ from acdc_score.parallel import process_count, run_tasks
 from acdc_score.report.exhibits import printable
 from acdc_score.report.figures.canvas import PT_PER_INCH, Canvas, house_style
 from acdc_score.report.figures.charts import Chart
+from acdc_score.report.figures.film import film_frames
 from acdc_score.report.figures.slices import case_sheet
 from acdc_score.report.figures.styles import Link
 from acdc_score.results.pictures import CasePicture
 
 _FIGURE_DPI, _SHEET_DPI = 600, 200
 _MOST_STEM_LETTERS = 80
+_USUAL_STEP_MS, _SHORTEST_STEP_MS = 50, 20  # browsers slow a shorter step down to 100
 _MOST_PNG_PIXELS = 100_000_000
 _COST_IN_PLAIN_CASES = 12
 _LINK = re.compile(r'<a [^>]*"#link-([0-9]+)"[^>]*>(.*?)</a>', re.DOTALL)
@@ -67,6 +70,15 @@ def sheets_file(pictures: Sequence[CasePicture], note: str, file_format: str) ->
             "Write a .pdf, which has a page per case, or name fewer cases."
         ) from None
     return plain_svg(charts[0], data).encode() if file_format == "svg" else data
+
+
+def film_file(pictures: Sequence[CasePicture], note: str, step_s: float) -> bytes:
+    """A GIF of one cine's frames, which repeats. It plays in true time where the step is known."""
+    stream = io.BytesIO()
+    first, *rest = film_frames(pictures, note)
+    step_ms = _USUAL_STEP_MS if math.isnan(step_s) else max(round(100 * step_s) * 10, _SHORTEST_STEP_MS)
+    first.save(stream, "GIF", save_all=True, append_images=rest, duration=step_ms, loop=0)
+    return stream.getvalue()
 
 
 def drawn(chart: Chart, file_format: str) -> Canvas:

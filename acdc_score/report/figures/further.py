@@ -9,15 +9,15 @@ from matplotlib import colormaps
 from matplotlib.patches import Wedge
 
 from acdc_score.arrays import Floats
-from acdc_score.core.keys import ED, LV, RV
+from acdc_score.core.keys import ED
 from acdc_score.report.cells import mean_of
 from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import Canvas
 from acdc_score.report.figures.charts import Chart, Gallery
-from acdc_score.report.figures.styles import GREY, INK, SYMBOLS, WHITE
+from acdc_score.report.figures.styles import GREY, INK, SYMBOLS, WHITE, Link
+from acdc_score.report.frames import MOST_CURVES, worst_curves
 from acdc_score.results.rows import FrameRow, ReliabilityRow, SegmentRow
 
-MOST_CURVES = 6
 _RINGS = (range(1, 7), range(7, 13), range(13, 17))  # from the outside in
 _BULLSEYE_PT = 170
 _WALLS = {"anterior": (0, 3.75), "septum": (-4.3, 0), "inferior": (0, -3.8), "lateral": (4.25, 0)}
@@ -61,20 +61,9 @@ def _draw_bullseye(title: str, run: str, means: Mapping[int, float], is_signed: 
 
 
 def volume_curves(run: str, rows: Sequence[FrameRow]) -> Iterator[Chart]:
-    """Charts of the worst curves: those furthest from the reference, or without one the roughest."""
-    by_patient: dict[str, dict[str, list[FrameRow]]] = {}
-    for row in (row for row in rows if row.structure in (LV, RV) and not math.isnan(row.volume_ml)):
-        by_patient.setdefault(str(row.patient), {}).setdefault(row.structure, []).append(row)
-
-    def largest_error_ml(curve: Sequence[FrameRow]) -> float:
-        errors_ml = np.array([row.volume_ml - row.reference_volume_ml for row in curve])
-        steps_ml = np.diff([row.volume_ml for row in curve], 2)
-        return float(np.abs(steps_ml if np.isnan(errors_ml).all() else errors_ml).max(initial=0))
-
-    curves = {name: cine for name, cine in by_patient.items() if len(next(iter(cine.values()))) > 2}
-    worst_first = sorted(curves, key=lambda name: -max(map(largest_error_ml, curves[name].values())))
-    for patient in worst_first[:MOST_CURVES]:
-        draw = partial(_draw_curves, patient, run, curves[patient])
+    """Charts of the worst curves. In the report, each point opens its frame."""
+    for patient, curves in worst_curves(rows).items():
+        draw = partial(_draw_curves, str(patient), run, curves)
         yield Chart(f"curve {patient} {run}", f"The volumes of {patient} in every frame", draw)
 
 
@@ -84,10 +73,12 @@ def _draw_curves(patient: str, run: str, curves: Mapping[str, Sequence[FrameRow]
     canvas.add_note(f"Points: {run}. Dashed: the reference." if has_reference else run)
     canvas.add_key(list(zip(curves, SYMBOLS, strict=False)))
     axes = canvas.add_plot("Frame", "Volume (ml)", 120)
-    for curve, (colour, marker) in zip(curves.values(), SYMBOLS, strict=False):
+    for curve, symbol in zip(curves.values(), SYMBOLS, strict=False):
         frames, true_ml = [row.frame for row in curve], [row.reference_volume_ml for row in curve]
-        axes.plot(frames, true_ml, color=colour, linestyle="--", linewidth=1)
-        axes.plot(frames, [row.volume_ml for row in curve], color=colour, marker=marker, markersize=2.6)
+        axes.plot(frames, true_ml, color=symbol.colour, linestyle="--", linewidth=1)
+        axes.plot(frames, [row.volume_ml for row in curve], color=symbol.colour)
+        points = [(row.frame, row.volume_ml, Link.to(row.patient, row.frame)) for row in curve]
+        canvas.add_points(axes, points, symbol, area_pt2=8)
     axes.set_ylim(bottom=0)
 
 

@@ -87,7 +87,7 @@ def _draw_sheet(pictures: Sequence[CasePicture], note: str, canvas: Canvas) -> N
     for picture in pictures:
         panel_pt, slice_pt, slices_per_row = _Panels.of(picture)
         _add_heading(canvas, picture)
-        canvas.add_note(f"{HOW_TO_READ} {note}".strip())
+        canvas.add_note(f"{HOW_TO_READ if picture.reference else ''} {note}".strip())
         for start in range(0, len(picture.slices), slices_per_row):
             top_pt, step_pt = canvas.height_pt + 5, slice_pt + _SLICE_GAP_PT
             canvas.height_pt = max(
@@ -133,7 +133,7 @@ class _Panels(NamedTuple):
 
     @classmethod
     def of(cls, picture: CasePicture) -> "_Panels":
-        n_panels, n_slices = 1 + len(picture.runs), len(picture.slices)
+        n_panels, n_slices = bool(picture.reference) + len(picture.runs), len(picture.slices)
         panel_pt = _PANEL_PT if n_slices > 1 else _LONE_SLICE_PANEL_PT
         slice_pt = n_panels * (panel_pt + _PANEL_GAP_PT) - _PANEL_GAP_PT
         return cls(panel_pt, slice_pt, min(max(_PANELS_PER_ROW // n_panels, 1), n_slices))
@@ -154,16 +154,18 @@ def _add_slice(
     """Draws a slice's panels side by side, the reference first. Returns the height at which they end."""
     if title := slice_title(picture, shown):
         top_pt = canvas.write([title], left_pt, top_pt, weight="bold")
-    names = [canvas.wrapped(name, panel_pt) for name in ("Reference", *(run.run for run in picture.runs))]
+    sides = [None, *picture.runs] if picture.reference else picture.runs
+    names = [canvas.wrapped(run.run if run else "Reference", panel_pt) for run in sides]
     panels_top = top_pt + max(map(len, names)) * LINE_PT + 1
     true_outlines, bottom_pt = _outlines(picture.reference, shown.number), panels_top + panel_pt
-    for at, (name, run) in enumerate(zip(names, (None, *picture.runs), strict=True)):
+    for at, (name, run) in enumerate(zip(names, sides, strict=True)):
         left = left_pt + at * (panel_pt + _PANEL_GAP_PT)
         canvas.write(name, left, top_pt, color=GREY)
         panel = _Panel(canvas, picture, shown, Bbox.from_bounds(left, panels_top, panel_pt, panel_pt))
         panel.add_structures(_outlines(run.layer, shown.number) if run else true_outlines)
-        if run is None:
+        if at == 0:
             panel.add_scale_bar()
+        if run is None:
             continue
         for outline in true_outlines.values():
             panel.add_path(outline, fill=False, edgecolor=WHITE, linewidth=0.35)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from acdc_score.core.keys import SINGLE
+from acdc_score.core.keys import frame_name
 from acdc_score.core.patients import Patient
 
 INK, GREY, WHITE = "#222222", "#5c5c5c", "#ffffff"
@@ -28,5 +28,5 @@ class Link(NamedTuple):
     slice: int | None = None
 
     @classmethod
-    def to(cls, patient: Patient, phase: str = "", slice_number: int | None = None) -> "Link":
-        return cls(str(patient), "" if phase == SINGLE else phase, slice_number)
+    def to(cls, patient: Patient, frame: str | int = "", slice_number: int | None = None) -> "Link":
+        return cls(str(patient), frame_name(frame), slice_number)

@@ -6,13 +6,15 @@ from operator import attrgetter
 from acdc_score.core.grouping import group_by
 from acdc_score.core.measures import MeasureValue
 from acdc_score.core.patients import Patient
-from acdc_score.core.text import count_of
+from acdc_score.core.text import count_of, ranges_text
 from acdc_score.report.cells import measure_column
 from acdc_score.report.exhibits import Column, Exhibit, Section, headed, hint, number, printable, texts
 from acdc_score.report.figures.further import further_galleries
 from acdc_score.report.figures.slices import GROUND
 from acdc_score.report.figures.styles import Link
+from acdc_score.report.frames import FAILING_FRAMES, failing_frames
 from acdc_score.report.page.parts import Chapters, Part, Reason, Register, ReviewEntry, ReviewList, Sentence
+from acdc_score.report.page.verdict import on_failing_frames
 from acdc_score.report.page.viewer import patient_data
 from acdc_score.report.tables.measured import NO_GUARANTEE, cohort_tables, drift_tables
 from acdc_score.results.outcome import Outcome
@@ -32,11 +34,14 @@ def _register(outcome: Outcome, runs: Sequence[ScoredRun], listed: Sequence[Revi
     measures = outcome.dataset.measures
     main = [name for name in names if name in outcome.dataset.main_measures()]
     columns = headed("Patient") + (headed("Run") if runs[1:] else [])
-    rows = []
+    rows, failing = [], {run.key: failing_frames(outcome, run.key) for run in runs}
+    has_failing = any(failing.values())
     for row in listed:
         values = (_value(outcome.runs[row.run], name, row.patient) for name in main)
-        rows.append(texts(*(row.patient, row.run)[: len(columns)], number(row.risk, 2), *values))
-    columns += [Column("Risk"), *(measure_column(measures[name]) for name in main)]
+        frames = [ranges_text(sorted(failing[row.run].get(row.patient, ())))] * has_failing
+        rows.append(texts(*(row.patient, row.run)[: len(columns)], number(row.risk, 2), *frames, *values))
+    columns += [Column("Risk"), *[Column(FAILING_FRAMES)] * has_failing]
+    columns += [measure_column(measures[name]) for name in main]
     note = hint(f"At most {MOST_LISTED} of each run; measures.csv has all.")
 
     by_patient, patients = group_by(listed, attrgetter("patient")), []
@@ -46,7 +51,8 @@ def _register(outcome: Outcome, runs: Sequence[ScoredRun], listed: Sequence[Revi
             if set(by_run := [_value(run, name, patient) for run in runs]) != {"-"}:
                 clinical.append([measures[name].title, measures[name].unit, *by_run])
         reasons = [[printable(row.run.name), printable(row.reasons)] for row in reviews]
-        scores = {phase: [["Run", "Reasons"], *reasons] for phase in outcome.dataset.phases}
+        shown: list[str | int] = [*outcome.dataset.phases, *outcome.pictures.frames.get(patient.scan, ())]
+        scores = {phase: [["Run", "Reasons"], *reasons] for phase in shown}
         patients.append(patient_data(outcome, patient, scores, clinical))
     viewer_data = {
         "patients": patients,
@@ -73,6 +79,9 @@ def measured_chapters(outcome: Outcome) -> Chapters:
     runs = list(outcome.runs.values())[:MOST_PICTURED_RUNS]
     reviews = sorted(outcome.rows("review", [run.key for run in runs]), key=attrgetter("rank"))
     listed = [row for row in reviews if row.rank <= MOST_LISTED]
+    viewed = [
+        row for row in reviews if row.rank <= MOST_LISTED or row.patient.scan in outcome.pictures.frames
+    ]
     measures: list[Part] = []
     for run in runs:
         segments, frames = (outcome.rows(table, [run.key]) for table in ("segments", "frames"))
@@ -81,7 +90,7 @@ def measured_chapters(outcome: Outcome) -> Chapters:
         "Drift": list(drift_tables(outcome)),
         "Review": [_review_list(run, listed) for run in runs if run.review],
         "Measures": measures,
-        "Patients": [_register(outcome, runs, listed)] if listed else [],
+        "Patients": [_register(outcome, runs, viewed)] if listed else [],
     }
     return chapters
 
@@ -91,4 +100,5 @@ def measured_headlines(outcome: Outcome) -> Iterator[Sentence]:
     for run in list(outcome.runs.values())[:MOST_PICTURED_RUNS]:
         size = count_of(len(run.scans), "patient")
         yield [f"{run.name} has {size}. There is no reference, so nothing here is a score."]
+        yield from on_failing_frames(outcome, run.key)
     yield from ([f"{exhibit.title}."] for exhibit in drift_tables(outcome))

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.resources import files
@@ -11,11 +12,14 @@ import jinja2
 from markupsafe import Markup
 
 from acdc_score.core.codes import code_of
+from acdc_score.core.keys import frame_name
+from acdc_score.core.text import ranges_text
 from acdc_score.report.exhibits import Hint, printable
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.files import plain_svg
 from acdc_score.report.figures.styles import Link
 from acdc_score.report.findings import by_cause, by_code, file_of, how_many, tally
+from acdc_score.report.frames import FAILING_FRAMES
 from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Register
 from acdc_score.report.page.spreadsheet import pasted
 from acdc_score.report.render.latex import pieces_of, to_latex, with_intervals
@@ -38,6 +42,7 @@ _ENVIRONMENT.filters |= {
     "latex": lambda exhibit: to_latex([with_intervals(exhibit)]),
     "latex_pieces": lambda exhibit: pieces_of(with_intervals(exhibit)),
     "pasted": pasted,
+    "ranges": ranges_text,
 }
 _TEMPLATE = _ENVIRONMENT.get_template("page.html")  # here, as this module loads while the helpers work
 
@@ -84,6 +89,8 @@ def render(
         patient_numbers=numbers,
         Link=Link,
         leads_to=leads_to,
+        frames_linked=partial(_frames_linked, numbers),
+        FAILING_FRAMES=FAILING_FRAMES,
         manifest=outcome.manifest,
         has_images=outcome.pictures.has_images,
         viewer_data=_script_json(register.viewer_data if register else {"patients": []}),
@@ -103,6 +110,15 @@ def _link_attributes(numbers: Mapping[str, int], link: Link, anchor: str = "") -
     if link.slice is not None:
         attributes += Markup(' data-slice="{}"').format(link.slice)
     return attributes
+
+
+def _frames_linked(numbers: Mapping[str, int], patient: str, ranges: str) -> Markup:
+    """Text such as "3, 20 to 49", in which each number leads to that frame."""
+    pieces = re.split(r"\b([0-9]+)\b(?! more)", ranges)
+    for at in range(1, len(pieces), 2):
+        link = Link(patient, frame_name(int(pieces[at])))
+        pieces[at] = Markup("<a {}>{}</a>").format(_link_attributes(numbers, link), pieces[at])
+    return Markup().join(pieces)
 
 
 def _script_json(data: object) -> Markup:

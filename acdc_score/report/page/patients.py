@@ -11,7 +11,7 @@ import numpy as np
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import FAILURES, RunKey, Status
 from acdc_score.core.patients import Patient
-from acdc_score.core.text import count_of
+from acdc_score.core.text import count_of, ranges_text
 from acdc_score.report.cells import NumberFormat, mean_of
 from acdc_score.report.exhibits import (
     Cell,
@@ -26,6 +26,7 @@ from acdc_score.report.exhibits import (
     with_hint,
 )
 from acdc_score.report.figures import slices
+from acdc_score.report.frames import FAILING_FRAMES, failing_frames
 from acdc_score.report.page.viewer import TextTable, patient_data
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.report.tables.scores import post_processing_note
@@ -71,6 +72,8 @@ class PatientRegister:
         measures = outcome.rows("patients", self.runs)
         fractions = {(row.run, row.patient): row for row in measures if row.measure == "lv_ef"}
         columns = [*(Column(title, is_name=True) for title in places + groupings), Column("Failed")]
+        failing = {run: failing_frames(outcome, run) for run in self.runs}
+        columns += [Column(FAILING_FRAMES)] if any(failing.values()) else []
         columns += [Column(title, style.heading) for style in styles.values() for title in means_of]
         columns += under("LV EF (%)", "read as", "error") if fractions else []
         rows, scored = [], sorted(self._scored(), key=lambda row: np.nan_to_num(_mean(row[2], "dice"), nan=1))
@@ -78,6 +81,7 @@ class PatientRegister:
             row = texts(patient, run)[: len(places)]
             row += texts(*(levels[run].get(name, {}).get(patient.scan, "") for name in groupings))
             row += texts(sum(record["status"] in FAILURES for record in records))
+            row += texts(ranges_text(sorted(failing[run].get(patient, ())))) if any(failing.values()) else []
             for metric, structures in itertools.product(styles, means_of.values()):
                 chosen = [record for record in records if record["structure"] in structures]
                 has_failed = any(record["status"] in FAILURES for record in chosen)
@@ -107,10 +111,12 @@ class PatientRegister:
         if len(outcome.ranked_runs) > MOST_PICTURED_RUNS:
             notes.append(f"Drawn are the first {MOST_PICTURED_RUNS} runs.")
         notes += post_processing_note(outcome)
-        patients = []
+        patients, by_frame = [], group_by(outcome.rows("frames", self.runs), attrgetter("patient", "frame"))
         for patient, by_run in self._records.items():
             by_phase = group_by(itertools.chain(*by_run.values()), lambda record: record["phase"])
             scores = {phase: self._scores(records) for phase, records in by_phase.items()}
+            for frame in outcome.pictures.frames.get(patient.scan, ()):
+                scores[frame] = self._scores([row._asdict() for row in by_frame.get((patient, frame), ())])
             patients.append(patient_data(outcome, patient, scores, self._clinical(measures.get(patient, ()))))
         no_slices = _NO_ROOM if outcome.pictures.cases or outcome.pictures.n_patients_left_out else _NOT_READ
         words = {"note": printable(" ".join(notes)), "noSlices": no_slices}
@@ -124,7 +130,7 @@ class PatientRegister:
                 styles[metric] = NumberFormat.of(metric, self._outcome.display)
         rows = [["Run", "Structure", *(style.heading for style in styles.values())]]
         for record in records:
-            status = "" if record["status"] == Status.OK else f" ({record['status']})"
+            status = "" if record.get("status", Status.OK) == Status.OK else f" ({record['status']})"
             numbers = (style.number(record[metric]) for metric, style in styles.items())
             rows.append([printable(str(record["run"])), printable(record["structure"]) + status, *numbers])
         return rows

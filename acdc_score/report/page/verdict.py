@@ -9,9 +9,10 @@ from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import HEART, RunKey
 from acdc_score.core.measures import Measure
 from acdc_score.core.metrics import GeometricMean
-from acdc_score.core.text import count_of
+from acdc_score.core.text import count_of, ranges_text
 from acdc_score.report.cells import mean_cells
 from acdc_score.report.figures.styles import Link
+from acdc_score.report.frames import failing_frames
 from acdc_score.report.page.parts import Reason, Sentence
 from acdc_score.report.tables.causes import Cause, Explainer
 from acdc_score.report.tables.clinical import bias_in_words
@@ -52,6 +53,19 @@ def score_headlines(outcome: Outcome) -> Iterator[Sentence]:
     yield [" ".join(sentences)]
     names = {run.name for run in runs}
     yield from _on_measures(outcome, [run for run in outcome.ranked_runs if run.name in names])
+    yield from on_failing_frames(outcome, runs[0])
+
+
+def on_failing_frames(outcome: Outcome, run: RunKey) -> Iterator[Sentence]:
+    """The cines in which frames fail, each with a link to its worst frame."""
+    if not (failing := failing_frames(outcome, run)):
+        return
+    sentence: list[str | Link] = [f"In {run}, frames fail in {count_of(len(failing), 'cine')}"]
+    for at, (patient, reasons_by_frame) in enumerate(list(failing.items())[:_MOST_LINKS]):
+        (worst, why), *others = reasons_by_frame.items()
+        also = f", and {ranges_text(sorted(frame for frame, _ in others))}" if others else ""
+        sentence += ["; " if at else ": ", Link.to(patient, worst), f" frame {worst} ({why}){also}"]
+    yield [*sentence, "; the table of patients has the rest." if len(failing) > _MOST_LINKS else "."]
 
 
 def _on_measures(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Sentence]:

@@ -165,7 +165,8 @@ async function slicesOf(picture) {
   return [note(data.note + warning + key), grid];
 }
 
-function howToShow(name) {
+function howToShow(patient, frame) {
+  const name = frame === undefined ? patient : `${patient}_frame${frame}`;
   if (!data.hasShow) return [note(data.noSlices)];
   const quoted = /^[\w.-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
   const command = `acdc-score show SUBMISSION... REFERENCE --case ${quoted} -o slices.png`;
@@ -179,26 +180,49 @@ function neighbour(step) {
   return order[order.indexOf(viewed.patient) + step];
 }
 
+// A frame that the page has no room for must not open another in its place.
+function caseOf(patient, phase) {
+  const frame = /^frame (\d+)$/.exec(phase)?.[1];
+  const lacking = frame && { phase, frame: Number(frame), scores: [[]] };
+  return patient.cases.find((each) => each.phase === phase) ?? lacking ?? patient.cases[0];
+}
+
+// Steps through the frames that the page holds, round the cycle.
+function frameControls(patient, shown) {
+  const frames = patient.cases.filter((each) => "frame" in each);
+  if ("frame" in shown && !frames.includes(shown)) frames.push(shown);
+  if (!frames.length) return [];
+  const at = frames.indexOf(shown);
+  const open = ({ phase }) => view({ patient: viewed.patient, phase, slice: viewed.slice });
+  const options = frames.map((each) => new Option(each.phase, each.phase, false, each === shown));
+  const menu = element("select", { id: "viewer-frame", ariaLabel: "Frame" }, ...(at < 0 ? [new Option("frame…", "")] : []), ...options);
+  menu.onchange = () => open({ phase: menu.value });
+  const stepper = (name, sign, to) =>
+    element("button", { id: `viewer-${name.toLowerCase()}`, ariaLabel: `${name} frame`, onclick: () => open(to) }, sign);
+  return [stepper("Earlier", "‹", frames.at(Math.max(at, 0) - 1)), menu, stepper("Later", "›", frames[(at + 1) % frames.length])];
+}
+
 function fillBar(patient, shown) {
   viewerPart("patient").textContent = patient.name;
   const phaseButton = ({ phase }) =>
     element("button", { ariaPressed: phase === shown.phase, onclick: () => view({ patient: viewed.patient, phase }) }, phase);
-  viewerPart("phases").replaceChildren(...patient.cases.filter(({ phase }) => phase).map(phaseButton));
+  const phases = patient.cases.filter((each) => each.phase && !("frame" in each));
+  viewerPart("phases").replaceChildren(...phases.map(phaseButton), ...frameControls(patient, shown));
   const keyEntry = ([name, colour]) => element("span", {}, element("b", { style: `color: ${colour}` }, "■"), name);
   viewerPart("key").replaceChildren(...(shown.picture?.structures ?? []).map(keyEntry));
   for (const name of ["zoom", "large"]) viewerPart(name).parentElement.hidden = !shown.picture;
   viewerPart("uncertainty").parentElement.hidden = !shown.picture?.layers.some((layer) => layer.uncertainty);
   for (const [name, step] of [["previous", -1], ["next", 1]]) {
     viewerPart(name).disabled = neighbour(step) === undefined;
-    viewerPart(name).onclick = () => view({ patient: neighbour(step), phase: shown.phase });
+    viewerPart(name).onclick = () => view({ patient: neighbour(step), phase: "frame" in shown ? "" : shown.phase });
   }
 }
 
 async function view(place) {
   viewed = place;
   const patient = data.patients[place.patient];
-  const shown = patient.cases.find(({ phase }) => phase === place.phase) ?? patient.cases[0];
-  const slices = shown.picture ? await slicesOf(shown.picture) : howToShow(patient.name);
+  const shown = caseOf(patient, place.phase);
+  const slices = shown.picture ? await slicesOf(shown.picture) : howToShow(patient.name, shown.frame);
   if (viewed !== place) return; // the reader has moved on
   const body = viewerPart("body");
   for (const details of all("details", body)) openFolds[details.className] = details.open;
@@ -244,6 +268,10 @@ addEventListener("popstate", () => openingLink && viewer.hidden === Boolean(hist
 addEventListener("keydown", (event) => event.key === "Escape" && !viewer.hidden && closeViewer());
 viewer.querySelector(".bar").addEventListener("keydown", (event) => {
   if (/^(Arrow(Up|Down)|Page(Up|Down)|Home|End)$/.test(event.key)) viewerPart("body").focus({ preventScroll: true });
+});
+viewer.addEventListener("keydown", (event) => {
+  const step = { ArrowLeft: "earlier", ArrowRight: "later" }[event.key];
+  if (step && !event.altKey && !event.metaKey && event.target.tagName !== "SELECT") viewerPart(step)?.click();
 });
 viewerPart("close").onclick = closeViewer;
 for (const name of ["zoom", "large", "uncertainty"]) viewerPart(name).onchange = () => view({ ...viewed });

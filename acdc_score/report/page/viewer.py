@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from acdc_score.core.keys import SINGLE
+from acdc_score.core.keys import frame_name
 from acdc_score.core.patients import Patient
 from acdc_score.report.exhibits import printable
 from acdc_score.report.figures import slices
@@ -15,14 +15,14 @@ TextTable = list[list[str]]  # its headings first
 
 
 def patient_data(
-    outcome: Outcome, patient: Patient, scores: Mapping[str, TextTable], clinical: TextTable
+    outcome: Outcome, patient: Patient, scores: Mapping[str | int, TextTable], clinical: TextTable
 ) -> dict[str, Any]:
-    """One patient. `scores` holds a table for each phase. A `clinical` table without a row is left out."""
+    """One patient. `scores` holds a table for each phase and frame. An empty `clinical` is left out."""
     cases = []
     for phase, table in scores.items():
         picture = outcome.pictures.cases.get(patient.scan.at(phase))
-        shown_phase = "" if phase == SINGLE else phase
-        cases.append({"phase": shown_phase, "scores": table, "picture": picture and _picture(picture)})
+        case = {"phase": frame_name(phase), "scores": table, "picture": picture and _picture(picture)}
+        cases.append(case | ({"frame": phase} if isinstance(phase, int) else {}))
     return {"name": printable(str(patient)), "cases": cases, "clinical": clinical if clinical[1:] else []}
 
 
