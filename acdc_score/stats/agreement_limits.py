@@ -1,7 +1,8 @@
 """95% intervals of Bland and Altman's limits of agreement, mean ± 1.96 std.
 
 Normal theory alone is far too narrow where a few patients have large errors, and the bootstrap alone is too
-narrow for few patients. So each end is the outer one of the two.
+narrow for few patients. So each end is the outer one of the two. A resample that loses the largest errors
+can send the bootstrap's end far beyond any error seen. That adds no coverage, so it is cut back.
 """
 
 import math
@@ -14,6 +15,8 @@ from acdc_score.stats.bootstrap import Bootstrap, totals_by
 Z = 1.96
 LEAST_PEOPLE = 6  # the range of fewer misses even their median more than one time in twenty
 _LEAST_VARIANCE = 0.01  # of the sample's own
+# The bootstrap's ends may reach so many times as far as the furthest error, or as normal theory's margin.
+_MOST_OF_FURTHEST, _MOST_OF_THEORY = 1.25, 3
 _SIGNS = np.array([[-1.0], [1.0]])
 
 
@@ -29,10 +32,27 @@ def limit_intervals(differences: Floats, person: Indices, bootstrap: Bootstrap) 
     if std <= 1e-12 * abs(mean):
         return [[mean] * 2] * 2
     # From here on, all is in standard deviations from the mean.
-    by_theory = _by_normal_theory(n_people)
-    by_bootstrap = _by_bootstrap((differences - mean) / std, person, n_people, bootstrap)
+    values, by_theory = (differences - mean) / std, _by_normal_theory(n_people)
+    reach = max(_MOST_OF_FURTHEST * np.abs(values).max(), Z + _MOST_OF_THEORY * (by_theory[1, 1] - Z))
+    by_bootstrap = _by_bootstrap(values, person, n_people, bootstrap).clip(-reach, reach)
     ends = np.c_[np.fmin(by_theory[:, 0], by_bootstrap[:, 0]), np.fmax(by_theory[:, 1], by_bootstrap[:, 1])]
     return list((mean + std * ends).tolist())
+
+
+def margins_with(n_people: int, differences: Floats, person: Indices) -> Floats:
+    """[limit, end]: how far the intervals would reach from the limits, with so many people like these.
+
+    Today's interval cannot just be scaled: with more people, the bootstrap's excess goes too.
+    """
+    std = differences.std(ddof=1)
+    values = (differences - differences.mean()) / std
+    influences = totals_by(person, int(person.max()) + 1, (values + _SIGNS * Z / 2 * (values**2 - 1)).T)
+    variances = np.maximum(np.square(influences).mean(axis=0), 1e-12)
+    errors = np.sqrt(variances / n_people) * len(influences) / len(values)
+    # Cornish and Fisher's first term: by so much a studentised interval leans towards the long tail.
+    lean = (influences**3).mean(axis=0) / variances**1.5 * (2 * Z * Z + 1) / (6 * math.sqrt(n_people))
+    by_bootstrap = errors[:, None] * (Z + lean[:, None] * _SIGNS.T)
+    return np.asarray(std * np.maximum(np.abs(_by_normal_theory(n_people) - Z * _SIGNS), by_bootstrap))
 
 
 def _by_normal_theory(n: int) -> Floats:
