@@ -12,3 +12,4 @@ JSON_FORMAT = 1
 
 # The kinds of results, as the manifest names them.
 SCORE, MEASURE, AGREEMENT, DIAGNOSIS = "score", "measure", "agreement", "diagnosis"
+TREND = "trend"

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import acdc_score
-from acdc_score.diagnosis.estimates import estimate, exact_interval
+from acdc_score.diagnosis.estimates import estimate
 from acdc_score.diagnosis.model import UNIT, Answers, Contest, LabelLine
 from acdc_score.diagnosis.pairs import pair_rows
 from acdc_score.diagnosis.truth import levels_of
 from acdc_score.stats.bootstrap import Bootstrap, percentile_interval
+from acdc_score.stats.intervals import exact_interval
 from acdc_score.stats.paired_tests import wilcoxon_p
 from acdc_score.stats.seeds import between_methods
 

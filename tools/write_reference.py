@@ -12,10 +12,11 @@ import acdc_score
 from acdc_score.cli.main import COMMANDS, app_for
 from acdc_score.core.codes import CATALOGUE, ERROR, WARNING
 from acdc_score.core.findings import FindingRow
-from acdc_score.core.table import column_types
+from acdc_score.core.table import TableRecord, column_types
 from acdc_score.diagnosis.tables import TABLES as DIAGNOSIS_TABLES
 from acdc_score.formats.readers import FORMATS
 from acdc_score.metrics import binary
+from acdc_score.results.rows import DriftRow, PatientRow, RepeatabilityRow, TrendRow
 from acdc_score.summary.tables import AGREEMENT_TABLES, MEASURE_TABLES, SCORE_TABLES
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
@@ -85,6 +86,14 @@ def columns() -> Iterator[str]:
         "measure": MEASURE_TABLES,
         "diagnosis": DIAGNOSIS_TABLES,
         "agreement": AGREEMENT_TABLES,
+        "agreement --rescan": [
+            TableRecord("repeatability", RepeatabilityRow, "clinical measure", list),
+            TableRecord("patients", PatientRow, "scan and clinical measure; `run` is the visit", list),
+        ],
+        "compare, on results of measure": [
+            TableRecord("trend", TrendRow, "result and measure or fault's rate", list),
+            TableRecord("drift", DriftRow, "later result and measure or rate, against the first", list),
+        ],
     }
     for title, records in kinds.items():
         yield f"## {title}"

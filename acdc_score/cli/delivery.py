@@ -11,7 +11,7 @@ from acdc_score.cli.flags import Format
 from acdc_score.cli.streams import say, width, write, write_lines
 from acdc_score.core.findings import Finding, Note
 from acdc_score.report.exhibits import Exhibit
-from acdc_score.report.findings import finding_lines, on_old_findings, tally
+from acdc_score.report.findings import finding_lines, heading, on_old_findings
 from acdc_score.report.render.console import exhibit_lines
 from acdc_score.report.tables.gates import verdict_exhibits
 from acdc_score.report.tables.scores import asides
@@ -55,7 +55,7 @@ def deliver(
     old = [finding for finding in findings if finding in outcome.old_findings]
     show_findings(sys.stderr, new, len(results.manifest["runs"]) > 1, " in findings.csv")
     show_notes([*on_old_findings(old), *outcome.notes, *asides(outcome), *(kept.notes if kept else ())])
-    conclude(sys.stderr, ok, f"{'Done' if ok else 'Failed'}, with {tally(findings, ok)}. {where}")
+    conclude(sys.stderr, ok, f"{heading(findings, outcome.settings['strict'])}. {where}")
 
 
 def _document(outcome: Outcome, output_format: Format, exhibits: Iterable[Exhibit]) -> str:

@@ -10,7 +10,7 @@ from acdc_score.cli import flags
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.parallel import needed_afterwards
-from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE
+from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE, TREND
 
 if TYPE_CHECKING:
     from acdc_score.pipeline.workplace import Workplace
@@ -97,11 +97,12 @@ def compare(
     out: Annotated[Path | None, _results_folder()] = None,
     output_format: flags.OutputFormat = flags.Format.TABLE,
 ) -> None:
-    """Rank saved results together, reading no image."""
+    """Rank saved scores together, or follow results of measure over time."""
     from acdc_score.cli.delivery import deliver
-    from acdc_score.commands.compare import compare_results, is_among
+    from acdc_score.commands.compare import are_measures, compare_results, is_among
     from acdc_score.report.page import with_report
     from acdc_score.report.tables.scores import score_exhibits
+    from acdc_score.report.tables.trend import trend_exhibits
     from acdc_score.store.results import require_writable
 
     folder: Path | None = out or flags.DEFAULT_RESULTS
@@ -109,10 +110,13 @@ def compare(
         if options.analysis.draws:
             raise UsageError(f"{folder} is one of the results to compare, so say where to save with -o.")
         folder = None
+    is_trend = are_measures(paths)
     if folder:
-        require_writable(folder, SCORE)
+        require_writable(folder, TREND if is_trend else SCORE)
     outcome = compare_results(paths, options, folder)
-    deliver(with_report(options, outcome), folder, output_format, score_exhibits)
+    deliver(
+        with_report(options, outcome), folder, output_format, trend_exhibits if is_trend else score_exhibits
+    )
 
 
 def diagnosis(
@@ -167,10 +171,14 @@ def agreement(
     """Score every pair of readers on the cases that both have labelled."""
     from acdc_score.cli.delivery import deliver
     from acdc_score.commands.agreement import measure_agreement
-    from acdc_score.report.tables.agreement import agreement_exhibits
+    from acdc_score.report.tables.agreement import agreement_exhibits, repeatability_exhibits
     from acdc_score.store.results import require_writable
 
     if output_format == flags.Format.FLAT:
         raise UsageError("--format flat is per run, and agreement has pairs of readers. Use --format json.")
     require_writable(out, AGREEMENT)
+    if options.cases.rescan:
+        from acdc_score.commands.rescan import measure_repeatability
+
+        deliver(measure_repeatability(paths, options), out, output_format, repeatability_exhibits)
     deliver(measure_agreement(paths, options), out, output_format, agreement_exhibits)

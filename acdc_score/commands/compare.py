@@ -22,6 +22,7 @@ from acdc_score.results.rows import ANALYSIS_TABLES
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.sides import side_by_side
 from acdc_score.store.comparability import shared_reference
+from acdc_score.store.manifest import MANIFEST, read_manifest
 from acdc_score.store.opening import open_saved
 from acdc_score.store.picking import Pick, picked_run
 from acdc_score.store.saved import Saved
@@ -30,6 +31,7 @@ from acdc_score.summary.gates.baseline import prepare_gates
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
+from acdc_score.version import MEASURE, SCORE
 
 
 class _Entrant(NamedTuple):
@@ -42,8 +44,13 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
     """`out` is where the results will be saved. If that is one of the folders, nothing of it may be lost."""
     paths = given_paths(folders, is_there=_is_there)
     picks = [picked_run(folder.path) for folder in paths]
-    opened = _opened(picks, options.cases.view)
+    kind = MEASURE if are_measures(folders) else SCORE
+    opened = _opened(picks, options.cases.view, kind)
     paths = [folder._replace(path=pick.folder) for folder, pick in zip(paths, picks, strict=True)]
+    if kind == MEASURE:
+        from acdc_score.commands.trend import follow_trend  # which loads SciPy
+
+        return follow_trend(paths, opened, options)
     entrants = _without_dropped(_entrants(paths, opened), options.cases.drop)
     saved = [results for results in opened if any(entrant.results is results for entrant in entrants)]
     reference, runs = shared_reference(saved), [entrant.run for entrant in entrants]
@@ -72,6 +79,7 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
         run = replace(
             _under_old_doubts(run, findings, options.reading.ignore),
             groupings={**run.groupings, **groupings.by_run[run.name]},
+            origin=groupings.with_surfaces(run.origin),
         )
         runs[at] = side_by_side(run, reference, phases)
     for results in (results for results in opened if out and _is_same(results.folder, out)):
@@ -116,14 +124,14 @@ def _is_there(path: PathLike) -> bool:
     return os.path.lexists(path) or bool(picked_run(Path(path)).name)
 
 
-def _opened(picks: Sequence[Pick], view: str | None) -> list[Saved]:
+def _opened(picks: Sequence[Pick], view: str | None, kind: str) -> list[Saved]:
     """A long axis that --view has stated for one folder holds for all whose names have no view."""
-    saved = [open_saved(pick.folder, view=view) for pick in picks]
+    saved = [open_saved(pick.folder, kind, view) for pick in picks]
     stated = views_of(
         each for results in saved for each in results.reference.patients.values() if not each.view_spelling
     )
     if stated and view is None:
-        saved = [open_saved(pick.folder, view=stated[0]) for pick in picks]
+        saved = [open_saved(pick.folder, kind, stated[0]) for pick in picks]
     return [
         pick.out_of(results) if pick.name else results for pick, results in zip(picks, saved, strict=True)
     ]
@@ -215,6 +223,13 @@ def _without_dropped(entrants: Sequence[_Entrant], dropped: Collection[str]) -> 
 
 def _is_same(results: Path, folder: Path) -> bool:
     return folder.exists() and folder.samefile(results if results.is_dir() else results.parent)
+
+
+def are_measures(folders: RunPaths) -> bool:
+    """Whether the first of these results is of `measure`."""
+    folder = picked_run(given_paths(folders, _is_there)[0].path).folder
+    manifest = folder if folder.name == MANIFEST else folder / MANIFEST
+    return manifest.is_file() and read_manifest(manifest).get("kind") == MEASURE
 
 
 def is_among(folder: Path, folders: RunPaths) -> bool:

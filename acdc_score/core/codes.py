@@ -270,6 +270,11 @@ CATALOGUE = {
         "Frames of a series lack what the other frames or the reference have.",
         "They score Dice 0, and the measures that need the whole cycle are not given.",
     ),
+    "moved": Code(
+        WARNING,
+        "In a trend, a measure or a fault's rate has moved from the first result.",
+        "drift.csv has each change. Look for a new scanner, protocol, model or mix of patients.",
+    ),
     "jumping-frame": Code(
         WARNING,
         "The LV's size jumps from one frame to the next.",

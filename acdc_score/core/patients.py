@@ -10,6 +10,8 @@ from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import PLANES, SINGLE, Key, Scan, by_subject
 from acdc_score.core.text import folded
 
+HEIGHTS_CM, WEIGHTS_KG = (30, 280), (1, 700)  # outside these, the number is in another unit
+MOST_HEIGHT_M = HEIGHTS_CM[1] / 100
 _NUMBERED_PATIENT = re.compile(r"patient[_\- ]?([0-9]+)")
 _AFTER_PATIENT = re.compile(r"[_\- ](e[ds]|frame[_\- ]?[0-9]+)([_\- ][a-z0-9]+)?(\.[a-z.]+)?\Z", re.I)
 
@@ -24,6 +26,29 @@ def subject_key(spelling: str) -> str:
 def without_zeros(name: str) -> str:
     """A number as a spreadsheet saves it. Any other name stays as it is."""
     return name.lstrip("0") or name if name.isdigit() else name
+
+
+def body_surface_m2(height_cm: float | None, weight_kg: float | None) -> float | None:
+    """By Du Bois's formula."""
+    return (
+        0.007184 * math.pow(weight_kg, 0.425) * math.pow(height_cm, 0.725)
+        if height_cm and weight_kg
+        else None
+    )
+
+
+def body_mass_index(height_cm: float, weight_kg: float) -> float:
+    """In kg per square metre of height."""
+    return weight_kg / (height_cm / 100) ** 2
+
+
+def is_a_body(height_cm: float, weight_kg: float) -> bool:
+    """Whether a person can have both. If not, one of them is mistyped or in another unit."""
+    sizes = (height_cm, HEIGHTS_CM), (weight_kg, WEIGHTS_KG)
+    return (
+        all(least <= size <= most for size, (least, most) in sizes)
+        and 7 <= body_mass_index(height_cm, weight_kg) <= 100
+    )
 
 
 @dataclass(frozen=True)
@@ -62,10 +87,7 @@ class Patient:
 
     @cached_property
     def body_surface_m2(self) -> float | None:
-        """By Du Bois's formula."""
-        if self.height_cm is None or self.weight_kg is None:
-            return None
-        return 0.007184 * math.pow(self.weight_kg, 0.425) * math.pow(self.height_cm, 0.725)
+        return body_surface_m2(self.height_cm, self.weight_kg)
 
     def with_view(self, views: Iterable[str]) -> "Patient":
         """Reads a name from outside: `A1K2P5_sa` is the subject `A1K2P5` in the view `SA`."""

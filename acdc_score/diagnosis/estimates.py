@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
 from acdc_score.arrays import Floats
 from acdc_score.core.text import natural_order
 from acdc_score.diagnosis.metrics import OVERALL_METRICS, WeightedMetrics, metric_keys
 from acdc_score.diagnosis.model import PATIENT, UNIT, Contest
 from acdc_score.stats.bootstrap import Bootstrap, percentile_interval
+from acdc_score.stats.intervals import exact_interval
 
 _MOST_RESAMPLED_VALUES = 1 << 22  # held at a time
 
@@ -91,14 +91,3 @@ def _interval(resampled: Floats, n_patients: int) -> tuple[float, float]:
         return math.nan, math.nan
     low, high = percentile_interval(defined)
     return float(low), float(high)
-
-
-def exact_interval(n_hits: int, n_trials: int) -> tuple[float, float]:
-    """The Clopper-Pearson 95% interval of a share."""
-    if n_trials == 0:
-        return math.nan, math.nan
-    n_misses = n_trials - n_hits
-    return (
-        float(betaincinv(n_hits, n_misses + 1, 0.025)) if n_hits else 0.0,
-        float(betaincinv(n_hits + 1, n_misses, 0.975)) if n_misses else 1.0,
-    )

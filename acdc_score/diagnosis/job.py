@@ -113,8 +113,8 @@ def _groupings(
     built_in = {"fold": {scan: line.fold for scan, line in scored.items()}} if lines[0].fold else {}
     if not lines[0].unit:
         built_in["group"] = {scan: line.label for scan, line in scored.items()}
-    by_run, findings, notes = choose_groupings({"": built_in}, patients, scored, options)
-    return by_run[""], findings, notes
+    chosen = choose_groupings({"": built_in}, patients, scored, options, reads_bodies=False)
+    return chosen.by_run[""], chosen.findings, chosen.notes
 
 
 def _reference_lines(path: Path, order: Sequence[str]) -> list[LabelLine]:

@@ -36,8 +36,10 @@ class Entry(NamedTuple):
     member: zipfile.ZipInfo | None = None
     format: str = ""  # its key in FORMATS, where its name does not tell
     series: "Grid | Problem | None" = None  # the images that it was drawn on, or why they give no grid
-    patient_id: str = ""  # these two are DICOM's
+    patient_id: str = ""  # these four are DICOM's
     frame_of_reference: str = ""
+    surface_m2: float | None = None  # of the body. It is never saved
+    model: str = ""  # that drew it, with its version
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -76,6 +76,16 @@ def options_taken_by(taker: str) -> Iterator[Declared]:
     return (option for option in _DECLARED.values() if taker in option.declaration.takers.split())
 
 
+def flags_given(options: Options, taker: str) -> dict[str, str]:
+    """By name, the flag of each of a command's options that has not its default."""
+    declared = options_taken_by(taker)
+    return {
+        each.name: each.flag
+        for each in declared
+        if getattr(getattr(options, each.step), each.name) != each.default
+    }
+
+
 def parse_options(taker: str, /, **keywords: Any) -> Options:
     """Checks the keywords of one command or function. One that is None takes its default."""
     if unknown := keywords.keys() - {option.name for option in options_taken_by(taker)}:

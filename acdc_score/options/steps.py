@@ -132,6 +132,9 @@ class CaseOptions:
     view: str | None = option(
         f"{_OF_REFERENCE} compare", "NAME", checks.text, "Take only this view, such as SA or 4CH."
     )
+    rescan: bool = switch("agreement", "The paths are scans of the same people: give their repeatability.")
+
+    visit: int | None = None  # no option: which of each patient's rows --rescan takes from a table
 
 
 @dataclass(frozen=True)
@@ -318,9 +321,17 @@ class AnalysisOptions:
         checks.one_of(("pdf", "svg", "png")),
         "Save the report's figures as pdf, svg or png.",
     )
-    metadata: Path | None = option(_ALL_RANKERS, "CSV", checks.path, "Facts about patients, a row each.")
+    metadata: Path | None = option(
+        f"{_ALL_RANKERS} measure", "CSV", checks.path, "Facts about patients, a row each."
+    )
     by: tuple[str, ...] = repeatable(
-        _ALL_RANKERS, "COLUMN", checks.words, "Group by a column of the metadata, or by fold. Repeatable."
+        f"{_ALL_RANKERS} measure",
+        "COLUMN",
+        checks.words,
+        "Group by a column of the metadata, or by fold. Repeatable.",
+    )
+    normal: Path | None = option(
+        "score measure", "FILE", checks.path, "Normal ranges, by the metadata's sex and age."
     )
     is_saved: bool = False  # no option: `compare` keeps an analysis that all runs have
 

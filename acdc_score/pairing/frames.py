@@ -125,6 +125,8 @@ class Pairing:
     lacking: SubmittedScan = field(default_factory=SubmittedScan)  # what it has of any other
     findings: list[Finding] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    surfaces_m2: dict[str, float] = field(default_factory=dict)  # by subject. These two are a table's
+    models: Sequence[str] = ()
 
     def folds_of_cases(self, patients: Patients) -> dict[Key, str]:
         """Of a cross-validation, by the folders that the files lie in."""

@@ -164,7 +164,7 @@ def _paired(
         if run in submissions:
             pairings[run] = pairer.pair(run, submissions[run])
         else:
-            pairings[run] = pair_table(run, source, roster, options.cases.view)
+            pairings[run] = pair_table(run, source, roster, options.cases)
     return roster, pairings
 
 

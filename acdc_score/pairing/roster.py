@@ -41,6 +41,7 @@ class Roster:
     notes: Sequence[Note] = ()
     listing: Listing = field(default_factory=lambda: Listing(Source()))
     path: Path | None = None
+    surfaces_m2: Mapping[str, float] = field(default_factory=dict)  # by subject, as its table gives them
 
     @cached_property
     def scans(self) -> dict[Scan, ExpectedScan]:

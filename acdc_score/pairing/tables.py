@@ -12,6 +12,7 @@ from acdc_score.formats.sources import Source
 from acdc_score.formats.tables.sheets import SheetError
 from acdc_score.formats.tables.volume_table import VolumeRow, read_volume_table
 from acdc_score.options.parsing import Options
+from acdc_score.options.steps import CaseOptions
 from acdc_score.pairing.affixes import match_patients, on_affixes
 from acdc_score.pairing.frames import Pairing, SubmittedScan
 from acdc_score.pairing.roster import ExpectedScan, Roster
@@ -42,12 +43,13 @@ def roster_of_table(path: Path, options: Options) -> Roster:
         ExpectedScan(patient, dict.fromkeys(PHASES), table_row=rows[patient.scan].values)
         for patient in patients
     ]
-    return Roster(expected, is_table=True, notes=[table.note], path=path)
+    surfaces_m2 = {scan.subject: row.surface_m2 for scan, row in rows.items() if row.surface_m2}
+    return Roster(expected, is_table=True, notes=[table.note], path=path, surfaces_m2=surfaces_m2)
 
 
 def expected_by_table(path: Path, options: Options) -> list[ExpectedScan]:
     """The patients of a table that is measured alone. Its bad rows get their findings when it is paired."""
-    names = (Patient(row.patient) for row in read_volume_table(path).rows)
+    names = (Patient(row.patient) for row in read_volume_table(path, visit=options.cases.visit).rows)
     patients = with_views(names, options.reading.dataset.names.views, options.cases.view)
     return [ExpectedScan(patient, dict.fromkeys(PHASES)) for patient in patients]
 
@@ -75,16 +77,17 @@ def _scans_of_row(scans: Sequence[Scan], stated_view: str | None) -> list[Scan]:
     return scans_with_volumes([scan for scan in scans if is_view(scan.view, stated_view or "")] or scans)
 
 
-def pair_table(run: str, source: Source, roster: Roster, stated_view: str | None) -> Pairing:
+def pair_table(run: str, source: Source, roster: Roster, options: CaseOptions) -> Pairing:
     """Matches the rows of a run's table. A bad row or cell is a finding, and gives no value."""
     known = roster.patients
     (entry,), pairing = source.entries, Pairing(lacking=SubmittedScan(table_row={}))
     try:
-        table = read_volume_table(Path(entry.on_disk), known)
+        table = read_volume_table(Path(entry.on_disk), known, options.visit)
     except SheetError as error:
         problem = error.problem.reworded(advice=error.problem.advice or "Correct the table.")
         return replace(pairing, findings=[problem.at(run, file=entry.path)])
     pairing.notes.append(table.note)
+    pairing.models = table.models
     scans = {row.patient: _scans_named(row.patient, known) for row in table.rows}
     if not any(scans.values()) and (matched := _matched_by_affixes(scans, known)):
         scans = {typed: known.find(str(patient)) for typed, patient in matched.items()}
@@ -92,7 +95,7 @@ def pair_table(run: str, source: Source, roster: Roster, stated_view: str | None
     rows: dict[Scan, list[VolumeRow]] = {}
     for row in table.rows:
         pairing.scans |= dict.fromkeys(scans[row.patient], pairing.lacking)
-        for scan in _scans_of_row(scans[row.patient], stated_view):
+        for scan in _scans_of_row(scans[row.patient], options.view):
             rows.setdefault(scan, []).append(row)
         if not scans[row.patient]:
             seen = "The reference has no {patient}, whom row {row} names"
@@ -111,6 +114,7 @@ def pair_table(run: str, source: Source, roster: Roster, stated_view: str | None
             ]
         else:
             pairing.scans[scan] = SubmittedScan(table_row=row.values)
+            pairing.surfaces_m2 |= {scan.subject: row.surface_m2} if row.surface_m2 else {}
         pairing.findings += [problem.at(run, known[scan], file=entry.path) for problem in problems]
     if not rows:
         seen = (

@@ -28,6 +28,7 @@ from acdc_score.pipeline.assembling import assemble
 from acdc_score.pipeline.compacting import LEAST_TO_COMPACT, without_evidence
 from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.folds import folds_of, split_people
+from acdc_score.pipeline.origins import origins_of
 from acdc_score.pipeline.resolving import Resolution, Studies, resolve
 from acdc_score.pipeline.workplace import Workplace
 from acdc_score.results.outcome import Outcome
@@ -118,7 +119,14 @@ def score(
     for run, of_run in by_case.items() if kind == SCORE else ():
         overlaps = split_people(run, of_run, plan.roster.patients)
         resolution.findings += about_chosen(overlaps, resolution.patients, plan.roster.patients, None)
+    origins = origins_of(plan, with_digests=bool(options.gates.accept))
     summary = assemble(
-        resolution, plan.dataset, replace(options, reading=plan.reading), groupings, baseline, methods
+        resolution,
+        plan.dataset,
+        replace(options, reading=plan.reading),
+        groupings,
+        baseline,
+        methods,
+        origins,
     )
     return summarise(summary, kind), resolution

@@ -24,7 +24,7 @@ from acdc_score.pairing.names import is_acdc_patient
 from acdc_score.pipeline.compacting import BySubject
 from acdc_score.pipeline.resolving import Resolution, scans_without
 from acdc_score.results.rows import ANALYSIS_TABLES
-from acdc_score.results.runs import Details, Reference, ScoredRun
+from acdc_score.results.runs import Details, Origin, Reference, ScoredRun
 from acdc_score.results.scores import Scores
 from acdc_score.results.sides import side_by_side, with_biplane
 from acdc_score.store.saved import Saved
@@ -52,6 +52,7 @@ def assemble(
     groupings: ChosenGroupings | None = None,
     baseline: Saved | None = None,
     methods: Mapping[str, str | None] = MappingProxyType({}),
+    origins: Mapping[str, Origin] = MappingProxyType({}),
 ) -> Summary:
     """All runs of a resolution, ready to be summed up."""
     groupings = groupings or ChosenGroupings({}, [], [])
@@ -62,12 +63,13 @@ def assemble(
     runs, notes = [], [*resolution.notes, *groupings.notes]
     for name in (name for name in resolution.studies if name != REFERENCE):
         _doubt_units(name, resolution, true_measures or {}, dataset, options.reading.ignore)
-        run = _scored_run(name, resolution, reference, true_measures, options)
+        origin = groupings.with_surfaces(origins.get(name, Origin()))
+        run = _scored_run(name, resolution, reference, true_measures, origin, options)
         notes += _on_idle_columns(run, resolution)
         runs.append(replace(run, groupings=groupings.by_run.get(name, {}), method=methods.get(name)))
     findings = [*resolution.findings, *groupings.findings, *_missing_values(runs, resolution)]
     notes += _on_groups(options.metrics.measures, runs, dataset)
-    return Summary(runs, reference, options, findings, notes, baseline)
+    return Summary(runs, reference, options, findings, notes, baseline, normal=groupings.normal)
 
 
 def _reference_of(resolution: Resolution, dataset: Dataset) -> Reference:
@@ -134,6 +136,7 @@ def _scored_run(
     resolution: Resolution,
     reference: Reference,
     true_measures: MeasureTable | None,
+    origin: Origin,
     options: Options,
 ) -> ScoredRun:
     dataset, studies = reference.dataset, resolution.studies[run].values()
@@ -155,6 +158,7 @@ def _scored_run(
         ignored=resolution.ignored_in(run),
         repaired=sorted(resolution.repaired.get(run, ())),
         has_maps=not is_table,
+        origin=origin,
     )
     if is_analysed or true_measures is None:
         from acdc_score.summary.review import review_of_maps, review_of_table  # a plain run does without

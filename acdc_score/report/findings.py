@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from acdc_score.core.codes import ERROR, GATE_CODES
-from acdc_score.core.findings import Finding
+from acdc_score.core.findings import Finding, passes
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.text import count_of, first_few
 from acdc_score.report.render.console import Line, Span, wrapped
+from acdc_score.summary.gates.acceptance import UNDECIDED
 
 _MANY = 3
 _MOST_LINES, _MOST_GATE_LINES = 6, 20
@@ -108,6 +109,16 @@ def tally(findings: Sequence[Finding], ok: bool) -> str:
     counts = {"error": n_errors, "warning": len(findings) - n_errors}
     words = " and ".join(count_of(count, noun) for noun, count in counts.items() if count) or "no findings"
     return words if ok or n_errors else f"{words}, which --strict does not allow"
+
+
+def heading(findings: Sequence[Finding], strict: bool, of_what: str = "") -> str:
+    """As in "Failed, with 2 errors". Tolerances that only more patients can decide are no failure."""
+    ok = passes(findings, strict)
+    rest = [each for each in findings if each.problem.facts.get("verdict") != UNDECIDED]
+    if ok or not passes(rest, strict):
+        return f"{'Done' if ok else 'Failed'}{of_what}, with {tally(findings, ok)}"
+    warnings = f" and {tally(rest, True)}" if rest else ""
+    return f"Undecided{of_what}, with {count_of(len(findings) - len(rest), 'open tolerance')}{warnings}"
 
 
 def on_old_findings(findings: Sequence[Finding]) -> Iterator[str]:

@@ -16,7 +16,7 @@ from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
 from acdc_score.results.files import VIEW
 
 # All the tables that flat figures come from.
-FLAT_TABLES = ("geometric", "clinical", "diagnosis", "measures", "patients")
+FLAT_TABLES = ("geometric", "clinical", "diagnosis", "measures", "patients", "trend")
 _STATISTICS = ("corr", "bias", "std", "mae", "icc", "within_5")
 _MEANS, _CLINICAL = "Means over all patients", "Clinical agreement; bias is reference minus prediction"
 _MOST_NOTEBOOK_ROWS = 30
@@ -36,9 +36,13 @@ class Figure(NamedTuple):
 
 def runs_in(tables: Mapping[str, Table[Any]]) -> list[str]:
     """The names of the runs that these tables are about."""
-    if "agreement" in tables:
-        raise UsageError("These results are of pairs of readers, and have no run. Use their tables.")
-    names = ["geometric", "clinical"] if "geometric" in tables else tables.keys() & {"measures", "diagnosis"}
+    if tables.keys() & {"agreement", "repeatability"}:
+        raise UsageError("These results are of pairs of readers or scans, and have no run. Use their tables.")
+    names = (
+        ["geometric", "clinical"]
+        if "geometric" in tables
+        else tables.keys() & {"measures", "diagnosis", "trend"}
+    )
     return unique(run for name in names for (run,) in tables[name].select("run").rows)
 
 
@@ -49,6 +53,9 @@ def flat_figures(tables: Mapping[str, Table[Any]], run: str) -> Iterator[Figure]
         figures = *_of_means(tables["geometric"], run), *_of_agreement(tables["clinical"], run)
     elif "measures" in tables:
         figures = _of_measures(tables["patients"], run)
+    elif "trend" in tables:
+        means = ((_key(row, f"{row['measure']}_mean"), row["mean"]) for row in _rows(tables["trend"], run))
+        figures = (Figure(key, mean, 1, _MEANS, key, "mean") for key, mean in means)
     else:
         figures = _of_diagnoses(tables["diagnosis"], run)
     return (figure for figure in figures if math.isfinite(figure.value))
@@ -111,6 +118,8 @@ def notebook_exhibits(tables: Mapping[str, Table[Any]]) -> Iterator[Exhibit]:
     """The main tables of any results, as a notebook shows them."""
     if "agreement" in tables:
         yield _shown("agreement", tables["agreement"], lambda row: row["metric"] in CHALLENGE_METRICS)
+    elif lone := tables.keys() & {"repeatability", "trend"}:
+        yield from (_shown(name, tables[name]) for name in lone)
     elif "measures" in tables:
         yield from (_shown(name, tables[name]) for name in ("review", "measures"))
     elif "diagnosis" in tables:

@@ -1,5 +1,6 @@
 """The rows of the results' tables. Their fields are the columns, in order."""
 
+import math
 from typing import Any, NamedTuple
 
 from acdc_score.core.keys import RunKey
@@ -311,6 +312,10 @@ class AcceptanceRow(NamedTuple):
     ci_high: float
     verdict: str
     n_needed: int | None
+    n: int = 0
+    n_within: int = 0
+    within_ci_low: float = math.nan
+    within_ci_high: float = math.nan
 
 
 class ReaderCaseStart(NamedTuple):
@@ -444,6 +449,71 @@ class DriftRow(NamedTuple):
     baseline: float
     value: float
     change: float
+    ci_low: float
+    ci_high: float
+    moved: bool
+
+
+class GroupMeanRow(NamedTuple):
+    """The mean of one clinical measure in one group of patients."""
+
+    run: RunKey
+    by: str
+    level: str
+    measure: str
+    unit: str
+    n: int
+    mean: float
+    std: float
+    ci_low: float
+    ci_high: float
+
+
+class NormalRow(NamedTuple):
+    """One value beside its normal range. Without a range that fits, the verdict is empty."""
+
+    run: RunKey
+    patient: Patient
+    measure: str
+    value: float
+    low: float
+    high: float
+    verdict: str
+
+
+class ScoredNormalRow(NamedTuple):
+    """The same, with the verdict on the reference's value."""
+
+    run: RunKey
+    patient: Patient
+    measure: str
+    value: float
+    low: float
+    high: float
+    verdict: str
+    reference_verdict: str
+
+
+class RepeatabilityRow(NamedTuple):
+    """How much one measure differs between scans of one person."""
+
+    measure: str
+    unit: str
+    n: int
+    within_sd: float
+    cov_percent: float
+    rc: float
+    rc_ci_low: float
+    rc_ci_high: float
+
+
+class TrendRow(NamedTuple):
+    """The mean of a measure or a fault's rate in one of a series of results."""
+
+    run: RunKey
+    measure: str
+    n: int
+    mean: float
     ci_low: float
     ci_high: float
     moved: bool

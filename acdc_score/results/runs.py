@@ -67,6 +67,17 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a run's inputs tell beside their voxels and volumes."""
+
+    surfaces_m2: Mapping[Scan, float] = field(
+        default_factory=dict
+    )  # they count before Info.cfg's; never saved
+    models: Sequence[str] = ()  # that its files name, each with its version
+    digest: str = ""  # of its files, with --accept
+
+
+@dataclass(frozen=True)
 class ScoredRun:
     """All that was measured of one run, from its label maps, from its table or from saved results."""
 
@@ -88,6 +99,7 @@ class ScoredRun:
     readers: tuple[str, ...] = ()  # in `agreement`: the one who stands for the reference, and the other
     unlabelled: tuple[str, ...] = ()  # structures that keep their rows, and count for nothing
     is_withheld: bool = False  # its rows were saved under a doubt, so it gets no figure
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def name(self) -> str:

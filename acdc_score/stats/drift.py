@@ -4,6 +4,7 @@ The intervals hold together, so a mean has moved just if its interval leaves out
 [person, column], and NaN where a person has none.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from acdc_score.arrays import Floats
 
 _PERMUTATIONS, _BLOCK = 2000, 100
+_LEAST_BEYOND = 10  # of the permutations, beyond the critical one. A small alpha takes more of them
 _NOISE = 1e-9
 
 
@@ -80,9 +82,10 @@ def _changes(
         return change, np.sqrt(np.maximum(variance, np.square(1e-6 * change)))
 
     generator = np.random.default_rng(seed)
+    n_blocks = math.ceil(max(_PERMUTATIONS, _LEAST_BEYOND / alpha) / _BLOCK)
     with np.errstate(all="ignore"):
-        drawn = (np.divide(*with_error(draw(generator))) for _ in range(_PERMUTATIONS // _BLOCK))
+        drawn = (np.divide(*with_error(draw(generator))) for _ in range(n_blocks))
         largest = np.sort(np.concatenate([np.nan_to_num(np.abs(t)).max(axis=1) for t in drawn]))
         change, error = with_error(observed)
-        critical = largest[-max(1, int(alpha * _PERMUTATIONS))] * (1 + 1e-6)
+        critical = largest[-int(alpha * len(largest))] * (1 + 1e-6)
         return Changes(change, critical * error if critical < 1e5 else error * np.nan)

@@ -29,6 +29,7 @@ def listed_paths(manifest: Mapping[str, Any]) -> list[str]:
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
+    """A manifest that this release can open. Raises `ResultsError`."""
     try:
         manifest = read_json(path)
         if refusal := newer_format(manifest, RESULTS_FORMAT):

@@ -22,7 +22,7 @@ from acdc_score.measures.clinical import Features, measures_of_cases
 from acdc_score.results.files import VIEW
 from acdc_score.results.review import Review, Sign
 from acdc_score.results.rows import DETAILS
-from acdc_score.results.runs import Reference, ReferenceCase, ScoredRun
+from acdc_score.results.runs import Origin, Reference, ReferenceCase, ScoredRun
 from acdc_score.results.scores import CaseScores, Scores
 from acdc_score.results.sides import side_by_side
 from acdc_score.store.results import open_results
@@ -40,7 +40,7 @@ def open_saved(folder: Path, kind: str = SCORE, view: str | None = None, with_de
     if (held := results.manifest.get("kind")) != kind:
         if kind == SCORE:
             raise ResultsError(f"{folder} holds {held} results, not scores of segmentations.")
-        needed = "The baseline of measure is an earlier result of measure."
+        needed = "The baseline of measure, and each step of a trend, is a result of measure."
         raise ResultsError(f"{folder} holds {held} results. {needed}")
     if (definitions := results.manifest.get("definitions")) != DEFINITIONS:
         raise ResultsError(
@@ -163,6 +163,7 @@ class _SavedTables:
             stored.repaired,
             {by_spelling[subject_key(text)] for text in stored.biplane},
             stored.has_maps,
+            origin=Origin(models=stored.models, digest=stored.digest),
         )
 
     def findings(self) -> list[Finding]:

@@ -43,6 +43,8 @@ class StoredRun(msgspec.Struct):
     repaired: list[str]
     biplane: list[str]
     has_maps: bool
+    models: list[str] = []
+    digest: str = ""
 
 
 class _StoredSettings(msgspec.Struct):
@@ -110,9 +112,14 @@ def describe_runs(
             by: {subject_key(name): levels[place] for place, name in names.items() if place in levels}
             for by, levels in run.groupings.items()
         }
-        fields = {name: getattr(run, name) for name in StoredRun.__struct_fields__}
+        fields = {name: getattr(run, name) for name in StoredRun.__struct_fields__ if hasattr(run, name)}
         biplane = sorted(str(patients[scan]) for scan in run.biplane)
-        return fields | {"groupings": groupings, "biplane": biplane}
+        return fields | {
+            "groupings": groupings,
+            "biplane": biplane,
+            "models": run.origin.models,
+            "digest": run.origin.digest,
+        }
 
     return describe(kind, _settings(options)) | {
         "structures": reference.dataset.structures,

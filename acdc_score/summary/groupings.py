@@ -1,7 +1,10 @@
-"""The groups of patients that --by names: columns of --metadata, and an nnU-Net experiment's folds."""
+"""The groups of patients that --by names, and all else that --metadata tells of them."""
 
 import itertools
+import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
@@ -11,10 +14,12 @@ from acdc_score.core.patients import Patients
 from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.metadata import read_metadata
+from acdc_score.formats.tables.normal_ranges import NormalRange, NormalRanges, read_normal_ranges
 from acdc_score.options.steps import AnalysisOptions
-from acdc_score.results.runs import Groupings
+from acdc_score.results.runs import Groupings, Origin
 
 _MOST_NUMERIC_LEVELS = 20
+_PERSONAL = re.compile(r"(patient|first|last|sur|given|family|full)?[ _]?name|.*birth.*|dob")
 
 
 class ChosenGroupings(NamedTuple):
@@ -23,19 +28,34 @@ class ChosenGroupings(NamedTuple):
     by_run: Mapping[str, Groupings]
     findings: list[Finding]
     notes: list[Note]
+    surfaces_m2: Mapping[Scan, float] = MappingProxyType({})
+    normal: Mapping[str, Mapping[Scan, NormalRange]] = MappingProxyType({})  # by measure
+
+    def with_surfaces(self, origin: Origin) -> Origin:
+        """The metadata's word on a patient's body counts before any other."""
+        return replace(origin, surfaces_m2={**origin.surfaces_m2, **self.surfaces_m2})
 
 
 def choose_groupings(
-    of_runs: Mapping[str, Groupings], patients: Patients, scored: Collection[Scan], options: AnalysisOptions
+    of_runs: Mapping[str, Groupings],
+    patients: Patients,
+    scored: Collection[Scan],
+    options: AnalysisOptions,
+    reads_bodies: bool = True,
 ) -> ChosenGroupings:
     """The groupings that --by names, or else all columns of the metadata.
 
     `of_runs` holds the groupings that each run brings with it, such as its folds.
     """
     columns: Groupings = {}
-    findings, notes = [], []
+    findings, notes, surfaces_m2, of_body = [], [], dict[Scan, float](), dict[str, str]()
     if options.metadata:
-        columns, unknown, column = read_metadata(options.metadata, patients, scored)
+        columns, unknown, column, surfaces_m2, used = read_metadata(
+            options.metadata, patients, scored, reads_bodies
+        )
+        if of_body := dict(used):
+            template = "The metadata's {columns:few} give the body surface of {n:count patient}."
+            notes.append(Note(template, columns=list(of_body), n=len(surfaces_m2)))
         if column != "patient":
             # A data set's own table lists all of its patients, whichever part is scored.
             rest = " {n:count row} of it name no patient of the reference." if unknown else ""
@@ -45,7 +65,14 @@ def choose_groupings(
             seen = "The metadata has patients that the reference does not: {patients:few 10}"
             problem = Problem("unexpected-case", seen, "Their rows are not used.", patients=unknown)
             findings.append(problem.at(REFERENCE, file=options.metadata.name))
-    names = unique(map(folded, options.by)) or list(columns)
+    normal = NormalRanges({}, [], "")
+    if options.normal:
+        notes += (normal := read_normal_ranges(options.normal, columns, patients, scored)).notes
+    # Groups are saved with each patient's level, so a person's details make none unasked.
+    if personal := [name for name in columns if _PERSONAL.fullmatch(name) and not options.by]:
+        notes.append(Note("Not used in the metadata: {columns:few}.", columns=personal))
+    unasked = (name for name in columns if name not in (*of_body, *personal, normal.age_column))
+    names = unique(map(folded, options.by)) or list(unasked)
     available = unique(itertools.chain(["group"], columns, *of_runs.values()))
     if lacking := [name for name in names if name not in available]:
         raise UsageError(
@@ -59,7 +86,7 @@ def choose_groupings(
         notes.append(
             Note("--by group gives no table: no Info.cfg has a Group, and --metadata has no such column.")
         )
-    return ChosenGroupings(by_run, findings, notes)
+    return ChosenGroupings(by_run, findings, notes, surfaces_m2, normal.by_measure)
 
 
 def _notes(columns: Groupings, of_runs: Mapping[str, Groupings], patients: Patients) -> Iterator[Note]:

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from acdc_score.core.findings import Note, in_order, passes
-from acdc_score.core.grouping import unique
 from acdc_score.core.table import tables_of
-from acdc_score.core.text import folded
 from acdc_score.options.steps import TableKind
 from acdc_score.results.outcome import Display, Outcome
 from acdc_score.store.saved import describe_runs
+from acdc_score.summary.cohort import on_idle_ranges
 from acdc_score.summary.gates.acceptance import findings_on
 from acdc_score.summary.gates.limits import drift_findings, idle_gates
 from acdc_score.summary.people import notes_on_people
@@ -29,11 +28,12 @@ def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
         findings += findings_on(row, summary.figures.clinical.get((row.run, row.measure)))
     findings = in_order(findings, options.reading.ignore)
     may_replace_baseline = baseline is None or (baseline.is_whole and passes(findings, options.gates.strict))
+    notes = [*summary.notes, *on_idle_ranges(summary.whole_runs, summary.normal)]
     outcome = Outcome(
         describe_runs(kind, summary.whole_runs, reference, options),
         tables,
         findings,
-        summary.notes,
+        notes,
         reference,
         {run.key: run for run in (summary.whole_runs if kind == MEASURE else summary.runs)},
         ranked_metrics=() if kind == MEASURE else summary.rules.ranked_metrics,
@@ -46,7 +46,7 @@ def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
     copies = [Note(template, runs=runs) for runs in (likely_copies(summary.runs) if summary.runs[1:] else ())]
     return replace(
         outcome,
-        notes=[*summary.notes, *notes_on_people(reference.patients), *idle_gates(options.gates), *copies],
+        notes=[*notes, *notes_on_people(reference.patients), *idle_gates(options.gates), *copies],
         cohorts=summary.cohorts,
         tabled=list(tabled_cohorts(summary.runs, reference, summary.figures, summary.rules)),
         gates=summary.gates,
@@ -57,8 +57,7 @@ def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
 
 def _display(summary: Summary) -> Display:
     tables, analysis = summary.options.tables, summary.options.analysis
-    of_metadata = (name for run in summary.whole_runs for name in run.groupings if analysis.metadata)
-    groupings = unique(map(folded, analysis.by) if analysis.by else of_metadata)
+    groupings = summary.asked_groupings
     layout = tables.table or TableKind.CHALLENGE
     is_open = not (tables.table or tables.published or analysis.analyze)
     return Display(

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter
 
@@ -10,6 +10,7 @@ from acdc_score.core.findings import Finding, Note
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
+from acdc_score.core.text import folded
 from acdc_score.options.parsing import Options
 from acdc_score.options.quantities import ClinicalStatistic, Mean, Quantity, mean_behind
 from acdc_score.parallel import process_count, run_tasks
@@ -22,7 +23,8 @@ from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
 from acdc_score.store.saved import Saved
 from acdc_score.summary.analysis import groups_of
 from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
-from acdc_score.summary.gates.acceptance import acceptance_row
+from acdc_score.summary.cohort import Ranges
+from acdc_score.summary.gates.acceptance import acceptance_row, with_share_within
 from acdc_score.summary.gates.baseline import baseline_of
 from acdc_score.summary.gates.changes import RunAndBaseline
 from acdc_score.summary.gates.limits import regressions, requirement
@@ -55,6 +57,7 @@ class Summary:
     baseline: Saved | None = None
     is_comparison: bool = False
     has_intervals: bool = True
+    normal: Ranges = field(default_factory=dict)  # those of --normal that fit each patient
 
     def __post_init__(self) -> None:
         dataset = self.reference.dataset.with_thresholds(self.options.metrics.threshold)
@@ -148,6 +151,13 @@ class Summary:
         return rows
 
     @cached_property
+    def asked_groupings(self) -> list[str]:
+        """Those that --by names, or else those of the metadata."""
+        analysis = self.options.analysis
+        of_metadata = (name for run in self.whole_runs for name in run.groupings if analysis.metadata)
+        return unique(map(folded, analysis.by) if analysis.by else of_metadata)
+
+    @cached_property
     def groups(self) -> dict[RunKey, dict[tuple[str, str], ScoredRun]]:
         """By run: its part in each grouping and level."""
         return {run.key: groups_of(run, self.reference.patients) for run in self.runs}
@@ -226,6 +236,8 @@ class Summary:
             if run in self._judged_by(quantity):
                 measured = self.measures[run].get(quantity.measure)
                 agreement = self.figures.clinical.get((run, quantity.measure))
-                n_people = measured.n_people if measured else 0
-                rows.append(acceptance_row(run, quantity, limit, agreement, n_people))
+                row = acceptance_row(run, quantity, limit, agreement, measured)
+                rows.append(
+                    with_share_within(row, measured, people_of(self.reference.patients)) if measured else row
+                )
         return rows

@@ -14,6 +14,7 @@ from acdc_score.results import rows
 from acdc_score.results.table_list import TableList
 from acdc_score.summary.analysis import breakdown_rows, clinical_breakdown_rows, level_rows
 from acdc_score.summary.clinical import patient_rows, reclassified_rows
+from acdc_score.summary.cohort import group_rows, normal_rows
 from acdc_score.summary.means import case_rows, detection_rows
 from acdc_score.summary.ranks.leaderboard import leaderboard_columns, leaderboard_rows
 from acdc_score.summary.ranks.methods import method_pair_rows, method_ranking_rows, method_rows
@@ -98,6 +99,12 @@ def _reclassified(summary: Summary) -> Iterator[Row]:
     """A row per patient whom only one of prediction and reference puts under a threshold."""
     for run, measures in summary.measures.items():
         yield from reclassified_rows(run, measures, summary.reference.patients)
+
+
+@SCORE_TABLES.table("normal", rows.ScoredNormalRow, is_wanted=attrgetter("normal"))
+def _normal(summary: Summary) -> Iterable[Row]:
+    """A row per patient and measure of `--normal`."""
+    return (row for run in summary.runs for row in normal_rows(run, summary.reference, summary.normal))
 
 
 @SCORE_TABLES.table("acceptance", rows.AcceptanceRow, is_wanted=None)
@@ -258,6 +265,19 @@ def _measures(summary: Summary) -> Iterator[Row]:
         for patient in map(summary.reference.patients.__getitem__, run.scans):
             values = (run.measures.get(name, {}).get(patient.scan, MeasureValue()) for name in names)
             yield run.key, patient, patient.group, *(value.number for value in values)
+
+
+@MEASURE_TABLES.table("breakdown", rows.GroupMeanRow, is_wanted=None)
+def _groups(summary: Summary) -> Iterator[Row]:
+    """A row per clinical measure in a group of patients, with `--metadata` or `--by`."""
+    for run in summary.whole_runs if summary.asked_groupings else ():
+        yield from group_rows(run, summary.reference, summary.asked_groupings)
+
+
+@MEASURE_TABLES.table("normal", rows.NormalRow, is_wanted=attrgetter("normal"))
+def _measured_normal(summary: Summary) -> Iterable[Row]:
+    """A row per patient and measure of `--normal`."""
+    return (row for run in summary.whole_runs for row in normal_rows(run, summary.reference, summary.normal))
 
 
 @MEASURE_TABLES.table("review", rows.ReviewRow)

@@ -9,7 +9,7 @@ import traceback
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from acdc_score.arrays import Floats
 from acdc_score.core.findings import Refusal
+from acdc_score.core.patients import MOST_HEIGHT_M, body_surface_m2, is_a_body
 from acdc_score.formats.bounded import refusing_damage, seekable
 from acdc_score.formats.sources import Entry
 
@@ -115,6 +116,17 @@ def text(item: Dataset, keyword: str) -> str:
     if element is not None and isinstance(element.value, bytes):  # pydicom would check its form, slowly
         return element.value.decode("latin-1").strip(" \0")
     return str(item.get(keyword) or "").strip()
+
+
+def surface_m2_of(dataset: Dataset) -> float | None:
+    """The patient's body surface, unless height and weight are missing or fit no person."""
+    with suppress(Refusal, ValueError):
+        (size,), (weight_kg,) = (
+            numbers(dataset, keyword).tolist() for keyword in ("PatientSize", "PatientWeight")
+        )
+        height_cm = size * 100 if size <= MOST_HEIGHT_M else size  # some scanners write centimetres
+        return body_surface_m2(height_cm, weight_kg) if is_a_body(height_cm, weight_kg) else None
+    return None
 
 
 def pixels_of(dataset: Dataset, index: int | None = None) -> NDArray[Any]:

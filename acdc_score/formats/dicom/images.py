@@ -10,7 +10,15 @@ from acdc_score.core.findings import Refusal
 from acdc_score.core.grouping import group_by
 from acdc_score.core.volumes import Volume
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.dicom.files import PIXELS, numbers, pixels_of, read_dataset, refusing_bad_dicom, text
+from acdc_score.formats.dicom.files import (
+    PIXELS,
+    numbers,
+    pixels_of,
+    read_dataset,
+    refusing_bad_dicom,
+    surface_m2_of,
+    text,
+)
 from acdc_score.formats.dicom.planes import Plane, gaps_between, measured_step, planes_of, stacked, uneven
 from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.formats.sources import Entry, FilePart
@@ -28,6 +36,7 @@ class Image(NamedTuple):
     uid: str
     number: int | None  # InstanceNumber
     trigger_ms: float
+    surface_m2: float | None = None  # of the patient's body
 
 
 class Stack(NamedTuple):
@@ -66,8 +75,9 @@ def images_in(entry: Entry) -> list[Image]:
         patient_id, series_uid, uid = ids
         number = next(map(int, numbers(dataset, "InstanceNumber")), None)
         trigger_ms = next(map(float, numbers(dataset, "TriggerTime")), 0.0)
+        surface_m2 = surface_m2_of(dataset)
         return [
-            Image(entry, frame, plane, patient_id, series_uid, uid, number, trigger_ms)
+            Image(entry, frame, plane, patient_id, series_uid, uid, number, trigger_ms, surface_m2)
             for frame, plane in enumerate(planes_of(dataset))
         ]
     return []

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from acdc_score.core.findings import Refusal
 from acdc_score.core.keys import PHASES
-from acdc_score.core.patients import Patient, acdc_group
+from acdc_score.core.patients import HEIGHTS_CM, WEIGHTS_KG, Patient, acdc_group
 from acdc_score.core.text import finite_number
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import refusing_damage
@@ -14,8 +14,7 @@ from acdc_score.formats.sources import Entry
 _MOST_BYTES = 1 << 16
 _LINE = re.compile(r"""[\s"']*(ed|es|group|height|weight)["']?\s*[:=;,\t](.*)""", re.IGNORECASE | re.ASCII)
 _UNKNOWN = ("", "nan", "na", "n/a", "none", "unknown", "-", "?")
-# Outside these the number is in another unit, and a body surface made from it would be wrong.
-_PLAUSIBLE = {"height": (30, 280, "cm"), "weight": (1, 700, "kg")}
+_PLAUSIBLE = {"height": (*HEIGHTS_CM, "cm"), "weight": (*WEIGHTS_KG, "kg")}
 
 
 def read_info(entry: Entry, patient: str) -> Patient:

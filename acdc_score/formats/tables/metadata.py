@@ -1,7 +1,7 @@
 """The file of --metadata."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from acdc_score.core.keys import Scan
 from acdc_score.core.patients import Patients, subject_key
 from acdc_score.core.text import finite_number, first_few, folded, marks_no_value
 from acdc_score.errors import UsageError
+from acdc_score.formats.tables.bodies import bodies_in
 from acdc_score.formats.tables.sheets import SheetRow, patient_sheet, read_text
 
 NO_LEVEL = "(none)"
@@ -18,9 +19,11 @@ class Metadata(NamedTuple):
     levels: dict[str, dict[Scan, str]]  # by column
     unknown: list[str]  # patients that the reference does not have
     patient_column: str
+    surfaces_m2: dict[Scan, float]
+    of_body: Mapping[str, str]  # the columns that give those, and what each is
 
 
-def read_metadata(path: Path, known: Patients, needed: Collection[Scan]) -> Metadata:
+def read_metadata(path: Path, known: Patients, needed: Collection[Scan], reads_bodies: bool) -> Metadata:
     """Each column's level for the `needed` patients. Raises `UsageError` unless each has one row."""
     sheet, patient_column = patient_sheet(read_text(path), path.name, known)
     lines: dict[Scan, list[SheetRow]] = {}
@@ -45,7 +48,9 @@ def read_metadata(path: Path, known: Patients, needed: Collection[Scan]) -> Meta
         for column in sheet.columns
         if column != patient_column
     }
-    return Metadata(levels, unknown, patient_column)
+    bodies = bodies_in(sheet.columns if reads_bodies else (), [lines[scan][0] for scan in needed], path.name)
+    surfaces_m2 = {scan: area for scan in needed if (area := bodies.surfaces_m2.get(lines[scan][0].number))}
+    return Metadata(levels, unknown, patient_column, surfaces_m2, bodies.columns)
 
 
 def _levels(cells: Sequence[str]) -> list[str]:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acdc_score.core.findings import Note, Problem
-from acdc_score.core.grouping import group_by
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.labels import squeezed
 from acdc_score.core.measures import MEASURES, ejection_fraction, mass_g, stroke_volume_ml
-from acdc_score.core.patients import Patients
-from acdc_score.core.text import count_of, finite_number
+from acdc_score.core.patients import Patients, subject_key
+from acdc_score.core.text import count_of, finite_number, folded
+from acdc_score.formats.tables.bodies import bodies_in
 from acdc_score.formats.tables.sheets import (
     PATIENT_COLUMN,
     Sheet,
@@ -32,6 +33,10 @@ _SUMMARY = re.compile(
 _MOST_SPREAD = 200  # between the volumes and the mass of one heart
 _ON_CELLS = "Write a plain number in the unit of its heading, or leave the cell blank."
 _FOOTNOTE = re.compile(r"""["']?([*†‡#(].*|[^,;\t|]*[=:] .*|([^\s,;|]+ +){2}[^\s,;|].*)""")
+_MODEL = re.compile("(ai|segmentation)?(model|software|algorithm)(name|version)?|version")
+_VISIT = re.compile(
+    "(visit|(re)?scan|session|ses|exam|study|acquisition|repeat|rep|replicate|time(point)?|instance|occasion)(id|no|nr|number|date)?|date"
+)
 _PERSONAL = re.compile("name|birth|dob")
 _DERIVED: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {
     "lv_sv": (stroke_volume_ml, ("lv_edv", "lv_esv")),
@@ -49,6 +54,7 @@ class VolumeRow(NamedTuple):
     patient: str
     values: dict[str, float]  # by measure, for every column; NaN where the cell is blank or bad
     faults: list[Problem]  # one for each bad cell
+    surface_m2: float | None = None
 
     @property
     def is_larger_at_es(self) -> bool:
@@ -58,10 +64,15 @@ class VolumeRow(NamedTuple):
 class VolumeTable(NamedTuple):
     rows: list[VolumeRow]
     note: Note  # on what each column was taken for
+    models: Sequence[str] = ()  # that its columns of software and version name
+    n_visits: int = 1  # the most rows of one patient
 
 
-def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
-    """`known` holds the reference's patients, if this is a run. Raises `SheetError`."""
+def read_volume_table(path: Path, known: Patients | None = None, visit: int | None = None) -> VolumeTable:
+    """`known` holds the reference's patients, if this is a run. Raises `SheetError`.
+
+    In a table with a row per scan, `visit` takes each patient's first row, or second, counted from 0.
+    """
     text, sheet_name = read_named_text(path, _has_header)
     text, footnotes = _without_footnotes(text)
     sheet = parse_sheet(text, path.name, _is_header)
@@ -88,11 +99,51 @@ def read_volume_table(path: Path, known: Patients | None = None) -> VolumeTable:
         for at, line in enumerate(lines)
     ]
     _require_contraction(rows, path.name)
-    return VolumeTable(rows, _note(sheet._replace(lines=lines), column, meanings, len(footnotes), path.name))
+    bodies = bodies_in(sheet.columns, lines, path.name, sheet.lines[0] if has_row_of_units(sheet) else None)
+    rows = [row._replace(surface_m2=bodies.surfaces_m2.get(row.number)) for row in rows]
+    of_model = [name for name in sheet.columns if _MODEL.fullmatch(squeezed(name))]
+    models = filter(None, unique(" ".join(line(name) for name in of_model if line(name)) for line in lines))
+    further, sheet = {**bodies.columns, **dict.fromkeys(of_model, "model")}, sheet._replace(lines=lines)
+    by_patient = group_by(rows, lambda row: subject_key(row.patient)).values()
+    if visit is not None:
+        further |= dict.fromkeys(_visit_columns(sheet, column, path.name), "visit")
+        rows = [of_patient[visit] for of_patient in by_patient if len(of_patient) > visit]
+    note = _note(sheet, column, meanings, further, len(footnotes), path.name)
+    return VolumeTable(rows, note, list(models), max(map(len, by_patient), default=1))
 
 
-def _note(sheet: Sheet, patients: str, meanings: dict[str, Meaning], n_footnotes: int, file: str) -> Note:
-    """A column that is no measure of ours counts only if one follows from it."""
+def _visit_columns(sheet: Sheet, patients: str, file: str) -> list[str]:
+    """Those that tell a patient's scans apart. Without them, a repeated row would pass for a scan."""
+    columns = [name for name in sheet.columns if name != patients and _VISIT.fullmatch(squeezed(name))]
+    if not columns:
+        raise SheetError(
+            "{file} has no column that tells a patient's scans apart", "Add one called visit.", file=file
+        )
+    scans = group_by(
+        sheet.lines, lambda line: (subject_key(line(patients)), *(folded(line(name)) for name in columns))
+    )
+    for first, second, *_ in (lines for lines in scans.values() if lines[1:]):
+        seen = "In {file}, the lines {first} and {second} have the same patient and {column}"
+        raise SheetError(
+            seen,
+            "Keep one row per scan.",
+            file=file,
+            first=first.number,
+            second=second.number,
+            column=columns[0],
+        )
+    return columns
+
+
+def _note(
+    sheet: Sheet,
+    patients: str,
+    meanings: dict[str, Meaning],
+    further: dict[str, str],
+    n_footnotes: int,
+    file: str,
+) -> Note:
+    """A column that is no measure of ours counts only if one follows from it, or if it is in `further`."""
     present = {meaning.measure for meaning in meanings.values()}
     derived = (needs for name, (_, needs) in _DERIVED.items() if name not in present)
     needed = {
@@ -110,7 +161,8 @@ def _note(sheet: Sheet, patients: str, meanings: dict[str, Meaning], n_footnotes
             f"{name} is "
             f"{meaning.measure}{' as a share of 1' * (meaning.is_ejection_fraction and are_shares(numbers))}"
         )
-    unused = [name for name in sheet.columns if name not in used and name != patients]
+    uses += [f"{name} is the {meaning}" for name, meaning in further.items()]
+    unused = [name for name in sheet.columns if name not in (*used, *further, patients)]
     unused = [name for name in unused if not is_hint([line(name) for line in sheet.lines])]
     unused += [f"{count_of(n_footnotes, 'line')} under the table"] if n_footnotes else []
     template = "In {file}, {uses}. Not used: {unused:few 12}." if unused else "In {file}, {uses}."

@@ -56,7 +56,15 @@ def list_dicom(
     drawn_on = ImageShelf(images if needs_grids else [], jobs).find(entries, identities)
     hide = _PathCleaner(word for identity in identities for word in identity.private)
     entries = [
-        Entry(hide(entry.path), *entry[1:4], file.series, _id_in(head), head.frame_of_reference)
+        Entry(
+            hide(entry.path),
+            *entry[1:4],
+            file.series,
+            _id_in(head),
+            head.frame_of_reference,
+            head.surface_m2 or file.surface_m2,
+            head.model,
+        )
         for entry, file, head in zip(entries, drawn_on, identities, strict=True)
     ]
     known = dict(zip(entries, identities, strict=True))

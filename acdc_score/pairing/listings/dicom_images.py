@@ -32,11 +32,12 @@ _HEADERS_PER_PLAIN_CASE = 6
 class DrawnOn(NamedTuple):
     series: Grid | Problem | None = None
     shown: Stored | None = None
+    surface_m2: float | None = None  # of the patient's body
 
     @classmethod
     def of(cls, stack: Stack, named: Collection[str]) -> "DrawnOn":
         parts = stack.shown(named)
-        return cls(stack.grid, Stored(parts) if parts else None)
+        return cls(stack.grid, Stored(parts) if parts else None, stack.slices[0][0].surface_m2)
 
 
 def read_headers(entries: Sequence[Entry], jobs: int | None) -> list[Image]:

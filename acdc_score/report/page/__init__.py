@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from acdc_score.options.parsing import Options
 from acdc_score.results.outcome import Outcome
-from acdc_score.version import MEASURE
+from acdc_score.version import MEASURE, TREND
 
 FIGURE_FORMATS = ("png", "pdf", "svg")
 
@@ -19,12 +19,13 @@ def with_report(options: Options, outcome: Outcome) -> Outcome:
     from acdc_score.report.page.measured import measured_chapters, measured_headlines
     from acdc_score.report.page.page import render
     from acdc_score.report.page.parts import figures_in
+    from acdc_score.report.page.trend import trend_chapters, trend_headlines
     from acdc_score.report.page.verdict import score_headlines
 
-    is_measure = outcome.manifest["kind"] == MEASURE
-    chapters = measured_chapters(outcome) if is_measure else chapters_of(outcome)
-    chapters = {title: parts for title, parts in chapters.items() if parts}
-    headlines = list(measured_headlines(outcome) if is_measure else score_headlines(outcome))
+    makers = {MEASURE: (measured_chapters, measured_headlines), TREND: (trend_chapters, trend_headlines)}
+    chapters_by, headlines_by = makers.get(outcome.manifest["kind"], (chapters_of, score_headlines))
+    chapters = {title: parts for title, parts in chapters_by(outcome).items() if parts}
+    headlines = list(headlines_by(outcome))
     charts, ending, jobs = list(figures_in(chapters)), options.analysis.figures, options.work.jobs
     give_file_names(charts)
     as_svg = render_all(charts, "svg", jobs) if options.analysis.report or ending == "svg" else {}

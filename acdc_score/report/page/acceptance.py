@@ -34,7 +34,7 @@ def acceptance_notes(outcome: Outcome) -> Iterator[AcceptanceNote]:
             f"{opening}: {tally}.",
             is_met,
             list(_what_was_tested(outcome, run)),
-            captioned(outcome, next(tolerances(outcome, [run]))),
+            captioned(outcome, next(tolerances(outcome, [run], in_full=True))),
             list(agreement_plots(outcome, str(run), [run], measures, has_scatter=False)),
             list(category_changes(outcome, [run], _MOST_PATIENTS)),
         )
@@ -49,6 +49,11 @@ def _what_was_tested(outcome: Outcome, run: RunKey) -> Iterator[str]:
     names = first_few((outcome.patients[key] for key in scored.scans), 3)
     size = count_of(cohort.n_patients, "patient")
     yield f"The {kind} of {run} were compared with the reference's in {size}: {names}."
+    if models := scored.origin.models:
+        named = "; ".join(models[:3]) + "; and more" * bool(models[3:])
+        yield f"Its files name {'several models' if models[1:] else 'the model'}: {named}."
+    else:
+        yield "Its files name no model or version."
     for grouping, levels in list(outcome.levels_of(run).items())[:3]:
         if sizes := Counter(levels.values()):
             yield f"By {grouping}: {first_few((f'{level} {n}' for level, n in sorted(sizes.items())), 8)}."
@@ -57,3 +62,7 @@ def _what_was_tested(outcome: Outcome, run: RunKey) -> Iterator[str]:
     if codes := Counter(code for code in of_run if code != "not-accepted"):
         yield f"Findings: {first_few(f'{code} ({n})' for code, n in codes.items())}."
     yield f"The reference's signature is {cohort.signature}."
+    if digest := scored.origin.digest:
+        yield f"The SHA-256 digest of the run's files is {digest}."
+    else:
+        yield "There is no digest of the run's files: that is taken when they are scored with --accept."

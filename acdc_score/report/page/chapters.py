@@ -31,6 +31,7 @@ from acdc_score.report.tables.clinical import (
     clinical_table,
     main_measures,
 )
+from acdc_score.report.tables.cohort import normal_tables
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.report.tables.scores import captioned, every_table, post_processing_note
 from acdc_score.results.outcome import Outcome
@@ -153,6 +154,9 @@ def _agreement(outcome: Outcome) -> Iterator[Part]:
             title = f"{table.title}: the others"
             rest = Exhibit(title, table.columns, table.sections[1:], sentences=table.sentences[1:])
             later += [*([rest] if rest.sections else []), *moved[1:], *bias_by_group(outcome, cohort)]
+    yield from (
+        table._replace(is_open=True) for table in normal_tables(outcome, [*_labels(outcome), *tabled], False)
+    )
     yield from later
     yield from against_reader(outcome, brief=False)
     note = (

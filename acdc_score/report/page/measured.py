@@ -85,7 +85,10 @@ def measured_chapters(outcome: Outcome) -> Chapters:
     measures: list[Part] = []
     for run in runs:
         segments, frames = (outcome.rows(table, [run.key]) for table in ("segments", "frames"))
-        measures += [*cohort_tables(outcome, run), *further_galleries(run.name, segments, frames)]
+        measures += [
+            *(table._replace(is_open=True) for table in cohort_tables(outcome, run)),
+            *further_galleries(run.name, segments, frames),
+        ]
     chapters: dict[str, list[Part]] = {
         "Drift": list(drift_tables(outcome)),
         "Review": [_review_list(run, listed) for run in runs if run.review],

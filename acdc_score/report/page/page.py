@@ -18,15 +18,16 @@ from acdc_score.report.exhibits import Hint, printable
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.files import plain_svg
 from acdc_score.report.figures.styles import Link
-from acdc_score.report.findings import by_cause, by_code, file_of, how_many, tally
+from acdc_score.report.findings import by_cause, by_code, file_of, heading, how_many
 from acdc_score.report.frames import FAILING_FRAMES
 from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Register
 from acdc_score.report.page.spreadsheet import pasted
 from acdc_score.report.render.latex import pieces_of, to_latex, with_intervals
 from acdc_score.report.tables.scores import post_processing
 from acdc_score.results.outcome import Outcome
-from acdc_score.version import SCORE
+from acdc_score.version import MEASURE, SCORE, TREND
 
+_TITLES = {SCORE: "Segmentation scores", MEASURE: "Segmentations to review", TREND: "Measures over time"}
 _SCRIPTS = ("page.js", "viewer.js")
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
@@ -74,8 +75,8 @@ def render(
     return _TEMPLATE.render(
         svg_of=inline,
         ok=outcome.ok,
-        tally=tally(outcome.findings, outcome.ok),
-        title="Segmentation scores" if outcome.manifest["kind"] == SCORE else "Segmentations to review",
+        heading=heading(outcome.findings, outcome.settings["strict"]),
+        title=_TITLES[outcome.manifest["kind"]],
         headlines=headlines,
         explanation=next((part for part in parts if isinstance(part, Explanation)), None),
         findings=by_code(outcome.findings),

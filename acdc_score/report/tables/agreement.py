@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from acdc_score.core.keys import ALL
 from acdc_score.report.cells import NumberFormat, phase_column, with_provisos
-from acdc_score.report.exhibits import Exhibit, Section, headed, number, texts, under
+from acdc_score.report.exhibits import Exhibit, Section, headed, interval_in_words, number, texts, under
 from acdc_score.report.tables.clinical import bias_in_words
+from acdc_score.results.files import VIEW
 from acdc_score.results.outcome import Outcome
+from acdc_score.results.rows import RepeatabilityRow
 
 
 def agreement_exhibits(outcome: Outcome, _brief: bool) -> Iterator[Exhibit]:
@@ -50,3 +52,25 @@ def _clinical_table(outcome: Outcome) -> Iterator[Exhibit]:
         columns = [*headed("Measure", "n", "Bias"), *under("Limits", "low", "high"), *under("", "MAE", "ICC")]
         note = "Bias is a minus b, and the limits are bias ± 1.96 std."
         yield Exhibit("Clinical agreement", columns, sections, [note], sentences=sentences)
+
+
+def repeatability_exhibits(outcome: Outcome, _brief: bool) -> Iterator[Exhibit]:
+    """The table that `agreement --rescan` prints, and what it means for the main measures."""
+    dataset, rows, sentences = outcome.dataset, [], []
+    for row in outcome.tables["repeatability"].records():
+        measure, view = dataset.measures[row["measure"]], f"{row[VIEW]}: " if VIEW in row else ""
+        sd, cov, rc, low, high = (number(row[name], 1) for name in RepeatabilityRow._fields[3:])
+        rows.append(texts(view + measure.heading, row["n"], sd, cov, rc, interval_in_words(low, high)))
+        if row["measure"] in dataset.main_measures():
+            title = measure.title.replace("ejection fraction", "EF").replace("Myocardial", "myocardial")
+            least = f"{rc} {measure.unit_of_difference}"
+            sentences.append(f"{view}A change in {title} of under {least} may be the measurement's.")
+    note = (
+        "SD is the within-subject std, and CoV is that over the mean. RC, the repeatability coefficient, is "
+        "2.77 SD: two scans of an unchanged heart differ by less 19 times in 20."
+    )
+    columns = headed("Measure", "n", "SD", "CoV (%)", "RC", "95% CI")
+    if rows:
+        yield with_provisos(
+            outcome, Exhibit("Repeatability", columns, [Section(rows)], [note], sentences=sentences)
+        )

@@ -19,6 +19,7 @@ from acdc_score.report.exhibits import (
     interval_in_words,
     number,
     texts,
+    under,
 )
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, caveats, shown_entrants
 from acdc_score.results.outcome import Cohort, Outcome
@@ -36,6 +37,11 @@ _COLUMNS = {
 }
 _STATISTICS = {"bias": "bias", "loa": "limits of agreement", "mae": "mean absolute error"}
 _MOST_BRIEF_PATIENTS = 10
+_WHY_WIDER = (
+    "A limit's interval is wider than the textbook's, and may reach beyond the largest error seen. That "
+    "formula takes errors for normal. A model's few large errors are not, and on real ones it held the true "
+    "limit in only about 3 samples of 4."
+)
 
 
 def bias_in_words(bias: float, measure: Measure) -> str:
@@ -131,8 +137,8 @@ def clinical_tables(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[E
     yield from bias_by_group(outcome, cohort)
 
 
-def tolerances(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Exhibit]:
-    """The verdict on each tolerance of --accept."""
+def tolerances(outcome: Outcome, runs: Sequence[RunKey], in_full: bool = False) -> Iterator[Exhibit]:
+    """The verdict on each tolerance of --accept. `in_full` is for the note that is signed."""
     sections, sentences = [], []
     for run in runs:
         rows = []
@@ -143,6 +149,9 @@ def tolerances(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Exhibit]:
             ends = interval_in_words(number(row.ci_low, 2), number(row.ci_high, 2))
             name, verdict = f"{title}, {_STATISTICS[row.statistic]}", row.verdict.replace("-", " ")
             rows.append(texts(name, f"±{row.limit:g} {unit}", number(row.value, 2), ends, verdict))
+            if in_full:
+                share = f"{row.within_ci_low:.0%} to {row.within_ci_high:.0%}"
+                rows[-1] += texts(f"{row.n_within} of {row.n}", share) if row.n else texts("-", "-")
             whose = f"{run}: " if len(runs) > 1 else ""
             if measure and agreement and agreement.n:
                 sentences.append(f"{whose}{title} {bias_in_words(agreement.bias, measure)} on average.")
@@ -156,7 +165,11 @@ def tolerances(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Exhibit]:
             "Values are reference minus prediction. Of the two limits of agreement, the worse is shown."
         )
         columns = headed("Tolerance on", "Within", "Value", "95% CI", "Verdict")
-        yield Exhibit("Acceptance", columns, sections, [note], sentences=unique(sentences))
+        notes = [note]
+        if in_full:
+            columns += under("Patients within it", "n", "exact 95% CI")
+            notes += [_WHY_WIDER] * any(row.statistic == "loa" for row in outcome.rows("acceptance", runs))
+        yield Exhibit("Acceptance", columns, sections, notes, sentences=unique(sentences))
 
 
 def against_reader(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:

@@ -18,7 +18,7 @@ from acdc_score.report.exhibits import (
     texts,
     with_hint,
 )
-from acdc_score.report.findings import grouped, tally
+from acdc_score.report.findings import grouped, heading
 from acdc_score.results.gates import LOST_MEASURES, MARGIN, MIN, Change, Gate
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.limits import movers
@@ -69,7 +69,9 @@ def verdict_exhibits(outcome: Outcome, brief: bool, tells_errors: bool = False) 
     groups = grouped(failing, len(outcome.manifest["runs"]) > 1) if tells_errors else []
     sentences = [f"{group.code}: {line}" for group in groups for line in group.examples]
     against = f" against the baseline {outcome.baseline}" if outcome.baseline else ""
-    title = f"Passed{against}" if outcome.ok else f"Failed{against}, with {tally(outcome.findings, False)}"
+    title = (
+        f"Passed{against}" if outcome.ok else heading(outcome.findings, outcome.settings["strict"], against)
+    )
     notes = cut_note(len(shown), len(runs), "runs", "gates.csv")
     columns = headed("Gate", "Value", "Limit", "Verdict") if sections else []
     yield Exhibit(title, columns, sections, notes, sentences=sentences)

@@ -19,6 +19,7 @@ from acdc_score.report.exhibits import (
     texts,
     with_hint,
 )
+from acdc_score.report.tables.cohort import group_means, normal_tables
 from acdc_score.report.tables.leaderboard import simpson_note
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_LISTED
@@ -37,7 +38,7 @@ def measured_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     yield from drift_tables(outcome)
     runs = list(outcome.runs.values())
     for run in runs[: _MOST_BRIEF_RUNS if brief else None]:
-        yield from cohort_tables(outcome, run)
+        yield from cohort_tables(outcome, run, brief)
         if rows := outcome.rows("review", [run.key])[: _MOST_BRIEF_PATIENTS if brief else MOST_LISTED]:
             sentences = [f"{row.rank}. {row.patient} (risk {row.risk:.2f}): {row.reasons}." for row in rows]
             yield Exhibit(f"Review these first in {run.name}", notes=[NO_GUARANTEE], sentences=sentences)
@@ -46,8 +47,14 @@ def measured_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
         yield Exhibit("", notes=[note])
 
 
-def cohort_tables(outcome: Outcome, run: ScoredRun) -> Iterator[Exhibit]:
-    """The spread of each measure over the patients, in one table per view."""
+def cohort_tables(outcome: Outcome, run: ScoredRun, brief: bool = False) -> Iterator[Exhibit]:
+    """The spread of each measure over the patients and in their groups, and who lies outside its range."""
+    groups, normal = group_means(outcome, run.name, brief), normal_tables(outcome, [run.key], brief)
+    yield from (with_provisos(outcome, exhibit) for exhibit in (*_spreads(outcome, run), *groups, *normal))
+
+
+def _spreads(outcome: Outcome, run: ScoredRun) -> Iterator[Exhibit]:
+    """One table per view."""
     columns = headed("Measure", "n", "Mean", "Std", "Least", "Median", "Most")
     piece = outcome.kept_largest(run.key)
     for view in sorted({scan.view for scan in run.scans}):
@@ -64,13 +71,18 @@ def cohort_tables(outcome: Outcome, run: ScoredRun) -> Iterator[Exhibit]:
         if view in LONG_AXIS and "lv_ef" in run.measures:
             notes += simpson_note(n_biplane := len(scans.intersection(run.biplane)), len(scans) - n_biplane)
         if rows:
-            yield with_provisos(outcome, Exhibit(title, columns, [Section(rows)], notes))
+            yield Exhibit(title, columns, [Section(rows)], notes)
+
+
+def headings_of(outcome: Outcome) -> dict[str, str]:
+    """By name, the heading of each fault's rate and of each measure."""
+    titles = {rate_name(kind): f"{title} (%)" for kind, title in RATES.items()}
+    return titles | {name: measure.heading for name, measure in outcome.dataset.measures.items()}
 
 
 def drift_tables(outcome: Outcome) -> Iterator[Exhibit]:
     """For each run, how its measures and the rates of its faults have moved since the baseline."""
-    titles = {rate_name(kind): f"{title} (%)" for kind, title in RATES.items()}
-    titles |= {name: measure.heading for name, measure in outcome.dataset.measures.items()}
+    titles = headings_of(outcome)
     columns = headed("Measure", "Before", "Now", "Change", "Interval", "Moved")
     for run, changes in group_by(outcome.rows("drift"), attrgetter("run")).items():
         rows = []

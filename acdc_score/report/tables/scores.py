@@ -12,6 +12,7 @@ from acdc_score.report.tables.analysis import faulty_patients, poor_slices, revi
 from acdc_score.report.tables.causes import cause_exhibits, hint_lines, stray_hint
 from acdc_score.report.tables.challenge import challenge_tables
 from acdc_score.report.tables.clinical import against_reader, clinical_table, clinical_tables, tolerances
+from acdc_score.report.tables.cohort import normal_tables
 from acdc_score.report.tables.leaderboard import (
     MOST_BRIEF_ROWS,
     detections,
@@ -74,6 +75,7 @@ def score_tables(outcome: Outcome, brief: bool, has_clinical: bool = True) -> It
     if has_clinical and layout != TableKind.PAPER:
         yield from against_reader(outcome, brief)
     if has_clinical:
+        yield from normal_tables(outcome, list(outcome.runs)[: MOST_BRIEF_ROWS if brief else None], brief)
         yield from tolerances(outcome, list(outcome.runs))
 
 

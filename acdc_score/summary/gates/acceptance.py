@@ -1,17 +1,22 @@
 """--accept: whether the whole interval of an error lies within a tolerance that was stated beforehand."""
 
+import bisect
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from acdc_score.core.findings import Finding, Problem
-from acdc_score.core.keys import RunKey
+from acdc_score.core.keys import RunKey, Scan
 from acdc_score.options.quantities import ClinicalStatistic
 from acdc_score.results.rows import AcceptanceRow, ClinicalRow
-from acdc_score.stats.agreement_limits import LEAST_PEOPLE
+from acdc_score.stats.agreement_limits import LEAST_PEOPLE, margins_with
+from acdc_score.summary.clinical import Measured
 
 MET, NOT_MET, UNDECIDED = "met", "not-met", "undecided"
-_MOST_PATIENTS = 1_000_000
+_MOST_PATIENTS, _ROUNDING = 1_000_000, 1e-9
 
 
 class _Estimate(NamedTuple):
@@ -33,15 +38,19 @@ class _Estimate(NamedTuple):
 
 
 def acceptance_row(
-    run: RunKey, quantity: ClinicalStatistic, limit: float, agreement: ClinicalRow | None, n_people: int
+    run: RunKey,
+    quantity: ClinicalStatistic,
+    limit: float,
+    agreement: ClinicalRow | None,
+    measured: Measured | None,
 ) -> AcceptanceRow:
     """The verdict on one tolerance. Of the two limits of agreement, it shows the one that decides."""
-    if agreement is None or not agreement.n:
+    if not (agreement and agreement.n and measured):
         return AcceptanceRow(run, *quantity, limit, *_Estimate(), UNDECIDED, None)
     names = ("loa_low", "loa_high") if quantity.statistic == "loa" else (quantity.statistic,)
     ends = "", "_ci_low", "_ci_high"
     estimates = [_Estimate(*(getattr(agreement, name + end) for end in ends)) for name in names]
-    if n_people < LEAST_PEOPLE:
+    if measured.n_people < LEAST_PEOPLE:
         value = max((estimate.value for estimate in estimates), key=abs)
         return AcceptanceRow(run, *quantity, limit, *_Estimate(value), UNDECIDED, LEAST_PEOPLE)
     shown = max(estimates, key=lambda ends: (ends.lies_outside(limit), max(-ends.low, ends.high)))
@@ -51,15 +60,45 @@ def acceptance_row(
         return AcceptanceRow(run, *quantity, limit, *shown, UNDECIDED, None)
     if -limit <= shown.low and shown.high <= limit:
         return AcceptanceRow(run, *quantity, limit, *shown, MET, None)
-    return AcceptanceRow(run, *quantity, limit, *shown, UNDECIDED, _n_needed(estimates, limit, n_people))
+    is_of_limits = quantity.statistic == "loa"
+    n_needed = (
+        _n_needed_for_limits(estimates, limit, measured)
+        if is_of_limits
+        else _n_needed(shown, limit, measured.n_people)
+    )
+    return AcceptanceRow(run, *quantity, limit, *shown, UNDECIDED, n_needed)
 
 
-def _n_needed(estimates: Sequence[_Estimate], limit: float, n_people: int) -> int | None:
-    """About how many people would settle it. One value beyond the limit fails, but all must pass."""
-    growth = {estimate: estimate.growth_to_settle(limit) for estimate in estimates}
-    beyond = [times for estimate, times in growth.items() if abs(estimate.value) > limit]
-    needed = n_people * (min(beyond) if beyond else max(growth.values()))
+def with_share_within(row: AcceptanceRow, measured: Measured, people: Mapping[Scan, Scan]) -> AcceptanceRow:
+    """Adds how many people's own errors lie within the tolerance. One with no value does not."""
+    from acdc_score.stats.intervals import exact_interval  # which a plain run does without
+
+    beyond = itertools.compress(measured.scans, measured.errors > row.limit + _ROUNDING)
+    n, n_outside = (
+        len({people.get(scan, scan) for scan in (*scans, *measured.lacking)})
+        for scans in (measured.scans, beyond)
+    )
+    low, high = exact_interval(n - n_outside, n)
+    return row._replace(n=n, n_within=n - n_outside, within_ci_low=low, within_ci_high=high)
+
+
+def _n_needed(estimate: _Estimate, limit: float, n_people: int) -> int | None:
+    """About how many people would settle a mean."""
+    needed = n_people * estimate.growth_to_settle(limit)
     return max(n_people + 1, math.ceil(needed)) if needed <= _MOST_PATIENTS else None
+
+
+def _n_needed_for_limits(estimates: Sequence[_Estimate], limit: float, measured: Measured) -> int | None:
+    """The same for the limits of agreement. One beyond the tolerance fails, but both must pass."""
+    values = np.array([[estimate.value] for estimate in estimates])
+    differences = measured.reference - measured.predicted
+
+    def is_settled(n_people: int) -> bool:
+        ends = values + margins_with(n_people, differences, measured.person) * (-1, 1)
+        return bool(np.abs(ends).max() <= limit or ends[:, 0].max() > limit or ends[:, 1].min() < -limit)
+
+    counts = range(measured.n_people + 1, _MOST_PATIENTS)
+    return next(iter(counts[bisect.bisect(counts, False, key=is_settled) :]), None)
 
 
 def why_undecided(row: AcceptanceRow, n_failed: int) -> str:

@@ -34,7 +34,7 @@ def rate_name(kind: str) -> str:
     return f"{kind.replace('-', '_')}_rate"
 
 
-def _with_rates(run: ScoredRun) -> _Numbers:
+def with_rates(run: ScoredRun) -> _Numbers:
     """A run's measures, and for label maps 100 or 0 by whether a patient has each kind of fault."""
     table = run.measures
     numbers = {name: {scan: value.number for scan, value in table[name].items()} for name in table}
@@ -52,7 +52,7 @@ def drift_rows(
     A measure that it has lost has moved, unless it is of none of the `groups`.
     """
     (old_run,), measures = earlier.runs, reference.dataset.measures
-    old, new = _with_rates(old_run), _with_rates(run)
+    old, new = with_rates(old_run), with_rates(run)
     old_views, views = ({name: {scan.view for scan in side[name]} for name in side} for side in (old, new))
     columns = [(name, view) for name in new for view in sorted(views[name] & old_views.get(name, set()))]
     asked, rows = earlier.reference.dataset.measures_taken(groups), []

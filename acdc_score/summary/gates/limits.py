@@ -178,15 +178,13 @@ def _of_worst_patient(both: RunAndBaseline, change: Change, margin: float) -> tu
     return abs(losers[0][1]) if losers else 0.0, problems
 
 
-def drift_findings(rows: Iterable[DriftRow]) -> Iterator[Finding]:
-    """An error for each mean that has moved."""
+def drift_findings(rows: Iterable[DriftRow], code: str = "drift") -> Iterator[Finding]:
+    """A finding for each mean that has moved."""
     seen = (
         "{measure} went from {baseline:.4g} to {value:.4g} {unit}, "
         "a change of {change:+.3g} ({ci_low:+.3g} to {ci_high:+.3g}) over {n:count patient}"
     )
     lost = "The baseline has {measure}, and the run has none", _RESTORE
     return (
-        Problem("drift", *((seen,) if row.n else lost), **row._asdict()).at(row.run)
-        for row in rows
-        if row.moved
+        Problem(code, *((seen,) if row.n else lost), **row._asdict()).at(row.run) for row in rows if row.moved
     )
