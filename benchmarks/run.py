@@ -15,12 +15,13 @@ from pathlib import Path
 
 import error_rates
 import inputs
+from basal_slice import print_basal_slice
 from biobanks import print_cost_of_client, print_cpu_per_cine, two_workers
 from functions import print_speedups
 from in_memory import print_times_per_case
 from leak import print_leak
 from measuring import Job, side_by_side
-from review import print_false_alarms, print_review
+from review import print_false_alarms, print_review, print_trend_alarms
 from tolerances import print_tolerances
 
 DATA = Path(os.environ.get("ACDC_SCORE_DATA", ""))
@@ -171,7 +172,9 @@ def tolerances(_: Path) -> None:
 
 def review(_: Path) -> None:
     print_review(DATA)
+    print_basal_slice(DATA)
     print_false_alarms(DATA)
+    print_trend_alarms(DATA)
 
 
 def cohort(scratch: Path) -> None:

@@ -13,6 +13,8 @@ subtrees:
       - file: acceptance
       - file: measures
       - file: review
+      - file: cohort
+      - file: over-time
       - file: probabilities
       - file: training
       - file: analysis

@@ -18,6 +18,7 @@ from acdc_score.geometry.contours import MARGIN, smoothed
 from acdc_score.geometry.grids import Box, box_round, holding
 from acdc_score.geometry.overlap import areas_of
 from acdc_score.geometry.pieces import runs_of
+from acdc_score.measures.slices import positions
 from acdc_score.results.review import (
     FAULTS,
     LEAK,
@@ -101,7 +102,12 @@ def signs_of(
     signs += [*_pieces(slices), *_lost_slices(slices)]
     if view not in (*LONG_AXIS, "PLAX") and drawn.grid.flat_axes in ((), (2,)):
         signs += [*_faulty(slices, faults), *_leaks(main), *shifted_slices(kept)]
-    return CaseSigns(drawn.counts, int(np.count_nonzero(slices.areas.get(LV, 0))), signs, is_stack)
+    with_lv, basal_lv = np.flatnonzero(slices.areas.get(LV, 0)), None
+    if is_stack and len(with_lv) > 1:
+        position = positions(kept.labels)
+        at = int(with_lv[-1 if position[0] > position[-1] else 0])
+        basal_lv = slices.first + at, int(slices.areas[LV][at])
+    return CaseSigns(drawn.counts, len(with_lv), signs, is_stack, basal_lv)
 
 
 def _ragged(slices: _Slices) -> Iterator[Sign]:

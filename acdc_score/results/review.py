@@ -9,6 +9,7 @@ STRAYS, PIECES, LOST_SLICE, FAULTS = "strays", "pieces", "lost-slice", "anatomy"
 RAGGED, LEAK, UNSURE, RIVALS = "ragged", "leak", "unsure", "rivals"
 NO_MAP, NO_STRUCTURE, CONSERVATION, STROKE = "unread", "missing-structure", "myocardium", "stroke-volume"
 SHIFT, LOST_FRAME, JUMP = "shifted-slice", "lost-frame", "jumping-frame"
+BASAL = "basal-slice"
 
 
 class Sign(NamedTuple):
@@ -41,3 +42,4 @@ class CaseSigns(NamedTuple):
     n_slices: int  # that have an LV
     signs: Sequence[Sign]
     is_stack: bool
+    basal_lv: tuple[int, int] | None = None  # the LV's last slice at the base, and its voxels there

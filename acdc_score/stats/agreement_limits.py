@@ -39,20 +39,31 @@ def limit_intervals(differences: Floats, person: Indices, bootstrap: Bootstrap) 
     return list((mean + std * ends).tolist())
 
 
-def margins_with(n_people: int, differences: Floats, person: Indices) -> Floats:
+def limit_margins(n_people: int, differences: Floats, person: Indices) -> Floats:
     """[limit, end]: how far the intervals would reach from the limits, with so many people like these.
 
     Today's interval cannot just be scaled: with more people, the bootstrap's excess goes too.
     """
     std = differences.std(ddof=1)
-    values = (differences - differences.mean()) / std
-    influences = totals_by(person, int(person.max()) + 1, (values + _SIGNS * Z / 2 * (values**2 - 1)).T)
-    variances = np.maximum(np.square(influences).mean(axis=0), 1e-12)
-    errors = np.sqrt(variances / n_people) * len(influences) / len(values)
-    # Cornish and Fisher's first term: by so much a studentised interval leans towards the long tail.
-    lean = (influences**3).mean(axis=0) / variances**1.5 * (2 * Z * Z + 1) / (6 * math.sqrt(n_people))
-    by_bootstrap = errors[:, None] * (Z + lean[:, None] * _SIGNS.T)
+    values = (differences - differences.mean()) / (std or 1)
+    by_bootstrap = _studentised_margins(n_people, (values + _SIGNS * Z / 2 * (values**2 - 1)).T, person)
     return np.asarray(std * np.maximum(np.abs(_by_normal_theory(n_people) - Z * _SIGNS), by_bootstrap))
+
+
+def mean_margins(n_people: int, values: Floats, person: Indices) -> Floats:
+    """The same for the interval of the values' mean, as [1, end]."""
+    students_excess = 1 + (Z * Z + 1) / (4 * (n_people - 1))
+    return students_excess * _studentised_margins(n_people, (values - values.mean())[:, None], person)
+
+
+def _studentised_margins(n_people: int, influences: Floats, person: Indices) -> Floats:
+    """[statistic, end], from how much each value moves each statistic."""
+    by_person = totals_by(person, int(person.max()) + 1, influences)
+    variances = np.maximum(np.square(by_person).mean(axis=0), 1e-12)
+    errors = np.sqrt(variances / n_people) * len(by_person) / len(influences)
+    # Cornish and Fisher's first term: by so much a studentised interval leans towards the long tail.
+    lean = (by_person**3).mean(axis=0) / variances**1.5 * (2 * Z * Z + 1) / (6 * math.sqrt(n_people))
+    return np.asarray(errors[:, None] * (Z + lean[:, None] * _SIGNS.T))
 
 
 def _by_normal_theory(n: int) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from acdc_score.core.findings import Note
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import RunKey, Scan
+from acdc_score.core.measures import MEASURES
 from acdc_score.core.text import natural_order
 from acdc_score.formats.tables.normal_ranges import NormalRange
 from acdc_score.results.rows import GroupMeanRow, NormalRow, ScoredNormalRow
@@ -70,7 +71,9 @@ def _verdict(number: float, fitting: NormalRange | None) -> str:
 def on_idle_ranges(runs: Sequence[ScoredRun], ranges: Ranges) -> Iterator[Note]:
     """A note on the measures of --normal that no run has."""
     if idle := [name for name in ranges if not any(name in run.measures for run in runs)]:
-        why = " An indexed measure needs height and weight." * any(name.endswith("_bsa") for name in idle)
+        why = " An indexed measure needs height and weight." * any(
+            MEASURES[name].is_per_m2 for name in idle if name in MEASURES
+        )
         yield Note(
             "These ranges of --normal are not used, as nobody has the measure: {names:few 12}." + why,
             names=idle,

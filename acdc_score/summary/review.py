@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ED, ES, HEART, LV, MYO, RV, Key, Scan
-from acdc_score.core.measures import MYOCARDIUM_G_PER_ML, MeasureTable, MeasureValue
+from acdc_score.core.measures import MYOCARDIUM_G_PER_ML, MeasureTable, MeasureValue, ejection_fraction
 from acdc_score.measures.signs import spoken
 from acdc_score.results.review import (
+    BASAL,
     CONSERVATION,
     NO_MAP,
     NO_STRUCTURE,
@@ -25,6 +26,9 @@ from acdc_score.results.review import (
 _LEAST_TO_TELL, _MOST_REASONS = 0.02, 3
 _LEAST_COHORT = 10  # whose median says what is usual for the run
 _RISK_OF_THE_IMPOSSIBLE = 0.15
+_WEIGHT_OF_BASAL_POINT = 0.03  # chosen by benchmarks/basal_slice.py
+# In ACDC's training labels, nine hearts in ten stay under the first, and all under the second.
+_USUAL_BASAL_POINTS, _MOST_BASAL_POINTS = 4.5, 7
 _MOST_FURTHER = 1.5  # than its closest rival, for another run to count as a witness
 
 
@@ -85,10 +89,23 @@ def _of_one_view(
         if key.frame == ES and (ed := read.get(key.other_phase)) and 0 < ed.n_slices < case.n_slices:
             words = "the LV is in fewer slices at ED than at ES"
             of_scan.append(Sign(STROKE, _RISK_OF_THE_IMPOSSIBLE / 2, words))
+        if key.frame == ES and (ed := read.get(key.other_phase)) and LV in structures:
+            of_scan += _on_basal_slice(ed, case, structures.index(LV))
     dice_in_view = {key: dice.get(key, {}) for key in cases}
     for scan, sign in (*_against_laws(sizes), *_against_rivals(dice_in_view, n_phases)):
         signs[scan].append(sign)
     return signs
+
+
+def _on_basal_slice(ed: CaseSigns, es: CaseSigns, lv: int) -> Iterator[Sign]:
+    """By how much the EF would differ without each phase's last slice at the base."""
+    if ed.basal_lv and es.basal_lv:
+        edv, esv = ed.counts[lv], es.counts[lv]
+        points = abs(
+            ejection_fraction(edv - ed.basal_lv[1], esv - es.basal_lv[1]) - ejection_fraction(edv, esv)
+        )
+        words = f"{points:.1f} points of the LV's EF rest on the last slice at the base"
+        yield Sign(BASAL, _WEIGHT_OF_BASAL_POINT * min(points, _MOST_BASAL_POINTS), words, es.basal_lv[0], ES)
 
 
 def review_of_table(measures: MeasureTable, scans: Iterable[Scan]) -> dict[Scan, Review]:
@@ -150,7 +167,9 @@ def _against_rivals(dice: Mapping[Key, Mapping[str, float]], n_phases: int) -> I
 def told(signs: Sequence[Sign]) -> list[Sign]:
     """The signs that a reader is told: the weightiest, and of each kind only one."""
     by_kind: dict[str, Sign] = {}
-    for sign in sorted((sign for sign in signs if sign.risk >= _LEAST_TO_TELL), key=lambda sign: -sign.risk):
+    least = {BASAL: _WEIGHT_OF_BASAL_POINT * _USUAL_BASAL_POINTS}
+    weighty = (sign for sign in signs if sign.risk >= least.get(sign.kind, _LEAST_TO_TELL))
+    for sign in sorted(weighty, key=lambda sign: -sign.risk):
         by_kind.setdefault(sign.kind, sign)
     # A slice in two pieces is both an anatomical fault and a sign of its own.
     distinct: dict[object, Sign] = {}

@@ -1,9 +1,12 @@
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GOOD, POOR, REFERENCE, heart, save, table
+from dicom_inputs import seg, series
+from dicom_inputs import write as write_dicom
+from helpers import GOOD, POOR, REFERENCE, SPACING, heart, save, table
 from scipy import stats
 
 import acdc_score
@@ -154,3 +157,67 @@ def test_volumes_and_the_infarct_s_share_where_there_is_no_phase():
     assert results.ok
     results.save("saved")
     assert Path("saved/patients.csv").read_text().count("noreflow_volume") == 2
+
+
+ONE_FAR_OFF = np.r_[2 * normal_scores(19), 15.9]
+
+
+def test_a_limits_interval_stays_near_the_largest_error():
+    (row,) = judged(ONE_FAR_OFF, "lv_ef.loa=10").tables["acceptance"].itertuples()
+    assert 15.9 < row.ci_high < 1.5 * 15.9
+
+
+def test_with_n_needed_patients_a_limit_is_met_about_half_of_the_time():
+    (n_needed,) = judged(ONE_FAR_OFF, "lv_ef.loa=11").tables["acceptance"].n_needed
+    samples, bootstrap = np.random.default_rng(0).choice(ONE_FAR_OFF, (100, n_needed)), Bootstrap(300, 0)
+    ends = [limit_intervals(errors, np.arange(n_needed), bootstrap) for errors in samples]
+    assert 0.35 < np.mean(np.abs(ends).max(axis=(1, 2)) <= 11) < 0.75
+
+
+def test_the_share_within_a_tolerance_has_an_exact_interval():
+    errors = np.array([0, 1, -2, 3, -5, 5.5, -9, np.nan])
+    (row,) = judged(errors, "lv_ef.loa=5").tables["acceptance"].itertuples()
+    assert row.n == 8
+    assert row.n_within == 5
+    assert (row.within_ci_low, row.within_ci_high) == pytest.approx(stats.binomtest(5, 8).proportion_ci())
+
+
+@pytest.mark.parametrize(
+    ("more", "heading"), [([], "Undecided, with 1 open"), (["--accept", "lv_ef.loa=1"], "Failed, with 2")]
+)
+def test_an_undecided_tolerance_is_headed_so(cli, more, heading):
+    judged(ONE_FAR_OFF, None)
+    ended = cli("run.csv", "truth.csv", "--accept", "lv_ef.loa=10", *more)
+    assert ended.out.startswith(heading)
+    assert heading in ended.err
+    assert ended.status == 1
+
+
+def test_the_note_names_the_model_and_has_the_digest_of_its_files(cli):
+    efs = np.linspace(40, 65, 8)
+    run = write("run.csv", efs + normal_scores(8), **{"Software": "Acme Heart", "Software version": "2.1"})
+    listing = f"{hashlib.sha256(Path(run).read_bytes()).hexdigest()}  run.csv\n"
+    cli(run, write("truth.csv", efs), "--accept", "lv_ef.loa=10", "-o", "first")
+    cli("compare", "first", "--accept", "lv_ef.loa=10", "--report")
+    page = Path("acdc-results/report.html").read_text("utf-8")
+    assert "the model: Acme Heart 2.1." in page
+    assert hashlib.sha256(listing.encode()).hexdigest() in page
+    assert "8 of 8" in page
+    assert "wider than the textbook" in page
+
+
+def test_dicom_names_its_algorithm_and_program():
+    images = series(heart().shape, SPACING)
+    for phase, labels in (("ED", heart(2)), ("ES", heart())):
+        drawn = seg(labels, images)
+        drawn.Manufacturer, drawn.ManufacturerModelName, drawn.SoftwareVersions = (
+            "Acme",
+            "Heart",
+            ["2.1", "b7"],
+        )
+        drawn.SegmentSequence[0].update(
+            {"SegmentAlgorithmType": "AUTOMATIC", "SegmentAlgorithmName": "DeepLV"}
+        )
+        write_dicom(drawn, f"run/patient1_{phase}.dcm")
+    models = acdc_score.score("run", "run").manifest["runs"]["run"]["models"]
+    assert models == ["DeepLV, written by Acme Heart 2.1 b7"]

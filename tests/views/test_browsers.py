@@ -98,10 +98,10 @@ class Page:
         self.until("!viewer.hidden")
         self.browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
-    def printed(self):
+    def printed(self, size_cm=(21, 29.7)):
         """Each page's pieces of text, as (text, size in pt, height on the page)."""
         options = PrintOptions()
-        options.page_width, options.page_height = 21, 29.7
+        options.page_width, options.page_height = size_cm
         self.run("dispatchEvent(new Event('beforeprint'))")
         pages = []
         for page in PdfReader(io.BytesIO(base64.b64decode(self.browser.print_page(options)))).pages:
@@ -226,10 +226,12 @@ def test_the_acceptance_note_prints_on_two_pages(browser):
     ).save("out")
     page = Page(browser, "out/report.html")
     assert page.find("main > :first-child h1").text == "Acceptance note for poor"
-    texts = [" ".join(text for text, *_ in pieces) for pieces in page.printed()]
-    assert "change category" in texts[0] + texts[1]
-    assert "no medical device" in texts[1]
-    assert "Segmentation scores" in texts[2]
+    for a4_or_letter_cm in ((21, 29.7), (21.59, 27.94)):
+        texts = [" ".join(text for text, *_ in pieces) for pieces in page.printed(a4_or_letter_cm)]
+        assert "change category" in texts[0] + texts[1]
+        assert "Date" in texts[1]
+        assert "like these" in " ".join(texts[1].split())
+        assert "Segmentation scores" in texts[2]
 
 
 def test_a_reason_opens_on_its_slice_and_the_viewer_shows_uncertainty(browser):

@@ -145,3 +145,16 @@ def test_a_gif_needs_one_cine(cli):
         save(f"run/{name}_ED.nii.gz", FRAMES[0])
     assert "no 4D series" in cli("show", "run", "--case", "anna_ED", "-o", "heart.gif").said
     assert "one patient" in cli("show", "run", "--case", "anna", "--case", "bert", "-o", "heart.gif").said
+
+
+def test_the_review_says_how_much_of_the_ef_rests_on_the_basal_slice():
+    ed, es = FRAMES[0], FRAMES[4].copy()
+    es[..., 0] = ed[..., 0]  # the base does not contract
+    save("run/anna_ED.nii.gz", ed)
+    save("run/anna_ES.nii.gz", es)
+    whole, rest = ((es[..., first:] == LV).sum() / (ed[..., first:] == LV).sum() for first in (0, 1))
+    results = acdc_score.measure("run")
+    assert (
+        f"{100 * (whole - rest):.1f} points of the LV's EF rest on the last slice"
+        in results.review.reasons[0]
+    )

@@ -23,7 +23,9 @@ class Metadata(NamedTuple):
     of_body: Mapping[str, str]  # the columns that give those, and what each is
 
 
-def read_metadata(path: Path, known: Patients, needed: Collection[Scan], reads_bodies: bool) -> Metadata:
+def read_metadata(
+    path: Path, known: Patients, needed: Collection[Scan], reads_bodies: bool = True
+) -> Metadata:
     """Each column's level for the `needed` patients. Raises `UsageError` unless each has one row."""
     sheet, patient_column = patient_sheet(read_text(path), path.name, known)
     lines: dict[Scan, list[SheetRow]] = {}

@@ -26,9 +26,10 @@ _MOST_BRIEF_LEVELS, _MOST_LEVELS, _MOST_BRIEF_MOVED, _MOST_MOVED = 12, 50, 10, 2
 
 
 def group_means(outcome: Outcome, name: str, brief: bool) -> Iterator[Exhibit]:
-    """For one run of `measure`, a table per grouping. A brief one has only the main measures."""
+    """For one run of `measure`, a table per grouping. A brief one has the main and the indexed measures."""
     of_run = [row for row in outcome.rows("breakdown") if row.run.name == name]
-    main = outcome.dataset.main_measures()
+    indexed = (name for name, measure in outcome.dataset.measures.items() if measure.is_per_m2)
+    main = {*outcome.dataset.main_measures(), *indexed}
     shown = [row for row in of_run if not brief or row.measure in main] or of_run
     for (run, by), rows in group_by(shown, attrgetter("run", "by")).items():
         levels = unique(row.level for row in rows)

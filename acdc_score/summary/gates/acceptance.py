@@ -12,7 +12,7 @@ from acdc_score.core.findings import Finding, Problem
 from acdc_score.core.keys import RunKey, Scan
 from acdc_score.options.quantities import ClinicalStatistic
 from acdc_score.results.rows import AcceptanceRow, ClinicalRow
-from acdc_score.stats.agreement_limits import LEAST_PEOPLE, margins_with
+from acdc_score.stats.agreement_limits import LEAST_PEOPLE, limit_margins, mean_margins
 from acdc_score.summary.clinical import Measured
 
 MET, NOT_MET, UNDECIDED = "met", "not-met", "undecided"
@@ -26,15 +26,6 @@ class _Estimate(NamedTuple):
 
     def lies_outside(self, limit: float) -> bool:
         return self.low > limit or self.high < -limit
-
-    def growth_to_settle(self, limit: float) -> float:
-        """How many times the patients would put the interval on one side, if the value stayed."""
-        value, low, high = self
-        if abs(value) == limit:
-            return math.inf
-        if abs(value) > limit:
-            return ((value - low if value > 0 else high - value) / (abs(value) - limit)) ** 2
-        return max((high - value) / (limit - value), (value - low) / (limit + value)) ** 2
 
 
 def acceptance_row(
@@ -60,12 +51,7 @@ def acceptance_row(
         return AcceptanceRow(run, *quantity, limit, *shown, UNDECIDED, None)
     if -limit <= shown.low and shown.high <= limit:
         return AcceptanceRow(run, *quantity, limit, *shown, MET, None)
-    is_of_limits = quantity.statistic == "loa"
-    n_needed = (
-        _n_needed_for_limits(estimates, limit, measured)
-        if is_of_limits
-        else _n_needed(shown, limit, measured.n_people)
-    )
+    n_needed = _n_needed(quantity.statistic, estimates, limit, measured)
     return AcceptanceRow(run, *quantity, limit, *shown, UNDECIDED, n_needed)
 
 
@@ -82,19 +68,14 @@ def with_share_within(row: AcceptanceRow, measured: Measured, people: Mapping[Sc
     return row._replace(n=n, n_within=n - n_outside, within_ci_low=low, within_ci_high=high)
 
 
-def _n_needed(estimate: _Estimate, limit: float, n_people: int) -> int | None:
-    """About how many people would settle a mean."""
-    needed = n_people * estimate.growth_to_settle(limit)
-    return max(n_people + 1, math.ceil(needed)) if needed <= _MOST_PATIENTS else None
-
-
-def _n_needed_for_limits(estimates: Sequence[_Estimate], limit: float, measured: Measured) -> int | None:
-    """The same for the limits of agreement. One beyond the tolerance fails, but both must pass."""
+def _n_needed(statistic: str, estimates: Sequence[_Estimate], limit: float, measured: Measured) -> int | None:
+    """About how many people would settle it. One value beyond the limit fails, but all must pass."""
     values = np.array([[estimate.value] for estimate in estimates])
-    differences = measured.reference - measured.predicted
+    errors = measured.errors if statistic == "mae" else measured.reference - measured.predicted
+    margins = limit_margins if statistic == "loa" else mean_margins
 
     def is_settled(n_people: int) -> bool:
-        ends = values + margins_with(n_people, differences, measured.person) * (-1, 1)
+        ends = values + margins(n_people, errors, measured.person) * (-1, 1)
         return bool(np.abs(ends).max() <= limit or ends[:, 0].max() > limit or ends[:, 1].min() < -limit)
 
     counts = range(measured.n_people + 1, _MOST_PATIENTS)
