@@ -80,7 +80,5 @@ def print_cost_of_client(cohort: Path, n_cines: int, out: Path) -> None:
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         raise SystemExit("The command failed.")
-    ms_per_cine = 1000 * (usage.ru_utime + usage.ru_stime) / n_cines
-    print(
-        f"{n_cines:,} replayed cines: {usage.ru_maxrss / 1024:.0f} MiB, and {ms_per_cine:.1f} ms of CPU time each"
-    )
+    mib, ms_per_cine = usage.ru_maxrss / 1024, 1000 * (usage.ru_utime + usage.ru_stime) / n_cines
+    print(f"{n_cines:,} replayed cines: {mib:.0f} MiB, and {ms_per_cine:.1f} ms of CPU time each")

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from isal import isal_zlib
@@ -20,10 +20,11 @@ from acdc_score.loading.study import AS_IT_LIES
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.pipeline.examining import Examiner, Handlings, StudyResult
 from acdc_score.store.fingerprints import Fingerprinter, digest_of, this_build
-from acdc_score.store.plain_values import Flattener, NotPlainError, rebuilt
+from acdc_score.store.plain_values import NotPlainError, flattened, rebuilt
 
 _KNOWN_TEXT = "known"
 _LEAST_SECRET_LETTERS = 3  # shorter text, such as ED, is kept as it is
+_NO_DIGEST = (Refusal, OSError, UnicodeError, OverflowError)  # an unreadable file, or an absurd value
 _MOST_RECORD_BYTES = 1 << 26
 
 
@@ -61,7 +62,7 @@ class ReusingExaminer:
         task, handlings, records = work
         sides = self._sides_of(task, handlings)
         is_all_known = len(sides) == 1 + len(task.runs)
-        of_all = digest_of([(Fingerprinter()(run), side.key) for run, side in sides.items()])
+        of_all = digest_of([(run, side.key) for run, side in sides.items()])
         results, reused_keys, new_records = dict[str, StudyResult](), dict[str, str](), dict[str, bytes]()
         for run in (run for run in handlings if run in sides and records):
             for key in (sides[run].key, *[digest_of(sides[run].key, of_all)] * is_all_known):
@@ -87,24 +88,16 @@ class ReusingExaminer:
         task, of_reference = task.without_images, Fingerprinter()
         try:
             key = of_reference.digest(self._settings, replace(task, runs={}))
-        except (Refusal, OSError):
+        except _NO_DIGEST:
             return {}
         compares = digest_of(key, self.examiner.compare is not None)
         sides = {REFERENCE: _Side(compares, [of_reference])}
         for run, scans in task.runs.items():
             files = Fingerprinter(self.examiner.reading.seeks_probabilities)
             changed = [item for item in handlings.get(run, {}).items() if item[1] != AS_IT_LIES]
-            with suppress(Refusal, OSError):
+            with suppress(*_NO_DIGEST):
                 sides[run] = _Side(files.digest(key, scans, changed), [of_reference, files])
         return sides
-
-
-class _WithoutNames(Flattener):
-    def __init__(self, known: Sequence[str]) -> None:
-        self._places = {text: at for at, text in enumerate(known)}
-
-    def text(self, text: str) -> Any:
-        return [_KNOWN_TEXT, self._places[text]] if text in self._places else text
 
 
 def _record(key: str, result: StudyResult, side: _Side, inputs: Sequence[_Side]) -> dict[str, bytes]:
@@ -114,7 +107,8 @@ def _record(key: str, result: StudyResult, side: _Side, inputs: Sequence[_Side])
     with suppress(NotPlainError, OSError, UnicodeError, OverflowError):
         has_changed = any(files.has_seen_change for each in inputs for files in each.files)
         if not has_changed and "unreadable-file" not in codes:
-            return {key: isal_zlib.compress(msgspec.msgpack.encode(_WithoutNames(side.texts)(result)), 1)}
+            known = {text: [_KNOWN_TEXT, at] for at, text in enumerate(side.texts)}
+            return {key: isal_zlib.compress(msgspec.msgpack.encode(flattened(result, known.get)), 1)}
     return {}
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from acdc_score.formats.assembly import files_read_with
 from acdc_score.formats.sources import Entry
-from acdc_score.store.plain_values import Flattener
+from acdc_score.store.plain_values import flattened
 from acdc_score.version import VERSION
 
 _DIGITS = 32
@@ -35,33 +35,27 @@ def this_build() -> str:
     return f"{VERSION}+{digest_of(sorted(sizes))[:8]}"
 
 
-class Fingerprinter(Flattener):
+class Fingerprinter:
     """Takes digests of values that name files, and notes the text and the files that it meets."""
 
     def __init__(self, seeks_probabilities: bool = False, is_quick: bool = False) -> None:
         """`is_quick` is that of `Entry.digest`."""
         self._seeks_probabilities, self._is_quick = seeks_probabilities, is_quick
-        self.texts: dict[str, None] = {}  # in the order met
-        self._contents: dict[Entry, list[bytes]] = {}
+        self.texts: dict[str, str] = {}  # in the order met
+        self._contents: dict[tuple[str, str], list[bytes]] = {}
         self._states: dict[str, tuple[int, ...]] = {}  # by path on disk
 
     def digest(self, *values: Any) -> str:
         """Raises `Refusal` or `OSError` for a file that cannot be read."""
-        return digest_of(self(values))
+        return digest_of(flattened(values, self.texts.setdefault, {Entry: self._form_of_file}))
 
-    def text(self, text: str) -> Any:
-        self.texts[text] = None
-        return text.encode(errors="surrogatepass")
-
-    def __call__(self, value: Any) -> Any:
-        if type(value) is not Entry:
-            return super().__call__(value)
-        place = Entry(value.path, value.on_disk, value.member, value.format)
-        if place not in self._contents:
-            files = files_read_with(value, self._seeks_probabilities)
+    def _form_of_file(self, entry: Entry) -> list[Any]:
+        if (place := (entry.path, entry.on_disk)) not in self._contents:
+            files = files_read_with(entry, self._seeks_probabilities)
             self._states |= {file.on_disk: _state_of(file.on_disk) for file in files}
             self._contents[place] = [file.digest(self._is_quick) for file in files]
-        return [super().__call__(value._replace(on_disk="", member=None)), self._contents[place]]
+        facts = flattened(entry._replace(on_disk="", member=None), self.texts.setdefault)
+        return [facts, self._contents[place]]
 
     @property
     def has_seen_change(self) -> bool:

@@ -5,14 +5,14 @@ dataclasses and enums come back, and arrays of numbers. A list always starts wit
 """
 
 import importlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from itertools import chain
 from operator import attrgetter
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,31 +26,41 @@ class NotPlainError(TypeError):
     """A value has no plain form."""
 
 
-class Flattener:
-    """Gives the plain form of values. Subclasses may treat text and some types in their own way."""
+def flattened(
+    value: Any,
+    text: Callable[[str, str], Any] = lambda text, _same: text,
+    more_types: Mapping[type, Callable[[Any], Any]] = MappingProxyType({}),
+) -> list[Any]:
+    """The plain form of a value that has parts. Raises `NotPlainError`.
 
-    def text(self, text: str) -> Any:
-        return text
+    `text` gives the form of each text. It is called as a dictionary's `get` is, with the text as the default.
+    `more_types` gives the form of the parts that have one of its types.
+    """
 
-    def __call__(self, value: Any) -> Any:
-        kind: type = type(value)
-        if kind in _AS_THEY_ARE:
-            return value
-        if kind is str:
-            return self.text(value)
-        name, parts_of = _way_apart(kind)
-        parts = parts_of(value)
-        return [name, *(parts if _AS_THEY_ARE.issuperset(map(type, parts)) else map(self, parts))]
+    def form_of(whole: Any) -> list[Any]:
+        name, parts_of = _way_apart(cast(Hashable, type(whole)))
+        form: list[Any] = [name]
+        for part in parts_of(whole):
+            kind = type(part)
+            if kind in _AS_THEY_ARE:
+                form.append(part)
+            elif kind is str:
+                form.append(text(part, part))
+            else:
+                form.append(more_types[kind](part) if kind in more_types else form_of(part))
+        return form
+
+    return form_of(value)
 
 
 @cache
-def _way_apart(kind: type) -> tuple[str, Callable[[Any], Sequence[Any]]]:
+def _way_apart(kind: type) -> tuple[str, Callable[[Any], Iterable[Any]]]:
     """A type's name, and the function that gives the parts of its values."""
     if kind in _CONTAINERS:
         is_set = issubclass(kind, set | frozenset)
-        return _CONTAINERS[kind], (lambda items: sorted(items, key=repr)) if is_set else lambda items: items
+        return _CONTAINERS[kind], (lambda items: sorted(items, key=repr)) if is_set else iter
     if kind in (dict, MappingProxyType):
-        return "dict", lambda mapping: list(chain.from_iterable(mapping.items()))
+        return "dict", lambda mapping: chain.from_iterable(mapping.items())
     if kind is np.ndarray or issubclass(kind, np.number | np.bool_):
         return "array" if kind is np.ndarray else "number", _parts_of_array
     if kind.__module__.startswith(_PACKAGE):
@@ -58,10 +68,10 @@ def _way_apart(kind: type) -> tuple[str, Callable[[Any], Sequence[Any]]]:
         if issubclass(kind, Enum):
             return name, lambda member: [member.value]
         if issubclass(kind, tuple):
-            return name, lambda record: record
+            return name, iter
         if is_dataclass(kind):
-            getters = [attrgetter(field.name) for field in fields(kind)]
-            return name, lambda record: [getter(record) for getter in getters]
+            names = [field.name for field in fields(kind)]
+            return name, attrgetter(*names) if names[1:] else lambda record: [getattr(record, names[0])]
     raise NotPlainError(kind.__name__)
 
 
@@ -72,13 +82,16 @@ def _parts_of_array(array: Any) -> Sequence[Any]:
 
 
 def rebuilt(plain: list[Any], more_types: Mapping[str, Callable[[Any], Any]]) -> Any:
-    """The value of a plain form. `more_types` rebuilds what a subclass of `Flattener` has added.
+    """The value of a plain form. `more_types` rebuilds what `flattened` was given forms for.
 
-    For a form that no `Flattener` gave, it may raise any exception.
+    For a form that `flattened` did not give, it may raise any exception.
     """
 
     def value_of(form: list[Any]) -> Any:
-        name, *parts = [value_of(part) if type(part) is list else part for part in form]
+        name, parts = form[0], form[1:]
+        for at, part in enumerate(parts):
+            if type(part) is list:
+                parts[at] = value_of(part)
         return (more_types.get(name) or _way_together(name))(parts)
 
     return value_of(plain)

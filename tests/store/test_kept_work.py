@@ -22,7 +22,7 @@ from helpers import GOOD, POOR, REFERENCE, contents, load, moved, rewrite, save
 
 from acdc_score import load_results
 from acdc_score.pipeline.examining import Examiner
-from acdc_score.store.plain_values import Flattener, NotPlainError, rebuilt
+from acdc_score.store.plain_values import NotPlainError, flattened, rebuilt
 
 KEPT, JOURNAL = Path("out/.acdc-work"), Path("out/.acdc-work-new")
 
@@ -211,7 +211,7 @@ def test_a_record_can_name_only_our_own_values(form):
 
 def test_plain_values_keep_their_types():
     value = {("a", 1): [1.0, True, None, frozenset({2}), np.float32(0.1), (b"x",)]}
-    assert repr(rebuilt(Flattener()(value), {})) == repr(value)
+    assert repr(rebuilt(flattened(value), {})) == repr(value)
 
 
 SLOWLY = """
