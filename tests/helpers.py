@@ -116,10 +116,10 @@ def table(name, folder="acdc-results"):
     return pd.read_csv(Path(folder, f"{name}.csv"), **EXACT_FLOATS)
 
 
-def contents(folder):
-    return {
-        str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
-    }
+def contents(folder, with_kept_work=False):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    wanted = (path for path in files if with_kept_work or not path.name.startswith(".acdc-work"))
+    return {str(path.relative_to(folder)): path.read_bytes() for path in wanted}
 
 
 def same_scores(first, second):

@@ -97,10 +97,11 @@ def compare(
     out: Annotated[Path | None, _results_folder()] = None,
     output_format: flags.OutputFormat = flags.Format.TABLE,
 ) -> None:
-    """Rank saved scores together, or follow results of measure over time."""
+    """Rank saved scores, follow results of measure over time, or join shards."""
     from acdc_score.cli.delivery import deliver
     from acdc_score.commands.compare import are_measures, compare_results, is_among
     from acdc_score.report.page import with_report
+    from acdc_score.report.tables.measured import measured_exhibits
     from acdc_score.report.tables.scores import score_exhibits
     from acdc_score.report.tables.trend import trend_exhibits
     from acdc_score.store.results import require_writable
@@ -110,13 +111,11 @@ def compare(
         if options.analysis.draws:
             raise UsageError(f"{folder} is one of the results to compare, so say where to save with -o.")
         folder = None
-    is_trend = are_measures(paths)
-    if folder:
-        require_writable(folder, TREND if is_trend else SCORE)
+    if folder and not are_measures(paths):
+        require_writable(folder, SCORE)
     outcome = compare_results(paths, options, folder)
-    deliver(
-        with_report(options, outcome), folder, output_format, trend_exhibits if is_trend else score_exhibits
-    )
+    exhibits = {SCORE: score_exhibits, MEASURE: measured_exhibits, TREND: trend_exhibits}
+    deliver(with_report(options, outcome), folder, output_format, exhibits[outcome.manifest["kind"]])
 
 
 def diagnosis(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from acdc_score.commands.joining import with_shards_joined
 from acdc_score.core.codes import GATE_CODES
 from acdc_score.core.findings import Finding
 from acdc_score.core.keys import REFERENCE, RunKey, Scan, Status
@@ -13,7 +14,7 @@ from acdc_score.core.metrics import FURTHER_METRICS, METRICS
 from acdc_score.core.patients import Patients, views_of
 from acdc_score.core.text import first_few, natural_order
 from acdc_score.errors import UsageError
-from acdc_score.options.parsing import Options
+from acdc_score.options.parsing import Options, flags_given, options_taken_by
 from acdc_score.options.steps import CaseOptions
 from acdc_score.pairing.arguments import Given, PathLike, RunPaths, distinct_names, given_paths
 from acdc_score.pairing.choosing import about_chosen, choose_patients, chosen_phases, wanted_patients
@@ -47,17 +48,21 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
     kind = MEASURE if are_measures(folders) else SCORE
     opened = _opened(picks, options.cases.view, kind)
     paths = [folder._replace(path=pick.folder) for folder, pick in zip(paths, picks, strict=True)]
-    if kind == MEASURE:
+    paths, joined, notes = with_shards_joined(paths, opened)
+    if kind == MEASURE and (len(joined) > 1 or joined[0] is opened[0]):
         from acdc_score.commands.trend import follow_trend  # which loads SciPy
 
-        return follow_trend(paths, opened, options)
-    entrants = _without_dropped(_entrants(paths, opened), options.cases.drop)
-    saved = [results for results in opened if any(entrant.results is results for entrant in entrants)]
+        trend = follow_trend(paths, joined, options)
+        return replace(trend, notes=[*notes, *trend.notes])
+    if kind == MEASURE:
+        options = _for_measures(options, joined[0].runs)
+    entrants = _without_dropped(_entrants(paths, joined), options.cases.drop)
+    saved = [results for results in joined if any(entrant.results is results for entrant in entrants)]
     reference, runs = shared_reference(saved), [entrant.run for entrant in entrants]
     metrics = tuple(name for name in METRICS if all(name in run.scores.metrics for run in runs))
     options = _for_saved_runs(options, runs, metrics, saved[0].nsd_tolerance_mm)
     names = [name for run in runs for name in (run.name, run.method) if name]
-    baseline = prepare_gates(names, reference.dataset, metrics, options)
+    baseline = prepare_gates(names, reference.dataset, metrics, options, kind)
 
     chosen = _chosen_scans(runs, reference, options.cases)
     phases = chosen_phases(reference.dataset.phases, options.cases)
@@ -82,17 +87,31 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
             origin=groupings.with_surfaces(run.origin),
         )
         runs[at] = side_by_side(run, reference, phases)
+        if (runs[at].scans, phases) != (entrants[at].run.scans, reference.dataset.phases):
+            runs[at] = replace(runs[at], shard=None)  # what it has saved for joining is of more cases
     for results in (results for results in opened if out and _is_same(results.folder, out)):
         _require_kept(
             results, [run for run, entrant in zip(runs, entrants, strict=True) if entrant.results is results]
         )
-    outcome = summarise(
-        Summary(runs, reference, options, findings, groupings.notes, baseline, is_comparison=True)
+    notes += groupings.notes
+    summary = Summary(
+        runs, reference, options, findings, notes, baseline, is_comparison=True, normal=groupings.normal
     )
+    outcome = summarise(summary, kind)
     old = {
         finding for entrant in entrants for finding in entrant.findings if not was_scored_in_doubt(finding)
     }
     return replace(outcome, old_findings=old)
+
+
+def _for_measures(options: Options, runs: Sequence[ScoredRun]) -> Options:
+    """Joined shards of `measure` take its options, and keep their groups."""
+    taken = {"drop", *(option.name for option in options_taken_by("measure"))}
+    if idle := [flag for name, flag in flags_given(options, "compare").items() if name not in taken]:
+        raise UsageError(f"These are shards of measure, which takes no {first_few(idle)}.")
+    analysis = options.analysis
+    by = analysis.by if analysis.by or analysis.metadata else tuple(runs[0].groupings)
+    return replace(options, analysis=replace(analysis, by=by))
 
 
 def _for_saved_runs(

@@ -35,7 +35,7 @@ def measure_runs(paths: RunPaths, options: Options, workplace: Workplace) -> Out
 
 
 def _with_pictures(plan: Plan, options: Options, workplace: Workplace) -> Outcome:
-    outcome, resolution = pipeline.score(plan, options, workplace)
+    outcome, resolution = pipeline.score(plan, options, workplace, may_be_shard=True)
     if not options.analysis.draws:
         return outcome
     from acdc_score.report.pictures import pictures_for_report  # which a plain run does without

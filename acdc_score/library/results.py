@@ -134,7 +134,7 @@ class Results:
         return passes(rows, self._stored.manifest["settings"]["strict"])
 
     def save(self, folder: PathLike | None = None) -> None:
-        """Write the same bytes as the command would.
+        """Write the same results as the command would, byte for byte.
 
         Parameters
         ----------

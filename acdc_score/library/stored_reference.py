@@ -1,5 +1,6 @@
 """The reference on disk, for a `Scorer` that is given only predictions."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,10 @@ class StoredReference:
     def map_of(self, key: Key) -> LoadedMap:
         if key in self._kept:
             return self._kept[key]
-        task = StudyTask({key.scan: self.plan.roster.scans[key.scan]}, True, (key.phase,))
+        expected = self.plan.roster.scans[key.scan]
+        if not expected.order_is_open:  # the other phase is read when it is added
+            expected = replace(expected, cases={key.phase: expected.cases[key.phase]})
+        task = StudyTask({key.scan: expected}, True, (key.phase,))
         with suggesting_a_dataset(self._path, self.plan.reading):
             loaded = StudyLoader(task, self.plan.reading).reference.maps[key]
         assert loaded.segmentation

@@ -331,7 +331,7 @@ class AnalysisOptions:
         "Group by a column of the metadata, or by fold. Repeatable.",
     )
     normal: Path | None = option(
-        "score measure", "FILE", checks.path, "Normal ranges, by the metadata's sex and age."
+        "score measure compare", "FILE", checks.path, "Normal ranges, by the metadata's sex and age."
     )
     is_saved: bool = False  # no option: `compare` keeps an analysis that all runs have
 

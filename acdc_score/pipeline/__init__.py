@@ -30,6 +30,7 @@ from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.folds import folds_of, split_people
 from acdc_score.pipeline.origins import origins_of
 from acdc_score.pipeline.resolving import Resolution, Studies, resolve
+from acdc_score.pipeline.sharding import shards_of
 from acdc_score.pipeline.workplace import Workplace
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
@@ -98,7 +99,11 @@ def examiner_for(plan: Plan, options: Options, checks: Sequence[Check[Any]] = CH
 
 
 def score(
-    plan: Plan, options: Options, workplace: Workplace, checks: Sequence[Check[Any]] = CHECKS
+    plan: Plan,
+    options: Options,
+    workplace: Workplace,
+    checks: Sequence[Check[Any]] = CHECKS,
+    may_be_shard: bool = False,
 ) -> tuple[Outcome, Resolution]:
     """All tables of the plan's runs: those of `score`, or without a reference those of `measure`."""
     kind = SCORE if plan.roster.has_reference else MEASURE
@@ -114,8 +119,9 @@ def score(
     folds = {run: {"fold": folds_of(of_run)} if of_run else {} for run, of_run in by_case.items()}
     groupings = choose_groupings(folds, plan.roster.patients, scans, options.analysis)
 
+    examiner = examiner_for(plan, options, checks)
     with workplace.on_cluster(options.work.scheduler) as connected:
-        resolution = examine(plan, examiner_for(plan, options, checks), connected)
+        resolution = examine(plan, examiner, connected)
     for run, of_run in by_case.items() if kind == SCORE else ():
         overlaps = split_people(run, of_run, plan.roster.patients)
         resolution.findings += about_chosen(overlaps, resolution.patients, plan.roster.patients, None)
@@ -128,5 +134,6 @@ def score(
         baseline,
         methods,
         origins,
+        shards_of(plan, examiner, options) if may_be_shard and options.cases.patients else {},
     )
     return summarise(summary, kind), resolution

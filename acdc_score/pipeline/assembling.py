@@ -23,9 +23,11 @@ from acdc_score.options.parsing import Options
 from acdc_score.pairing.names import is_acdc_patient
 from acdc_score.pipeline.compacting import BySubject
 from acdc_score.pipeline.resolving import Resolution, scans_without
+from acdc_score.pipeline.sharding import with_signs, with_what_is_left_out
 from acdc_score.results.rows import ANALYSIS_TABLES
 from acdc_score.results.runs import Details, Origin, Reference, ScoredRun
 from acdc_score.results.scores import Scores
+from acdc_score.results.shards import Shard
 from acdc_score.results.sides import side_by_side, with_biplane
 from acdc_score.store.saved import Saved
 from acdc_score.summary.gates.baseline import require_gated_metrics
@@ -53,6 +55,7 @@ def assemble(
     baseline: Saved | None = None,
     methods: Mapping[str, str | None] = MappingProxyType({}),
     origins: Mapping[str, Origin] = MappingProxyType({}),
+    shards: Mapping[str, Shard] = MappingProxyType({}),
 ) -> Summary:
     """All runs of a resolution, ready to be summed up."""
     groupings = groupings or ChosenGroupings({}, [], [])
@@ -64,7 +67,7 @@ def assemble(
     for name in (name for name in resolution.studies if name != REFERENCE):
         _doubt_units(name, resolution, true_measures or {}, dataset, options.reading.ignore)
         origin = groupings.with_surfaces(origins.get(name, Origin()))
-        run = _scored_run(name, resolution, reference, true_measures, origin, options)
+        run = _scored_run(name, resolution, reference, true_measures, origin, shards.get(name), options)
         notes += _on_idle_columns(run, resolution)
         runs.append(replace(run, groupings=groupings.by_run.get(name, {}), method=methods.get(name)))
     findings = [*resolution.findings, *groupings.findings, *_missing_values(runs, resolution)]
@@ -137,6 +140,7 @@ def _scored_run(
     reference: Reference,
     true_measures: MeasureTable | None,
     origin: Origin,
+    shard: Shard | None,
     options: Options,
 ) -> ScoredRun:
     dataset, studies = reference.dataset, resolution.studies[run].values()
@@ -170,8 +174,10 @@ def _scored_run(
         else:
             of_cines = {scan: each for study in studies for scan, each in study.cine_signs.items()}
             review = review_of_maps(signs, dataset.structures, between, of_cines)
+            shard = shard and with_signs(shard, reference.patients, signs, between, of_cines)
         scored = replace(scored, review=review)
-    return with_biplane(side_by_side(scored, reference, resolution.phases))
+    kept = with_biplane(side_by_side(scored, reference, resolution.phases))
+    return replace(kept, shard=with_what_is_left_out(shard, scored, kept, reference)) if shard else kept
 
 
 def _details_of(run: str, resolution: Resolution, dataset: Dataset, is_analysed: bool) -> Details:

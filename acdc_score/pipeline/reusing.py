@@ -24,7 +24,7 @@ from acdc_score.store.plain_values import NotPlainError, flattened, rebuilt
 
 _KNOWN_TEXT = "known"
 _LEAST_SECRET_LETTERS = 3  # shorter text, such as ED, is kept as it is
-_NO_DIGEST = (Refusal, OSError, UnicodeError, OverflowError)  # an unreadable file, or an absurd value
+_NO_DIGEST = (Refusal, OSError, NotPlainError, UnicodeError, OverflowError)  # a bad file, or an odd value
 _MOST_RECORD_BYTES = 1 << 26
 
 

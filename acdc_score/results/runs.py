@@ -15,6 +15,7 @@ from acdc_score.datasets.dataset import Dataset
 from acdc_score.results.review import Review
 from acdc_score.results.rows import DETAILS
 from acdc_score.results.scores import Scores
+from acdc_score.results.shards import Shard
 
 # By table of `DETAILS`, then by case: its rows, without their run, patient and frame.
 Details: TypeAlias = Mapping[str, Mapping[Key, Sequence[Row]]]
@@ -100,6 +101,7 @@ class ScoredRun:
     unlabelled: tuple[str, ...] = ()  # structures that keep their rows, and count for nothing
     is_withheld: bool = False  # its rows were saved under a doubt, so it gets no figure
     origin: Origin = field(default_factory=Origin)
+    shard: Shard | None = None  # if --patients has cut it from a larger run
 
     @property
     def name(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats, Indices, Mask
-from acdc_score.core.keys import ALL, FAILURES, Key, Scan, Status
+from acdc_score.core.keys import ALL, FAILURES, Key, Scan, Status, in_natural_order
 from acdc_score.core.metrics import METRICS
 from acdc_score.stats.bootstrap import totals_by
 
@@ -57,6 +57,17 @@ class Scores:
         values = np.array([case.values for case in by_case.values()], np.float64)
         values = values.reshape(*shape, len(metrics))
         return cls(tuple(by_case), structures, metrics, statuses.reshape(shape), values)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        """Of parts that share no case, with the metrics that all of them have."""
+        metrics = [name for name in parts[0].metrics if all(name in part.metrics for part in parts)]
+        parts = [part.only(None, parts[0].structures, metrics) for part in parts]
+        cases = [key for part in parts for key in part.cases]
+        order = sorted(range(len(cases)), key=lambda at: in_natural_order(cases[at]))
+        statuses = np.concatenate([part.statuses for part in parts])[order]
+        values = np.concatenate([part.values for part in parts])[order]
+        return cls(tuple(cases[at] for at in order), parts[0].structures, tuple(metrics), statuses, values)
 
     @cached_property
     def failed(self) -> Mask:

@@ -15,8 +15,8 @@ def side_by_side(run: ScoredRun, reference: Reference, phases: Collection[str]) 
     said 0 ml, which counts and is a failure. A map that was not read has no value, and is a failure too.
     Without a reference nothing shows that 0 ml is wrong, so that is no value either.
     """
-    measures = _with_indexed(run.measures, run, reference)
-    true_measures = _with_indexed(run.true_measures or {}, run, reference)
+    measures = with_indexed(run.measures, run, reference)
+    true_measures = with_indexed(run.true_measures or {}, run, reference)
     was_read = any(value.status not in UNREAD for values in measures.values() for value in values.values())
     kept: MeasureTable = {}
     for name, measure in reference.dataset.possible_measures.items():
@@ -53,7 +53,7 @@ def _views_giving(values: Mapping[Scan, MeasureValue], counts_failures: bool) ->
     }
 
 
-def _with_indexed(table: MeasureTable, run: ScoredRun, reference: Reference) -> MeasureTable:
+def with_indexed(table: MeasureTable, run: ScoredRun, reference: Reference) -> MeasureTable:
     """The table with its measures per square metre, for the patients whose body surface is known."""
     indexed = {
         name: {

@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from acdc_score.core.findings import Refusal
 from acdc_score.formats.assembly import files_read_with
 from acdc_score.formats.sources import Entry
 from acdc_score.store.plain_values import flattened
@@ -39,7 +41,7 @@ class Fingerprinter:
     """Takes digests of values that name files, and notes the text and the files that it meets."""
 
     def __init__(self, seeks_probabilities: bool = False, is_quick: bool = False) -> None:
-        """`is_quick` is that of `Entry.digest`."""
+        """`is_quick` is that of `Entry.digest`. A file that cannot be read then counts by its name alone."""
         self._seeks_probabilities, self._is_quick = seeks_probabilities, is_quick
         self.texts: dict[str, str] = {}  # in the order met
         self._contents: dict[tuple[str, str], list[bytes]] = {}
@@ -51,9 +53,11 @@ class Fingerprinter:
 
     def _form_of_file(self, entry: Entry) -> list[Any]:
         if (place := (entry.path, entry.on_disk)) not in self._contents:
-            files = files_read_with(entry, self._seeks_probabilities)
-            self._states |= {file.on_disk: _state_of(file.on_disk) for file in files}
-            self._contents[place] = [file.digest(self._is_quick) for file in files]
+            self._contents[place] = []
+            with suppress(Refusal, OSError) if self._is_quick else nullcontext():
+                files = files_read_with(entry, self._seeks_probabilities)
+                self._states |= {file.on_disk: _state_of(file.on_disk) for file in files}
+                self._contents[place] = [file.digest(self._is_quick) for file in files]
         facts = flattened(entry._replace(on_disk="", member=None), self.texts.setdefault)
         return [facts, self._contents[place]]
 

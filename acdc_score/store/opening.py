@@ -141,6 +141,8 @@ class _SavedTables:
         scans = {key.scan for key in scores.cases} or set(review).union(*measures.values())
         details = {table: DETAILS[table]._fields[2:] for table in DETAILS if table in self._tables}
         groupings, patients = {}, self.reference.patients
+        if stored.shard and (unknown := set(map(subject_key, stored.shard.named)) - by_spelling.keys()):
+            raise KeyError(min(unknown))
         places = {
             subject_key(patients[key.scan].case_name(key.phase)): key for key in scores.cases
         } | by_spelling
@@ -164,6 +166,7 @@ class _SavedTables:
             {by_spelling[subject_key(text)] for text in stored.biplane},
             stored.has_maps,
             origin=Origin(models=stored.models, digest=stored.digest),
+            shard=stored.shard,
         )
 
     def findings(self) -> list[Finding]:

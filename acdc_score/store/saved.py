@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import methodcaller
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from acdc_score.core.patients import subject_key
 from acdc_score.options.parsing import Options
 from acdc_score.results.files import describe
 from acdc_score.results.runs import Reference, ScoredRun
+from acdc_score.results.shards import Shard
 
 _Size = Annotated[float, msgspec.Meta(gt=1e-30, lt=1e30)]
 
@@ -45,6 +47,7 @@ class StoredRun(msgspec.Struct):
     has_maps: bool
     models: list[str] = []
     digest: str = ""
+    shard: Shard | None = None
 
 
 class _StoredSettings(msgspec.Struct):
@@ -114,6 +117,9 @@ def describe_runs(
         }
         fields = {name: getattr(run, name) for name in StoredRun.__struct_fields__ if hasattr(run, name)}
         biplane = sorted(str(patients[scan]) for scan in run.biplane)
+        del fields["shard"]
+        if run.shard:
+            fields["shard"] = msgspec.to_builtins(run.shard, enc_hook=methodcaller("item"))  # NumPy's numbers
         return fields | {
             "groupings": groupings,
             "biplane": biplane,

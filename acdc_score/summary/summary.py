@@ -92,6 +92,13 @@ class Summary:
         return runs
 
     @cached_property
+    def runs_with_rows(self) -> list[ScoredRun]:
+        """A shard of which nothing was read keeps its rows, as they count once it is joined."""
+        return [
+            whole if whole.shard else run for whole, run in zip(self.runs_by_view, self.runs, strict=True)
+        ]
+
+    @cached_property
     def rules(self) -> Rules:
         return Rules.of(self.reference, self.options)
 

@@ -37,7 +37,7 @@ def _add_details(tables: TableList[Summary], name: str, row_is: str, by_view: bo
     """Adds one of `rows.DETAILS`. One of the analysis is saved if every analysed run has it."""
 
     def detail_rows(summary: Summary) -> Iterator[Row]:
-        for run in summary.runs if by_view else summary.whole_runs:
+        for run in summary.runs_with_rows if by_view else summary.whole_runs:
             yield from run.rows(name, summary.reference.patients)
 
     def all_have_it(summary: Summary) -> bool:
@@ -238,7 +238,7 @@ def _interior(summary: Summary) -> Iterator[Row]:
     """A row per case and structure without its first and last slice, with `--analyze` and a column per
     metric.
     """
-    for run in summary.runs:
+    for run in summary.runs_with_rows:
         if run.interior:
             yield from case_rows(run.key, run.interior, summary.reference.patients)
 

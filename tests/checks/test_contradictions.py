@@ -192,3 +192,14 @@ def test_a_bad_row_costs_only_its_patient_in_measure(tmp_path):
     results = volumes(tmp_path, "Patient,LVEDV,LVESV", "patient004,50,100")
     assert codes(results) == {"phases-look-swapped"}
     assert with_measures(results, "value") == {"patient001", "patient002", "patient003"}
+
+
+def test_a_baseline_of_measure_fails_if_most_patients_lose_a_measure(cli, tmp_path):
+    (tmp_path / "before.csv").write_text(
+        "Patient,LVEDV\n" + "".join(f"p{at},{100 + at}\n" for at in range(6))
+    )
+    (tmp_path / "now.csv").write_text("Patient,LVEDV\np0,100\n" + "".join(f"p{at},\n" for at in range(1, 6)))
+    cli("measure", "before.csv", "-o", "saved")
+    ended = cli("measure", "now.csv", "--baseline", "saved")
+    assert ended.status == 1
+    assert "The baseline has lv_edv for 6 patients, and the run for 1" in ended.said

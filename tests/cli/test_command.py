@@ -137,7 +137,7 @@ def test_of_two_references_the_last_counts_and_a_note_says_so(cli, first):
     ended = cli(GOOD, *first, "-r", REFERENCE, "--strict")
     assert ended.status == 0
     assert f"the last counts: {REFERENCE}, not a." in ended.said
-    assert "Note" not in cli(GOOD, "-r", REFERENCE, "--min=dice=0", "--min=nsd=0").err
+    assert "Note" not in cli(GOOD, "-r", REFERENCE, "--min=dice=0", "--min=nsd=0", "-o", "new").err
 
 
 def test_the_published_columns_stand_under_their_titles(cli):

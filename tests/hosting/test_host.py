@@ -65,7 +65,7 @@ def test_codabench(cli, mock):
         assert round(scores[column["key"]], column["precision"]) == scores[column["key"]]
         assert column["sorting"] == ("asc" if "hd" in column["key"] else "desc")
     assert set(contents("mock/app/output")) == {"scores.json", "detailed_results.html"}
-    assert f"<td>{expected['dice']:.3f}</td>" in Path("mock/app/output/detailed_results.html").read_text()
+    assert f"<td>{expected['dice']:.2f}</td>" in Path("mock/app/output/detailed_results.html").read_text()
 
 
 @pytest.mark.parametrize("runs_algorithms", [False, True])

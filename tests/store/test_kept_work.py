@@ -45,14 +45,10 @@ def again(cli, monkeypatch):
         call.ended = cli(*arguments, "-j1", "-o", "out")
         assert call.ended.status == fresh.status < 2, call.ended.err
         assert call.ended.out == fresh.out
-        assert tables("out") == tables("fresh")
+        assert contents("out") == contents("fresh")
         return list(examined)
 
     return call
-
-
-def tables(folder):
-    return {name: data for name, data in contents(folder).items() if not name.startswith(".")}
 
 
 def a_file_of(run):
@@ -64,7 +60,7 @@ def test_nothing_is_examined_twice(again):
     assert "used again" not in again.ended.said
     assert again(GOOD, REFERENCE) == []
     assert "10 of 10 studies was used again" in again.ended.said
-    assert contents("out") == contents("fresh")
+    assert contents("out", with_kept_work=True) == contents("fresh", with_kept_work=True)
 
 
 @pytest.mark.parametrize("options", [(), ("--analyze",)])
@@ -225,13 +221,13 @@ m.main()
 
 def test_a_killed_command_goes_on_where_it_stopped(again):
     again(GOOD, REFERENCE)
-    before = contents("out")
+    before = contents("out", with_kept_work=True)
     with subprocess.Popen([sys.executable, "-c", SLOWLY, POOR, REFERENCE, "-j1", "-o", "out"]) as process:
         while process.poll() is None and not (JOURNAL.exists() and len(JOURNAL.read_text().split()) == 5 * 4):
             time.sleep(0.05)
         process.kill()
     assert process.returncode == -signal.SIGKILL
-    assert contents("out").items() > before.items()
+    assert contents("out", with_kept_work=True).items() > before.items()
     assert again(POOR, REFERENCE) == [f"patient{number}" for number in range(906, 911)]
     assert not JOURNAL.exists()
 
@@ -259,5 +255,5 @@ def test_a_huge_cohort_gives_the_same_bytes(cli, monkeypatch):
         monkeypatch.setattr(f"acdc_score.{name}", 1)
     for name, arguments in commands.items():
         cli(*arguments, "-o", f"huge/{name}")
-    assert "measured/frames.csv" in contents("huge")
-    assert contents("huge") == contents("small")
+    assert "measured/frames.csv" in contents("huge", with_kept_work=True)
+    assert contents("huge", with_kept_work=True) == contents("small", with_kept_work=True)

@@ -24,6 +24,7 @@ RATES = {
     NO_MAP: "Without a usable map",
 }
 _ALPHA = 0.04  # a little under one in twenty, as the permutations are only a sample
+_MOST_LOST = 0.5  # of all patients. The mean of the rest would say nothing of the cohort
 _LEAST_SHARED = 0.9  # of the larger cohort, for the two to count as the same patients
 
 _Numbers = dict[str, dict[Scan, float]]  # by measure or rate
@@ -49,7 +50,7 @@ def drift_rows(
 ) -> list[DriftRow]:
     """A run's rows of drift.csv.
 
-    A measure that it has lost has moved, unless it is of none of the `groups`.
+    A measure that it has lost, for all or most patients, has moved, unless it is of none of the `groups`.
     """
     (old_run,), measures = earlier.runs, reference.dataset.measures
     old, new = with_rates(old_run), with_rates(run)
@@ -58,25 +59,13 @@ def drift_rows(
     asked, rows = earlier.reference.dataset.measures_taken(groups), []
     old_columns = [(name, view) for name in old if name in asked for view in sorted(old_views[name])]
     for name, view in old_columns:
-        was = np.array([number for scan, number in old[name].items() if scan.view == view])
-        if (name, view) not in columns and (was := was[np.isfinite(was)]).size:
-            whose, nan = RunKey(run.name, view if earlier.reference.has_views else ""), math.nan
-            rows.append(
-                DriftRow(
-                    whose,
-                    name,
-                    asked[name].unit,
-                    False,
-                    was.size,
-                    0,
-                    float(was.mean()),
-                    nan,
-                    nan,
-                    nan,
-                    nan,
-                    True,
-                )
-            )
+        (was, old_share), (now, share) = _known(old, name, view, old_run), _known(new, name, view, run)
+        if was.size and (not now.size or old_share - share > _MOST_LOST):
+            whose, sizes = RunKey(run.name, view if earlier.reference.has_views else ""), (was.size, now.size)
+            means = float(was.mean()), float(now.mean()) if now.size else math.nan
+            no_change = math.nan, math.nan, math.nan
+            rows.append(DriftRow(whose, name, asked[name].unit, False, *sizes, *means, *no_change, True))
+            columns = [column for column in columns if column != (name, view)]
     if not columns:
         return rows
     old_people, before = _by_person(old, old_run.scans, earlier.reference, columns)
@@ -97,6 +86,13 @@ def drift_rows(
             whose, has_moved = RunKey(run.name, view if reference.has_views else ""), bool(changes.moved[at])
             rows.append(DriftRow(whose, name, unit, is_paired, *sizes, *means, change, low, high, has_moved))
     return rows
+
+
+def _known(numbers: _Numbers, name: str, view: str, run: ScoredRun) -> tuple[Floats, float]:
+    """The values of one measure in one view, and the share of the run's patients who have one."""
+    values = np.array([number for scan, number in numbers.get(name, {}).items() if scan.view == view])
+    values = values[np.isfinite(values)]
+    return values, values.size / max(1, sum(scan.view == view for scan in run.scans))
 
 
 def _by_person(

@@ -184,7 +184,9 @@ def drift_findings(rows: Iterable[DriftRow], code: str = "drift") -> Iterator[Fi
         "{measure} went from {baseline:.4g} to {value:.4g} {unit}, "
         "a change of {change:+.3g} ({ci_low:+.3g} to {ci_high:+.3g}) over {n:count patient}"
     )
-    lost = "The baseline has {measure}, and the run has none", _RESTORE
-    return (
-        Problem(code, *((seen,) if row.n else lost), **row._asdict()).at(row.run) for row in rows if row.moved
-    )
+    for row in (row for row in rows if row.moved):
+        lost = "The baseline has {measure}"
+        lost += " for {n_baseline:count patient}, and the run for {n}" if row.n else ", and the run has none"
+        yield Problem(code, *((lost, _RESTORE) if math.isnan(row.change) else (seen,)), **row._asdict()).at(
+            row.run
+        )
