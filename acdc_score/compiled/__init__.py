@@ -97,6 +97,7 @@ def _checked(name: str) -> Callable[..., int]:
 
 @cache
 def loops() -> SimpleNamespace:
+    """Each C function under its name."""
     return SimpleNamespace(**{name: _checked(name) for name in _SIGNATURES})
 
 
