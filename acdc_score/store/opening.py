@@ -40,7 +40,7 @@ def open_saved(folder: Path, kind: str = SCORE, view: str | None = None, with_de
     if (held := results.manifest.get("kind")) != kind:
         if kind == SCORE:
             raise ResultsError(f"{folder} holds {held} results, not scores of segmentations.")
-        needed = "The baseline of measure, and each step of a trend, is a result of measure."
+        needed = "A baseline of measure, or a step of a trend, is an earlier result of measure."
         raise ResultsError(f"{folder} holds {held} results. {needed}")
     if (definitions := results.manifest.get("definitions")) != DEFINITIONS:
         raise ResultsError(

@@ -69,7 +69,7 @@ def test_the_command_saves_what_the_library_does(cli):
     assert list(review) == ["run", "rank", "patient", "risk", "reasons"]
     assert list(review["rank"]) == list(range(1, 11))
     assert review.risk.is_monotonic_decreasing
-    assert "measure results" in cli("compare", "again").said
+    assert "two results of measure" in cli("compare", "again").said
 
 
 def test_a_map_that_cannot_be_used_comes_first_and_has_no_value():
