@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from acdc_score.core.findings import Note, in_order
+from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import RunKey
 from acdc_score.core.patients import Patients
 from acdc_score.core.table import Table
@@ -42,9 +43,9 @@ def follow_trend(paths: Sequence[Given], saved: Sequence[Saved], options: Option
     settings = {"seed": seed, "strict": options.gates.strict, "ignore": options.reading.ignore}
     provisos = {run.name: {"ignored": run.ignored, "repaired": run.repaired} for run in runs}
     findings = in_order(drift_findings(changes, "moved"), options.reading.ignore)
-    new = list(dict.fromkeys(row.measure for row in rows if row.run.name == runs[0].name and not row.n))
+    lacking = group_by((row for row in rows if not row.n), lambda row: row.run.name)
     template = "{run} has no {names:few 12}, so nothing says whether that has moved."
-    notes = [Note(template, run=runs[0].name, names=new)] if new else []
+    notes = [Note(template, run=run, names=unique(row.measure for row in lacking[run])) for run in lacking]
     return Outcome(describe(TREND, settings) | {"runs": provisos}, tables, findings, notes, reference)
 
 

@@ -111,6 +111,14 @@ def test_a_trend_keeps_the_order_and_says_what_has_moved(cli, months):
     assert acdc_score.load_results("acdc-results").flat("march") == {"lv_ef_mean": rows["mean"][2]}
 
 
+def test_a_measure_that_one_result_lacks_is_named_and_has_not_moved(cli):
+    acdc_score.measure(write("in/model.csv", FIRST, LVEDV=150)).save("may")
+    acdc_score.measure(write("in/model.csv", FIRST)).save("june")
+    assert "june has no lv_edv" in cli("compare", "may", "june").said
+    assert list(table("trend").n) == [4, 4, 0, 4]
+    assert not table("trend").moved.any()
+
+
 def test_a_trend_refuses_what_it_cannot_use(cli, months):
     assert "takes no --min" in cli("compare", *months, "--min", "dice=0.9").said
     acdc_score.score(GOOD, REFERENCE).save("scores")
