@@ -62,7 +62,7 @@ def print_trend_alarms(data: Path) -> None:
         runs = [replace(run, key=RunKey(str(number)), scans=list(drawn), measures=measures, review=review)]
         return replace(saved, runs=runs, reference=replace(saved.reference, patients=patients))
 
-    for n_patients, last_shift, n_trials in ((20, 0, 600), (60, 0, 300), (60, 15, 50)):
+    for n_patients, last_shift, n_trials in ((20, 0, 600), (60, 0, 1500), (60, 15, 100)):
         years = (
             [month(at, n_patients, last_shift * (at == 11)) for at in range(12)] for _ in range(n_trials)
         )
