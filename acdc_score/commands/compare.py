@@ -118,7 +118,9 @@ def _for_saved_runs(
     options: Options, runs: Sequence[ScoredRun], metrics: Sequence[str], nsd_tolerance_mm: float
 ) -> Options:
     """With the metrics and the analysis that all runs have."""
-    if lacking := [name for name in (*options.metrics.metrics, *options.metrics.also) if name not in metrics]:
+    if lacking := [
+        name for name in (*options.metrics.geometric, *options.metrics.also) if name not in metrics
+    ]:
         raise UsageError(
             f"Not all of these results have {lacking[0]}. Score the runs again with --also {lacking[0]}."
         )

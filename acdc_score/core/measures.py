@@ -87,6 +87,11 @@ class Measure(NamedTuple):
         return f"{self.title} ({self.unit})"
 
     @property
+    def in_sentence(self) -> str:
+        """Its title, without the capital of an ordinary word."""
+        return self.title[0].lower() + self.title[1:] if self.title[1].islower() else self.title
+
+    @property
     def unit_of_difference(self) -> str:
         return "points" if self.unit == "%" else self.unit
 

@@ -107,6 +107,12 @@ METRICS = {
 DEFAULT_METRICS = tuple(name for name, metric in METRICS.items() if metric.is_default)
 FURTHER_METRICS = tuple(name for name in METRICS if name not in DEFAULT_METRICS)
 CHALLENGE_METRICS = ("dice", "hd_mm")
+ERROR = "_error"  # after a clinical measure's name, it names the absolute error as a metric
+
+
+def direction_of(metric: str) -> int:
+    """Whether higher or lower is better, of a metric or of a measure's error."""
+    return LOWER if metric.endswith(ERROR) else METRICS[metric].better
 
 
 class GeometricMean(NamedTuple):

@@ -12,7 +12,7 @@ from acdc_score.checks.catalogue import CHECKS
 from acdc_score.core.findings import Finding, Problem, in_order, passes
 from acdc_score.core.keys import ALL, HEART
 from acdc_score.core.labels import Piece
-from acdc_score.core.metrics import METRICS, GeometricMean
+from acdc_score.core.metrics import GeometricMean
 from acdc_score.core.table import Table
 from acdc_score.diagnosis.files import diagnosis_files
 from acdc_score.diagnosis.job import diagnose_sources
@@ -23,6 +23,7 @@ from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.exhibits import number
 from acdc_score.report.flat import Figure, flat_figures, flat_key
 from acdc_score.report.tables.causes import stray_hint
+from acdc_score.report.tables.leaderboard import ranked_on
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ClinicalRow, GeometricRow
 
@@ -96,8 +97,7 @@ def n_hidden_digits(n_people: int) -> int:
 
 def _feedback(scored: Outcome, plan: Plan, options: Options, public: Mapping[str, Figure]) -> Iterator[str]:
     """Sentences for the participant. Each figure is public already, or is the HD without stray voxels."""
-    titles = " and ".join(METRICS[name].heading for name in scored.ranked_metrics)
-    yield f"Submissions are ranked on {titles}, over all structures and cases."
+    yield f"Submissions are ranked on {ranked_on(scored)}, over all structures and cases."
     cleaned = None
     if any(stray_hint(scored)) and not plan.reading.keep_largest:
         reading = replace(plan.reading, keep_largest=Piece.HEART)

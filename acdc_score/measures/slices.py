@@ -12,6 +12,8 @@ from acdc_score.geometry.grids import LabelMap, box_round, cropped_map
 from acdc_score.geometry.overlap import areas_of, overlaps_by_slice
 from acdc_score.measures.scoring import metric_of
 
+PARTS = ("base", "middle", "apex")
+
 
 def positions(reference: LabelMap) -> Floats:
     """Per slice of the grid: 0 at the base and 1 at the apex. Undefined for a reference without labels."""
@@ -39,7 +41,7 @@ def slice_rows(pair: Comparison, cleaned: Comparison, is_read: bool) -> tuple[li
     slices, causes = list[Row](), list[Row]()
     all_masks = zip(pair.prediction.masks(box), pair.reference.masks(box), strict=True)
     for at, (structure, masks) in enumerate(zip(pair.reference.structures, all_masks, strict=True)):
-        errors, n_missed, n_added = {"base": 0.0, "middle": 0.0, "apex": 0.0}, 0, 0
+        errors, n_missed, n_added = dict.fromkeys(PARTS, 0.0), 0, 0
         for index, overlap in overlaps_by_slice(*masks, box[2].start).items():
             volumes_ml = overlap.predicted * grid.voxel_ml, overlap.reference * grid.voxel_ml
             slices.append((structure, index, position[index], overlap.dice, *volumes_ml))

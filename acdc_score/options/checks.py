@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from acdc_score.core.measures import MEASURES
+from acdc_score.core.metrics import METRICS
 from acdc_score.core.text import Word
 from acdc_score.errors import UsageError
 
@@ -44,6 +46,13 @@ def any_of(valid: Collection[str]) -> Check:
         return tuple(chosen)
 
     return check
+
+
+def metrics_or_measures(flag: str, value: Any) -> tuple[str, ...]:
+    """What runs can be ranked by. In data with no phase, each structure has a measure such as lv_volume."""
+    volumes = (word.casefold() for word in words(flag, value) if word.casefold().endswith("_volume"))
+    metrics = (name for name, metric in METRICS.items() if metric.better)
+    return tuple(any_of([*metrics, *MEASURES, *volumes])(flag, value))
 
 
 def subset_of(valid: Collection[str]) -> Check:

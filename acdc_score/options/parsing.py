@@ -101,6 +101,10 @@ def parse_options(taker: str, /, **keywords: Any) -> Options:
         if taker == "agreement":
             raise UsageError(f"{names[0]} judges probabilities against a reference. Use score.")
         options = replace(options, reading=replace(options.reading, seeks_probabilities=True))
+    if taker == "agreement" and (measures := options.metrics.ranked_measures):
+        raise UsageError(
+            f"agreement ranks nothing, and shows {measures[0]} anyway. Leave it out of --metrics."
+        )
     if options.analysis.draws:
         flag = "--report" if options.analysis.report else "--figures"
         require_extra(flag, "report", "jinja2", "matplotlib")

@@ -110,6 +110,9 @@ class CaseOptions:
     name_pattern: str | None = option(
         _READERS, "REGEX", checks.name_pattern, "Read a run's names by groups: patient, phase, view..."
     )
+    splits: Path | None = option(
+        _RANKERS, "FILE", checks.path, "Warn of scored people among these training cases."
+    )
     drop: tuple[str, ...] = repeatable("compare", "RUN", checks.texts, "Leave this run out. Repeatable.")
     reference_pattern: str | None = option(
         _OF_REFERENCE, "REGEX", checks.name_pattern, "Read the reference's names by such groups."
@@ -203,8 +206,8 @@ class MetricOptions:
     metrics: tuple[str, ...] = repeatable(
         _OF_METRICS,
         "NAME,...",
-        checks.any_of([name for name, metric in METRICS.items() if metric.better]),
-        "Show, rank and test these. Default: dice,hd_mm.",
+        checks.metrics_or_measures,
+        "Show, rank and test these, or a measure such as lv_ef. Default: dice,hd_mm.",
     )
     also: tuple[str, ...] = repeatable(
         _OF_METRICS,
@@ -236,6 +239,16 @@ class MetricOptions:
     @property
     def further(self) -> tuple[str, ...]:
         return tuple(name for name in FURTHER_METRICS if name in (*self.metrics, *self.also))
+
+    @property
+    def ranked_measures(self) -> tuple[str, ...]:
+        """The clinical measures among --metrics."""
+        return tuple(name for name in self.metrics if name not in METRICS)
+
+    @property
+    def geometric(self) -> tuple[str, ...]:
+        """The others of --metrics."""
+        return tuple(name for name in self.metrics if name in METRICS)
 
     @property
     def of_probabilities(self) -> list[str]:
@@ -328,7 +341,7 @@ class AnalysisOptions:
         f"{_ALL_RANKERS} measure",
         "COLUMN",
         checks.words,
-        "Group by a column of the metadata, or by fold. Repeatable.",
+        "Group by a column of the metadata, fold or region. Repeatable.",
     )
     normal: Path | None = option(
         "score measure compare", "FILE", checks.path, "Normal ranges, by the metadata's sex and age."

@@ -6,7 +6,7 @@ from acdc_score.core.findings import Finding, Problem
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import Key, Scan
 from acdc_score.core.patients import Patients
-from acdc_score.summary.people import people_of
+from acdc_score.summary.people import OVERLAP, people_of
 
 
 def folds_of(by_case: Mapping[Key, str]) -> dict[Scan | Key, str]:
@@ -27,4 +27,4 @@ def split_people(run: str, by_case: Mapping[Key, str], patients: Patients) -> It
                 "This person's cases lie in the folds {folds:few}, "
                 "so each was scored by a model that saw another"
             )
-            yield Problem("train-test-overlap", seen, folds=folds).at(run, patients[keys[0].scan])
+            yield Problem(OVERLAP, seen, folds=folds).at(run, patients[keys[0].scan])

@@ -8,9 +8,10 @@ from acdc_score.core.findings import taken_as_it_lies
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import SINGLE, RunKey
 from acdc_score.core.measures import Measure
-from acdc_score.core.metrics import HIGHER, METRICS, GeometricMean
+from acdc_score.core.metrics import ERROR, HIGHER, METRICS, GeometricMean
 from acdc_score.core.text import first_few
 from acdc_score.report.exhibits import Cell, Column, Exhibit, hint, interval, number
+from acdc_score.report.overlap import on_overlap
 from acdc_score.results.outcome import Cohort, Display, Mark, Outcome
 from acdc_score.summary.ranks.leaderboard import geometric_marks
 from acdc_score.summary.ranks.methods import mean_and_std
@@ -140,6 +141,47 @@ def clinical_cell(outcome: Outcome, runs: Sequence[RunKey], measure: str, statis
     return Cell(text, failed=any(row.n_failed for row in rows), interval=ends_text)
 
 
+class RankedError(NamedTuple):
+    """A clinical measure that a cohort is ranked by."""
+
+    name: str
+    measure: Measure
+
+    @property
+    def mean(self) -> GeometricMean:
+        """What its tests are listed under."""
+        return GeometricMean(self.name + ERROR, self.measure.structure)
+
+    @property
+    def title(self) -> str:
+        """As in "LV EF"."""
+        structure, title = self.measure.structure, self.measure.short_title
+        return self.measure.title if self.measure.group or self.measure.is_per_m2 else f"{structure} {title}"
+
+    @property
+    def style(self) -> NumberFormat:
+        return NumberFormat(f"{self.title} MAE ({self.measure.unit_of_difference})", 1)
+
+    def cells(self, outcome: Outcome, cohort: Cohort) -> dict[RunKey, Cell]:
+        """Each entrant's mean absolute error. The least is marked, unless there are failures behind it."""
+        entrants = cohort.entrants
+        cells = {name: clinical_cell(outcome, runs, self.name, "mae") for name, runs in entrants.items()}
+        means = {
+            name: mean_of(outcome.agreement[run, self.name].mae for run in runs)
+            for name, runs in entrants.items()
+            if not cells[name].failed
+        }
+        best = [name for name in means if means[name] == min(means.values()) and len(cells) > 1]
+        return cells | {name: cells[name]._replace(mark=Mark.BEST) for name in best}
+
+
+def ranked_errors(outcome: Outcome, cohort: Cohort) -> list[RankedError]:
+    """The ranked measures to show. A public page has no clinical figure, and so gets none."""
+    first = cohort.runs[0]
+    names = (name for name in outcome.runs[first].errors if (first, name) in outcome.agreement)
+    return [RankedError(name, outcome.dataset.measures[name]) for name in names]
+
+
 def mean_of(values: Iterable[float]) -> float:
     """The mean of the values that are defined."""
     defined = [value for value in values if not math.isnan(value)]
@@ -147,14 +189,14 @@ def mean_of(values: Iterable[float]) -> float:
 
 
 def with_provisos(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
-    """The exhibit with what --ignore overruled and what --repair changed, which stand under each table."""
+    """The exhibit with what stands under each table: what --ignore overruled, --repair changed or --splits found."""
     lines: list[str] = []
     for codes, whose in _runs_by_codes(outcome, "ignored"):
         in_print = f"{whose} was taken as it lies, despite {', '.join(codes)}."
         lines.append(hint(str(taken_as_it_lies(codes, whose)), in_print))
     for codes, whose in _runs_by_codes(outcome, "repaired"):
         lines.append(f"{whose} was repaired: {', '.join(codes)}.")
-    return exhibit._replace(provisos=lines)
+    return exhibit._replace(provisos=[*lines, *on_overlap(outcome)])
 
 
 def _runs_by_codes(outcome: Outcome, key: str) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -105,7 +105,8 @@ class Outcome:
     runs: Mapping[RunKey, ScoredRun] = field(default_factory=dict)
     cohorts: Sequence[Cohort] = ()
     tabled: Sequence[Cohort] = ()  # those without label maps on both sides, which are not ranked
-    ranked_metrics: Sequence[str] = ()
+    ranked_metrics: Sequence[str] = ()  # the geometric ones; Dice stands in if only measures are ranked
+    ranked_by: Sequence[str] = ()  # just what the ranks rest on, be it metrics or clinical measures
     display: Display = field(default_factory=Display)
     gates: Sequence[Gate] = ()
     changes: Sequence[Change] = ()

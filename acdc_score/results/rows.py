@@ -263,6 +263,20 @@ class BreakdownRow(NamedTuple):
     mean: float
     ci_low: float
     ci_high: float
+    std: float
+    std_patients: float
+
+
+class GroupTestRow(NamedTuple):
+    """A test of whether a metric differs between groups."""
+
+    run: RunKey
+    by: str
+    structure: str
+    metric: str
+    test: str
+    n: int
+    p: float
 
 
 class LevelRow(NamedTuple):

@@ -102,6 +102,8 @@ class ScoredRun:
     is_withheld: bool = False  # its rows were saved under a doubt, so it gets no figure
     origin: Origin = field(default_factory=Origin)
     shard: Shard | None = None  # if --patients has cut it from a larger run
+    overlap: Collection[Scan] | None = None  # whose people --splits has for training; None if not checked
+    errors: Mapping[str, Scores] = field(default_factory=dict)  # of each clinical measure that is ranked
 
     @property
     def name(self) -> str:

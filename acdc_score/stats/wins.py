@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from acdc_score.arrays import Floats
+from acdc_score.arrays import Floats, Mask
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import ALPHA, one_sided_wilcoxon_p, rank_bounds, signed_rank_z
 
@@ -13,12 +13,22 @@ _MOST_CELLS = 1 << 22
 
 def runs_beaten(costs: Floats) -> Floats:
     """How many runs each run beats. `costs` is [run, patient], and lower is better."""
+    return np.asarray(wins_among(p_of_winning(costs)).sum(axis=1), np.float64)
+
+
+def wins_among(p_values: Floats) -> Mask:
+    """[run, rival]: who beats whom after Holm's adjustment, from the one-sided p of each ordered pair."""
+    return np.asarray(_rejections(p_values[None], _holm_levels(len(p_values)))[0])
+
+
+def p_of_winning(costs: Floats) -> Floats:
+    """[run, rival]: Wilcoxon's one-sided p that the run's costs are the lower."""
     n_runs = len(costs)
     p_values = np.ones((n_runs, n_runs))
     for one in range(n_runs - 1):
         gains = costs[one + 1 :] - costs[one]
         p_values[one, one + 1 :], p_values[one + 1 :, one] = one_sided_wilcoxon_p(gains)
-    return np.asarray(_rejections(p_values[None], _holm_levels(n_runs))[0])
+    return p_values
 
 
 def resampled_runs_beaten(costs: Floats, bootstrap: Bootstrap) -> Floats:
@@ -34,7 +44,7 @@ def resampled_runs_beaten(costs: Floats, bootstrap: Bootstrap) -> Floats:
             for one in range(n_runs - 1):
                 gains = _weighted_z(costs[one + 1 :] - costs[one], weights)
                 z[:, one, one + 1 :], z[:, one + 1 :, one] = -gains, gains
-            n_beaten.append(_rejections(z, levels))
+            n_beaten.append(_rejections(z, levels).sum(axis=2, dtype=np.float64))
     return np.concatenate(n_beaten)
 
 
@@ -56,12 +66,12 @@ def _holm_levels(n_runs: int) -> Floats:
     return np.asarray(ALPHA / np.arange(n_runs * (n_runs - 1), 0, -1))
 
 
-def _rejections(evidence: Floats, levels: Floats) -> Floats:
-    """Counts each run's wins as [resample, run], from the p or z of [resample, run, rival].
+def _rejections(evidence: Floats, levels: Floats) -> Mask:
+    """Where a run wins, from the p or z of [resample, run, rival].
 
     Holm's method rejects from the smallest value on, until one misses its level.
     """
     ordered = np.sort(evidence.reshape(len(evidence), -1))[:, : len(levels)]
     is_rejected = np.logical_and.accumulate(ordered < levels, axis=1)
     weakest = np.where(is_rejected, ordered, -np.inf).max(axis=1, initial=-np.inf)
-    return np.asarray((evidence <= weakest[:, None, None]).sum(axis=2), np.float64)
+    return np.asarray(evidence <= weakest[:, None, None])

@@ -149,6 +149,7 @@ class _SavedTables:
         for by, saved in stored.groupings.items():
             levels = {subject_key(text): level for text, level in saved.items()}
             groupings[by] = {places[key]: level for key, level in levels.items() if key in places}
+        overlap = {by_spelling[subject_key(text)] for text in stored.overlap or ()}
         return ScoredRun(
             RunKey(name),
             sorted(scans, key=in_natural_order),
@@ -167,6 +168,7 @@ class _SavedTables:
             stored.has_maps,
             origin=Origin(models=stored.models, digest=stored.digest),
             shard=stored.shard,
+            overlap=None if stored.overlap is None else overlap,
         )
 
     def findings(self) -> list[Finding]:

@@ -48,6 +48,7 @@ class StoredRun(msgspec.Struct):
     models: list[str] = []
     digest: str = ""
     shard: Shard | None = None
+    overlap: list[str] | None = None
 
 
 class _StoredSettings(msgspec.Struct):
@@ -120,9 +121,11 @@ def describe_runs(
         del fields["shard"]
         if run.shard:
             fields["shard"] = msgspec.to_builtins(run.shard, enc_hook=methodcaller("item"))  # NumPy's numbers
+        overlap = None if run.overlap is None else [names[scan] for scan in run.scans if scan in run.overlap]
         return fields | {
             "groupings": groupings,
             "biplane": biplane,
+            "overlap": overlap,
             "models": run.origin.models,
             "digest": run.origin.digest,
         }

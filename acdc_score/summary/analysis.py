@@ -47,7 +47,7 @@ def breakdown_rows(
         parts["slices", "interior"] = run.interior.without(run.unlabelled)
     for (by, level), scores in parts.items():
         for row in geometric_rows(run.key, scores, bootstrap):
-            numbers = row.n, row.n_failed, row.mean, row.ci_low, row.ci_high
+            numbers = row.n, row.n_failed, row.mean, row.ci_low, row.ci_high, row.std, row.std_patients
             yield BreakdownRow(run.key, by, level, row.structure, row.phase, row.metric, *numbers)
 
 

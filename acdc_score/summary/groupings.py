@@ -17,6 +17,7 @@ from acdc_score.formats.tables.metadata import read_metadata
 from acdc_score.formats.tables.normal_ranges import NormalRange, NormalRanges, read_normal_ranges
 from acdc_score.options.steps import AnalysisOptions
 from acdc_score.results.runs import Groupings, Origin
+from acdc_score.summary.regions import REGION
 
 _MOST_NUMERIC_LEVELS = 20
 _PERSONAL = re.compile(r"(patient|first|last|sur|given|family|full)?[ _]?name|.*birth.*|dob")
@@ -42,10 +43,12 @@ def choose_groupings(
     scored: Collection[Scan],
     options: AnalysisOptions,
     reads_bodies: bool = True,
+    has_regions: bool = True,
 ) -> ChosenGroupings:
     """The groupings that --by names, or else all columns of the metadata.
 
-    `of_runs` holds the groupings that each run brings with it, such as its folds.
+    `of_runs` holds the groupings that each run brings with it, such as its folds. If it `has_regions`, --by
+    also takes `region`, which is no group of patients.
     """
     columns: Groupings = {}
     findings, notes, surfaces_m2, of_body = [], [], dict[Scan, float](), dict[str, str]()
@@ -73,7 +76,7 @@ def choose_groupings(
         notes.append(Note("Not used in the metadata: {columns:few}.", columns=personal))
     unasked = (name for name in columns if name not in (*of_body, *personal, normal.age_column))
     names = unique(map(folded, options.by)) or list(unasked)
-    available = unique(itertools.chain(["group"], columns, *of_runs.values()))
+    available = unique(itertools.chain(["group"], columns, *of_runs.values(), [REGION] * has_regions))
     if lacking := [name for name in names if name not in available]:
         raise UsageError(
             f"--by cannot group by {first_few(lacking)}. It takes a column of --metadata, or fold for a "
@@ -82,6 +85,8 @@ def choose_groupings(
     offered = {run: {**groupings, **columns} for run, groupings in of_runs.items()}
     by_run = {run: {name: offer[name] for name in names if name in offer} for run, offer in offered.items()}
     notes += _notes({name: columns[name] for name in names if name in columns}, of_runs, patients)
+    if has_regions and REGION in columns and REGION in map(folded, options.by):
+        notes.append(Note("The regions are the metadata's. Rename that column to get base, middle and apex."))
     if "group" in names and "group" not in columns and not any(patients[scan].group for scan in scored):
         notes.append(
             Note("--by group gives no table: no Info.cfg has a Group, and --metadata has no such column.")

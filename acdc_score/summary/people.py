@@ -8,6 +8,7 @@ from acdc_score.core.findings import Note
 from acdc_score.core.keys import SEQUENCES, VIEWS, Scan
 from acdc_score.core.patients import Patient, Patients, subject_key
 
+OVERLAP = "train-test-overlap"  # the code of a person who was both trained on and scored
 _REPEAT = "scan|rescan|visit|ses|session|rep|repeat|acq|exam|study|series|tp|t|v|frame|f|slice|img"
 _SCAN = re.compile(rf"(?P<person>.*[0-9].*?)[_\- .](?:(?P<word>{_REPEAT})[_\- ]?)?(?P<number>[0-9]{{1,4}})")
 _PLACE = re.compile(

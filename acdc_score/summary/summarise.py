@@ -1,5 +1,6 @@
 """From a summary to all tables and gates. Every command on label maps or volumes ends here."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from acdc_score.core.findings import Note, in_order, passes
@@ -20,6 +21,10 @@ from acdc_score.version import MEASURE, SCORE
 
 def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
     """The outcome of a summary. `kind` chooses the tables, and only the kind `score` is ranked."""
+    if summary.options.cases.splits:
+        from acdc_score.summary.overlap import with_overlap  # which a plain run does without
+
+        summary = with_overlap(summary)
     options, reference, baseline = summary.options, summary.reference, summary.baseline
     tables = tables_of(TABLES[kind], summary)
     findings = [*summary.findings, *drift_findings(summary.drift)]
@@ -37,6 +42,7 @@ def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
         reference,
         {run.key: run for run in (summary.whole_runs if kind == MEASURE else summary.runs)},
         ranked_metrics=() if kind == MEASURE else summary.rules.ranked_metrics,
+        ranked_by=summary.rules.ranked_by if kind == SCORE else (),
         display=_display(summary),
         kept_baseline=baseline.folder.absolute() if baseline and not may_replace_baseline else None,
     )
@@ -46,13 +52,29 @@ def summarise(summary: Summary, kind: str = SCORE) -> Outcome:
     copies = [Note(template, runs=runs) for runs in (likely_copies(summary.runs) if summary.runs[1:] else ())]
     return replace(
         outcome,
-        notes=[*notes, *notes_on_people(reference.patients), *idle_gates(options.gates), *copies],
+        notes=[
+            *notes,
+            *notes_on_people(reference.patients),
+            *idle_gates(options.gates),
+            *copies,
+            *_on_what_is_idle(summary),
+        ],
         cohorts=summary.cohorts,
         tabled=list(tabled_cohorts(summary.runs, reference, summary.figures, summary.rules)),
         gates=summary.gates,
         changes=summary.changes,
         baseline=baseline.runs[0].name if baseline else None,
     )
+
+
+def _on_what_is_idle(summary: Summary) -> Iterator[Note]:
+    """Why something that --metrics or --by asks for is not there."""
+    if summary.options.metrics.ranked_measures and any(
+        run.scans and not run.scores.cases for run in summary.runs
+    ):
+        yield Note("Only label maps are ranked. To test the errors of volumes alone, pass --against RUN.")
+    if summary.has_regions and not any(case.is_stack for case in summary.reference.cases.values()):
+        yield Note("--by region gives no table: it needs label maps of several slices.")
 
 
 def _display(summary: Summary) -> Display:

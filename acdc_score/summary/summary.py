@@ -30,9 +30,11 @@ from acdc_score.summary.gates.changes import RunAndBaseline
 from acdc_score.summary.gates.limits import regressions, requirement
 from acdc_score.summary.means import geometric_rows
 from acdc_score.summary.people import people_of
+from acdc_score.summary.ranks.errors import with_errors
 from acdc_score.summary.ranks.leaderboard import Figures, Rules, cohorts_of, rank_cohort
 from acdc_score.summary.ranks.methods import methods_of, ranked_methods
 from acdc_score.summary.ranks.pairs import error_rows
+from acdc_score.summary.regions import REGION
 from acdc_score.summary.signature import unlabelled_structures
 
 _CASES_PER_PLAIN_CASE = 5  # so many are summed up in the time that one is scored
@@ -89,7 +91,13 @@ class Summary:
             interior = run.interior and replace(run.interior, people=people)
             unlabelled = unlabelled_structures(scores, self.reference)
             runs.append(replace(run, scores=scores, interior=interior, unlabelled=unlabelled))
-        return runs
+        measures = self.options.metrics.ranked_measures
+        return with_errors(runs, measures, self.reference.dataset) if measures else runs
+
+    @cached_property
+    def has_regions(self) -> bool:
+        """Whether --by asks for the regions of the heart. A column of the metadata keeps that name."""
+        return REGION in self.asked_groupings and not any(REGION in run.groupings for run in self.whole_runs)
 
     @cached_property
     def runs_with_rows(self) -> list[ScoredRun]:
@@ -136,7 +144,7 @@ class Summary:
     @cached_property
     def cohorts(self) -> list[Cohort]:
         cohorts: list[Cohort] = []
-        metrics, ranking = self.rules.ranked_metrics, self.rules.statistics.ranking
+        metrics, ranking = self.rules.ranked_by, self.rules.statistics.ranking
         for cohort, _ in self._ranked:
             cohort = replace(cohort, is_further=any(earlier.view == cohort.view for earlier in cohorts))
             present = {
@@ -154,7 +162,8 @@ class Summary:
         rows = [row for _, rows in self._ranked for row in rows]
         for rival in (run for run in self.measures if run.name == self.options.statistics.against):
             in_view = {run: measures for run, measures in self.measures.items() if run.view == rival.view}
-            rows += error_rows(rival, in_view, self.bootstrap)
+            ranked = {row[:4] for row in rows}
+            rows += (row for row in error_rows(rival, in_view, self.bootstrap) if row[:4] not in ranked)
         return rows
 
     @cached_property

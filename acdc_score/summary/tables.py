@@ -10,6 +10,7 @@ from typing import Any
 from acdc_score.core.keys import RunKey
 from acdc_score.core.measures import MeasureValue
 from acdc_score.core.table import Row, TableRecord
+from acdc_score.options.steps import TableKind
 from acdc_score.results import rows
 from acdc_score.results.table_list import TableList
 from acdc_score.summary.analysis import breakdown_rows, clinical_breakdown_rows, level_rows
@@ -19,6 +20,7 @@ from acdc_score.summary.means import case_rows, detection_rows
 from acdc_score.summary.ranks.leaderboard import leaderboard_columns, leaderboard_rows
 from acdc_score.summary.ranks.methods import method_pair_rows, method_ranking_rows, method_rows
 from acdc_score.summary.ranks.ranking import ranking_rows
+from acdc_score.summary.regions import region_rows
 from acdc_score.summary.review_order import quality_rows, review_rows, sign_rows
 from acdc_score.summary.summary import Summary
 from acdc_score.version import AGREEMENT, MEASURE, SCORE
@@ -175,8 +177,8 @@ def _leaderboard(summary: Summary) -> Iterator[Row]:
 
 @SCORE_TABLES.table("pairs", rows.PairRow, is_wanted=None)
 def _pairs(summary: Summary) -> Iterable[Row]:
-    """A row per paired test, with two runs or more; with `--against`, also of each measure's absolute
-    error.
+    """A row per paired test, with two runs or more; also of a measure's absolute error, if
+    `--metrics` names it or with `--against`.
     """
     return summary.pairs
 
@@ -198,7 +200,7 @@ def _method_pairs(summary: Summary) -> Iterator[Row]:
 @SCORE_TABLES.table("rankings", rows.RankingRow, is_wanted=_compares_rules)
 def _rankings(summary: Summary) -> Iterable[Row]:
     """A row per run and rule of ranking, with `--analyze` or in `compare`."""
-    return (row for runs in summary.members for row in ranking_rows(runs, summary.rules.ranked_metrics))
+    return (row for runs in summary.members for row in ranking_rows(runs, summary.rules.ranked_by))
 
 
 @SCORE_TABLES.table("method_rankings", rows.MethodRankingRow, is_wanted=_compares_rules_of_methods)
@@ -210,9 +212,19 @@ def _method_rankings(summary: Summary) -> Iterator[Row]:
 
 @SCORE_TABLES.table("breakdown", rows.BreakdownRow, is_wanted=_is_analysed)
 def _breakdown(summary: Summary) -> Iterator[Row]:
-    """A row per mean in a group of patients, with `--analyze`."""
+    """A row per mean in a group of patients, with `--analyze`, or in a region, with `--by region`."""
     for run in summary.runs:
         yield from breakdown_rows(run, summary.groups[run.key], summary.bootstrap)
+        yield from region_rows(run, summary.reference, summary.bootstrap) if summary.has_regions else ()
+
+
+@SCORE_TABLES.table("group_tests", rows.GroupTestRow, is_wanted=None)
+def _group_tests(summary: Summary) -> Iterator[Row]:
+    """A row per test between groups, with `--by` and `--table paper`. `run` may be a method."""
+    if summary.options.tables.table == TableKind.PAPER and summary.asked_groupings:
+        from acdc_score.summary.group_tests import group_test_rows  # it imports SciPy
+
+        yield from group_test_rows(summary)
 
 
 @SCORE_TABLES.table("clinical_breakdown", rows.ClinicalBreakdownRow, is_wanted=_is_analysed)

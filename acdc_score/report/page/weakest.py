@@ -12,14 +12,14 @@ from typing import TypeAlias
 import numpy as np
 
 from acdc_score.core.grouping import unique
-from acdc_score.core.keys import RunKey, Scan
+from acdc_score.core.keys import ALL, RunKey, Scan
 from acdc_score.core.text import count_of
-from acdc_score.measures.slices import part_of_heart
 from acdc_score.report.exhibits import interval, number
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.scores import Selection
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import ALPHA, midranks, normal_p, wilcoxon_p
+from acdc_score.summary.regions import dice_by_region
 
 _MOST_RIVALS = 4
 _LEAST_PATIENTS = 4  # with fewer in each group, no exact rank-sum test reaches 0.05
@@ -46,12 +46,8 @@ def weakest_part(outcome: Outcome, run: RunKey) -> Iterator[str]:
         dice = scores.only(metrics=["dice"])
         samples = _samples({f"the {name}": dice.select(name) for name in scores.structures})
     else:
-        values: dict[str, dict[Scan, list[float]]] = {}
-        for row in outcome.rows("slices", [run]):
-            if row.structure in scores.structures and not math.isnan(row.position):
-                part = values.setdefault(f"the {row.structure}'s {part_of_heart(row.position)}", {})
-                part.setdefault(scores.people.get(row.patient.scan, row.patient.scan), []).append(row.dice)
-        samples = {part: {person: fmean(dice) for person, dice in values[part].items()} for part in values}
+        regions = dice_by_region(outcome.runs[run], outcome.reference).items()
+        samples = {f"the {name}'s {part}": dice.by_person for (part, name), dice in regions if name != ALL}
         metric = "Dice per slice"
     for sentence in _lowest_of(outcome, metric, samples, _is_below_in_same_patients):
         yield f"Of the heart's parts, {sentence}"

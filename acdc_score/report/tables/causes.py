@@ -9,7 +9,7 @@ import numpy as np
 
 from acdc_score.core.keys import ALL, SINGLE, Key, RunKey, Scan, Status
 from acdc_score.core.text import count_of, first_few
-from acdc_score.measures.slices import part_of_heart
+from acdc_score.measures.slices import PARTS, part_of_heart
 from acdc_score.report.cells import mean_of, stand_in
 from acdc_score.report.exhibits import (
     Cell,
@@ -28,7 +28,6 @@ from acdc_score.results.rows import CauseRow, SliceRow
 from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import percentile_of_sorted
 
-_PARTS = ("base", "middle", "apex")
 _MOST_PATIENTS, _MOST_DETAILED_RUNS, _LINE_LETTERS = 5, 4, 80
 _NOTABLE_MM, _NOTABLE_ML = 1.0, 1.0
 # A missed slice at the base can put HD as far above HD95 as a near stray, so a small gap must be common.
@@ -151,7 +150,7 @@ class Explainer:
         return Cause(with_hint(text, "--keep-largest heart removes them."), _case_of(worst))
 
     def volume_error(self) -> Cause | None:
-        places = itertools.product(self.structures, _PARTS)
+        places = itertools.product(self.structures, PARTS)
         errors = {(name, part): self.mean(f"error_{part}_ml", name) for name, part in places}
         structure, part = max(errors, key=lambda place: np.nan_to_num(abs(errors[place])))
         if not abs(error_ml := errors[structure, part]) >= _NOTABLE_ML:
@@ -229,7 +228,7 @@ def _too(error_ml: float) -> str:
 def cause_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
     """For each of the leading runs, a table of what costs it most, and its worst patients."""
     columns = headed("Structure") + under("Strays", "cases") + under("HD (mm)", "with", "without")
-    columns += under("Volume error (ml)", *_PARTS) + under("Slices", "missed", "added")
+    columns += under("Volume error (ml)", *PARTS) + under("Slices", "missed", "added")
     note = with_hint("Errors are means of reference minus prediction.", "causes.csv has every case.")
     firsts = [runs[0] for cohort in outcome.cohorts for runs in cohort.entrants.values() if cohort.structures]
     for run in firsts[:_MOST_DETAILED_RUNS]:
@@ -250,5 +249,5 @@ def _cause_cells(explainer: Explainer, structure: str) -> Sequence[Cell]:
     rows = explainer.rows_of(structure)
     cells = texts(structure, explainer.n_cases_with_strays(structure), number(explainer.hd_mm[structure], 1))
     cells += texts(number(explainer.mean("hd_without_strays_mm", structure), 1))
-    cells += texts(*(number(explainer.mean(f"error_{part}_ml", structure), 1, "+") for part in _PARTS))
+    cells += texts(*(number(explainer.mean(f"error_{part}_ml", structure), 1, "+") for part in PARTS))
     return cells + texts(sum(row.slices_missed for row in rows), sum(row.slices_added for row in rows))

@@ -7,6 +7,7 @@ from operator import attrgetter
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import RunKey
 from acdc_score.core.measures import Measure
+from acdc_score.core.metrics import ERROR
 from acdc_score.core.text import count_of
 from acdc_score.report.cells import STATISTICS, caption, clinical_cell, mean_of, measure_column
 from acdc_score.report.exhibits import (
@@ -25,7 +26,6 @@ from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, caveats, shown
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import PairRow, ReclassifiedRow
 from acdc_score.summary.gates.acceptance import UNDECIDED, why_undecided
-from acdc_score.summary.ranks.pairs import ERROR
 
 _COLUMNS = {
     "bias": Column("Bias"),
@@ -174,7 +174,10 @@ def tolerances(outcome: Outcome, runs: Sequence[RunKey], in_full: bool = False) 
 
 def against_reader(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     """Each run's absolute errors beside those of the rival of --against. A brief one has few measures."""
-    of_errors = (row for row in outcome.rows("pairs") if row.metric.endswith(ERROR))
+    rival = outcome.settings["against"]
+    of_errors = (
+        row for row in outcome.rows("pairs") if row.metric.endswith(ERROR) and row.run_a.name == rival
+    )
     tests, sentences = group_by(of_errors, attrgetter("run_b")), []
     for run, rows in list(tests.items())[: MOST_BRIEF_ROWS if brief else None]:
         by_measure = {row.metric.removesuffix(ERROR): row for row in rows}

@@ -12,14 +12,15 @@ from acdc_score.report.cells import (
     NumberFormat,
     caption,
     in_cohort,
-    mean_cell,
     mean_cells,
     mean_of,
     n_failed_in,
     name_column,
+    ranked_errors,
     spread_cell,
 )
 from acdc_score.report.exhibits import (
+    Cell,
     Column,
     Exhibit,
     Section,
@@ -70,8 +71,19 @@ def close_rule(outcome: Outcome) -> str:
 def rule_of(outcome: Outcome) -> str:
     """A sentence on how the runs are ranked."""
     rule = outcome.settings["ranking"]
-    metrics = " and ".join(METRICS[metric].heading for metric in outcome.ranked_metrics)
-    return f"Ranked by the rule {rule}, on {metrics}: the mean rank is {_MEAN_RANK_IS[rule]}."
+    return f"Ranked by the rule {rule}, on {ranked_on(outcome)}: the mean rank is {_MEAN_RANK_IS[rule]}."
+
+
+def ranked_on(outcome: Outcome) -> str:
+    """What the ranks rest on, in words."""
+    measures = outcome.dataset.measures
+    return " and ".join(
+        METRICS[name].heading
+        if name in METRICS
+        else f"the absolute error of the {measures[name].in_sentence}"
+        for name in outcome.ranked_by
+        if name in METRICS or name in measures
+    )
 
 
 def size_of(cohort: Cohort) -> str:
@@ -86,15 +98,15 @@ def leaderboard(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
     is_contest = len(cohort.runs) > 1
     has_intervals = not (brief and is_contest)
     columns = [Column("Rank"), Column("Run", is_name=True), Column("Failed")]
-    for title in (NumberFormat.of(metric, outcome.display).heading for metric in outcome.ranked_metrics):
+    ranked = _ranked_cells(outcome, cohort)
+    for title in ranked:
         columns += under(title, "mean", "95% CI") if has_intervals else [Column(title)]
     if is_contest:
         columns += under("Rank", "mean", "95% CI")
     rows = []
     for run, standing in cohort.standings.items():
         row = texts(standing.rank, run, standing.n_failed)
-        for metric in outcome.ranked_metrics:
-            cell = mean_cell(outcome, run, GeometricMean(metric), cohort)
+        for cell in (cells[run] for cells in ranked.values()):
             row += [cell._replace(interval=""), *(texts(cell.interval) if has_intervals else [])]
         if is_contest:
             row += texts(number(standing.mean_rank, 3), interval(standing.rank_low, standing.rank_high, 0))
@@ -104,13 +116,21 @@ def leaderboard(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
     return Exhibit(title, columns, [Section(rows)], notes, cohort.signature, close_rule(outcome))
 
 
+def _ranked_cells(outcome: Outcome, cohort: Cohort) -> dict[str, dict[RunKey, Cell]]:
+    """Under its heading, each entrant's mean of each ranked metric and error."""
+    return {
+        NumberFormat.of(metric, outcome.display).heading: mean_cells(outcome, cohort, GeometricMean(metric))
+        for metric in outcome.ranked_metrics
+    } | {error.style.heading: error.cells(outcome, cohort) for error in ranked_errors(outcome, cohort)}
+
+
 def _of_methods(outcome: Outcome, cohort: Cohort) -> Exhibit:
     columns = [Column("Rank"), name_column(cohort), Column("Runs"), Column("Failed")]
-    columns += [Column(NumberFormat.of(metric, outcome.display).heading) for metric in outcome.ranked_metrics]
-    cells = [mean_cells(outcome, cohort, GeometricMean(metric)) for metric in outcome.ranked_metrics]
+    cells = _ranked_cells(outcome, cohort)
+    columns += map(Column, cells)
     rows = [
         texts(rank, name, len(runs), n_failed_in(outcome, runs, GeometricMean("dice")))
-        + [column[name] for column in cells]
+        + [column[name] for column in cells.values()]
         for name, (runs, rank, _) in cohort.methods.items()
     ]
     notes = [*caveats(cohort), *unknown_seeds(cohort), *without_failures(outcome, cohort)]
@@ -178,10 +198,12 @@ def _on_the_order(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
     if len(set(lost.values())) > 1:
         counts = first_few(f"{run} ({count})" for run, count in lost.items() if count)
         yield f"Runs with missing, invalid or blank cases rank after those without, fewest first: {counts}."
+    if cohort.runs[1:] and outcome.runs[cohort.runs[0]].errors:
+        yield f"Ranked on {ranked_on(outcome)}."
     if any(
         METRICS[metric].better * (outcome.mean(upper, metric) - outcome.mean(lower, metric)) < 0
         for upper, lower in itertools.pairwise(cohort.runs)
-        for metric in outcome.ranked_metrics
+        for metric in METRICS.keys() & outcome.ranked_by
     ):
         rule = outcome.settings["ranking"]
         yield f"The order is not that of the means shown. The mean rank is {_MEAN_RANK_IS[rule]}."
@@ -259,9 +281,12 @@ def paired_tests(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exhi
     if is_compact := brief and outcome.display.is_compact:
         pairs = [pair for pair in pairs if first in pair or outcome.settings["against"]]
 
+    styles = {GeometricMean(name): NumberFormat.of(name, outcome.display) for name in outcome.ranked_metrics}
+    styles |= {error.mean: error.style for error in ranked_errors(outcome, cohort)}
+
     def cells(a: RunKey, b: RunKey) -> Iterator[tuple[Column, str]]:
-        for metric in outcome.ranked_metrics:
-            test, style = tests[metric, ALL, a, b], NumberFormat.of(metric, outcome.display)
+        for mean, style in styles.items():
+            test = tests[mean.metric, mean.structure, a, b]
             yield Column("a - b", style.heading), style.number(test.difference, "+")
             if cohort.methods or not brief:
                 yield Column("95% CI", style.heading), style.interval(test.ci_low, test.ci_high)

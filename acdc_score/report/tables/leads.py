@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from acdc_score.core.keys import RunKey
-from acdc_score.core.metrics import METRICS, GeometricMean
-from acdc_score.report.cells import NumberFormat
+from acdc_score.core.metrics import METRICS, GeometricMean, direction_of
+from acdc_score.report.cells import NumberFormat, ranked_errors
 from acdc_score.report.exhibits import p_value
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import PairRow
@@ -36,7 +36,7 @@ class PairedTests:
         """The lead of `one` over `other`. None if the two were not tested."""
         for sign, pair in ((1, (one, other)), (-1, (other, one))):
             if row := self._rows.get((of.metric, of.structure, *pair)):
-                gain = sign * METRICS[of.metric].better
+                gain = sign * direction_of(of.metric)
                 if not isinstance(row, PairRow):
                     return Lead(sign * row.difference, row.p_holm, gain * row.difference > 0, None)
                 wins = (row.n_a_better, row.n_b_better) if sign > 0 else (row.n_b_better, row.n_a_better)
@@ -54,8 +54,14 @@ def metric_in_words(metric: str) -> tuple[str, str]:
 def on_the_lead(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
     """A sentence on whether the first is better than the best rival that it was tested with."""
     tests, (first, *others) = PairedTests(outcome, cohort), cohort.entrants
+    words = {
+        GeometricMean(name): (*metric_in_words(name), NumberFormat.of(name, outcome.display))
+        for name in outcome.ranked_metrics
+    }
+    for error in ranked_errors(outcome, cohort):
+        words[error.mean] = f"{error.title} error", f" {error.measure.unit_of_difference}", error.style
     for rival in others:
-        tested = {name: tests.lead(GeometricMean(name), first, rival) for name in outcome.ranked_metrics}
+        tested = {mean: tests.lead(mean, first, rival) for mean in words}
         if not (leads := {metric: lead for metric, lead in tested.items() if lead}):
             continue
         directions = {lead.is_ahead for lead in leads.values() if lead.p_holm < ALPHA}
@@ -66,9 +72,9 @@ def on_the_lead(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
             verdict += " by one metric and worse by another"
         parts = []
         for metric, lead in leads.items():
-            name, unit = metric_in_words(metric)
+            name, unit, style = words[metric]
             wins = f"better in {lead.wins[0]} and worse in {lead.wins[1]} patients, " if lead.wins else ""
-            difference = NumberFormat.of(metric, outcome.display).number(lead.difference, "+")
+            difference = style.number(lead.difference, "+")
             doubt = "" if lead.p_holm < ALPHA or not directions else ", which may be chance"
             parts.append(f"{name} {difference}{unit} ({wins}adjusted p {p_value(lead.p_holm)}{doubt})")
         yield f"{verdict}: {', '.join(parts)}."

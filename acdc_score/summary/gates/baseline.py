@@ -38,6 +38,10 @@ def prepare_gates(
         if name not in (*dataset.measures, *MEASURES) and name not in volumes:
             raise unknown_name(flag, name, structures)
     require_rival(runs, options.statistics.against)
+    if options.cases.splits:
+        from acdc_score.formats.tables.splits import read_splits  # which a plain run does without
+
+        read_splits(options.cases.splits)
     if gates.baseline is None:
         return None
     pick = picked_run(gates.baseline)
@@ -47,11 +51,12 @@ def prepare_gates(
 
 
 def _named_measures(options: Options) -> Iterator[tuple[str, str]]:
-    """The measures that gates and thresholds name, each with its flag."""
+    """The measures that gates, thresholds and ranks name, each with its flag."""
     for flag, limits in options.gates.limits_by_flag.items():
         means = (mean_behind(limit.quantity) for limit in limits)
         yield from ((flag, mean.measure) for mean in means if isinstance(mean, ClinicalStatistic))
     yield from (("--threshold", name) for name, _ in options.metrics.threshold)
+    yield from (("--metrics", name) for name in options.metrics.ranked_measures if name in MEASURES)
 
 
 def require_gated_groups(dataset: Dataset, options: Options) -> None:

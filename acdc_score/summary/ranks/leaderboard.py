@@ -23,7 +23,7 @@ from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import ALPHA, least_wilcoxon_p, wilcoxon_p
 from acdc_score.summary.clinical import Measured
 from acdc_score.summary.ranks.pairs import pair_rows, pairs_to_test
-from acdc_score.summary.ranks.ranking import rank_runs
+from acdc_score.summary.ranks.ranking import errors_of, rank_runs
 from acdc_score.summary.signature import signature_of
 
 
@@ -45,7 +45,8 @@ class Figures(NamedTuple):
 class Rules(NamedTuple):
     """How runs are ranked and tested."""
 
-    ranked_metrics: tuple[str, ...]
+    ranked_metrics: tuple[str, ...]  # see `Outcome`, for this and the next
+    ranked_by: tuple[str, ...]
     tested_metrics: tuple[str, ...]
     statistics: StatisticOptions
     nsd_tolerance_mm: float
@@ -57,17 +58,21 @@ class Rules(NamedTuple):
         tested = (*ranked, "hd95_mm")
         if not reference.has_spacing:
             ranked = tested = ("dice", "hd95_voxels")
-        chosen, tables = options.metrics.metrics, options.tables
+        chosen, tables = options.metrics.geometric, options.tables
         if not reference.has_spacing and (in_mm := [name for name in chosen if METRICS[name].needs_spacing]):
             raise UsageError(
                 f"--metrics {in_mm[0]} needs a voxel size, which the reference lacks. Pass --spacing, "
                 "or choose hd95_voxels."
             )
-        ranked, tested = chosen or ranked, chosen or tested
+        if options.metrics.metrics:
+            ranked = tested = chosen or ("dice",)
         if tables.table == TableKind.PAPER:  # which marks every column that it shows
             also = (name for name in options.metrics.also if METRICS[name].better)
             tested = tuple(unique((*tested, *also)))
-        return cls(ranked, tested, options.statistics, options.metrics.nsd_tolerance, tables.published)
+        ranked_by = options.metrics.metrics or ranked
+        return cls(
+            ranked, ranked_by, tested, options.statistics, options.metrics.nsd_tolerance, tables.published
+        )
 
     def shows_published(self, cases: Collection[Key], dataset: Dataset) -> bool:
         """Whether published figures stand beside a cohort: as asked, or else if they are for its cases."""
@@ -96,7 +101,9 @@ def rank_cohort(
 ) -> tuple[Cohort, list[PairRow]]:
     """The cohort, and its rows of pairs.csv."""
     scores = {run.key: run.counted for run in runs}
-    places = rank_runs(list(scores.values()), rules.ranked_metrics, rules.statistics.ranking, bootstrap)
+    places = rank_runs(
+        list(scores.values()), rules.ranked_by, rules.statistics.ranking, bootstrap, errors_of(runs)
+    )
     ranks = dict(zip(scores, places, strict=True))
     ranked = sorted(scores, key=lambda run: ranks[run].rank)
     cases = runs[0].scores.cases
@@ -149,7 +156,11 @@ def rank_cohort(
         n_lost_cases={run: scores[run].n_lost_cases for run in ranked},
     )
     tests = pair_rows(scores, pairs, rules.tested_metrics, bootstrap)
-    return cohort, sorted(tests, key=lambda test: rules.tested_metrics.index(test.metric))
+    rows = sorted(tests, key=lambda test: rules.tested_metrics.index(test.metric))
+    for errors in errors_of(runs):
+        tests = pair_rows(dict(zip(scores, errors, strict=True)), pairs, errors[0].metrics, bootstrap)
+        rows += (test for test in tests if test.structure != ALL)
+    return cohort, rows
 
 
 def tabled_cohorts(
@@ -186,6 +197,7 @@ def leaderboard_columns(dataset: Dataset, rules: Rules) -> dict[str, GeometricMe
         **{mean.column: mean for mean in _means(dataset, CHALLENGE_METRICS)},
         **{"_".join(statistic): statistic for statistic in statistics},
         **{mean.column: mean for mean in (*map(GeometricMean, others), *_means(dataset, others))},
+        **{f"{name}_mae": (name, "mae") for name in rules.ranked_by if name not in METRICS},
     }
 
 

@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from acdc_score.arrays import Floats
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ALL, RunKey
-from acdc_score.core.metrics import GeometricMean
+from acdc_score.core.metrics import ERROR, GeometricMean
 from acdc_score.errors import UsageError
 from acdc_score.options.steps import Ranking
 from acdc_score.results.outcome import Cohort, Method
@@ -22,6 +23,9 @@ from acdc_score.stats.paired_tests import holm
 from acdc_score.summary.ranks.leaderboard import Figures, Rules
 from acdc_score.summary.ranks.pairs import pairs_to_test
 from acdc_score.summary.ranks.ranking import rank_runs, ranks_of
+
+if TYPE_CHECKING:
+    from acdc_score.stats.seeds import Difference
 
 _Methods = Mapping[RunKey, Sequence[ScoredRun]]  # the runs of each
 
@@ -43,20 +47,28 @@ def methods_of(runs: Sequence[ScoredRun]) -> dict[RunKey, list[ScoredRun]]:
     return methods
 
 
-def _averaged(methods: _Methods) -> list[Scores]:
-    """Each case's mean over a method's runs. A method loses what its worst run lost."""
-    averaged = []
-    for runs in _on_equal_terms(methods).values():
+def averaged(methods: _Methods, measure: str = "") -> list[Scores]:
+    """Each case's mean over a method's runs, or each patient's mean error in a ranked `measure`.
+
+    A method loses what its worst run lost.
+    """
+    means = []
+    for runs in _on_equal_terms(methods, measure).values():
         worst = max(runs, key=lambda run: run.n_lost_cases)
-        averaged.append(replace(worst, values=np.mean([run.values for run in runs], axis=0)))
-    return averaged
+        means.append(replace(worst, values=np.mean([run.values for run in runs], axis=0)))
+    return means
+
+
+def _averaged_errors(methods: _Methods) -> list[list[Scores]]:
+    return [averaged(methods, measure) for measure in next(iter(methods.values()))[0].errors]
 
 
 def ranked_methods(
     methods: _Methods, metrics: Sequence[str], ranking: Ranking, bootstrap: Bootstrap
 ) -> dict[RunKey, Method]:
     """The methods in order of rank. Their averaged scores are ranked as those of runs are."""
-    standings = dict(zip(methods, rank_runs(_averaged(methods), metrics, ranking, bootstrap), strict=True))
+    places = rank_runs(averaged(methods), metrics, ranking, bootstrap, _averaged_errors(methods))
+    standings = dict(zip(methods, places, strict=True))
     return {
         name: Method([run.key for run in methods[name]], standings[name].rank, standings[name].rank_shares)
         for name in sorted(methods, key=lambda name: standings[name].rank)
@@ -64,9 +76,10 @@ def ranked_methods(
 
 
 def method_ranking_rows(cohort: Cohort, methods: _Methods, rules: Rules) -> Iterator[MethodRankingRow]:
-    averaged = _averaged({name: methods[name] for name in cohort.methods})
+    methods = {name: methods[name] for name in cohort.methods}
+    scores, errors = averaged(methods), _averaged_errors(methods)
     for rule in Ranking:
-        ranks = ranks_of(averaged, rules.ranked_metrics, rule)
+        ranks = ranks_of(scores, rules.ranked_by, rule, errors)
         yield from map(MethodRankingRow, cohort.methods, itertools.repeat(rule.value), ranks)
 
 
@@ -85,22 +98,30 @@ def method_rows(cohort: Cohort, metrics: Sequence[str], figures: Figures) -> Ite
 
 
 def method_pair_rows(cohort: Cohort, methods: _Methods, rules: Rules) -> Iterator[MethodPairRow]:
-    from acdc_score.stats.seeds import between_methods  # it imports SciPy, which a plain run does without
-
-    metrics, against = rules.tested_metrics, RunKey(rules.statistics.against or "", cohort.view)
+    against = RunKey(rules.statistics.against or "", cohort.view)
     rival = next((name for name, method in cohort.methods.items() if against in (name, *method.runs)), None)
     pairs = pairs_to_test(list(cohort.methods), rival)
-    scores = [list(_on_equal_terms({name: methods[name] for name in pair}).values()) for pair in pairs]
     structures = (*cohort.structures, ALL) if cohort.structures else ()
-    for metric, structure in itertools.product(metrics, structures):
-        means = ([_person_means(runs, metric, structure) for runs in both] for both in scores)
-        tests = list(itertools.starmap(between_methods, means))
+    tested = list(itertools.product(rules.tested_metrics, structures))
+    for errors in methods[pairs[0][0]][0].errors.values() if pairs else ():
+        tested.append((errors.metrics[0], errors.structures[0]))
+    for metric, structure in tested:
+        tests = [between({name: methods[name] for name in pair}, metric, structure) for pair in pairs]
         for pair, test, p_holm in zip(pairs, tests, holm([test.p for test in tests]), strict=True):
             yield MethodPairRow(metric, structure, *pair, *test, p_holm)
 
 
-def _on_equal_terms(methods: _Methods) -> dict[RunKey, list[Scores]]:
-    every = iter(on_equal_terms([run.counted for runs in methods.values() for run in runs]))
+def between(pair: _Methods, metric: str, structure: str = ALL) -> "Difference":
+    """The test of the first method minus the second, in a metric or in a ranked measure's error."""
+    from acdc_score.stats.seeds import between_methods  # it imports SciPy, which a plain run does without
+
+    both = _on_equal_terms(pair, metric.removesuffix(ERROR) if metric.endswith(ERROR) else "")
+    return between_methods(*(_person_means(runs, metric, structure) for runs in both.values()))
+
+
+def _on_equal_terms(methods: _Methods, measure: str) -> dict[RunKey, list[Scores]]:
+    scores = [run.errors[measure] if measure else run.counted for runs in methods.values() for run in runs]
+    every = iter(on_equal_terms(scores))
     return {name: [next(every) for _ in runs] for name, runs in methods.items()}
 
 

@@ -9,14 +9,13 @@ import numpy as np
 
 from acdc_score.arrays import Floats
 from acdc_score.core.keys import ALL, RunKey
-from acdc_score.core.metrics import LOWER, METRICS
+from acdc_score.core.metrics import ERROR, LOWER, direction_of
 from acdc_score.results.rows import PairRow
 from acdc_score.results.scores import Scores, on_equal_terms
 from acdc_score.stats.bootstrap import Bootstrap, percentile_of_sorted
 from acdc_score.stats.paired_tests import holm, wilcoxon_p_of_each
 from acdc_score.summary.clinical import Measured
 
-ERROR = "_error"  # ends the metric of a clinical measure
 Entrant = TypeVar("Entrant")  # whatever names a run or a method
 MOST_RUNS_FOR_ALL_PAIRS = 10
 
@@ -50,7 +49,7 @@ def pair_rows(
             p_values = wilcoxon_p_of_each(of_pairs)
             tests = zip(of_pairs, intervals[..., column], p_values, holm(p_values), strict=True)
             for pair, test in zip(pairs, tests, strict=True):
-                yield _row((metric, structure, *pair), *test, METRICS[metric].better)
+                yield _row((metric, structure, *pair), *test, direction_of(metric))
 
 
 def error_rows(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats, Indices, Mask
 from acdc_score.core.keys import Key, RunKey
-from acdc_score.core.metrics import METRICS
+from acdc_score.core.metrics import METRICS, direction_of
 from acdc_score.options.steps import Ranking
 from acdc_score.results.rows import RankingRow
 from acdc_score.results.runs import ScoredRun
@@ -18,6 +18,8 @@ from acdc_score.results.scores import Scores, on_equal_terms
 from acdc_score.stats.bootstrap import Bootstrap, percentile_interval, totals_by
 from acdc_score.stats.paired_tests import midranks, rank_bounds
 from acdc_score.stats.wins import resampled_runs_beaten, runs_beaten
+
+_Errors = Sequence[Sequence[Scores]]  # by clinical measure, then by run
 
 
 class Standing(NamedTuple):
@@ -39,23 +41,46 @@ class _Costs(NamedTuple):
 def _costs(runs: Sequence[Scores], metrics: Sequence[str]) -> _Costs:
     runs = on_equal_terms(runs)
     counts = ~runs[0].absent
-    if not counts.any():
+    if not (metrics and counts.any()):
         n_cases = len(counts)
         return _Costs(np.zeros((n_cases, 1, 1, len(runs))), np.ones((n_cases, 1), np.bool_), runs[0])
-    by_run = [np.stack([-METRICS[name].better * run.column(name) for name in metrics], -1) for run in runs]
+    by_run = [np.stack([-direction_of(name) * run.column(name) for name in metrics], -1) for run in runs]
     return _Costs(np.where(counts[..., None, None], np.stack(by_run, -1), 0), counts, runs[0])
 
 
-def ranks_of(runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking) -> list[int]:
+def errors_of(runs: Sequence[ScoredRun]) -> list[list[Scores]]:
+    """For each clinical measure that a cohort is ranked by, the errors of each run."""
+    return [[run.errors[name] for run in runs] for name in runs[0].errors]
+
+
+def ranks_of(
+    runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking, errors: _Errors = ()
+) -> list[int]:
     """The ranks alone."""
-    return [standing.rank for standing in rank_runs(runs, metrics, ranking, Bootstrap(1, 0))]
+    return [standing.rank for standing in rank_runs(runs, metrics, ranking, Bootstrap(1, 0), errors)]
 
 
 def rank_runs(
-    runs: Sequence[Scores], metrics: Sequence[str], ranking: Ranking, bootstrap: Bootstrap
+    runs: Sequence[Scores],
+    metrics: Sequence[str],
+    ranking: Ranking,
+    bootstrap: Bootstrap,
+    errors: _Errors = (),
 ) -> list[Standing]:
-    """Each run's standing. Runs with lost cases rank last: winning the other cases must not pay for them."""
-    mean_ranks, resampled_mean_ranks = _RULES[ranking](_costs(runs, metrics), bootstrap)
+    """Each run's standing. Runs with lost cases rank last: winning the other cases must not pay for them.
+
+    The clinical measures among `metrics` are ranked by their `errors`, and each weighs as much as a metric.
+    """
+    geometric = [name for name in metrics if name in METRICS]
+    mean_ranks, resampled_mean_ranks = _RULES[ranking](_costs(runs, geometric), bootstrap)
+    if errors:
+        parts = [(len(geometric) * mean_ranks, len(geometric) * resampled_mean_ranks)]
+        parts += [_RULES[ranking](_costs(each, each[0].metrics), bootstrap) for each in errors]
+        # Rounding keeps equal mean ranks equal, in whatever order their parts were added.
+        mean_ranks, resampled_mean_ranks = (
+            np.round(np.sum(ranks, axis=0) / (len(geometric) + len(errors)), 12)
+            for ranks in zip(*parts, strict=True)
+        )
     n_lost_cases = np.array([run.n_lost_cases for run in runs])
     resampled_ranks = _places(resampled_mean_ranks, n_lost_cases)
     lows, highs = percentile_interval(resampled_ranks)
@@ -88,7 +113,9 @@ def _shares(ranks: Floats, n_runs: int) -> list[float]:
 def _rank_then_average(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
     ranks = midranks(costs.values) * costs.counts[..., None, None]
     per_person = costs.scores.totals_by_person(ranks.sum(axis=(1, 2)))
-    return per_person.sum(axis=0) / (costs.counts.sum() * ranks.shape[2]), bootstrap.totals(per_person)
+    n_ranks = costs.scores.totals_by_person(costs.counts.sum(axis=1, keepdims=True) * float(ranks.shape[2]))
+    resampled = bootstrap.totals(np.hstack([per_person, n_ranks]))
+    return per_person.sum(axis=0) / n_ranks.sum(), resampled[:, :-1] / np.maximum(resampled[:, -1:], 1)
 
 
 def _columns(costs: _Costs) -> Iterator[tuple[Indices, Floats]]:
@@ -109,7 +136,7 @@ def _average_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Flo
         column = totals_by(people, n_people, values)
         observed.append(midranks(np.sort(column, axis=0).sum(axis=0)))
         resampled += midranks(bootstrap.totals(column))
-    return np.mean(observed, axis=0), resampled
+    return np.mean(observed, axis=0), resampled / len(observed)
 
 
 def _median_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats]:
@@ -122,7 +149,7 @@ def _median_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floa
             for weights in bootstrap.weights(n_people)
         )
         resampled += midranks(np.concatenate(list(blocks)))
-    return np.mean(observed, axis=0), resampled
+    return np.mean(observed, axis=0), resampled / len(observed)
 
 
 def _weighted_medians(values: Floats, weights: NDArray[np.uint8]) -> Floats:
@@ -144,7 +171,7 @@ def _test_then_rank(costs: _Costs, bootstrap: Bootstrap) -> tuple[Floats, Floats
         column = means[:, structure, metric].T
         observed.append(midranks(-runs_beaten(column[:, n_rows[:, structure] > 0])))
         resampled += midranks(-resampled_runs_beaten(column, bootstrap))
-    return np.mean(observed, axis=0), resampled
+    return np.mean(observed, axis=0), resampled / len(observed)
 
 
 _RULES = {
@@ -157,7 +184,9 @@ _RULES = {
 
 def ranking_rows(runs: Sequence[ScoredRun], metrics: Sequence[str]) -> Iterator[RankingRow]:
     """The runs of one cohort under every rule."""
-    ranks = {rule: ranks_of([run.counted for run in runs], metrics, rule) for rule in Ranking}
+    ranks = {
+        rule: ranks_of([run.counted for run in runs], metrics, rule, errors_of(runs)) for rule in Ranking
+    }
     for at, run in enumerate(runs):
         yield from (RankingRow(run.key, rule.value, ranks[rule][at]) for rule in Ranking)
 
