@@ -18,7 +18,7 @@ from acdc_score.report.tables.scores import asides
 from acdc_score.results.outcome import Outcome
 from acdc_score.store.kept_work import KeptWork
 from acdc_score.store.manifest import FIGURES
-from acdc_score.store.results import REPORT, save_results, would_replace_baseline
+from acdc_score.store.results import METHODS, REPORT, save_results, would_replace_baseline
 from acdc_score.version import SCORE
 
 _Exhibits = Callable[[Outcome, bool], Iterable[Exhibit]]
@@ -42,6 +42,7 @@ def deliver(
         save_results(results, out)
         where += f"\nReport: {out / REPORT}" if results.report_html else ""
         where += f"\nFigures: {out / FIGURES}" if results.figures else ""
+        where += f"\nMethods: {out / METHODS}" if results.methods_md else ""
 
     if kept and out:
         kept.finish(results_were_saved=not would_replace_baseline(results, out))

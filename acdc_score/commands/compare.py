@@ -9,6 +9,7 @@ from typing import NamedTuple
 from acdc_score.commands.joining import with_shards_joined
 from acdc_score.core.codes import GATE_CODES
 from acdc_score.core.findings import Finding
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import REFERENCE, RunKey, Scan, Status
 from acdc_score.core.metrics import FURTHER_METRICS, METRICS
 from acdc_score.core.patients import Patients, views_of
@@ -196,6 +197,11 @@ def _entrants(paths: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
             raise UsageError(f"{folder.name}={folder.path} names one run, but the folder holds {names}.")
         members += [(folder, results, run) for run in results.runs]
     parts = [[folder.name] if folder.name else [*folder.parts, run.name] for folder, _, run in members]
+    # Where runs have one name and each is alone in its folder, as after `host`, only the folders tell.
+    for alike in group_by(range(len(parts)), lambda at: parts[at][-1]).values():
+        if alike[1:] and all(_is_named_by_folder(*members[at][:2]) for at in alike):
+            for at in alike:
+                parts[at].pop()
     entrants = []
     for name, (folder, results, run) in zip(distinct_names(parts), members, strict=True):
         about_it = (finding for finding in results.findings if finding.run in (REFERENCE, run.name))
@@ -205,6 +211,10 @@ def _entrants(paths: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
             _Entrant(renamed, [each._replace(run=each.run and name) for each in findings], results)
         )
     return sorted(entrants, key=lambda entrant: natural_order(entrant.run.name))
+
+
+def _is_named_by_folder(folder: Given, results: Saved) -> bool:
+    return not folder.name and results.is_whole and len(results.runs) == 1 and folder.path.is_dir()
 
 
 def _chosen_scans(

@@ -36,6 +36,8 @@ def measure_runs(paths: RunPaths, options: Options, workplace: Workplace) -> Out
 
 def _with_pictures(plan: Plan, options: Options, workplace: Workplace) -> Outcome:
     outcome, resolution = pipeline.score(plan, options, workplace, may_be_shard=True)
+    offered = {scan.subject for scan, expected in plan.roster.scans.items() if expected.cases}
+    outcome = replace(outcome, n_patients_offered=len(offered))
     if not options.analysis.draws:
         return outcome
     from acdc_score.report.pictures import pictures_for_report  # which a plain run does without

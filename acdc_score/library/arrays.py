@@ -103,9 +103,14 @@ def one_case(array: NDArray[Any], role: str) -> NDArray[Any]:
 
 
 def in_file_order(
-    shape: tuple[int, ...], spacing: tuple[float, ...] | None
+    shape: tuple[int, ...], spacing: tuple[float, ...] | None, has_slices_first: bool = False
 ) -> tuple[Callable[[NDArray[Any]], NDArray[Any]], tuple[float, ...] | None]:
-    """What turns an array of this shape into x, y, z, and the spacing in that order."""
+    """What turns an array of this shape into x, y, z, and the spacing in that order.
+
+    Unless it is known that the array `has_slices_first`, its shape and its spacing tell.
+    """
+    if has_slices_first and len(shape) == 3:
+        return np.transpose, spacing and spacing[::-1]
     if spacing is None:
         return with_slices_last, None
     if len(spacing) != len(shape):

@@ -125,7 +125,8 @@ def _workplace(options: Options, executor: Executor | None) -> Workplace:
 
 def drawn(scored: Outcome, options: Options) -> ResultFiles:
     """The results as they are saved, with the report and the figures if they are asked for."""
-    return (run_apart(partial(with_report, options), scored) if options.analysis.draws else scored).files
+    finish = partial(with_report, options)
+    return (run_apart(finish, scored) if options.analysis.draws else finish(scored)).files
 
 
 def load_results(folder: PathLike) -> Results:

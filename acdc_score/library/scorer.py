@@ -1,5 +1,6 @@
 """Scoring inside the training loop, by the engine that scores files."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ from acdc_score.library.added_case import AddedCase
 from acdc_score.library.arrays import argmax_over, as_array, in_file_order, one_case
 from acdc_score.library.functions import drawn, with_keywords
 from acdc_score.library.results import Results
+from acdc_score.library.slices import SlicedCase, SliceLayout, first_number, one_slice, slice_number
 from acdc_score.library.stored_reference import StoredReference
 from acdc_score.loading.maps import SPACING_DOUBT, as_prediction, as_reference
 from acdc_score.loading.study import LoadedMap
@@ -46,6 +48,8 @@ from acdc_score.summary.people import notes_on_people
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
 from acdc_score.summary.tables import SCORE_TABLES
+
+_Steps = tuple[float, ...] | None  # a voxel size in mm
 
 _ADVICE = {
     "non-integer-labels": "For logits or probabilities, pass channel_axis or take the argmax yourself.",
@@ -124,6 +128,7 @@ class Scorer:
     def reset(self) -> None:
         """Forget every case, as for a new epoch. A reference from disk stays decoded."""
         self._cases: dict[Key, AddedCase] = {}
+        self._sliced: dict[Key, SlicedCase] = {}
         self._patients: dict[Scan, Patient] = {}
         self._kind: dict[str, bool] = {}  # whether the cases have a phase, and a spacing
 
@@ -136,8 +141,9 @@ class Scorer:
         phase: str | None = None,
         spacing: Any = None,
         channel_axis: int | None = None,
+        slice: int | None = None,
     ) -> None:
-        """Score one case.
+        """Score one case, or take one of its slices.
 
         Parameters
         ----------
@@ -151,31 +157,92 @@ class Scorer:
             The voxel size in mm, in the order of the arrays' own axes. Without it, distances are in voxels.
         channel_axis
             The axis over which to take the argmax of logits or of one-hot maps.
+        slice
+            The number of this 2D slice, counted from 0 or from 1. Slices may come in any order, and `spacing`
+            then starts with the step between them. `results` stacks them, and scores the case in 3D.
 
         Raises
         ------
         UsageError
-            The call has a mistake, such as unequal shapes or a case that was added before. Nothing is added.
+            The call has a mistake, such as unequal shapes or a case or a slice that was added before.
+            Nothing is added.
         """
         key, known = self._case_of(patient, phase)
-        chosen, options = self._options.cases, self._options.reading
+        chosen = self._options.cases
         if chosen.phase not in (None, key.frame) or not is_view(key.view, chosen.view or key.view):
             return
-        if key in self._cases:
+        if key in self._cases or (key in self._sliced and slice is None):
             raise UsageError(
                 f"{known.case_name(key.phase)} was added already. Give each case its own patient and phase, "
                 "and call reset() between epochs."
             )
         axis = self._channel_axis if channel_axis is None else channel_axis
         volume = self._volume_of(prediction, axis)
-        if self._stored is None:
-            volume, true = self._from_arrays(volume, reference, spacing, axis)
-        elif reference is None and spacing is None:
-            volume, true = _changed(volume, partial(one_case, role="prediction")), self._stored.map_of(key)
-        else:
+        if self._stored and not (reference is None and spacing is None):
             raise UsageError(
                 "This Scorer takes the reference and the spacing from disk, so add() takes neither."
             )
+        true = None if self._stored else self._true_labels(reference, volume.voxels, axis)
+        steps_mm = self._options.reading.spacing if spacing is None else checks.voxel_size("spacing", spacing)
+        if slice is None:
+            self._add_case(key, known, volume, true, steps_mm)
+            return
+        drawn = one_slice(volume.voxels, "prediction")
+        if volume.channels and axis is not None:  # its probabilities are scored too
+            drawn = np.moveaxis(as_array(prediction, "prediction"), axis, 0).reshape(-1, *drawn.shape)
+        arrays = [drawn] if true is None else [drawn, one_slice(true, "reference")]
+        self._add_slice(key, known, slice_number(slice), arrays, steps_mm)
+
+    def _add_slice(
+        self, key: Key, known: Patient, number: int, arrays: list[NDArray[Any]], steps_mm: _Steps
+    ) -> None:
+        if arrays[1:]:
+            self._require_one_shape(arrays[0].shape[-2:], arrays[1].shape)
+        if arrays[1:] and steps_mm and len(steps_mm) != 3:
+            raise UsageError("With slice=, spacing has three numbers: the step between slices comes first.")
+        layout = SliceLayout(tuple(array.shape for array in arrays), steps_mm)
+        case = self._sliced.get(key) or SlicedCase(known.case_name(key.phase), layout)
+        case.add(number, layout, arrays)
+        self._sliced[key] = case
+        self._patients.setdefault(key.scan, known)
+
+    def _stacked(self) -> "Scorer":
+        """A scorer that has the slices as whole cases. This one keeps them, as more may come."""
+        whole, first = copy.copy(self), first_number(self._sliced)
+        whole._cases, whole._sliced, whole._kind = dict(self._cases), {}, dict(self._kind)
+        for key in sorted(self._sliced, key=in_natural_order):
+            case, on_disk = self._sliced[key], self._stored and self._stored.map_of(key).segmentation
+            drawn, *true = case.stacked(first, on_disk.grid.shape[2] if on_disk else None)
+            volume = self._volume_of(drawn, 0 if drawn.ndim > 3 else None)
+            try:
+                whole._add_case(
+                    key,
+                    self._patients[key.scan],
+                    volume,
+                    next(iter(true), None),
+                    case.layout.spacing_mm,
+                    True,
+                )
+            except UsageError as error:
+                raise UsageError(f"{case.name}: {error}") from None
+        return whole
+
+    def _add_case(
+        self,
+        key: Key,
+        known: Patient,
+        volume: Volume,
+        labels: NDArray[Any] | None,
+        steps_mm: _Steps,
+        is_stacked: bool = False,
+    ) -> None:
+        """`labels` are the reference's, unless that is on disk. What `is_stacked` has its slices first."""
+        options = self._options.reading
+        if labels is not None:
+            volume, true = self._from_arrays(volume, labels, steps_mm, is_stacked)
+        else:
+            assert self._stored
+            volume, true = _changed(volume, partial(one_case, role="prediction")), self._stored.map_of(key)
         with _as_usage("prediction"):
             drawn = as_prediction(volume, true, options)
             if drawn.segmentation is None:
@@ -248,13 +315,11 @@ class Scorer:
             channels = channels or Channels(LOGITS, (), ())
         return Volume(None, labels, channels=channels)
 
-    def _from_arrays(
-        self, prediction: Volume, reference: Any, spacing: Any, axis: int | None
-    ) -> tuple[Volume, LoadedMap]:
+    def _true_labels(self, reference: Any, drawn: NDArray[Any], axis: int | None) -> NDArray[Any]:
         reading = self._options.reading
         if reference is None:
             raise UsageError("add() needs the reference too, unless the Scorer was made with reference=PATH.")
-        drawn, true = prediction.voxels, as_array(reference, "reference")
+        true = as_array(reference, "reference")
         if axis is not None and true.ndim > drawn.ndim and true.shape[axis] > 1:
             true = argmax_over(true, axis, reading.reference_labels, "reference")
         elif axis is not None and true.ndim > drawn.ndim:
@@ -264,19 +329,24 @@ class Scorer:
                 "The reference is one mask, and nothing says of which structure. Name it, "
                 'as in Scorer(labels="lv=1").'
             )
-        had_three_axes = true.ndim > 2
-        drawn, true = one_case(drawn, "prediction"), one_case(true, "reference")
-        if drawn.shape != true.shape and not (reading.resample and drawn.ndim == true.ndim):
+        return true
+
+    def _require_one_shape(self, drawn: tuple[int, ...], true: tuple[int, ...]) -> None:
+        if drawn != true and not (self._options.reading.resample and len(drawn) == len(true)):
             remedy = "transpose or resize the prediction, or pass resample= to the Scorer"
-            if drawn.ndim != true.ndim:
+            if len(drawn) != len(true):
                 remedy = "pass channel_axis if one has a channel per class"
-            raise UsageError(
-                f"The prediction has the shape {drawn.shape}, but the reference {true.shape}: {remedy}."
-            )
-        steps_mm = reading.spacing if spacing is None else checks.voxel_size("spacing", spacing)
+            raise UsageError(f"The prediction has the shape {drawn}, but the reference {true}: {remedy}.")
+
+    def _from_arrays(
+        self, prediction: Volume, true: NDArray[Any], steps_mm: _Steps, is_stacked: bool
+    ) -> tuple[Volume, LoadedMap]:
+        reading, had_three_axes = self._options.reading, true.ndim > 2
+        true = one_case(true, "reference")
+        self._require_one_shape(one_case(prediction.voxels, "prediction").shape, true.shape)
         if steps_mm and had_three_axes and (true.ndim, len(steps_mm)) == (2, 3):
             steps_mm = steps_mm[1:]  # that of the axis that was dropped
-        arrange, steps_mm = in_file_order(true.shape, steps_mm)
+        arrange, steps_mm = in_file_order(true.shape, steps_mm, has_slices_first=is_stacked)
         volume = Volume(None, arrange(true), axes_are_known=True, spacing_mm=steps_mm)
         with _as_usage("reference"):
             loaded = as_reference(volume, replace(reading, spacing=None) if reading.spacing else reading)
@@ -291,7 +361,7 @@ class Scorer:
                 )
 
     def merge(self, other: "Scorer") -> "Scorer":
-        """Take in the cases of another process. A case that both have counts once.
+        """Take in the cases of another process. A case or a slice that both have counts once.
 
         Parameters
         ----------
@@ -317,6 +387,11 @@ class Scorer:
                     f"Both scorers have {self._patients[key.scan].case_name(key.phase)}, with different "
                     "references. A patient needs one name in all processes, and its own."
                 )
+        if both := (self._cases.keys() & other._sliced.keys()) | (self._sliced.keys() & other._cases.keys()):
+            name = (self._sliced | other._sliced)[min(both)].name
+            raise UsageError(f"One scorer has {name} whole, and the other in slices.")
+        # Joining copies the slices, so that the two scorers stay apart.
+        self._sliced |= {key: self._sliced.get(key, case).joined(case) for key, case in other._sliced.items()}
         self._cases, self._patients = other._cases | self._cases, other._patients | self._patients
         self._kind |= other._kind
         return self
@@ -332,8 +407,10 @@ class Scorer:
         Raises
         ------
         UsageError
-            No case was added, or the references as a whole are in doubt.
+            No case was added, a case's slices have a gap, or the references as a whole are in doubt.
         """
+        if self._sliced:
+            return self._stacked().results()
         if not self._cases:
             raise UsageError("There are no results yet: add() a case first.")
         added, findings = self._with_missing(self._stored) if self._stored else (self._cases, [])

@@ -189,7 +189,7 @@ def mean_of(values: Iterable[float]) -> float:
 
 
 def with_provisos(outcome: Outcome, exhibit: Exhibit) -> Exhibit:
-    """The exhibit with what stands under each table: what --ignore overruled, --repair changed or --splits found."""
+    """The exhibit with what --ignore overruled, --repair changed and --splits found, for under each table."""
     lines: list[str] = []
     for codes, whose in _runs_by_codes(outcome, "ignored"):
         in_print = f"{whose} was taken as it lies, despite {', '.join(codes)}."

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from acdc_score.results.outcome import Mark
@@ -111,6 +111,11 @@ def hint(text: str, in_print: str = "") -> Hint:
 def with_hint(text: str, on_screen: str) -> Hint:
     """The text, followed by a sentence that is left out in print."""
     return hint(f"{text} {on_screen}", text)
+
+
+def for_print(texts: Iterable[str]) -> str:
+    """The texts as one paragraph, without their hints on options and files."""
+    return " ".join(filter(None, (text.in_print if isinstance(text, Hint) else text for text in texts)))
 
 
 def cut_note(n_shown: int, n_all: int, noun: str, file: str = "") -> list[str]:

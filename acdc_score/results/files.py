@@ -22,6 +22,7 @@ class ResultFiles:
     report_html: str | None = None
     figures: Mapping[str, bytes] = field(default_factory=dict)  # by file name
     kept_baseline: Path | None = None  # a folder that these results may not replace
+    methods_md: str | None = None
 
 
 def describe(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -116,6 +116,8 @@ class Outcome:
     pictures: Pictures = field(default_factory=Pictures)
     report_html: str | None = None
     figures: Mapping[str, bytes] = field(default_factory=dict)  # by file name
+    methods_md: str | None = None
+    n_patients_offered: int = 0  # by the reference, before any was left out; 0 if that is not known
 
     @property
     def ok(self) -> bool:
@@ -140,7 +142,9 @@ class Outcome:
         biplane = {name: run.biplane for run in runs if run.biplane for name in run.readers or [run.name]}
         tables = {name: as_saved(table, has_views, biplane) for name, table in self.tables.items()}
         tables["findings"] = Table.of(FindingRow, (finding.row() for finding in self.findings))
-        return ResultFiles(self.manifest, tables, self.report_html, self.figures, self.kept_baseline)
+        return ResultFiles(
+            self.manifest, tables, self.report_html, self.figures, self.kept_baseline, self.methods_md
+        )
 
     @cached_property
     def means(self) -> dict[Row, GeometricRow]:

@@ -16,7 +16,7 @@ from acdc_score.store.csv_text import CsvFile, csv_bytes, parse_csv
 from acdc_score.store.manifest import FIGURES, MANIFEST, listed_paths, read_manifest
 from acdc_score.store.replacing import is_interrupted, locate, locked, replace_files, roll_back
 
-REPORT = "report.html"
+REPORT, METHODS = "report.html", "methods.md"
 _AGAIN = "Restore the file, or score the run again."
 _PAUSES_S = (0.01, 0.05)  # for which a folder must stand still before it is called damaged
 _MOST_LOOKS = 200
@@ -44,7 +44,8 @@ def save_results(results: ResultFiles, folder: Path) -> None:
             "Choose another folder."
         )
     tables = {f"{name}.csv": (table, CsvFile(table)) for name, table in results.tables.items()}
-    others = {} if results.report_html is None else {REPORT: results.report_html.encode()}
+    texts = {REPORT: results.report_html, METHODS: results.methods_md}
+    others = {name: text.encode() for name, text in texts.items() if text is not None}
     files: dict[str, bytes | Iterable[bytes]] = {name: file for name, (_, file) in tables.items()}
     files |= others | {f"{FIGURES}/{name}": data for name, data in results.figures.items()}
 
@@ -122,7 +123,7 @@ class _Look(NamedTuple):
     @property
     def is_as_written(self) -> bool:
         digests = {name: entry.get("sha256") for name, entry in self.manifest.get("files", {}).items()}
-        return not self.fault and all(digests[name] == _digest(self.files[name]) for name in digests)
+        return not self.fault and all(digests[name] == _digest(self.files[name]) for name in self.files)
 
 
 def _look_at(folder: Path) -> _Look:
@@ -138,6 +139,8 @@ def _look_at(folder: Path) -> _Look:
         try:
             look.files[file] = locate(folder, file).read_bytes()
         except OSError as error:
+            if file == METHODS:  # like a figure, it is there to be taken away
+                continue
             return look._replace(fault=f"{folder / file} cannot be read: {error.strerror}. {_AGAIN}")
     return look
 
@@ -161,8 +164,9 @@ def open_results(folder: Path, tables: Collection[str] | None = None) -> ResultF
     if fault:
         raise ResultsError(fault)
     opened, report_html = {}, None
+    methods_md = files[METHODS].decode(errors="replace") if METHODS in files else None
     for file, listed in manifest.pop("files").items():
-        name, data = file.removesuffix(".csv"), files[file]
+        name, data = file.removesuffix(".csv"), files.get(file, b"")
         try:
             if file == REPORT and tables is None:
                 report_html = as_text(data, file)
@@ -177,7 +181,7 @@ def open_results(folder: Path, tables: Collection[str] | None = None) -> ResultF
         # Figures are there to be taken away, so a lost one is no damage.
         if tables is None and (path := locate(folder, f"{FIGURES}/{name}")).is_file():
             figures[name] = path.read_bytes()
-    return ResultFiles(manifest, opened, report_html, figures)
+    return ResultFiles(manifest, opened, report_html, figures, methods_md=methods_md)
 
 
 def _table_of(data: bytes, file: str, listed: Mapping[str, Any]) -> Table[Any]:

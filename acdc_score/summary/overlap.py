@@ -98,7 +98,7 @@ class _Search:
         )
         if scored and scored.isdisjoint(listed):
             template = (
-                "The names in {file} are unlike those of the scored patients, as {listed} is unlike {scored}. "
+                "The names in {file} are unlike the scored patients', as {listed} is unlike {scored}. "
                 "People are matched by name, so one who was renamed for training is not found."
             )
             first = next(iter(self._known.values()))

@@ -10,13 +10,14 @@ from acdc_score.core.measures import Measure
 from acdc_score.report.cells import mean_of
 from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import Canvas
-from acdc_score.report.figures.charts import Chart
+from acdc_score.report.figures.charts import Chart, Plate
 from acdc_score.report.figures.styles import FAILED, INK, SYMBOLS, Link, Symbol
 from acdc_score.report.tables.clinical import bias_in_words
 from acdc_score.results.outcome import Outcome
+from acdc_score.results.pictures import MOST_PICTURED_RUNS
 from acdc_score.results.rows import ClinicalRow, PatientRow
 
-_PLOT_PT, _LONE_PLOT_PT = 125, 118
+_PLOT_PT, _LONE_PLOT_PT, _PANEL_PLOT_PT = 125, 118, 80
 _DRAWN = ("corr", "bias", "loa_low", "loa_high")
 
 
@@ -33,7 +34,25 @@ def agreement_plots(
         rows = [row for statistics in of_runs for row in by_measure[statistics.run, name].rows]
         means: dict[str, Any] = {key: mean_of(getattr(row, key) for row in of_runs) for key in _DRAWN}
         draw = partial(_draw, measure, rows, of_runs[0]._replace(run=RunKey(label), **means), has_scatter)
-        yield Chart(f"{kind} {name} {label}", f"{measure.title}: {scatter}Bland-Altman plot", draw)
+        description, plate = (
+            f"{measure.title}: {scatter}Bland-Altman plot",
+            _plate(kind, measure, has_scatter),
+        )
+        yield Chart(f"{kind} {name} {label}", description, draw, plate=plate, row=name)
+
+
+def _plate(kind: str, measure: Measure, has_scatter: bool) -> Plate:
+    """The plots of a structure, or of a group of --measures, share a file."""
+    subject = measure.group or measure.structure
+    plots = "prediction against reference with the line of identity, above a" if has_scatter else "a"
+    caption = (
+        f"Agreement of the {subject} measures with the reference. Each panel has {plots} "
+        "Bland-Altman plot with "
+        "the bias and the limits of agreement (bias ± 1.96 standard deviations). A point is a "
+        "patient, and each "
+        "panel has its own scale."
+    )
+    return Plate(f"{kind} {subject}", caption, MOST_PICTURED_RUNS)
 
 
 def _draw(
@@ -49,7 +68,9 @@ def _draw(
     if points[FAILED]:
         canvas.add_key([("with a failed structure", FAILED)])
     if has_scatter:
-        scatter = canvas.add_plot(f"Reference ({unit})", f"Prediction ({unit})", _PLOT_PT)
+        scatter = canvas.add_plot(
+            f"Reference ({unit})", f"Prediction ({unit})", _PANEL_PLOT_PT if canvas.letter else _PLOT_PT
+        )
         values = [value for pairs in points.values() for point in pairs for value in point[:2]]
         scatter.plot(*[[min(values), max(values)]] * 2, color=INK)
         for series, pairs in points.items():

@@ -1,5 +1,6 @@
 """A matplotlib figure that is filled from the top and grows as it must, in the house style."""
 
+import copy
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from acdc_score.report.figures.styles import GREY, INK, Link, Symbol
 TEXT_PT, LINE_PT, EDGE_PT = 8, 9.8, 3
 PT_PER_INCH = 72
 _FONT = "DejaVu Sans"  # it comes with matplotlib
-_MOST_LABEL_PT = 88
+_MOST_LABEL_PT, _MOST_LABEL_SHARE = 88, 0.37
 _STYLE = {
     "font.size": TEXT_PT,
     "font.sans-serif": [_FONT, "Helvetica", "Arial"],
@@ -62,7 +63,15 @@ class Canvas:
         from_top = ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
         self.points = in_inches + self.figure.dpi_scale_trans + from_top
         self.links: list[Link] = []  # a point's URL is `#link-` and its place here
-        self._spells, self._boxes = spells_missing_letters, dict[Axes, tuple[float, float, float]]()
+        self._spells, self._boxes = spells_missing_letters, dict[Axes, tuple[float, float, float, float]]()
+        self._left_pt, self.letter = 0.0, ""
+
+    def panel(self, left_pt: float, width_pt: float, letter: str) -> "Canvas":
+        """A canvas for a column of this one, from its present height on. Its title starts with the letter."""
+        panel = copy.copy(self)
+        panel.points = Affine2D().translate(left_pt, 0) + self.points
+        panel._left_pt, panel.width_pt, panel.letter = left_pt, width_pt, letter
+        return panel
 
     def wrapped(self, text: str, width_pt: float, size_pt: float = TEXT_PT) -> list[str]:
         """Breaks text into lines of that width. Nothing is cut off, as runs' names may differ anywhere."""
@@ -81,7 +90,9 @@ class Canvas:
         return top_pt + len(lines) * LINE_PT
 
     def add_title(self, text: str) -> None:
-        lines = self.wrapped(text, self.width_pt - 2 * EDGE_PT, 9.5)
+        lines = self.wrapped(
+            f"({self.letter}) {text}" if self.letter else text, self.width_pt - 2 * EDGE_PT, 9.5
+        )
         self.height_pt = self.write(lines, EDGE_PT, self.height_pt + 1, size=8.8, weight="bold") + 1
 
     def add_note(self, text: str) -> None:
@@ -105,7 +116,8 @@ class Canvas:
         """Adds axes that reach from `left_pt` to the right margin."""
         top_pt = self.height_pt + 4
         axes = self.figure.add_axes((0, 0, 1, 1))
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        n_ticks = min(5, max(2, int((self.width_pt - left_pt) / 28)))  # so that their labels never touch
+        axes.xaxis.set_major_locator(MaxNLocator(n_ticks, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         # Fixed places spare matplotlib a third of its time, which it spends on measuring the ticks.
         axes.set_title("", y=1)
@@ -113,12 +125,15 @@ class Canvas:
         axes.set_ylabel(y_title)
         axes.xaxis.set_label_coords((left_pt + self.width_pt - 12) / 2, top_pt + height_pt + 15, self.points)
         axes.yaxis.set_label_coords(EDGE_PT + 9, top_pt + height_pt / 2, self.points)
-        self._boxes[axes], self.height_pt = (left_pt, top_pt, height_pt), top_pt + height_pt + 26
+        self._boxes[axes] = self._left_pt + left_pt, top_pt, self.width_pt - left_pt - 12, height_pt
+        self.height_pt = top_pt + height_pt + 26
         return axes
 
     def add_rows(self, x_title: str, labels: Sequence[str], row_pt: float) -> Axes:
         """A plot with a labelled row for each of y = 0, 1 and so on, the first at the top."""
-        wrapped = [self.wrapped(label, _MOST_LABEL_PT) for label in labels]
+        wrapped = [
+            self.wrapped(label, min(_MOST_LABEL_PT, _MOST_LABEL_SHARE * self.width_pt)) for label in labels
+        ]
         left_pt = EDGE_PT + 5 + max((text_width_pt(line) for lines in wrapped for line in lines), default=0)
         row_pt = max([row_pt, *(len(lines) * LINE_PT + 4 for lines in wrapped)])
         for at, lines in enumerate(wrapped):
@@ -145,8 +160,8 @@ class Canvas:
         """The figure at its final size, with its plots in place."""
         width, height = self.width_pt, self.height_pt
         self.figure.set_size_inches(width / PT_PER_INCH, height / PT_PER_INCH)
-        for axes, (left, top, plot_height) in self._boxes.items():
-            bottom, plot_width = 1 - (top + plot_height) / height, width - left - 12
+        for axes, (left, top, plot_width, plot_height) in self._boxes.items():
+            bottom = 1 - (top + plot_height) / height
             axes.set_position((left / width, bottom, plot_width / width, plot_height / height))
         return self.figure
 

@@ -11,11 +11,21 @@ if TYPE_CHECKING:
     from acdc_score.report.figures.canvas import Canvas
 
 COLUMN_PT = 241  # 85 mm, a journal's column
+PAGE_PT = 2 * COLUMN_PT
 
 
 def runs_by_label(labels: Mapping[RunKey, str]) -> dict[str, list[RunKey]]:
     """The runs under each label. Those of a method share one, and are drawn as one."""
     return group_by(labels, labels.__getitem__)
+
+
+class Plate(NamedTuple):
+    """A file of --figures. The page's charts that share one are its panels."""
+
+    name: str
+    caption: str
+    most_entrants: int | None = None  # if it draws only the leading runs or methods
+    least_panel_pt: float = PAGE_PT / 4
 
 
 @dataclass
@@ -27,6 +37,8 @@ class Chart:
     draw: "Callable[[Canvas], None]"
     width_pt: float = COLUMN_PT
     notes: list[str] = field(default_factory=list)  # at its foot
+    plate: Plate | None = None  # without one, it is a file of its own
+    row: str = ""  # of its plate
 
 
 class Gallery(NamedTuple):

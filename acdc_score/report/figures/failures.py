@@ -1,4 +1,4 @@
-"""Where runs fail, from base to apex and by kind of fault, and how stable their ranks are."""
+"""Where runs fail, from base to apex and by kind of fault."""
 
 import itertools
 from collections import Counter
@@ -7,21 +7,30 @@ from functools import partial
 from statistics import fmean
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from acdc_score.core.keys import RunKey
 from acdc_score.core.table import Table
 from acdc_score.report.figures.canvas import Canvas
-from acdc_score.report.figures.charts import COLUMN_PT, Chart, runs_by_label
-from acdc_score.report.figures.styles import INK, SYMBOLS, WHITE
+from acdc_score.report.figures.charts import PAGE_PT, Chart, Plate, runs_by_label
+from acdc_score.report.figures.styles import INK, SYMBOLS
 from acdc_score.report.tables.analysis import N_BINS, POOR_DICE, dice_by_bin
-from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
-from acdc_score.results.outcome import Cohort
+from acdc_score.results.pictures import MOST_PICTURED_RUNS
 from acdc_score.results.rows import FaultRow, SliceRow
 
 _BAR_PT = 8.5
-_MOST_RANKS_IN_ONE_COLUMN = 8
+_CURVES = Plate(
+    "base to apex",
+    "Mean 2D Dice of the slices in each tenth of the heart, from base to apex. The dashed line is "
+    f"{POOR_DICE:.2f}.",
+    MOST_PICTURED_RUNS,
+    PAGE_PT / 3,
+)
+_FAULTS = Plate(
+    "faults",
+    "The number of slices with each anatomical fault that the reference's slice does not have.",
+    MOST_PICTURED_RUNS,
+)
 
 
 def base_to_apex(
@@ -35,7 +44,7 @@ def base_to_apex(
             if dice := [value for run in runs if (run, name) in binned for value in binned[run, name][at]]:
                 curves[label][(at + 0.5) / N_BINS] = fmean(dice)
         description = f"The {name}'s mean Dice per slice, from base to apex"
-        yield Chart(f"base to apex {name}", description, partial(_draw_curves, name, curves))
+        yield Chart(f"base to apex {name}", description, partial(_draw_curves, name, curves), plate=_CURVES)
 
 
 def _draw_curves(title: str, curves: Mapping[str, Mapping[float, float]], canvas: Canvas) -> None:
@@ -59,7 +68,7 @@ def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[RunKey, str]) -> It
         bars[label] = [round(fmean(counts[run, kind] for run in runs), 1) for kind in kinds]
     if kinds:
         description = "The number of slices with each anatomical fault"
-        yield Chart("faults", description, partial(_draw_bars, kinds, bars))
+        yield Chart("faults", description, partial(_draw_bars, kinds, bars), plate=_FAULTS)
 
 
 def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas: Canvas) -> None:
@@ -72,27 +81,3 @@ def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas
         axes.bar_label(drawn, padding=2)
     axes.margins(x=0.12)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-
-
-def rank_stability(cohort: Cohort) -> Chart:
-    """A heat map of how often each run or method takes each rank in the bootstrap."""
-    size, names = min(len(cohort.entrants), MOST_BRIEF_ROWS), list(map(str, cohort.entrants))
-    by_entrant = [method.rank_shares for method in cohort.methods.values()] or cohort.rank_shares
-    return Chart(
-        f"rank stability cohort {cohort.number}",
-        "The share of bootstrap resamples in which each takes each rank",
-        partial(_draw_shares, names[:size], [shares[:size] for shares in by_entrant[:size]]),
-        COLUMN_PT if size <= _MOST_RANKS_IN_ONE_COLUMN else 2 * COLUMN_PT,
-    )
-
-
-def _draw_shares(runs: Sequence[str], shares: Sequence[Sequence[float]], canvas: Canvas) -> None:
-    canvas.add_title("% of resamples")
-    axes, ranks = canvas.add_rows("Rank", runs, 15), np.arange(1, len(runs) + 1)
-    blues = LinearSegmentedColormap.from_list("", [WHITE, SYMBOLS[0].colour])
-    axes.pcolormesh(ranks, ranks - 1, np.array(shares), cmap=blues, vmin=0, vmax=1, edgecolors=WHITE)
-    axes.set_xticks(ranks)
-    for row, column in np.argwhere(np.array(shares) >= 0.005):
-        share = shares[row][column]
-        colour = WHITE if share > 0.55 else INK
-        axes.text(column + 1, row, f"{100 * share:.0f}", ha="center", va="center", color=colour)

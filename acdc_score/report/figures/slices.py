@@ -19,7 +19,7 @@ from PIL import Image
 from acdc_score.geometry.grids import holding
 from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import EDGE_PT, LINE_PT, TEXT_PT, Canvas, text_width_pt
-from acdc_score.report.figures.charts import Chart
+from acdc_score.report.figures.charts import COLUMN_PT, Chart, Plate
 from acdc_score.report.figures.styles import GREY, WHITE, Symbol
 from acdc_score.results.pictures import CasePicture, Crop, Layer, RunPicture, SlicePicture
 
@@ -28,6 +28,7 @@ HOW_TO_READ = (
     "A white line is the reference's outline. A diamond marks where a Hausdorff distance (HD) is reached. "
     "Dice is the slice's own. A slice is cropped wider where a run draws far from the heart."
 )
+_CAUSES = Plate("causes", f"The slices that cost the leading run most. {HOW_TO_READ}", None, COLUMN_PT)
 _COLOURS = ("#f2600c", "#56b4e9", "#f0e442", "#00b386", "#e58fc0", "#8f7bff")
 _GOLDEN_TURN = 0.381966
 _PANEL_PT, _LONE_SLICE_PANEL_PT, _PANEL_GAP_PT, _SLICE_GAP_PT, _MARK_PT = 130, 260, 2, 12, 7
@@ -100,7 +101,7 @@ def _draw_sheet(pictures: Sequence[CasePicture], note: str, canvas: Canvas) -> N
 def one_slice(name: str, picture: CasePicture, run: RunPicture, shown: SlicePicture) -> Chart:
     """A figure of one slice of one run beside the reference, as wide as a journal's column."""
     description = f"The outlines in {picture.title}. {slice_title(picture, shown)}"
-    return Chart(name, description, partial(_draw_slice, picture._replace(runs=[run]), shown))
+    return Chart(name, description, partial(_draw_slice, picture._replace(runs=[run]), shown), plate=_CAUSES)
 
 
 def _draw_slice(picture: CasePicture, shown: SlicePicture, canvas: Canvas) -> None:

@@ -13,10 +13,16 @@ from acdc_score.core.keys import SINGLE, Key, RunKey
 from acdc_score.core.metrics import METRICS
 from acdc_score.core.text import natural_order
 from acdc_score.report.figures.canvas import Canvas
-from acdc_score.report.figures.charts import Chart
+from acdc_score.report.figures.charts import PAGE_PT, Chart, Plate
 from acdc_score.report.figures.styles import INK, SYMBOLS, WHITE, Link
+from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.results.outcome import Outcome
+from acdc_score.results.pictures import MOST_PICTURED_RUNS
 
+HOW_TO_READ_BOXES = (
+    "A box holds the middle half of the cases, and its line is the median. Whiskers reach 1.5 box "
+    "lengths at most, and each point beyond them is a case. A failure counts with the worst scores."
+)
 _BOX_PITCH_PT = 8
 _BAR = [(-0.2, -1), (0.2, -1), (0.2, 1), (-0.2, 1), (-0.2, -1)]
 
@@ -28,12 +34,13 @@ def by_phase(outcome: Outcome, labels: Mapping[RunKey, str]) -> Iterator[Chart]:
     """For each ranked metric and structure, a box for each run and phase. `labels` holds the runs to draw."""
     cohort, rows = outcome.cohorts[0], unique(labels.values())
     series = {phase: "" if phase == SINGLE else phase for phase in cohort.phases}
+    plate = Plate("spread", f"Scores by structure. {HOW_TO_READ_BOXES}", MOST_BRIEF_ROWS, PAGE_PT / 3)
     for metric in outcome.ranked_metrics:
         samples = _samples(outcome, metric, labels, lambda run, key: (labels[run], key.phase))
         for name in cohort.structures:
             draw = partial(_draw_boxes, name, metric, rows, series, samples.get(name, {}))
             description = f"Box plots of the {name}'s {METRICS[metric].heading}"
-            yield Chart(f"spread {metric} {name}", description, draw)
+            yield Chart(f"spread {metric} {name}", description, draw, plate=plate, row=metric)
 
 
 def by_level(outcome: Outcome, grouping: str, labels: Mapping[RunKey, str]) -> Iterator[Chart]:
@@ -41,12 +48,14 @@ def by_level(outcome: Outcome, grouping: str, labels: Mapping[RunKey, str]) -> I
     levels = {run: outcome.levels_of(run).get(grouping, {}) for run in labels}
     rows = sorted({level for run in labels for level in levels[run].values()}, key=natural_order)
     series = {label: label for label in labels.values()}
+    caption = f"Scores by structure and {grouping}. {HOW_TO_READ_BOXES}"
+    plate = Plate(f"by {grouping}", caption, MOST_PICTURED_RUNS, PAGE_PT / 3)
     for metric in outcome.ranked_metrics:
         samples = _samples(outcome, metric, labels, lambda run, key: (levels[run].get(key.scan), labels[run]))
         for name in outcome.cohorts[0].structures:
             draw = partial(_draw_boxes, f"{name}, by {grouping}", metric, rows, series, samples.get(name, {}))
             description = f"Box plots of the {name}'s {METRICS[metric].heading} by {grouping}"
-            yield Chart(f"by {grouping} {metric} {name}", description, draw)
+            yield Chart(f"by {grouping} {metric} {name}", description, draw, plate=plate, row=metric)
 
 
 def _samples(

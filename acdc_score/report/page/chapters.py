@@ -7,10 +7,11 @@ from acdc_score.report.cells import in_cohort, stand_in
 from acdc_score.report.exhibits import Exhibit
 from acdc_score.report.figures.agreement import agreement_plots
 from acdc_score.report.figures.charts import Chart, Gallery, runs_by_label
-from acdc_score.report.figures.failures import base_to_apex, faults_by_kind, rank_stability
+from acdc_score.report.figures.failures import base_to_apex, faults_by_kind
 from acdc_score.report.figures.further import further_galleries, reliability_diagrams
+from acdc_score.report.figures.ranks import ranking_galleries
 from acdc_score.report.figures.slices import HOW_TO_READ, one_slice
-from acdc_score.report.figures.spreads import by_level, by_phase
+from acdc_score.report.figures.spreads import HOW_TO_READ_BOXES, by_level, by_phase
 from acdc_score.report.page.acceptance import acceptance_notes
 from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Part, Reason, Register, figures_in
 from acdc_score.report.page.patients import PatientRegister
@@ -85,6 +86,14 @@ def _cut(outcome: Outcome, most: int = MOST_PICTURED_RUNS) -> str:
     return (" A method's runs are pooled." if has_methods else "") + (shown if n_entrants > most else "")
 
 
+def caption_of(outcome: Outcome, figure: Chart) -> str:
+    """The caption of a file of --figures, for a paper."""
+    most = figure.plate and figure.plate.most_entrants
+    return " ".join(
+        [figure.description.removesuffix(".") + "." + (_cut(outcome, most) if most else ""), *figure.notes]
+    )
+
+
 def _causes(outcome: Outcome) -> Iterator[Part]:
     for at, (label, (run, *others)) in enumerate(runs_by_label(_labels(outcome)).items()):
         costs, worst = reasons(outcome, run)
@@ -121,10 +130,7 @@ def _spread(outcome: Outcome) -> Iterator[Part]:
     cohort = outcome.cohorts[0]
     if not cohort.structures:
         return
-    note = (
-        "A box holds the middle half of the cases, and its line is the median. Whiskers reach 1.5 box "
-        "lengths at most, and each point beyond them is a case. A failure counts with the worst scores."
-    )
+    note = HOW_TO_READ_BOXES
     figures = list(by_phase(outcome, _labels(outcome, MOST_BRIEF_ROWS)))
     title = "By structure and phase" if len(cohort.phases) > 1 else "By structure"
     yield Gallery(title, figures, note + _cut(outcome, MOST_BRIEF_ROWS))
@@ -199,8 +205,4 @@ def _anatomy(outcome: Outcome) -> Iterator[Part]:
 def _ranking(outcome: Outcome) -> Iterator[Part]:
     for cohort in outcome.cohorts:
         if len(cohort.entrants) > 1 and cohort.n_patients > 1:
-            kind = "methods" if cohort.methods else "runs"
-            note = f"The {kind} are ranked again on each bootstrap resample of the patients."
-            if len(cohort.entrants) > MOST_BRIEF_ROWS:
-                note += f" Shown are the first {MOST_BRIEF_ROWS}."
-            yield Gallery("Rank stability" + in_cohort(outcome, cohort), [rank_stability(cohort)], note)
+            yield from ranking_galleries(outcome, cohort)

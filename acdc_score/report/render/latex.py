@@ -11,7 +11,7 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from acdc_score.report.exhibits import Cell, Column, Exhibit, Hint, Section, printable
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, for_print, printable
 from acdc_score.results.outcome import Mark
 
 _COMMANDS = {
@@ -76,7 +76,7 @@ def _label(title: str, taken: dict[str, int]) -> str:
     return f"tab:{name}" + (f"-{taken[name]}" if taken[name] > 1 else "")
 
 
-def _escaped(text: str, may_break: bool = False, is_name: bool = False) -> str:
+def escaped(text: str, may_break: bool = False, is_name: bool = False) -> str:
     """Text as LaTeX.
 
     If it `may_break`, a name or a long word can do so after a hyphen, a slash or an underscore. Elsewhere it
@@ -84,9 +84,9 @@ def _escaped(text: str, may_break: bool = False, is_name: bool = False) -> str:
     """
     is_tight = may_break and (is_name or max(map(_width_pt, text.split(" "))) > _MOST_WORD_PT / 2)
     words = _words(text) if is_tight else [_plain(text)]
-    escaped = ("".join(_COMMANDS.get(character, character) for character in word) for word in words)
+    pieces = ("".join(_COMMANDS.get(character, character) for character in word) for word in words)
     # After a space or a hyphen, TeX breaks by itself.
-    joined = re.sub(r"(?<=[ -])\\allowbreak{}", "", r"\allowbreak{}".join(escaped))
+    joined = re.sub(r"(?<=[ -])\\allowbreak{}", "", r"\allowbreak{}".join(pieces))
     return re.sub("-(?=-)", "-{}", joined)
 
 
@@ -124,7 +124,7 @@ def _cell_pt(cell: Cell) -> float:
 
 
 def _number(cell: Cell) -> str:
-    text = re.sub(r"(?<=[0-9])-(?=[0-9])", "--", _escaped(cell.text))
+    text = re.sub(r"(?<=[0-9])-(?=[0-9])", "--", escaped(cell.text))
     text = "--" if text == "-" else re.sub(r"(?<![0-9a-z-])-(?=[0-9])", "$-$", text)
     return _EMPHASIS[cell.mark] % text + (r"$^\dagger$" if cell.failed and not cell.shares_symbol else "")
 
@@ -163,8 +163,8 @@ class _Tabular:
     @property
     def head(self) -> str:
         spans = self.part.groups
-        groups = [rf"\multicolumn{{{len(span)}}}{{c}}{{{_escaped(group)}}}" for group, span in spans]
-        titles = [_escaped(column.title) for column in self.part.columns]
+        groups = [rf"\multicolumn{{{len(span)}}}{{c}}{{{escaped(group)}}}" for group, span in spans]
+        titles = [escaped(column.title) for column in self.part.columns]
         rows = [groups, titles] if any(group for group, _ in spans) else [titles]
         return "\n".join([r"\hline", *(" & ".join(row) + r" \\" for row in rows), r"\hline"])
 
@@ -175,7 +175,7 @@ class _Tabular:
                 wanted_pt = min(1.1 * _width_pt(section.heading), _PAGE_PT - 2 * _GAP_PT)
                 room_pt = max(self.width_pt - 2 * _GAP_PT, wanted_pt)
                 n_lines = _n_lines(section.heading, room_pt / 1.1)
-                heading = rf"\emph{{{_escaped(section.heading, n_lines > 1)}}}"
+                heading = rf"\emph{{{escaped(section.heading, n_lines > 1)}}}"
                 heading = rf"\parbox{{{room_pt:.0f}pt}}{{\raggedright {heading}}}" if n_lines > 1 else heading
                 yield rf"\hline\multicolumn{{{len(self.widths_pt)}}}{{l}}{{{heading}}} \\", n_lines * _ROW_PT
             for row in section.rows:
@@ -185,8 +185,8 @@ class _Tabular:
 
     def _cell(self, at: int, cell: Cell) -> str:
         if at in self.wrapped:
-            return r"\raggedright " + _escaped(cell.text, True, is_name=True)
-        return _escaped(cell.text) if self.part.columns[at].is_name else _number(cell)
+            return r"\raggedright " + escaped(cell.text, True, is_name=True)
+        return escaped(cell.text) if self.part.columns[at].is_name else _number(cell)
 
 
 class Pieces(NamedTuple):
@@ -201,11 +201,6 @@ class Pieces(NamedTuple):
     rows: list[tuple[list[str], float]]  # a line per part, and their height in pt
 
 
-def _for_print(texts: Iterable[str]) -> str:
-    """The texts as one paragraph, without their hints on options and files."""
-    return " ".join(filter(None, (text.in_print if isinstance(text, Hint) else text for text in texts)))
-
-
 def pieces_of(exhibit: Exhibit, label: str = "") -> Pieces:
     """Lays out a table, for one column of a page if it fits and else for both."""
     parts = list(map(_Tabular, exhibit.in_parts(lambda part: _Tabular(part).width_pt <= _PAGE_PT + 1)))
@@ -213,14 +208,14 @@ def pieces_of(exhibit: Exhibit, label: str = "") -> Pieces:
     spans = max(widest_heading_pt + 2 * _GAP_PT, *(part.width_pt for part in parts)) > _COLUMN_PT
     kind, text_pt = ("table*", _PAGE_PT) if spans or len(parts) > 1 else ("table", _COLUMN_PT)
     signature = [f"Signature: {exhibit.signature}."] if exhibit.signature else []
-    notes = _for_print([*signature, *exhibit.sentences, *exhibit.legend(), *exhibit.provisos, *exhibit.notes])
+    notes = for_print([*signature, *exhibit.sentences, *exhibit.legend(), *exhibit.provisos, *exhibit.notes])
     notes_pt = _n_lines(notes, text_pt) * _LINE_PT + 4
     is_below = bool(notes) and notes_pt <= _MOST_NOTES_PT
     below = afterwards = ""
     if is_below:
-        below = rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {_escaped(notes, True)}}}" + "\n"
+        below = rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {escaped(notes, True)}}}" + "\n"
     elif notes:
-        afterwards = rf"{{\footnotesize\raggedright {_escaped(notes, True)}\par}}" + "\n"
+        afterwards = rf"{{\footnotesize\raggedright {escaped(notes, True)}\par}}" + "\n"
     style = r"\centering\footnotesize\hyphenpenalty=10000 "
     style += r"\setlength{\tabcolsep}{2.5pt}\renewcommand{\arraystretch}{1.15}"
     heads = [f"{style}\n{parts[0].opening}\n{parts[0].head}"]
@@ -228,7 +223,7 @@ def pieces_of(exhibit: Exhibit, label: str = "") -> Pieces:
         goes_on = exhibit.is_one_piece and _fit_one_tabular([parts[0], before, part])
         new_tabular = f"\\hline\n\\end{{tabular}}\n\\par\\medskip\n{part.opening}\n"
         heads.append(part.head if goes_on else new_tabular + part.head)
-    caption = _escaped(exhibit.title, _width_pt(exhibit.title) > 100)
+    caption = escaped(exhibit.title, _width_pt(exhibit.title) > 100)
     n_caption_lines = _n_lines(f"Table 10: {exhibit.title} (continued, filtered)", text_pt / 1.2)
     caption_pt = n_caption_lines * _CAPTION_PT + 12
     lines = zip(*(part.lines() for part in parts), strict=True)
@@ -256,9 +251,9 @@ def _fit_one_tabular(parts: Sequence[_Tabular]) -> bool:
 def _blocks(exhibit: Exhibit, label: str) -> Iterator[str]:
     """The floats of one exhibit. A float cannot break across pages, so a long table has several."""
     if not exhibit.columns:
-        text = _for_print([*exhibit.sentences, *exhibit.provisos, *exhibit.notes])
-        title = _escaped(exhibit.title, True)
-        yield rf"{{\raggedright\noindent\textbf{{{title}}} {_escaped(text, True)}\par}}" + "\n"
+        text = for_print([*exhibit.sentences, *exhibit.provisos, *exhibit.notes])
+        title = escaped(exhibit.title, True)
+        yield rf"{{\raggedright\noindent\textbf{{{title}}} {escaped(text, True)}\par}}" + "\n"
         return
     pieces, pages, used_pt = pieces_of(exhibit, label), [list[list[str]]()], 0.0
     for lines, height_pt in pieces.rows:

@@ -17,12 +17,13 @@ def to_markdown(exhibits: Iterable[Exhibit]) -> str:
     return "\n".join(line for exhibit in exhibits for line in _lines(exhibit))
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
+    """Text as Markdown."""
     return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0], "\\" + match[0]), printable(text))
 
 
 def _cell(cell: Cell) -> str:
-    text = _EMPHASIS[cell.mark] + _escaped(cell.text) + _EMPHASIS[cell.mark]
+    text = _EMPHASIS[cell.mark] + escaped(cell.text) + _EMPHASIS[cell.mark]
     return f"{text}†" if cell.failed else text
 
 
@@ -31,23 +32,23 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _table(exhibit: Exhibit) -> Iterator[str]:
-    yield _row(_escaped(f"{column.group} {column.title}".strip()) for column in exhibit.columns)
+    yield _row(escaped(f"{column.group} {column.title}".strip()) for column in exhibit.columns)
     yield _row(":--" if column.is_name else "--:" for column in exhibit.columns)
     for section in exhibit.sections:
         if section.heading:
-            heading = f"*{_escaped(section.heading.strip())}*"
+            heading = f"*{escaped(section.heading.strip())}*"
             yield _row(heading if column.is_name else "" for column in exhibit.columns)
         yield from (_row(map(_cell, row)) for row in section.rows)
     yield ""
 
 
 def _lines(exhibit: Exhibit) -> Iterator[str]:
-    yield f"### {_escaped(exhibit.title)}\n"
+    yield f"### {escaped(exhibit.title)}\n"
     if exhibit.columns:
         yield from _table(exhibit)
     if exhibit.sentences:
-        yield "".join(f"- {_escaped(sentence)}\n" for sentence in exhibit.sentences)
+        yield "".join(f"- {escaped(sentence)}\n" for sentence in exhibit.sentences)
     notes = [*exhibit.legend(), *exhibit.provisos, *exhibit.notes]
     signature = [f"Signature: `{exhibit.signature}`."] if exhibit.signature else []
     if notes or signature:
-        yield " ".join([*signature, *map(_escaped, notes)]) + "\n"
+        yield " ".join([*signature, *map(escaped, notes)]) + "\n"
