@@ -44,6 +44,12 @@ def first_few(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def listed(items: Iterable[object]) -> str:
+    """As in "a, b and c"."""
+    texts = list(map(str, items))
+    return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
+
+
 def count_of(count: int, noun: str) -> str:
     """As in "1 slice" or "1,200 slices"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

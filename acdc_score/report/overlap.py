@@ -29,6 +29,9 @@ def on_overlap(outcome: Outcome) -> Iterator[str]:
             share = (
                 f"{n_leaked} of {count_of(n_patients, 'scored patient')} {'were' if n_leaked > 1 else 'was'}"
             )
-            yield f"Train-test overlap{whose}: {share} also among the training cases."
+            yield f"There was train-test overlap{whose}: {share} also among the training cases."
         else:
-            yield f"No train-test overlap{whose}: no scored patient is named among the training cases."
+            yield (
+                f"There was no train-test overlap{whose}: no scored patient is named among the "
+                "training cases."
+            )

@@ -52,7 +52,7 @@ def _plate(kind: str, measure: Measure, has_scatter: bool) -> Plate:
         "patient, and each "
         "panel has its own scale."
     )
-    return Plate(f"{kind} {subject}", caption, MOST_PICTURED_RUNS)
+    return Plate(f"{kind} {subject}", caption, MOST_PICTURED_RUNS, most_rows=2 if has_scatter else 4)
 
 
 def _draw(

@@ -26,6 +26,7 @@ class Plate(NamedTuple):
     caption: str
     most_entrants: int | None = None  # if it draws only the leading runs or methods
     least_panel_pt: float = PAGE_PT / 4
+    most_rows: int = 4  # that fit a page; more go on in another file
 
 
 @dataclass

@@ -9,8 +9,6 @@ from acdc_score.core.grouping import group_by, unique
 from acdc_score.report.figures.canvas import EDGE_PT, Canvas
 from acdc_score.report.figures.charts import PAGE_PT, Chart, Plate
 
-_MOST_ROWS = 4  # of one file, so that it fits a page
-
 
 def as_plates(charts: Iterable[Chart]) -> Iterator[Chart]:
     """A figure for each plate, and for each chart that belongs to none."""
@@ -19,8 +17,8 @@ def as_plates(charts: Iterable[Chart]) -> Iterator[Chart]:
             yield from panels
             continue
         rows, notes = _rows(panels, plate), unique(note for panel in panels for note in panel.notes)
-        for start in range(0, len(rows), _MOST_ROWS):
-            part = rows[start : start + _MOST_ROWS]
+        for start in range(0, len(rows), plate.most_rows):
+            part = rows[start : start + plate.most_rows]
             width_pt = PAGE_PT if panels[1:] else panels[0].width_pt
             yield Chart(plate.name, plate.caption, partial(_draw, part, len(rows[0])), width_pt, notes, plate)
 

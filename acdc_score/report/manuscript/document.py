@@ -61,7 +61,8 @@ def _table_captions(outcome: Outcome) -> Iterator[str]:
 
 def _as_markdown(statement: Statement) -> str:
     names = "; ".join(f"{source.cited_as}, {source.year}" for source in statement.sources)
-    return markdown.escaped(f"{statement.text.removesuffix('.')} ({names})." if names else statement.text)
+    text = markdown.escaped(f"{statement.text.removesuffix('.')} ({names})." if names else statement.text)
+    return text.replace("&lt; ", "< ")  # which opens no tag, and can be pasted as it is
 
 
 def _as_latex(statement: Statement) -> str:

@@ -8,7 +8,7 @@ from acdc_score.core.keys import LV, MYO, RV
 from acdc_score.core.measures import MYOCARDIUM_G_PER_ML
 from acdc_score.core.metrics import HIGHER, METRICS, GeometricMean
 from acdc_score.core.patients import ACDC_GROUPS
-from acdc_score.core.text import count_of, size_text
+from acdc_score.core.text import count_of, listed, size_text
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.pairing.names import is_acdc_patient
 from acdc_score.report.cells import in_cohort, n_failed_in
@@ -53,12 +53,6 @@ _DOUBTS = {
     "labels-look-swapped": "swapped label values",
     "phases-look-swapped": "exchanged phases",
 }
-
-
-def listed(items: Iterable[object]) -> str:
-    """As in "a, b and c"."""
-    *first, last = map(str, items)
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def is_of_acdc(outcome: Outcome) -> bool:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.metrics import METRICS
-from acdc_score.core.text import count_of
+from acdc_score.core.text import count_of, listed
 from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.options.steps import Ranking, TableKind
 from acdc_score.report.manuscript import sources
-from acdc_score.report.manuscript.scoring import listed
 from acdc_score.report.manuscript.sources import Statement
 from acdc_score.report.tables.leaderboard import ranked_on
 from acdc_score.report.tables.paper import FOLD, is_of_heart, rival_in_paper, spread_over

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from acdc_score.core.findings import Note
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
-from acdc_score.core.text import count_of, first_few, worded
+from acdc_score.core.text import count_of, first_few, listed, worded
 from acdc_score.report.cells import (
     NumberFormat,
     caption,
@@ -77,7 +77,7 @@ def rule_of(outcome: Outcome) -> str:
 def ranked_on(outcome: Outcome) -> str:
     """What the ranks rest on, in words."""
     measures = outcome.dataset.measures
-    return " and ".join(
+    return listed(
         METRICS[name].heading
         if name in METRICS
         else f"the absolute error of the {measures[name].in_sentence}"
@@ -248,17 +248,17 @@ def ranks_by_rule(outcome: Outcome, cohort: Cohort, brief: bool) -> Iterator[Exh
         shared = " In some it shares that place." if any(len(first) > 1 for first in winners.values()) else ""
         verdict = f"The winner does not depend on the rule: {always[0]} is first under all four.{shared}"
     else:
-        listed = "; ".join(f"{first_few(first, 3)} by {rule}" for rule, first in winners.items())
-        verdict = f"The winner depends on the rule: {listed}."
+        by_rule = "; ".join(f"{first_few(first, 3)} by {rule}" for rule, first in winners.items())
+        verdict = f"The winner depends on the rule: {by_rule}."
     if brief and outcome.display.is_compact and always:
         yield Exhibit("", sentences=[verdict])
         return
     used = str(outcome.settings["ranking"])
     taus = {rule: kendall_tau(list(ranks[used].values()), list(ranks[rule].values())) for rule in ranks}
-    listed = ", ".join(f"{rule} {number(tau, 2)}" for rule, tau in taus.items() if rule != used)
+    others = ", ".join(f"{rule} {number(tau, 2)}" for rule, tau in taus.items() if rule != used)
     rows = [texts(run, *(by_run[run] for by_run in ranks.values())) for run in shown_entrants(cohort, brief)]
     title = f"Rank under each rule{in_cohort(outcome, cohort)}"
-    sentences = [verdict, f"Kendall's tau with {used}: {listed}."]
+    sentences = [verdict, f"Kendall's tau with {used}: {others}."]
     yield Exhibit(title, [name_column(cohort), *map(Column, ranks)], [Section(rows)], sentences=sentences)
 
 
