@@ -8,7 +8,9 @@ from acdc_score.cli import flags
 from acdc_score.core.text import first_few
 from acdc_score.options.parsing import Options
 
-_ON_CASES = "A patient, a case or a frame. Repeatable. Default: the first run's worst."
+_ON_CASES = "A patient, a case, a frame, or the first run's best, median or worst (default). Repeatable."
+_ON_SLICES = "Only these: base, middle, apex or numbers from 0."
+_ON_PLAIN = "A figure for a paper: one page, with no diagnostic mark."
 
 
 def show(
@@ -18,6 +20,10 @@ def show(
     ],
     out: Annotated[Path, flags.output("FILE", "The picture to write: .png, .pdf, .svg, or .gif for a cine.")],
     cases: Annotated[list[str] | None, flags.flag("Choose the cases", "--case", "NAME", _ON_CASES)] = None,
+    slices: Annotated[
+        list[str] | None, flags.flag("Choose the cases", "--slices", "SLICE,...", _ON_SLICES)
+    ] = None,
+    plain: Annotated[bool, flags.flag("Options", "--plain", None, _ON_PLAIN)] = False,
     reference: flags.ReferencePath = None,
 ) -> None:
     """Draw every slice of a case: the reference and each run side by side."""
@@ -26,12 +32,21 @@ def show(
     from acdc_score.commands.show import show_cases
     from acdc_score.pairing.arguments import expanded
     from acdc_score.report.findings import tally
+    from acdc_score.report.slice_choice import SliceChoice
 
+    choice = SliceChoice.of(slices or [], plain)
     is_alone = bool(cases) and reference is None and len(paths) == 1 == len(expanded(paths[0]))
     runs, truth = (expanded(paths[0]), None) if is_alone else flags.runs_and_reference(paths, reference)
     with progress_bar() as progress:
         ok, pictures, findings, notes = show_cases(
-            runs, truth, cases or [], out, options, progress, reference_is_stated=reference is not None
+            runs,
+            truth,
+            cases or [],
+            out,
+            options,
+            choice,
+            progress,
+            reference_is_stated=reference is not None,
         )
     show_findings(sys.stderr, findings, names_runs=len(runs) > 1)
     show_notes(notes)

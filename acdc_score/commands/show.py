@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,11 +39,13 @@ from acdc_score.pipeline.resolving import Resolution
 from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.page import FIGURE_FORMATS
 from acdc_score.report.pictures import SliceRenderer, drawing_tasks, following
+from acdc_score.report.slice_choice import SliceChoice
 from acdc_score.results.pictures import CasePicture
 from acdc_score.store.outputs import write_file
 
 _PLAIN_DICE = 0.9
 _FILM = "gif"
+_PLACES = ("best", "median", "worst")
 
 
 class Shown(NamedTuple):
@@ -58,17 +61,20 @@ def show_cases(
     wanted: Sequence[str],
     out: Path,
     options: Options,
+    choice: SliceChoice,
     progress: Progress | None = None,
     reference_is_stated: bool = True,
 ) -> Shown:
-    """Each of `wanted` is a patient or a case. Without any, the first run's worst case is drawn.
+    """Each of `wanted` is a patient, a case or one of `_PLACES`. Without any, the first run's worst is drawn.
 
     A GIF plays every frame of one patient.
     """
     require_extra("show", "report", "matplotlib")
-    from acdc_score.report.figures.files import film_file, sheets_file
+    from acdc_score.report.figures.files import film_file, plain_file, sheets_file
 
     file_format = _format_of(out)
+    if choice.is_plain and file_format == _FILM:
+        raise UsageError("--plain draws a still figure, and a .gif is a film. Write a .pdf, .svg or .png.")
     sources = open_submissions(submissions)
     require_label_maps(sources, "show")
     references = [] if reference_path is None else [existing(reference_path)]
@@ -79,9 +85,15 @@ def show_cases(
         options = replace(options, cases=replace(options.cases, subset=True))
     plan = pipeline.discover(sources, reference_path, options, needs_labels=True)
     reading, runs, jobs = plan.reading, _as_given(list(sources), submissions), options.work.jobs
-    named = [_patient_named(typed, plan) for typed in wanted]
+    # A patient who is called best or worst keeps that name.
+    ranked = [
+        typed for typed in wanted if typed.casefold() in _PLACES and not plan.roster.patients.find(typed)
+    ]
+    if ranked and not references:
+        raise UsageError(f"--case {ranked[0]} goes by Dice, and so needs the reference too.")
+    named = {typed: _patient_named(typed, plan) for typed in wanted if typed not in ranked}
     # A good score leaves nothing to explain. For any other, the whole run has a say.
-    examiner, subjects = Examiner(reading, _dice_if_read), {scan.subject for scan, _ in named}
+    examiner, subjects = Examiner(reading, _dice_if_read), {scan.subject for scan, _ in named.values()}
     resolution = pipeline.examine(
         replace(plan, tasks=[task for task in plan.tasks if task.subject in subjects]),
         examiner,
@@ -89,25 +101,26 @@ def show_cases(
     )
     examined = [case for run in runs for case in resolution.cases_of(run).values()]
     is_poor = bool(references) and any((case.product or 0) < _PLAIN_DICE for case in examined)
-    if not named or is_poor or any(case.handling != AS_IT_LIES for case in examined):
+    if ranked or not named or is_poor or any(case.handling != AS_IT_LIES for case in examined):
         resolution = pipeline.examine(plan, examiner, Workplace(jobs, progress))
     notes = resolution.notes + resolution.on_ignored
-    by_name = (
-        _cases_named(typed, *place, plan, resolution) for typed, place in zip(wanted, named, strict=True)
-    )
-    cases = list(dict.fromkeys(key for keys in by_name for key in keys))
-    if not cases:
-        dice, worst = _worst_case(runs[0], resolution.products_of(runs[0]))
-        cases = [worst]
-        notes.append(
-            Note("This is the worst case of {run}, with a mean Dice of {dice:.3f}.", run=runs[0], dice=dice)
-        )
+    cases: list[Key] = []
+    for typed in wanted or ["worst"]:
+        if typed in named:
+            cases += _cases_named(typed, *named[typed], plan, resolution)
+            continue
+        dice, case = _case_placed(typed.casefold(), runs[0], resolution.products_of(runs[0]))
+        name = resolution.patients.case_names([case])[0] if wanted else "This"
+        template = "{name} is the {place} case of {run}, with a mean Dice of {dice:.3f}."
+        notes.append(Note(template, name=name, place=typed.casefold(), run=runs[0], dice=dice))
+        cases.append(case)
+    cases = list(dict.fromkeys(cases))
     cycle = _cycle_of(cases, plan) if file_format == _FILM else None
     drawings = drawing_tasks(
         [[key] for key in cases] if cycle is None else [cycle.frames], runs, plan, resolution
     )
     rendered = run_tasks(
-        SliceRenderer(reading, is_compact=False), drawings, process_count(jobs, len(cases) * len(runs))
+        SliceRenderer(reading, False, choice), drawings, process_count(jobs, len(cases) * len(runs))
     )
     pictures = [picture for of_case in rendered for picture in of_case]
     if any(isinstance(picture.phase, int) for picture in pictures):  # so more than ED and ES was read
@@ -120,9 +133,14 @@ def show_cases(
     ]
     findings = in_order(findings, reading.ignore)
     kept = f"Runs are shown after --keep-largest {reading.keep_largest}." if reading.keep_largest else ""
-    write_file(
-        out, film_file(pictures, kept, cycle.step_s) if cycle else sheets_file(pictures, kept, file_format)
-    )
+    if choice.is_plain:
+        write_file(out, plain_file(pictures, runs, file_format))
+        notes += _for_the_caption(pictures, kept)
+    else:
+        write_file(
+            out,
+            film_file(pictures, kept, cycle.step_s) if cycle else sheets_file(pictures, kept, file_format),
+        )
     return Shown(passes(findings, options.gates.strict), pictures, findings, notes)
 
 
@@ -202,13 +220,25 @@ def _dice_if_read(case: Case) -> float | None:
     return case.dice if case.prediction and case.reference else None
 
 
-def _worst_case(run: str, dice: Mapping[Key, float | None]) -> tuple[float, Key]:
-    if not (scored := [(value, case) for case, value in dice.items() if value is not None]):
+def _case_placed(place: str, run: str, dice: Mapping[Key, float | None]) -> tuple[float, Key]:
+    """The readable case at one of `_PLACES`, with its Dice. Of two in the middle, the worse is the median."""
+    scored = sorted(((value, case) for case, value in dice.items() if value is not None), key=itemgetter(0))
+    if not scored:
         raise UsageError(
-            f"No case of {run} can be read, so none is its worst. `acdc-score check` says why; "
+            f"No case of {run} can be read, so none is its {place}. `acdc-score check` says why; "
             "--case names one to draw."
         )
-    return min(scored, key=lambda case: case[0])
+    return scored[{"worst": 0, "median": (len(scored) - 1) // 2, "best": -1}[place]]
+
+
+def _for_the_caption(pictures: Sequence[CasePicture], kept: str) -> list[Note]:
+    """What a plain figure does not say itself."""
+    notes = [Note("{kept} Say so in the caption.", kept=kept)] if kept else []
+    if lacking := [picture.title for picture in pictures if not picture.slices[0].image]:
+        notes.append(
+            Note("The reference has no image for {cases:few}, so only the labels are drawn.", cases=lacking)
+        )
+    return notes
 
 
 def _patient_named(typed: str, plan: Plan) -> tuple[Scan, str]:

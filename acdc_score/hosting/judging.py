@@ -1,6 +1,7 @@
 """Scores one submission, and keeps apart what may be public and what may not."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -45,6 +46,7 @@ _ON_DIAGNOSES = {
     "unexpected-case": "it names a patient that this challenge does not have",
 }
 _IF_REFUSED = {"missing-case": "Add its prediction.", "empty-structure": "Check the model and label values."}
+_TO_CHECK = "Run `acdc-score check` before you send it again."
 _LEAST_ROWS, _NOTABLE_MM, _ENOUGH_PEOPLE = 5, 1, 50
 
 
@@ -71,15 +73,29 @@ def judge(plan: Plan, reference_path: Path, options: Options, shows_clinical: bo
         findings += map(_without_classes, diagnosed.findings)
         figures += flat_figures(diagnosed.files.tables, name)
     findings = in_order(findings, options.reading.ignore)
-    if not passes(findings, options.gates.strict):
-        # The usual advice tells what a case scores, or names an option that is the organiser's.
-        for at, finding in enumerate(findings):
-            problem = finding.problem.reworded(advice=_IF_REFUSED.get(finding.code, ""))
-            findings[at] = finding._replace(problem=problem)
+    is_accepted = passes(findings, options.gates.strict)
+    findings = [_for_the_uploader(finding, is_accepted) for finding in findings]
+    if not is_accepted:
         return Judgement(findings, private)
     figures = [_rounded(figure, figure.value) for figure in figures]
     sentences = list(_feedback(scored, plan, options, {figure.key: figure for figure in figures}))
     return Judgement(findings, private, True, figures, sentences)
+
+
+def _for_the_uploader(finding: Finding, is_accepted: bool) -> Finding:
+    """The usual advice tells what a case scores, or names an option that is the organiser's."""
+    advice = (
+        finding.problem.what_to_do
+        if is_accepted
+        else _IF_REFUSED.get(finding.code, finding.problem.what_to_do)
+    )
+    sentences = re.split(
+        r"(?<=\.) ", re.sub(r",? or (?:(?!\. )[^`])* --(?:(?!\. ).)*(?=\.( |$))", "", advice)
+    )
+    advice = " ".join(
+        each for each in sentences if "acdc-score" in each or not re.search(r"(^| )--[a-z]", each)
+    )
+    return finding._replace(problem=finding.problem.reworded(advice="{to_do}", to_do=advice or _TO_CHECK))
 
 
 def _rounded(figure: Figure, value: float) -> Figure:
@@ -125,7 +141,7 @@ def _public(findings: Sequence[Finding], plan: Plan) -> Iterator[Finding]:
         for change, _ in Counter(doubt.problem.facts.get("change") for doubt in doubts).most_common(1):
             fit = "would fit far better with {change}" if change else "allow two readings"
             facts = {"change": change, "labels": str(plan.reading.run_labels)}
-            yield Problem(code, "Maps of the run " + fit, advice, **facts).at(doubts[0].run)
+            yield Problem(code, "One or more maps " + fit, f"{advice} {_TO_CHECK}", **facts).at(doubts[0].run)
     for finding in findings:
         if finding.problem.facts.get("rests_on_labels"):
             yield finding.problem.at(finding.run)

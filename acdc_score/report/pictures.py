@@ -6,7 +6,7 @@ import math
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -38,6 +38,7 @@ from acdc_score.parallel import process_count, run_tasks
 from acdc_score.pipeline.examining import Handlings
 from acdc_score.pipeline.resolving import Resolution
 from acdc_score.report.frames import curved_frames, named_frames
+from acdc_score.report.slice_choice import SliceChoice
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import (
     MOST_LISTED,
@@ -93,6 +94,7 @@ class SliceRenderer:
 
     reading: ReadingOptions
     is_compact: bool  # the MRI as a small JPEG, rather than pixel for pixel
+    choice: SliceChoice = field(default_factory=SliceChoice)
 
     def __call__(self, drawing: DrawingTask) -> list[CasePicture]:
         loader = StudyLoader(drawing.task, self.reading)
@@ -131,9 +133,16 @@ class SliceRenderer:
         heart = _crop_round([labels.box] if labels.codes.size else [], grid)
         greys = None if mri is None else _Greys(mri.transpose(axes), heart, self.is_compact)
         slices, crops = [], {run: dict[int, Crop]() for run in predictions}
-        for number, part in _from_base_to_apex(labels):
+        labelled, name = (
+            range(labels.box[2].start, labels.box[2].stop),
+            first.patient.case_name(first.key.phase),
+        )
+        chosen = self.choice.among(_from_base_to_apex(labels), labelled, name)
+        in_any = (_box_in_slice(each.labels, number) for number, _ in chosen for each in predictions.values())
+        one_crop = self.choice.is_plain and _widened(heart, labels, list(filter(None, in_any)))
+        for number, part in chosen:
             boxes = {run: _box_in_slice(drawing.labels, number) for run, drawing in predictions.items()}
-            crop = _widened(heart, labels, list(filter(None, boxes.values())))
+            crop = one_crop or _widened(heart, labels, list(filter(None, boxes.values())))
             slices.append(SlicePicture(number, part, crop, greys.encoded(crop, number) if greys else None))
             for run, box in boxes.items():
                 crops[run][number] = _widened(heart, labels, [box] if box else []).within(crop)

@@ -89,6 +89,12 @@ class Canvas:
             self.figure.text(left_pt, baseline_pt, line, transform=self.points, family=fonts, **style)
         return top_pt + len(lines) * LINE_PT
 
+    def write_upwards(self, lines: Sequence[str], right_pt: float, middle_pt: float) -> None:
+        """Writes lines that run up the page, the last of them beside `right_pt`."""
+        for at, line in enumerate(reversed(lines)):
+            place = right_pt - at * LINE_PT - 2, middle_pt - LINE_PT + 2.5
+            self.write([line], *place, rotation=90, rotation_mode="anchor", ha="center")
+
     def add_title(self, text: str) -> None:
         lines = self.wrapped(
             f"({self.letter}) {text}" if self.letter else text, self.width_pt - 2 * EDGE_PT, 9.5

@@ -14,7 +14,7 @@ from acdc_score.core.table import Table
 from acdc_score.report.figures.canvas import Canvas
 from acdc_score.report.figures.charts import PAGE_PT, Chart, Plate, runs_by_label
 from acdc_score.report.figures.styles import INK, SYMBOLS
-from acdc_score.report.tables.analysis import N_BINS, POOR_DICE, dice_by_bin
+from acdc_score.report.tables.analysis import FAULTS, N_BINS, POOR_DICE, dice_by_bin
 from acdc_score.results.pictures import MOST_PICTURED_RUNS
 from acdc_score.results.rows import FaultRow, SliceRow
 
@@ -74,7 +74,12 @@ def faults_by_kind(anatomy: Table[FaultRow], labels: Mapping[RunKey, str]) -> It
 def _draw_bars(kinds: Sequence[str], bars: Mapping[str, Sequence[float]], canvas: Canvas) -> None:
     canvas.add_title("Faults that the reference does not have")
     canvas.add_key(list(zip(bars, SYMBOLS, strict=False)))
-    axes, pitch = canvas.add_rows("Slices", kinds, len(bars) * _BAR_PT + 5), 0.8 / len(bars)
+    axes, pitch = (
+        canvas.add_rows(
+            "Slices", [FAULTS[kind].removeprefix("The ") for kind in kinds], len(bars) * _BAR_PT + 5
+        ),
+        0.8 / len(bars),
+    )
     for at, (counts, series) in enumerate(zip(bars.values(), SYMBOLS, strict=False)):
         places = np.arange(len(kinds)) + (at - (len(bars) - 1) / 2) * pitch
         drawn = axes.barh(places, counts, pitch * 0.9, color=series.colour, edgecolor=INK, linewidth=0.4)

@@ -14,6 +14,7 @@ from acdc_score.report.exhibits import printable
 from acdc_score.report.figures.canvas import PT_PER_INCH, Canvas, house_style
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.film import film_frames
+from acdc_score.report.figures.plain import plain_figure
 from acdc_score.report.figures.slices import case_sheet
 from acdc_score.report.figures.styles import Link
 from acdc_score.results.pictures import CasePicture
@@ -61,15 +62,23 @@ def plain_svg(
 def sheets_file(pictures: Sequence[CasePicture], note: str, file_format: str) -> bytes:
     """The picture that `show` writes. A PDF has a page per case."""
     pages = [[picture] for picture in pictures] if file_format == "pdf" else [pictures]
-    charts = [case_sheet(page, note) for page in pages]
+    return _picture_file([case_sheet(page, note) for page in pages], file_format, _SHEET_DPI)
+
+
+def _picture_file(charts: Sequence[Chart], file_format: str, dpi: int) -> bytes:
     try:
-        data, _ = rendered(charts, file_format, _SHEET_DPI, _MOST_PNG_PIXELS)
+        data, _ = rendered(charts, file_format, dpi, _MOST_PNG_PIXELS)
     except OverflowError as size:
         raise UsageError(
             f"The picture would have {size} pixels, which few programs open. "
             "Write a .pdf, which has a page per case, or name fewer cases."
         ) from None
     return plain_svg(charts[0], data).encode() if file_format == "svg" else data
+
+
+def plain_file(pictures: Sequence[CasePicture], runs: Sequence[str], file_format: str) -> bytes:
+    """The picture that `show --plain` writes. It is one page, however many cases it has."""
+    return _picture_file([plain_figure(pictures, runs)], file_format, _FIGURE_DPI)
 
 
 def film_file(pictures: Sequence[CasePicture], note: str, step_s: float) -> bytes:

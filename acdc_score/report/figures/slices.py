@@ -46,7 +46,7 @@ def structure_colour(at: int) -> str:
 
 
 def slice_title(picture: CasePicture, shown: SlicePicture) -> str:
-    if len(picture.slices) == 1:
+    if len(picture.slices) == 1 and not (shown.part or shown.number):
         return ""
     return f"Slice {shown.number}, {shown.part}" if shown.part else f"Slice {shown.number}"
 
@@ -158,12 +158,12 @@ def _add_slice(
     sides = [None, *picture.runs] if picture.reference else picture.runs
     names = [canvas.wrapped(run.run if run else "Reference", panel_pt) for run in sides]
     panels_top = top_pt + max(map(len, names)) * LINE_PT + 1
-    true_outlines, bottom_pt = _outlines(picture.reference, shown.number), panels_top + panel_pt
+    true_outlines, bottom_pt = outlines_in(picture.reference, shown.number), panels_top + panel_pt
     for at, (name, run) in enumerate(zip(names, sides, strict=True)):
         left = left_pt + at * (panel_pt + _PANEL_GAP_PT)
         canvas.write(name, left, top_pt, color=GREY)
-        panel = _Panel(canvas, picture, shown, Bbox.from_bounds(left, panels_top, panel_pt, panel_pt))
-        panel.add_structures(_outlines(run.layer, shown.number) if run else true_outlines)
+        panel = Panel(canvas, picture, shown, Bbox.from_bounds(left, panels_top, panel_pt, panel_pt))
+        panel.add_structures(outlines_in(run.layer, shown.number) if run else true_outlines)
         if at == 0:
             panel.add_scale_bar()
         if run is None:
@@ -177,7 +177,7 @@ def _add_slice(
     return bottom_pt
 
 
-def _outlines(layer: Layer | None, slice_number: int) -> dict[int, Path]:
+def outlines_in(layer: Layer | None, slice_number: int) -> dict[int, Path]:
     """The outline of each structure in a slice, by its place in the list. Pixels' centres are integers."""
     if layer is None or not 0 <= slice_number - layer.corner[2] < layer.shape[2]:
         return {}
@@ -192,7 +192,7 @@ def _outlines(layer: Layer | None, slice_number: int) -> dict[int, Path]:
     return outlines
 
 
-class _Panel:
+class Panel:
     """A square that shows a crop in true proportions.
 
     It is no `Axes`, of which a sheet would need hundreds.
@@ -224,11 +224,11 @@ class _Panel:
     def add_path(self, path: Path, **paint: Any) -> None:
         self._canvas.figure.add_artist(PathPatch(path, transform=self._pixels, joinstyle="round", **paint))
 
-    def add_structures(self, outlines: dict[int, Path]) -> None:
+    def add_structures(self, outlines: dict[int, Path], line_pt: float = 0.8) -> None:
         # The ventricles share their outlines with the myocardium, so the first structures are drawn on top.
         for at, outline in reversed(outlines.items()):
             colour = structure_colour(at)
-            self.add_path(outline, facecolor=to_rgba(colour, 0.25), edgecolor=colour, linewidth=0.8)
+            self.add_path(outline, facecolor=to_rgba(colour, 0.25), edgecolor=colour, linewidth=line_pt)
 
     def add_mark(self, x: int, y: int, colour: str) -> None:
         """Marks a pixel with a diamond, since a ring could be taken for a ventricle."""

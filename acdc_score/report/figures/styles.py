@@ -26,6 +26,7 @@ class Link(NamedTuple):
     patient: str
     phase: str = ""
     slice: int | None = None
+    shows_measures: bool = False  # the viewer then unfolds the clinical measures
 
     @classmethod
     def to(cls, patient: Patient, frame: str | int = "", slice_number: int | None = None) -> "Link":

@@ -13,7 +13,17 @@ from acdc_score.report.figures.ranks import ranking_galleries
 from acdc_score.report.figures.slices import HOW_TO_READ, one_slice
 from acdc_score.report.figures.spreads import HOW_TO_READ_BOXES, by_level, by_phase
 from acdc_score.report.page.acceptance import acceptance_notes
-from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Part, Reason, Register, figures_in
+from acdc_score.report.page.anatomy import fault_sentences
+from acdc_score.report.page.parts import (
+    NOTES,
+    Chapters,
+    Explanation,
+    Part,
+    Reason,
+    Register,
+    SentenceList,
+    figures_in,
+)
 from acdc_score.report.page.patients import PatientRegister
 from acdc_score.report.page.verdict import reasons
 from acdc_score.report.page.weakest import weakest_groups, weakest_part
@@ -197,6 +207,10 @@ def _anatomy(outcome: Outcome) -> Iterator[Part]:
     anatomy = outcome.tables.get("anatomy")
     if anatomy and set(HEART) & set(outcome.cohorts[0].structures):
         yield faulty_patients(outcome)
+        for at, (label, runs) in enumerate(runs_by_label(_labels(outcome)).items()):
+            if sentences := list(fault_sentences(outcome, runs[:1])):
+                whose = stand_in(outcome, runs[0]) if runs[1:] else label
+                yield SentenceList(f"What is wrong in the slices of {whose}", sentences, is_open=not at)
         if figures := list(faults_by_kind(anatomy, _labels(outcome))):
             note = "A slice can have several faults. anatomy.csv lists each."
             yield Gallery("Which faults", figures, note + _cut(outcome))

@@ -143,6 +143,54 @@ function letSortAndFilter(register) {
   };
 }
 
+// Half a number reads as another number. So a wide table's end lines up with its pinned names, a column
+// that is partly hidden is left blank, and a line says how many columns are out of view.
+function keepNumbersWhole(box) {
+  const sign = element("span", { className: "more note" });
+  const tools = box.closest(".part")?.querySelector(".tools");
+  if (tools) tools.append(sign);
+  else box.after(sign);
+  const isPinned = (cell) => getComputedStyle(cell).position === "sticky";
+  const measured = () => {
+    const cells = [...(box.querySelector("tbody tr:not([hidden]):has(td)")?.cells ?? [])];
+    const { left } = box.getBoundingClientRect();
+    const pinned = cells.filter(isPinned).map((cell) => cell.getBoundingClientRect());
+    return { cells, left, start: pinned.at(-1)?.right ?? left, end: left + box.clientWidth, pinned };
+  };
+  let blanked = "";
+  const blankCutColumns = () => {
+    const { cells, left, start, end, pinned } = measured();
+    const hidden = { before: 0, after: 0 };
+    const cut = cells.filter((cell) => {
+      const [rect, style] = [cell.getBoundingClientRect(), getComputedStyle(cell)];
+      const [from, to] = [rect.left + parseFloat(style.paddingLeft) + 1, rect.right - parseFloat(style.paddingRight) - 1];
+      if (isPinned(cell) || (from >= start && to <= end) || (from >= left && to <= pinned[0]?.left)) return false;
+      hidden[from < start ? "before" : "after"]++;
+      return cell.tagName === "TD" && to - from < end - start; // a cell that can never fit stays legible
+    });
+    const count = (n) => `${n} more column${n > 1 ? "s" : ""}`;
+    const words = [hidden.before && `← ${count(hidden.before)}`, hidden.after && `${count(hidden.after)} →`];
+    sign.textContent = box.scrollWidth > box.clientWidth ? words.filter(Boolean).join(" · ") : "";
+    const columns = cut.map((cell) => cell.cellIndex);
+    if (blanked === (blanked = columns.join())) return;
+    for (const cell of all("td", box)) cell.classList.toggle("cut", columns.includes(cell.cellIndex));
+  };
+  const lineUpTheEnd = () => {
+    const scrolled = box.scrollLeft;
+    box.style.removeProperty("--spare");
+    box.scrollLeft = box.scrollWidth;
+    const { cells, start } = measured();
+    const edges = cells.filter((cell) => !isPinned(cell)).map((cell) => cell.getBoundingClientRect().left - start);
+    if (box.scrollLeft) box.style.setProperty("--spare", `${Math.max(edges.find((edge) => edge > -1) ?? 0, 0)}px`);
+    box.scrollLeft = scrolled;
+    blankCutColumns();
+  };
+  box.addEventListener("scroll", blankCutColumns, { passive: true });
+  // Filtering the rows changes the widths of the columns, but not that of the box.
+  box.closest(".part")?.addEventListener("input", () => requestAnimationFrame(lineUpTheEnd));
+  new ResizeObserver(() => requestAnimationFrame(lineUpTheEnd)).observe(box);
+}
+
 function printAlone(note) {
   note.classList.add("alone");
   addEventListener("afterprint", () => note.classList.remove("alone"), { once: true });
@@ -152,6 +200,7 @@ function printAlone(note) {
 document.documentElement.classList.add("scripted");
 foldDetails();
 all(".register").forEach(letSortAndFilter);
+all(".scrolls").forEach(keepNumbersWhole);
 for (const button of all("[data-copies]")) button.onclick = () => copyTable(button);
 for (const button of all("[data-saves]")) button.onclick = () => saveFigure(button);
 for (const button of all("[data-prints]")) button.onclick = () => printAlone(button.closest("section"));

@@ -9,7 +9,7 @@ from functools import partial
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from acdc_score.core.codes import code_of
 from acdc_score.core.keys import frame_name
@@ -22,6 +22,7 @@ from acdc_score.report.findings import by_cause, by_code, file_of, heading, how_
 from acdc_score.report.frames import FAILING_FRAMES
 from acdc_score.report.page.parts import NOTES, Chapters, Explanation, Register
 from acdc_score.report.page.spreadsheet import pasted
+from acdc_score.report.render.html import with_code
 from acdc_score.report.render.latex import pieces_of, to_latex, with_intervals
 from acdc_score.report.tables.scores import post_processing
 from acdc_score.results.outcome import Outcome
@@ -43,6 +44,7 @@ _ENVIRONMENT.filters |= {
     "latex": lambda exhibit: to_latex([with_intervals(exhibit)]),
     "latex_pieces": lambda exhibit: pieces_of(with_intervals(exhibit)),
     "pasted": pasted,
+    "with_code": lambda text: Markup(with_code(str(escape(printable(text))))),
     "ranges": ranges_text,
 }
 _TEMPLATE = _ENVIRONMENT.get_template("page.html")  # here, as this module loads while the helpers work
@@ -110,7 +112,7 @@ def _link_attributes(numbers: Mapping[str, int], link: Link, anchor: str = "") -
         attributes += Markup(' data-phase="{}"').format(link.phase)
     if link.slice is not None:
         attributes += Markup(' data-slice="{}"').format(link.slice)
-    return attributes
+    return attributes + Markup(" data-measures") * link.shows_measures
 
 
 def _frames_linked(numbers: Mapping[str, int], patient: str, ranges: str) -> Markup:

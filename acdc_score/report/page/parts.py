@@ -35,6 +35,14 @@ class ReviewList(NamedTuple):
     note: str
 
 
+class SentenceList(NamedTuple):
+    """Sentences with links, as a list."""
+
+    title: str
+    sentences: Sequence[Sentence]
+    is_open: bool
+
+
 class AcceptanceNote(NamedTuple):
     title: str
     verdict: str
@@ -65,7 +73,7 @@ class Register(NamedTuple):
     viewer_data: Mapping[str, Any]  # as the page's script reads it
 
 
-Part: TypeAlias = Exhibit | Gallery | Explanation | Register | AcceptanceNote | ReviewList
+Part: TypeAlias = Exhibit | Gallery | Explanation | Register | AcceptanceNote | ReviewList | SentenceList
 Chapters: TypeAlias = Mapping[str, Sequence[Part]]
 
 

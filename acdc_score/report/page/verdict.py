@@ -1,7 +1,7 @@
 """What the page says first: who leads, with what, and why it is no better."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from statistics import fmean, median
 
@@ -13,6 +13,8 @@ from acdc_score.core.text import count_of, ranges_text
 from acdc_score.report.cells import mean_cells
 from acdc_score.report.figures.styles import Link
 from acdc_score.report.frames import failing_frames
+from acdc_score.report.overlap import on_overlap
+from acdc_score.report.page.anatomy import fault_sentences
 from acdc_score.report.page.parts import Reason, Sentence
 from acdc_score.report.tables.causes import Cause, Explainer
 from acdc_score.report.tables.clinical import bias_in_words
@@ -49,8 +51,9 @@ def score_headlines(outcome: Outcome) -> Iterator[Sentence]:
     if n_failed := sum(cohort.standings[run].n_failed for run in runs):
         n_rows = len(cohort.structures) * cohort.n_cases * len(runs)
         sentences.append(f"{n_failed} of its {n_rows} structures failed, and count with the worst scores.")
-    sentences += [*on_the_lead(outcome, cohort), *_faults(outcome, cohort, runs)]
-    yield [" ".join(sentences)]
+    sentences += [*on_overlap(outcome), *on_the_lead(outcome, cohort), *_faults(outcome, cohort, runs)]
+    commonest = next(fault_sentences(outcome, runs), ())
+    yield [" ".join(sentences), *([" The commonest: ", *commonest] if commonest else [])]
     names = {run.name for run in runs}
     yield from _on_measures(outcome, [run for run in outcome.ranked_runs if run.name in names])
     yield from on_failing_frames(outcome, runs[0])
@@ -76,11 +79,15 @@ def _on_measures(outcome: Outcome, runs: Sequence[RunKey]) -> Iterator[Sentence]
         alike = (row for row in rows if not measures[row.measure].group and is_of_kind(measures[row.measure]))
         by_structure = list(group_by(alike, lambda row: measures[row.measure].structure).values())
         if by_structure:
-            yield [part for rows in by_structure[:2] for part in _off_by(rows, measures[rows[0].measure])]
+            yield [part for rows in by_structure[:2] for part in _off_by(rows, measures)]
     if lined := {row.patient for row in rows if measures[row.measure].thresholds}:
         moved = sorted(outcome.rows("reclassified", runs), key=lambda row: -abs(row.value - row.reference))
         names = unique(row.patient for row in moved)
-        links = [part for name in names[:_MOST_LINKS] for part in (", ", Link.to(name))][1:]
+        links = [
+            part
+            for name in names[:_MOST_LINKS]
+            for part in (", ", Link.to(name)._replace(shows_measures=True))
+        ][1:]
         n_more = len(names[_MOST_LINKS:])
         rest = f" and {n_more} more, under Clinical agreement." if n_more else "."
         where = " in some run" if len({row.run for row in moved}) > 1 else ""
@@ -92,13 +99,19 @@ def _is_volume(measure: Measure) -> bool:
     return measure.unit == "ml" and len(measure.phases) == 1
 
 
-def _off_by(rows: Sequence[PatientRow], measure: Measure) -> Iterator[str | Link]:
+def _off_by(rows: Sequence[PatientRow], measures: Mapping[str, Measure]) -> Iterator[str | Link]:
     """The median and the largest error of one structure's EF, or of its volumes."""
     errors = [abs(row.value - row.reference) for row in rows]
-    what = f"{measure.structure} {'EF is' if measure.is_ejection_fraction else 'volumes are'}"
-    yield f"{what} typically off by {median(errors):.1f} {measure.unit_of_difference}, "
     worst = rows[errors.index(max(errors))]
-    yield from (f"and at worst by {max(errors):.1f} (", Link.to(worst.patient), "). ")
+    measure, unit = measures[worst.measure], measures[worst.measure].unit_of_difference
+    what = f"{measure.structure} {'EF is' if measure.is_ejection_fraction else 'volumes are'}"
+    if not round(max(errors), 1):
+        yield f"{what} {'right to 0.1 ' + unit if max(errors) else 'exact'} in every patient. "
+        return
+    yield f"{what} typically off by {median(errors):.1f} {unit}, and at worst by {max(errors):.1f} ("
+    # A volume is among the scores of its phase, and an EF among the clinical measures.
+    link = Link.to(worst.patient, "" if measure.is_ejection_fraction else measure.phases[0])
+    yield from (link._replace(shows_measures=measure.is_ejection_fraction), "). ")
     if measure.is_ejection_fraction:
         yield f"It {bias_in_words(fmean(row.reference - row.value for row in rows), measure)} on average. "
 

@@ -226,14 +226,15 @@ async function view(place) {
   if (viewed !== place) return; // the reader has moved on
   const body = viewerPart("body");
   for (const details of all("details", body)) openFolds[details.className] = details.open;
+  openFolds.clinical ||= Boolean(place.showsMeasures);
   const clinical = patient.clinical.length ? [fold("clinical", "Clinical measures", patient.clinical)] : [];
   fillBar(patient, shown);
   body.replaceChildren(fold("scores", data.scoresTitle ?? `Scores ${shown.phase}`, shown.scores), ...clinical, ...slices);
   if (!history.state?.isViewing) history.pushState({ isViewing: true }, "");
   setViewing(true);
-  // The keys that scroll must reach the slices, and not the page behind them.
-  if (!viewer.contains(document.activeElement) || document.activeElement.disabled) body.focus({ preventScroll: true });
-  const wanted = body.querySelector(".wanted");
+  all(".scrolls", body).forEach(keepNumbersWhole);
+  const wanted = body.querySelector(place.showsMeasures ? ".clinical" : ".wanted");
+  place.showsMeasures = false; // the reader may fold them again
   body.scrollTop = wanted ? wanted.offsetTop - (body.clientHeight - wanted.offsetHeight) / 2 : 0;
 }
 
@@ -243,7 +244,12 @@ function setViewing(isViewing) {
   viewer.hidden = !isViewing;
   document.body.classList.toggle("viewing", isViewing);
   scrollBy(0, openingLink.getBoundingClientRect().top - top);
-  if (isViewing) return;
+  if (isViewing) {
+    // The keys that scroll must reach the slices, and not the page behind them.
+    const focused = document.activeElement;
+    if (!viewer.contains(focused) || focused.disabled) viewerPart("body").focus({ preventScroll: true });
+    return;
+  }
   openingLink.focus({ preventScroll: true });
   viewed = { ...viewed }; // a case that is still loading must not open the viewer again
 }
@@ -254,7 +260,8 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   openingLink = link;
   viewerPart("zoom").checked = false; // or the stray that the link leads to could be hidden
-  view({ patient: Number(link.dataset.patient), phase: link.dataset.phase, slice: Number(link.dataset.slice) });
+  const { patient, phase, slice, measures } = link.dataset;
+  view({ patient: Number(patient), phase, slice: Number(slice), showsMeasures: measures !== undefined });
 });
 
 // The viewer is a step in the history, so that Back closes it.

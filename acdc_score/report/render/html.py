@@ -1,5 +1,6 @@
 """Exhibits as HTML without any script. Markup in a name stays text."""
 
+import re
 from collections.abc import Iterable, Iterator
 from html import escape
 
@@ -46,11 +47,16 @@ def _text(text: str) -> str:
     return escape(printable(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
+def with_code(markup: str) -> str:
+    """Sets as code what a message has in backticks. Any other backtick is part of a user's name."""
+    return re.sub("`((?:acdc-score|git) [a-z -]+|ignore)`", r"<code>\1</code>", markup)
+
+
 def _lines(exhibit: Exhibit) -> Iterator[str]:
     yield f"<h3>{_text(exhibit.title)}</h3>"
     if exhibit.columns:
         yield from _table(exhibit)
-    yield from (f"<p>{_text(sentence)}</p>" for sentence in exhibit.sentences)
+    yield from (f"<p>{with_code(_text(sentence))}</p>" for sentence in exhibit.sentences)
     signature = [f"Signature: {exhibit.signature}."] if exhibit.signature else []
     if notes := [*signature, *exhibit.legend(), *exhibit.provisos, *exhibit.notes]:
         yield f'<p class="note">{_text(" ".join(notes))}</p>'

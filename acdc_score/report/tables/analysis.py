@@ -24,6 +24,18 @@ from acdc_score.summary.review_order import DICE_LOSS, EF_ERROR
 
 POOR_DICE = 0.70
 N_BINS = 10
+_NAMES = {"lv": "The LV", "rv": "The RV", "myo": "The myocardium"}
+# What each fault of anatomy.csv means, within one slice.
+FAULTS = {
+    **{f"{code}-split": f"{name} is in several pieces" for code, name in _NAMES.items()},
+    **{f"{code}-hole": f"{name} has a hole" for code, name in _NAMES.items()},
+    **{f"{code}-concave": f"{name} has a deep dent" for code, name in _NAMES.items()},
+    **{f"{code}-not-round": f"{_NAMES[code]} is far from round" for code in ("lv", "myo")},
+    "lv-touches-background": "The LV lacks part of its wall",
+    "lv-touches-rv": "The LV touches the RV",
+    "rv-detached": "The RV does not touch the myocardium",
+    "rv-myo-gap": "The RV and the myocardium have a gap between them",
+}
 
 
 def dice_by_bin(slices: Table[SliceRow]) -> dict[tuple[RunKey, str], list[list[float]]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, SINGLE, Key, RunKey, Scan, Status
+from acdc_score.core.keys import ALL, LV, MYO, SINGLE, Key, RunKey, Scan, Status
 from acdc_score.core.text import count_of, first_few
 from acdc_score.measures.slices import PARTS, part_of_heart
 from acdc_score.report.cells import mean_of, stand_in
@@ -169,6 +169,7 @@ class Explainer:
             where = "" if index is None else f", most in slice {index}"
             gain_mm = max(map(self._gain_mm, rows))
             strays = f" Strays add {gain_mm:.0f} mm to an HD." if gain_mm > _STRAY_GAP_MM else ""
+            words = words if when else words.removesuffix(",")
             text = f"{row.patient}, Dice {dice:.3f}: {words}{when}{where}.{strays}"
             yield Cause(text, _case_of(row), index)
 
@@ -185,8 +186,13 @@ class Explainer:
         wrong_ml = sum(map(_wrong, slices))
         worst = next(slice_row for slice_row in slices if slice_row.slice == index)
         part = part_of_heart(worst.position)
-        if row.stray_ml > wrong_ml / 2:
-            return f"the {name} has {row.stray_ml:.1f} ml of stray voxels", index
+        # A slice too many is no matter of the base or the apex if all that it holds may lie apart.
+        is_apart = (
+            0 < worst.volume_ml - worst.reference_volume_ml <= row.stray_ml and row.stray_ml > wrong_ml / 3
+        )
+        if is_apart or row.stray_ml > wrong_ml / 2:
+            where = ", in a false heart far from the real one," * self._has_false_heart(row)
+            return f"the {name} has {row.stray_ml:.1f} ml of stray voxels{where}", index
         if worst.volume_ml == 0:
             return f"the {name} is missed in {count_of(row.slices_missed, 'slice')} ({part})", index
         if worst.reference_volume_ml == 0:
@@ -195,6 +201,16 @@ class Explainer:
         if abs(error_ml) > wrong_ml / 2:
             return f"the {name} is {_too(error_ml)}", index
         return f"the {name}'s outline is off", index
+
+    def _has_false_heart(self, row: CauseRow) -> bool:
+        """Whether the strays of a row's case hold both a cavity and its muscle, far from the heart."""
+        others = (other for other in self._causes if _case_of(other) == _case_of(row))
+        far = {
+            each.structure
+            for each in others
+            if each.stray_ml >= _NOTABLE_ML and self._gain_mm(each) > _STRAY_GAP_MM
+        }
+        return far >= {LV, MYO, row.structure}
 
     def _slices_of(self, row: CauseRow) -> list[SliceRow]:
         """The slices of a row's case and structure."""

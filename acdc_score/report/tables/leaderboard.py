@@ -102,7 +102,7 @@ def leaderboard(outcome: Outcome, cohort: Cohort, brief: bool) -> Exhibit:
     for title in ranked:
         columns += under(title, "mean", "95% CI") if has_intervals else [Column(title)]
     if is_contest:
-        columns += under("Rank", "mean", "95% CI")
+        columns += [Column("rank", "Mean"), Column("95% CI", "Rank")]  # the interval is not the mean's
     rows = []
     for run, standing in cohort.standings.items():
         row = texts(standing.rank, run, standing.n_failed)

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from acdc_score.core.metrics import GeometricMean
 from acdc_score.options.steps import TableKind
-from acdc_score.report.exhibits import Exhibit
+from acdc_score.report.exhibits import Exhibit, for_print, under
 from acdc_score.report.tables.challenge import challenge_tables
 from acdc_score.report.tables.leaderboard import further_metrics, leaderboard, ranks_by_rule, rule_of
 from acdc_score.report.tables.leads import on_the_lead
@@ -26,13 +27,26 @@ def public_exhibits(outcome: Outcome) -> Iterator[Exhibit]:
     )
     for cohort in outcome.cohorts:
         board = leaderboard(_without_telling_ends(outcome, cohort), cohort, brief=False)
+        if len(cohort.runs) > 1 and not cohort.methods:  # the rank's interval goes beside the rank
+            last = len(board.columns) - 1
+            board = board.only([0, last, *range(1, last)])
+            board = board._replace(columns=[*under("Rank", "place", "95% CI"), *board.columns[2:]])
         exhibits = [board._replace(signature="", sentences=[*on_the_lead(outcome, cohort), rule_of(outcome)])]
         if outcome.display.layout == TableKind.PAPER:
             exhibits.append(paper_table(outcome, cohort)._replace(signature=""))
         else:
             exhibits += [*challenge_tables(outcome, cohort, False), *further_metrics(outcome, cohort)]
         exhibits += ranks_by_rule(outcome, cohort, False)
-        yield from (captioned(outcome, exhibit) for exhibit in exhibits)
+        yield from (_without_hints(captioned(outcome, exhibit)) for exhibit in exhibits)
+
+
+def _without_hints(exhibit: Exhibit) -> Exhibit:
+    """The public has neither the command nor its files."""
+    texts = {name: getattr(exhibit, name) for name in ("notes", "provisos", "sentences")}
+    kept: dict[str, Any] = {
+        name: [text for each in texts[name] if (text := for_print([each]))] for name in texts
+    }
+    return exhibit._replace(**kept)
 
 
 def _without_telling_ends(outcome: Outcome, cohort: Cohort) -> Outcome:
