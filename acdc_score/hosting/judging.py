@@ -140,7 +140,10 @@ def _public(findings: Sequence[Finding], plan: Plan) -> Iterator[Finding]:
         doubts = [finding for finding in findings if finding.code == code]
         for change, _ in Counter(doubt.problem.facts.get("change") for doubt in doubts).most_common(1):
             fit = "would fit far better with {change}" if change else "allow two readings"
-            facts = {"change": change, "labels": str(plan.reading.run_labels)}
+            facts = {
+                "change": str(change).replace("its labels", "their labels"),
+                "labels": str(plan.reading.run_labels),
+            }
             yield Problem(code, "One or more maps " + fit, f"{advice} {_TO_CHECK}", **facts).at(doubts[0].run)
     for finding in findings:
         if finding.problem.facts.get("rests_on_labels"):

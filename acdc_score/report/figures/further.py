@@ -31,6 +31,7 @@ _BULLSEYES = Plate(
     "Wall thickness in the 16 AHA segments, as means over the patients.",
     MOST_PICTURED_RUNS,
     COLUMN_PT,
+    most_rows=2,
 )
 _CURVES = Plate("curves", "The volume in every frame, for the worst curves.", MOST_PICTURED_RUNS, PAGE_PT / 3)
 _RELIABILITY = Plate(

@@ -20,7 +20,7 @@ _N_ACDC_PATIENTS = 150
 _STRUCTURES = {LV: "left ventricle (LV)", RV: "right ventricle (RV)", MYO: "myocardium (MYO)"}
 _PHASES = {"ED": "end-diastole", "ES": "end-systole"}
 _POOLED = "the surface distances of both directions, pooled"
-_DEFINITIONS = {
+DEFINITIONS = {
     "dice": "the Dice coefficient (twice the shared volume over the sum of both volumes)",
     "jaccard": "the Jaccard index (the shared volume over that of the union)",
     "sensitivity": "sensitivity (the share of the reference's voxels that were predicted)",
@@ -150,7 +150,7 @@ def on_metrics(outcome: Outcome) -> Iterator[str]:
         outcome.settings["nsd_tolerance_mm"],
     )
     defined = (
-        _DEFINITIONS.get(name, METRICS[name].heading).format(tolerance=tolerance_mm) for name in metrics
+        DEFINITIONS.get(name, METRICS[name].heading).format(tolerance=tolerance_mm) for name in metrics
     )
     n_flat = sum(not case.is_stack for case in outcome.reference.cases.values())
     space = (

@@ -34,7 +34,7 @@ FAULTS = {
     "lv-touches-background": "The LV lacks part of its wall",
     "lv-touches-rv": "The LV touches the RV",
     "rv-detached": "The RV does not touch the myocardium",
-    "rv-myo-gap": "The RV and the myocardium have a gap between them",
+    "rv-myo-gap": "The RV leaves a gap to the myocardium",
 }
 
 
