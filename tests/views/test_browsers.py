@@ -15,9 +15,26 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, compiled, heart, moved
+from helpers import (
+    ACDC_AFFINE,
+    FIXTURES,
+    GOOD,
+    LV,
+    MYO,
+    POOR,
+    REFERENCE,
+    ROOT,
+    RV,
+    compiled,
+    fixture_cases,
+    heart,
+    moved,
+    rewrite,
+    save,
+    table,
+)
 from pypdf import PdfReader
-from scipy import special
+from scipy import ndimage, special
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.print_page_options import PrintOptions
@@ -96,6 +113,9 @@ class Page:
         self.run("arguments[0].focus()", self.find(selector))
         self.press(Keys.ENTER)
         self.until("!viewer.hidden")
+        self.wait_for_drawing()
+
+    def wait_for_drawing(self):
         self.browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
     def printed(self, size_cm=(21, 29.7)):
@@ -181,6 +201,167 @@ def test_names_stay_in_view_on_a_phone(page):
     in_view = page.run(script)
     assert len(in_view) > 5
     assert all(in_view)
+
+
+# The numbers of the patients' table that show only in part, beside the pinned names or at the right edge.
+CUT_NUMBERS = """const box = document.querySelector('.register');
+    const start = box.querySelector('tbody th').getBoundingClientRect().right;
+    const end = box.getBoundingClientRect().left + box.clientWidth;
+    return all('tbody tr:first-child td', box).filter((cell) => {
+        const text = document.createRange();
+        text.selectNodeContents(cell);
+        const { left, right } = text.getBoundingClientRect();
+        const isCut = [start, end].some((edge) => left < edge - 1 && right > edge + 1);
+        return isCut && (arguments[0] || getComputedStyle(cell).color !== 'rgba(0, 0, 0, 0)');
+    }).map((cell) => cell.textContent)"""
+
+
+@pytest.mark.parametrize("width_px", [360, 390, 415])
+def test_no_number_of_a_wide_table_is_cut(page, width_px):
+    page.run(f"document.body.style.width = '{width_px}px'")
+    sign = "document.querySelector('.register').closest('.part').querySelector('.more').textContent"
+    page.until(f"/^\\d+ more columns →$/.test({sign}) && parseInt({sign}) > 8")
+    for left_px in (0, 333, 351, 10_000):
+        page.run(f"document.querySelector('.register').scrollLeft = {left_px}")
+        page.wait_for_drawing()
+        assert page.run(CUT_NUMBERS, False) == []
+    assert page.run(CUT_NUMBERS, True) == []  # at the end, none has to be left blank
+    assert re.fullmatch(r"← \d+ more columns", page.run(f"return {sign}"))
+
+
+def test_after_back_and_forward_the_keys_scroll_the_slices(page):
+    page.open_patient()
+    page.run("history.back()")
+    page.until("viewer.hidden")
+    page.run("history.forward()")
+    page.until("!viewer.hidden")
+    page.press(Keys.END)
+    page.until("viewerPart('body').scrollTop > 0")
+    assert page.run("return document.activeElement.id") == "viewer-body"
+
+
+@pytest.fixture(scope="module")
+def flawed(tmp_path_factory):
+    """The reference as a run, with two flaws at ES: patient903's RV lacks a band, and patient905 has a
+    second heart far from its own, in the slice after its apex."""
+    folder = tmp_path_factory.mktemp("flawed")
+    for name, _, true, spacing in fixture_cases():
+        true = np.pad(true, ((0, 60), (0, 0), (0, 1)))
+        drawn = true.copy()
+        if name == "patient903_ES":
+            middle = int(np.median(np.nonzero(true == RV)[1]))
+            drawn[:, middle - 2 : middle + 2][true[:, middle - 2 : middle + 2] == RV] = 0
+        if name == "patient905_ES":
+            drawn[-30:-6, 10:34, -1], drawn[-27:-9, 13:31, -1] = MYO, LV
+            for at in np.flatnonzero(
+                (true == LV).any(axis=(0, 1))
+            ):  # so that the strays are under half of the error
+                plane = true[:, :, at] == LV
+                drawn[:, :, at][plane & ~ndimage.binary_erosion(plane)] = MYO
+        save(folder / f"truth/{name}.nii.gz", true, spacing)
+        save(
+            folder / f"run/{name}.nii.gz",
+            drawn,
+            spacing,
+            np.eye(4) if name == "patient901_ED" else ACDC_AFFINE,
+        )
+    score(folder / "run", folder / "truth", report=True, measures="wall").save(folder / "out")
+    return folder / "out"
+
+
+def link_after(page, words):
+    script = (
+        "return all('#verdict a').find((link) => link.previousSibling?.textContent.includes(arguments[0]))"
+    )
+    page.run("arguments[0].id = 'meant'", page.run(script, words))
+    return "#meant"
+
+
+def test_the_verdict_opens_the_phase_of_a_volumes_error(browser, flawed):
+    page = Page(browser, flawed / "report.html")
+    page.open_patient(link_after(page, "RV volumes are"))
+    assert page.find("#viewer-patient").text == "patient903"
+    assert page.find("#viewer .scores summary").text == "Scores ES"
+
+
+def test_the_verdict_opens_an_ef_in_view(browser, flawed):
+    page = Page(browser, flawed / "report.html")
+    page.open_patient(link_after(page, "RV EF is"))
+    assert "RV ejection fraction" in page.find("#viewer .clinical").text
+    assert page.run("return viewer.querySelector('.clinical').getBoundingClientRect().bottom < innerHeight")
+
+
+def test_a_false_heart_is_no_slice_too_many(browser, flawed):
+    verdict = Page(browser, flawed / "report.html").find("#verdict").text
+    assert re.search(
+        "patient905, Dice [0-9.]+: the LV has .* in a false heart far from the real one", verdict
+    )
+
+
+def test_a_fault_is_explained_and_leads_to_its_slice(browser, flawed):
+    page = Page(browser, flawed / "report.html")
+    link = "//section//li[starts-with(., 'The RV is in several pieces (rv-split) in 1 patient')]/a"
+    page.run("arguments[0].id = 'meant'", browser.find_element("xpath", link))
+    page.open_patient("#meant")
+    slices = table("anatomy", flawed).query("fault == 'rv-split' and not in_reference").slice
+    assert page.find("#viewer-patient").text == "patient903"
+    assert int(page.find("#viewer .wanted strong").text.split()[1].strip(",")) in set(slices)
+
+
+def test_findings_show_commands_as_code(browser, flawed):
+    page = Page(browser, flawed / "report.html")
+    assert "acdc-score pack" in page.run("return all('#findings code').map((code) => code.textContent)")
+    assert "`" not in page.find("#findings").get_attribute("textContent")
+
+
+def test_the_bullseye_shows_the_size_of_the_error_and_names_the_worst(browser, flawed):
+    page = Page(browser, flawed / "report.html")
+    rows = table("segments", flawed)
+    errors = (rows.value - rows.reference).abs().groupby([rows.phase, rows.segment]).mean()
+    for phase in ("ED", "ES"):
+        texts = page.run(
+            f"return all('#bullseye-error-{phase.lower()}-run text').map((text) => text.textContent)"
+        )
+        expected = [
+            text for segment, error in errors[phase].items() for text in (str(segment), f"{error:.1f}")
+        ]
+        assert [text for text in texts if re.fullmatch("[0-9.]+", text)] == expected
+    phase, segment = errors.idxmax()
+    told = rf"worst is segment {segment} \([a-z ]+\) at {phase}: it is off by {errors.max():.1f} mm"
+    assert re.search(told, page.find("main").get_attribute("textContent"))
+
+
+def test_a_perfect_run_has_no_worst_error(browser):
+    for folder in ("run", "truth"):
+        for phase, size in (("ED", 3), ("ES", 0)):
+            save(f"{folder}/anna_{phase}.nii.gz", heart(size))
+    score("run", "truth", report=True, labels="lv=3,background=1+2").save("out")
+    verdict = Page(browser, "out/report.html").find("#verdict").text
+    assert "LV EF is exact in every patient" in verdict
+    assert "at worst" not in verdict
+
+
+def test_feedback_blames_one_or_more_maps_and_names_no_option(browser, cli, good):
+    rewrite(good / "patient903_ED.nii.gz", lambda labels: np.uint8([0, 3, 2, 1])[labels])
+    shutil.copy(good / "patient905_ED.nii.gz", good / "patient905_ED.nii")
+    cli("host", "folder", "--input", good, "--reference", REFERENCE, "-o", "public")
+    text = Page(browser, "public/feedback.html").find("body").text
+    assert "One or more maps would fit far better" in text
+    assert "Run acdc-score check" in text
+    assert "--" not in text
+
+
+def test_the_public_leaderboard_names_no_option_and_sets_the_interval_by_its_rank(browser, cli):
+    Path("board.html").write_text(cli(GOOD, POOR, REFERENCE, "--format", "html").out)
+    page = Page(browser, "board.html")
+    first = page.run("return all('td', document.querySelector('tbody tr')).map((cell) => cell.textContent)")
+    assert first[:3] == ["1", "1-1", "good"]
+    assert page.run("return all('th', document.querySelector('thead tr')).at(-1).textContent") == "Mean"
+    with_hints = cli(
+        GOOD, REFERENCE, "--format", "html", "--published", "--labels", "lv=3,myo=2,rv=4,background=1"
+    )
+    assert "does not label it" in with_hints.out
+    assert not re.search(r"--[a-z]|\.csv", with_hints.out)
 
 
 def test_print_is_legible_and_names_its_filter(page):
