@@ -113,7 +113,9 @@ def _groupings(
     built_in = {"fold": {scan: line.fold for scan, line in scored.items()}} if lines[0].fold else {}
     if not lines[0].unit:
         built_in["group"] = {scan: line.label for scan, line in scored.items()}
-    chosen = choose_groupings({"": built_in}, patients, scored, options, reads_bodies=False, has_regions=False)
+    chosen = choose_groupings(
+        {"": built_in}, patients, scored, options, reads_bodies=False, has_regions=False
+    )
     return chosen.by_run[""], chosen.findings, chosen.notes
 
 

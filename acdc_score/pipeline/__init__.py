@@ -117,7 +117,9 @@ def score(
     scans = [scan for task in plan.tasks for scan, expected in task.expected.items() if expected.cases]
     by_case = {run: pairing.folds_of_cases(plan.roster.patients) for run, pairing in plan.pairings.items()}
     folds = {run: {"fold": folds_of(of_run)} if of_run else {} for run, of_run in by_case.items()}
-    groupings = choose_groupings(folds, plan.roster.patients, scans, options.analysis)
+    groupings = choose_groupings(
+        folds, plan.roster.patients, scans, options.analysis, has_regions=kind == SCORE
+    )
 
     examiner = examiner_for(plan, options, checks)
     with workplace.on_cluster(options.work.scheduler) as connected:
