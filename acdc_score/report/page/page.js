@@ -189,6 +189,7 @@ function keepNumbersWhole(box) {
   // Filtering the rows changes the widths of the columns, but not that of the box.
   box.closest(".part")?.addEventListener("input", () => requestAnimationFrame(lineUpTheEnd));
   new ResizeObserver(() => requestAnimationFrame(lineUpTheEnd)).observe(box);
+  lineUpTheEnd(); // at once too, or the line would move the page under a reader who has jumped to a chapter
 }
 
 function printAlone(note) {
