@@ -73,7 +73,8 @@ def _on_what_is_idle(summary: Summary) -> Iterator[Note]:
         run.scans and not run.scores.cases for run in summary.runs
     ):
         yield Note("Only label maps are ranked. To test the errors of volumes alone, pass --against RUN.")
-    if summary.has_regions and not any(case.is_stack for case in summary.reference.cases.values()):
+    cases = (summary.reference.cases[key] for run in summary.runs for key in run.scores.cases)
+    if summary.has_regions and not any(case.is_stack for case in cases):
         yield Note("--by region gives no table: it needs label maps of several slices.")
 
 

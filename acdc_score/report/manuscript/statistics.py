@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.metrics import METRICS
-from acdc_score.core.text import count_of, listed
+from acdc_score.core.text import listed
 from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.options.steps import Ranking, TableKind
 from acdc_score.report.manuscript import sources
@@ -74,7 +74,11 @@ def _on_tests(outcome: Outcome, cohort: Cohort) -> Iterator[Statement]:
     else:
         test = "the two-sided Wilcoxon signed-rank test on each patient's mean"
         yield Statement(f"{compared} by {test}.", (sources.WILCOXON,))
-    adjusted = f"Holm's method over the {count_of(n_pairs, 'comparison')} within each metric and structure"
+    adjusted = f"Holm's method over the {n_pairs} comparisons within each metric and structure"
+    if n_pairs == 1:
+        adjusted = (
+            "Holm's method within each metric and structure, which leaves a single comparison unchanged"
+        )
     yield Statement(
         f"Differences were significant at p < {ALPHA}, after adjustment by {adjusted}.", (sources.HOLM,)
     )
