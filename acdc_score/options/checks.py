@@ -29,6 +29,7 @@ def texts(flag: str, value: Any) -> tuple[str, ...]:
 
 
 def words(flag: str, value: Any) -> tuple[str, ...]:
+    """The words of a repeatable option, each of whose values may hold several between commas."""
     return tuple(word.strip() for text in texts(flag, value) for word in text.split(",") if word.strip())
 
 

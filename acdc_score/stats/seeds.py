@@ -9,6 +9,8 @@ from acdc_score.arrays import Floats
 
 
 class Difference(NamedTuple):
+    """The first method minus the second, with its 95% interval and its two-sided p."""
+
     mean: float
     ci_low: float
     ci_high: float

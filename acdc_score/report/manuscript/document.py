@@ -6,7 +6,7 @@ from acdc_score.core.grouping import unique
 from acdc_score.options.steps import TableKind
 from acdc_score.report.exhibits import for_print
 from acdc_score.report.manuscript import scoring
-from acdc_score.report.manuscript.sources import ACDC_PAPER, CHALLENGER, Source, Statement
+from acdc_score.report.manuscript.sources import ACDC_PAPER, CHALLENGER, Article, Statement
 from acdc_score.report.manuscript.statistics import on_statistics
 from acdc_score.report.render import latex, markdown
 from acdc_score.report.tables.scores import captioned, score_tables
@@ -29,7 +29,7 @@ def methods_md(outcome: Outcome, figure_captions: Mapping[str, str], has_report:
         cited += [ACDC_PAPER] if any(cohort.shows_published for cohort in outcome.cohorts) else []
     blocks = ["# Methods", " ".join(map(_as_markdown, paragraph)), "## Captions"]
     blocks += [f"**{markdown.escaped(name)}.** {_as_markdown(caption)}" for name, caption in captions]
-    blocks += ["## BibTeX", _fenced("bibtex", [_SOFTWARE, *map(Source.bibtex, unique(cited))])]
+    blocks += ["## BibTeX", _fenced("bibtex", [_SOFTWARE, *map(Article.bibtex, unique(cited))])]
     blocks += ["## The paragraph in LaTeX", _fenced("latex", map(_as_latex, paragraph))]
     return "\n\n".join(blocks) + "\n"
 

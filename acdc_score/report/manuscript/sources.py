@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Source(NamedTuple):
+class Article(NamedTuple):
     """An article in a journal."""
 
     cited_as: str  # its authors in a sentence
@@ -26,7 +26,7 @@ class Source(NamedTuple):
 
 
 _JASA, _BIOMETRICS = "Journal of the American Statistical Association", "Biometrics Bulletin"
-ACDC_PAPER = Source(
+ACDC_PAPER = Article(
     "Bernard et al.",
     2018,
     "Bernard, O. and Lalande, A. and Zotti, C. and Cervenansky, F. and others",
@@ -37,7 +37,7 @@ ACDC_PAPER = Source(
     "2514--2525",
     "10.1109/TMI.2018.2837502",
 )
-CHALLENGER = Source(
+CHALLENGER = Article(
     "Wiesenfarth et al.",
     2021,
     "Wiesenfarth, M. and Reinke, A. and Landman, B. A. and Eisenmann, M. and others",
@@ -47,7 +47,7 @@ CHALLENGER = Source(
     "2369",
     "10.1038/s41598-021-82017-6",
 )
-FRIEDMAN = Source(
+FRIEDMAN = Article(
     "Friedman",
     1937,
     "Friedman, M.",
@@ -57,7 +57,7 @@ FRIEDMAN = Source(
     "675--701",
     "10.1080/01621459.1937.10503522",
 )
-HOLM = Source(
+HOLM = Article(
     "Holm",
     1979,
     "Holm, S.",
@@ -66,7 +66,7 @@ HOLM = Source(
     6,
     "65--70",
 )
-KRUSKAL_WALLIS = Source(
+KRUSKAL_WALLIS = Article(
     "Kruskal and Wallis",
     1952,
     "Kruskal, W. H. and Wallis, W. A.",
@@ -76,7 +76,7 @@ KRUSKAL_WALLIS = Source(
     "583--621",
     "10.1080/01621459.1952.10483441",
 )
-SATTERTHWAITE = Source(
+SATTERTHWAITE = Article(
     "Satterthwaite",
     1946,
     "Satterthwaite, F. E.",
@@ -86,7 +86,7 @@ SATTERTHWAITE = Source(
     "110--114",
     "10.2307/3002019",
 )
-WILCOXON = Source(
+WILCOXON = Article(
     "Wilcoxon",
     1945,
     "Wilcoxon, F.",
@@ -102,4 +102,4 @@ class Statement(NamedTuple):
     """A sentence of the paragraph, and what it cites at its end."""
 
     text: str
-    sources: tuple[Source, ...] = ()
+    sources: tuple[Article, ...] = ()
