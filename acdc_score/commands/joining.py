@@ -117,6 +117,7 @@ def _joined_run(parts: Sequence[ScoredRun], reference: Reference) -> ScoredRun:
     true = joined_tables(
         [*(run.true_measures or {} for run in parts), _table_of(shard.true_left_out, patients)]
     )
+    checked = [run.overlap for run in parts if run.overlap is not None]  # against --splits
     tables = {table: None for run in parts for table in run.details}
     run = replace(
         first,
@@ -134,6 +135,7 @@ def _joined_run(parts: Sequence[ScoredRun], reference: Reference) -> ScoredRun:
         repaired=sorted(set(_all(run.repaired for run in parts))),
         origin=replace(first.origin, models=sorted(set(_all(run.origin.models for run in parts)))),
         shard=shard if _lacking(shards) else None,
+        overlap=set(_all(checked)) if len(checked) == len(parts) else None,
     )
     run = replace(run, review=_review_of(run, shard, reference))
     return with_biplane(side_by_side(run, reference, _phases_of(run, reference)))

@@ -137,3 +137,12 @@ def test_saved_results_keep_what_was_checked(cli):
     assert NONE in cli("compare", "a", "--patients", "some.txt").said
     assert "overlap" not in cli("compare", "b").said
     assert cli("compare", "b", "--splits", "splits.json", "--strict").status == 1
+
+
+def test_joined_shards_claim_only_what_all_of_them_checked(cli):
+    checked = "--splits", write_folds((["patient909"], [])), "--ignore", "train-test-overlap"
+    for name, first, options in (("a", 901, checked), ("b", 906, checked), ("unchecked", 906, ())):
+        Path("some.txt").write_text("\n".join(f"patient{first + at}" for at in range(5)))
+        cli(GOOD, REFERENCE, "--patients", "some.txt", "-o", name, *options)
+    assert "1 of 10 scored patients" in cli("compare", "a", "b").said
+    assert "overlap" not in cli("compare", "a", "unchecked").said
