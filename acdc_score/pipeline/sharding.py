@@ -22,7 +22,7 @@ from acdc_score.store.fingerprints import Fingerprinter, digest_of, this_build
 
 def shards_of(plan: Plan, examiner: Examiner, options: Options) -> dict[str, Shard]:
     """By run: its digest and all of its patients. A run that --patients leaves whole has none."""
-    roster, cases = plan.roster, replace(options.cases, patients=None, pairs=None)
+    roster, cases = plan.roster, replace(options.cases, patients=None, pairs=None, splits=None)
     present = {run: set(pairing.scans) for run, pairing in plan.pairings.items()}
     whole = choose_patients(present, wanted_patients(roster.patients, cases), cases)
     taken = {(run, scan) for task in plan.tasks for run, scans in task.runs.items() for scan in scans}
