@@ -21,9 +21,11 @@ def add(scorer, numbers, patient="anna", first=0, steps=STEPS):
 
 
 @pytest.mark.parametrize("first", [0, 1])
-@pytest.mark.parametrize("steps", [STEPS, (10.0, 10.0, 9.0), None])
+@pytest.mark.parametrize("steps", [STEPS, (1.2, 1.5, 2.0), None])
 def test_slices_in_any_order_are_scored_in_3d(first, steps):
-    results = add(Scorer(), [3, 0, 6, 1, 5, 2, 4], first=first, steps=steps).results()
+    results = add(
+        Scorer(ignore="suspect-reference-spacing"), [3, 0, 6, 1, 5, 2, 4], first=first, steps=steps
+    ).results()
     assert_as_medpy(results, DRAWN, TRUE, {"LV": [3], "RV": [1], "MYO": [2]}, steps)
 
 

@@ -141,7 +141,7 @@ def test_saved_results_keep_what_was_checked(cli):
 
 def test_joined_shards_claim_only_what_all_of_them_checked(cli):
     checked = "--splits", write_folds((["patient909"], [])), "--ignore", "train-test-overlap"
-    for name, first, options in (("a", 901, checked), ("b", 906, checked), ("unchecked", 906, ())):
+    for name, first, options in (("a", 901, checked), ("b", 906, checked), ("unchecked", 906, checked[2:])):
         Path("some.txt").write_text("\n".join(f"patient{first + at}" for at in range(5)))
         cli(GOOD, REFERENCE, "--patients", "some.txt", "-o", name, *options)
     assert "1 of 10 scored patients" in cli("compare", "a", "b").said
