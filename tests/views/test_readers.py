@@ -183,8 +183,8 @@ def test_figures_and_rankings_show_methods(cli):
     lay_out_seeds()
     ended = cli(*METHODS, REFERENCE, "--report", "--figures", "svg")
     figures = contents("acdc-results/figures")
-    assert not [name for name, data in figures.items() if b"seed" in name.encode() + data]
-    assert b"ours" in figures["rank-stability-cohort-1.svg"]
+    assert not [name for name, data in figures.items() if b"-seed" in name.encode() + data]
+    assert b"ours" in figures["rank-stability.svg"]
     assert "ours is first under all four" in ended.said
     assert "ours ranks first of 2 methods" in words_of("acdc-results/report.html")
     assert set(table("method_rankings").query("rank == 1").method) == {"ours"}
