@@ -114,8 +114,9 @@ def test_ignore_takes_it_as_it_lies_and_every_table_says_so(cli, good):
     ]
     line = "taken as it lies, with --ignore labels-look-swapped"
     assert ended.out.count(line) == 4
-    for form in ("markdown", "html"):
-        assert cli("compare", "out", "--format", form).out.count(line) == 4
+    assert cli("compare", "out", "--format", "markdown").out.count(line) == 4
+    public = cli("compare", "out", "--format", "html").out  # which names no option
+    assert public.count("taken as it lies, despite labels-look-swapped") == 4
 
 
 def test_the_advised_option_restores_the_scores(good):
