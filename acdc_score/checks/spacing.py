@@ -10,9 +10,10 @@ import numpy as np
 from acdc_score.checks.enclosure import codes_by_enclosure
 from acdc_score.checks.records import Check, Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem, Refusal
-from acdc_score.core.keys import ALL, HEART, LV, MYO, PLANES, RV, Key
+from acdc_score.core.keys import ALL, HEART, LV, MYO, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.core.views import PLANES
 from acdc_score.core.volumes import Header
 from acdc_score.geometry.grids import Grid, LabelMap
 from acdc_score.geometry.pieces import largest_piece

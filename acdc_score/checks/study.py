@@ -12,9 +12,10 @@ from acdc_score.checks.enclosure import enclosed_codes, has_wall_round_lv, is_as
 from acdc_score.checks.records import Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import ALL, BIPLANES, ED, HEART, LV, MYO, RV, Key
+from acdc_score.core.keys import ALL, ED, HEART, LV, MYO, RV, Key
 from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.core.views import BIPLANES
 from acdc_score.formats.assembly import CONTOUR_TEXT
 from acdc_score.geometry.axes import axes_across_slices
 from acdc_score.geometry.grids import Grid, box_round, holding

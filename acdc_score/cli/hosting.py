@@ -48,8 +48,8 @@ def host(
     from acdc_score.cli.delivery import conclude, show_exhibits, show_findings
     from acdc_score.cli.streams import write
     from acdc_score.hosting import job
-    from acdc_score.report.exhibits import printable
     from acdc_score.report.findings import tally
+    from acdc_score.report.wording import printable
 
     if platform not in PLATFORMS:
         raise UsageError(f"The platform is one of {', '.join(PLATFORMS)}.")

@@ -6,8 +6,9 @@ from operator import attrgetter
 from pathlib import Path
 
 from acdc_score import pipeline
-from acdc_score.core.keys import REFERENCE, VIEWS
+from acdc_score.core.keys import REFERENCE
 from acdc_score.core.patients import views_of
+from acdc_score.core.views import VIEWS
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.arguments import PathLike

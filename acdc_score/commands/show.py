@@ -20,16 +20,8 @@ from acdc_score.loading.studies import StudyLoader
 from acdc_score.loading.study import AS_IT_LIES, Case
 from acdc_score.measures.curves import time_step_s
 from acdc_score.options.parsing import Options
-from acdc_score.pairing.arguments import (
-    PathLike,
-    RunPaths,
-    existing,
-    given_paths,
-    named_runs,
-    open_submissions,
-    require_label_maps,
-    run_name_of,
-)
+from acdc_score.pairing import arguments
+from acdc_score.pairing.arguments import PathLike, RunPaths
 from acdc_score.pairing.planning import Plan
 from acdc_score.pairing.reference import require_marked_as_reference
 from acdc_score.parallel import Progress, process_count, run_tasks
@@ -75,10 +67,10 @@ def show_cases(
     file_format = _format_of(out)
     if choice.is_plain and file_format == _FILM:
         raise UsageError("--plain draws a still figure, and a .gif is a film. Write a .pdf, .svg or .png.")
-    sources = open_submissions(submissions)
-    require_label_maps(sources, "show")
-    references = [] if reference_path is None else [existing(reference_path)]
-    _require_no_input(out, [*(given.path for given in given_paths(submissions)), *references])
+    sources = arguments.open_submissions(submissions)
+    arguments.require_label_maps(sources, "show")
+    references = [] if reference_path is None else [arguments.existing(reference_path)]
+    _require_no_input(out, [*(given.path for given in arguments.given_paths(submissions)), *references])
     if not reference_is_stated and len(sources) > 1:
         require_marked_as_reference(references[0])
     if not references:
@@ -163,7 +155,10 @@ def _require_no_input(out: Path, inputs: Sequence[Path]) -> None:
 
 def _as_given(runs: Sequence[str], submissions: RunPaths) -> list[str]:
     """`runs` are sorted by name."""
-    given, named = given_paths(submissions), named_runs(submissions, run_name_of)
+    given, named = (
+        arguments.given_paths(submissions),
+        arguments.named_runs(submissions, arguments.run_name_of),
+    )
     return sorted(runs, key=lambda run: given.index(named[run]))
 
 

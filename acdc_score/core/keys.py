@@ -1,6 +1,6 @@
 """The words that place a label map or a row: subject, view, frame, structure and run."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from acdc_score.core.grouping import group_by
@@ -14,13 +14,6 @@ ALL = "all"
 LV, RV, MYO = "LV", "RV", "MYO"
 HEART = (LV, RV, MYO)
 
-LONG_AXIS = ("4CH", "A4C", "2CH", "A2C", "3CH", "A3C", "LA", "LAX")  # the one that shows most comes first
-PARASTERNAL = ("PLAX", "PSAX")  # of echo. They miss the apex, and so give no volume
-PLANES = (*LONG_AXIS, *PARASTERNAL)
-VIEWS = ("SA", "SAX", *PLANES)
-BIPLANES = (("2CH", "4CH"), ("A2C", "A4C"))
-_SAME_VIEW = {"A4C": "4CH", "A2C": "2CH", "A3C": "3CH"}
-SEQUENCES = ("C0", "T2", "LGE")  # of MS-CMRSeg, where they play the part of views
 
 REFERENCE = ""  # stands in place of a run's name
 
@@ -80,31 +73,6 @@ def in_natural_order(place: Key | Scan) -> tuple[object, ...]:
 def by_subject(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
     """The scans of each subject, in the order given."""
     return group_by(scans, lambda scan: scan.subject)
-
-
-def is_view(view: str, typed: str) -> bool:
-    """Whether --view names this one. Echo's A4C is MRI's 4CH."""
-    return _SAME_VIEW.get(view, view) == _SAME_VIEW.get(typed.upper(), typed.upper())
-
-
-def views_for_volumes(views: Collection[str]) -> Sequence[str]:
-    """Among long-axis views, 2CH and 4CH, or else the best one."""
-    pair = next((pair for pair in BIPLANES if set(pair) <= set(views)), None)
-    return pair or [view for view in LONG_AXIS if view in views][:1]
-
-
-def planes_among(scans: Iterable[Scan]) -> list[Scan]:
-    """The long-axis scans of one subject that give its volumes.
-
-    A measure that is taken from them stands under the last.
-    """
-    by_view = {scan.view: scan for scan in scans}
-    return [by_view[view] for view in views_for_volumes(by_view)]
-
-
-def scans_with_volumes(scans: Collection[Scan]) -> list[Scan]:
-    """Under which of one subject's scans its ventricular volumes stand: the stacks, or else a plane."""
-    return [scan for scan in scans if scan.view not in PLANES] or planes_among(scans)[-1:]
 
 
 class Status(Word):

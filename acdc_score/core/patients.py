@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import PLANES, SINGLE, Key, Scan, by_subject
+from acdc_score.core.keys import SINGLE, Key, Scan, by_subject
 from acdc_score.core.text import folded
+from acdc_score.core.views import PLANES
 
 HEIGHTS_CM, WEIGHTS_KG = (30, 280), (1, 700)  # outside these, the number is in another unit
 MOST_HEIGHT_M = HEIGHTS_CM[1] / 100

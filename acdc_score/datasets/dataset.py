@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from acdc_score.core.findings import Note
-from acdc_score.core.keys import MYO, PHASES, SINGLE, VIEWS, Key
+from acdc_score.core.keys import MYO, PHASES, SINGLE, Key
 from acdc_score.core.labels import Labels, is_other_anatomy
 from acdc_score.core.measures import ATRIA, CHALLENGE_MEASURES, INFARCT, MEASURES, Measure, volume_name
+from acdc_score.core.views import VIEWS
 
 
 class PublishedEntry(NamedTuple):

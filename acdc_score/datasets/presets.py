@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection
 
-from acdc_score.core.keys import LV, MYO, RV, SEQUENCES
+from acdc_score.core.keys import LV, MYO, RV
 from acdc_score.core.labels import Labels
 from acdc_score.core.measures import MEASURES, wall_between_contours_ml
+from acdc_score.core.views import SEQUENCES
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.datasets.dataset import Companion, Dataset, Names
 

@@ -13,20 +13,9 @@ from acdc_score.diagnosis.model import PATIENT, UNIT
 from acdc_score.diagnosis.pairs import DiagnosisPairRow
 from acdc_score.diagnosis.tables import ConfusionRow, DiagnosisRow, FoldRow, GapRow, GroupRow
 from acdc_score.report.cells import NumberFormat
-from acdc_score.report.exhibits import (
-    Column,
-    Exhibit,
-    Section,
-    headed,
-    hint,
-    interval,
-    number,
-    p_value,
-    texts,
-    under,
-    with_hint,
-)
+from acdc_score.report.exhibits import Column, Exhibit, Section, headed, texts, under
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, tests_exhibit
+from acdc_score.report.wording import hint, interval, number, p_value, with_hint
 from acdc_score.results.outcome import Outcome
 from acdc_score.stats.paired_tests import rank_bounds
 from acdc_score.summary.ranks.pairs import MOST_RUNS_FOR_ALL_PAIRS

@@ -12,18 +12,9 @@ from acdc_score.diagnosis.model import LabelLine, PredictionLine, Predictions, c
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.sources import Entry, Source
-from acdc_score.formats.tables.sheets import (
-    MOST_BYTES,
-    PATIENT_COLUMN,
-    WORKBOOKS,
-    Sheet,
-    SheetError,
-    n_titles,
-    parse_sheet,
-    read_text,
-    table_text,
-    word_lines,
-)
+from acdc_score.formats.tables import sheets
+from acdc_score.formats.tables.sheets import Sheet, SheetError
+from acdc_score.formats.tables.word_lists import n_titles, word_lines
 
 _CLASS = "category|class|diagnosis|group|pathology"
 _LABEL = re.compile(f"label|{_CLASS}|target|truth")
@@ -36,19 +27,19 @@ def _sheet_with(text: str, file: str, column: str, names: re.Pattern[str]) -> Sh
     def is_header(cells: Sequence[str]) -> bool:
         has_probabilities = column == "prediction" and any(cell.startswith("p_") for cell in cells)
         has_classes = has_probabilities or any(map(names.fullmatch, cells))
-        return has_classes and any(map(PATIENT_COLUMN.fullmatch, cells))
+        return has_classes and any(map(sheets.PATIENT_COLUMN.fullmatch, cells))
 
-    sheet = parse_sheet(text, file, is_header)
+    sheet = sheets.parse_sheet(text, file, is_header)
     if sheet and not any(name.startswith("p_") for name in sheet.columns if column == "prediction"):
         sheet = sheet.calling(column, names, file)
-    return sheet and sheet.calling("patient", PATIENT_COLUMN, file)
+    return sheet and sheet.calling("patient", sheets.PATIENT_COLUMN, file)
 
 
 def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
     """Reads the true labels. A word such as NA is a class only if `order` lists it."""
     listed = {name.casefold() for name in order}
     try:
-        sheet = _sheet_with(read_text(path), path.name, "label", _LABEL)
+        sheet = _sheet_with(sheets.read_text(path), path.name, "label", _LABEL)
     except SheetError as error:
         raise UnusableReferenceError(f"The reference {error}") from None
     if sheet is None or not sheet.lines:
@@ -88,7 +79,7 @@ def read_labels(path: Path, order: Collection[str]) -> list[LabelLine]:
 def read_predictions(source: Source, patients: Patients) -> Predictions:
     """Reads a file of diagnoses, or the one such file of a submission. Raises `SheetError`."""
     if source.is_one_file:
-        return _parsed(read_text(Path(source.entries[0].on_disk)), source.paths[0], patients)
+        return _parsed(sheets.read_text(Path(source.entries[0].on_disk)), source.paths[0], patients)
     for _, problem in source.problems:
         raise SheetError(problem.seen, **problem.facts)
     entries = diagnosis_files(source, patients)
@@ -102,7 +93,7 @@ def read_predictions(source: Source, patients: Patients) -> Predictions:
 
 def diagnosis_files(source: Source, patients: Patients) -> list[Entry]:
     """A submission's tables that are named for diagnoses, or else that give most patients a class."""
-    endings = (".txt", ".csv", ".tsv", *WORKBOOKS)
+    endings = (".txt", ".csv", ".tsv", *sheets.WORKBOOKS)
     tables = [entry for entry in source.entries if entry.path.lower().endswith(endings)]
     named = [entry for entry in tables if "diagnos" in posixpath.basename(entry.path).lower()]
     return named or [entry for entry in tables if _holds_diagnoses(entry, patients)]
@@ -121,10 +112,10 @@ def _holds_diagnoses(entry: Entry, patients: Patients) -> bool:
 def _text_of(entry: Entry) -> str:
     try:
         with refusing_damage(), entry.open() as stream:
-            data = stream.read(MOST_BYTES + 1)
+            data = stream.read(sheets.MOST_BYTES + 1)
     except Refusal as refusal:
         raise SheetError("{file} cannot be read. {cause}", file=entry.path, cause=str(refusal)) from None
-    return table_text(data, entry.path)
+    return sheets.table_text(data, entry.path)
 
 
 def _parsed(text: str, file: str, patients: Patients) -> Predictions:
@@ -144,7 +135,7 @@ def _parsed(text: str, file: str, patients: Patients) -> Predictions:
 def _challenge_lines(text: str, file: str, patients: Patients) -> list[PredictionLine]:
     """Reads the challenge's own form: a patient and a class on each line, without a header."""
     # Were a header with other names skipped as a title, true labels could be taken for predictions.
-    sheet = parse_sheet(
+    sheet = sheets.parse_sheet(
         text, file, lambda cells: "patient" in cells and sum(map(bool, cells)) > 1, spaced=False
     )
     if sheet:

@@ -7,17 +7,11 @@ from pathlib import Path
 
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.text import encodable
+from acdc_score.formats import sources
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.dicom_kinds import dicom_among
 from acdc_score.formats.readers import volume_extension
-from acdc_score.formats.sources import (
-    MOST_FILE_BYTES,
-    MOST_ZIP_ENTRIES,
-    TAR_ENDINGS,
-    Entry,
-    Source,
-    list_source,
-)
+from acdc_score.formats.sources import Entry, Source
 
 _MOST_NESTING, _MOST_ARCHIVES = 3, 10_000
 
@@ -27,7 +21,7 @@ def find_submission(root: Path, scratch: Path) -> Source:
     if link := next(_links_leading_out(root), None):
         seen = "It is a link to something outside the submission"
         return Source(problems=[(link, Problem("unreadable-file", seen, "Send the file itself."))])
-    source = list_source(root)
+    source = sources.list_source(root)
     for _ in range(_MOST_NESTING):
         if any(map(volume_extension, source.paths)) or dicom_among(source.entries):
             break
@@ -44,14 +38,16 @@ def _links_leading_out(root: Path) -> Iterator[str]:
 
 
 def _open_archives(source: Source, scratch: Path) -> None:
-    endings = (".zip", *TAR_ENDINGS)
+    endings = (".zip", *sources.TAR_ENDINGS)
     archives = [entry for entry in source.entries if entry.path.lower().endswith(endings)][:_MOST_ARCHIVES]
     source.entries = [entry for entry in source.entries if entry not in archives]
     for archive in archives:
         try:
-            inner = list_source(_on_disk(archive, scratch))
-            if len(source.entries) + len(inner.entries) > MOST_ZIP_ENTRIES:
-                raise Refusal("too-large", "The archives hold over {n:,} files in all", n=MOST_ZIP_ENTRIES)
+            inner = sources.list_source(_on_disk(archive, scratch))
+            if len(source.entries) + len(inner.entries) > sources.MOST_ZIP_ENTRIES:
+                raise Refusal(
+                    "too-large", "The archives hold over {n:,} files in all", n=sources.MOST_ZIP_ENTRIES
+                )
         except Refusal as refusal:
             source.problems.append((archive.path, refusal.problem))
             return
@@ -64,7 +60,7 @@ def _on_disk(archive: Entry, scratch: Path) -> Path:
     if archive.member is None:
         return Path(archive.on_disk)
     copies = list(scratch.iterdir())
-    if archive.member.file_size + sum(copy.stat().st_size for copy in copies) > MOST_FILE_BYTES:
+    if archive.member.file_size + sum(copy.stat().st_size for copy in copies) > sources.MOST_FILE_BYTES:
         seen = "The archives inside the archive are past the limit of 1.1 GiB"
         raise Refusal("too-large", seen, "Zip it only once.")
     copy = scratch / f"{len(copies)}{'.zip' if archive.path.lower().endswith('.zip') else '.tar'}"

@@ -26,10 +26,11 @@ from acdc_score.pairing.arguments import Given, existing, require_label_maps, ru
 from acdc_score.pairing.names import Naming
 from acdc_score.pairing.planning import plan_tasks
 from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
-from acdc_score.report.exhibits import Exhibit, Section, headed, number, texts
+from acdc_score.report.exhibits import Exhibit, Section, headed, texts
 from acdc_score.report.findings import by_cause, case_of, grouped, how_many
 from acdc_score.report.flat import Figure
 from acdc_score.report.render.html import to_html
+from acdc_score.report.wording import number
 from acdc_score.store.outputs import write_file
 from acdc_score.store.results import save_results
 

@@ -21,10 +21,10 @@ from acdc_score.hosting import attempts
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.planning import Plan
 from acdc_score.pipeline.workplace import Workplace
-from acdc_score.report.exhibits import number
 from acdc_score.report.flat import Figure, flat_figures, flat_key
 from acdc_score.report.tables.causes import stray_hint
 from acdc_score.report.tables.leaderboard import ranked_on
+from acdc_score.report.wording import number
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ClinicalRow, GeometricRow
 

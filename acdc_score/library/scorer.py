@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from acdc_score.checks.content import lack_of_probabilities
 from acdc_score.core.findings import Finding, Problem, Refusal, RefusedReferenceError
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Key, Scan, Status, in_natural_order, is_view
+from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Key, Scan, Status, in_natural_order
 from acdc_score.core.measures import WALL
 from acdc_score.core.patients import Patient, Patients, with_views
 from acdc_score.core.table import tables_of
 from acdc_score.core.text import encodable
+from acdc_score.core.views import is_view
 from acdc_score.core.volumes import LOGITS, Channels, Volume
 from acdc_score.datasets.acdc import dataset_with
 from acdc_score.errors import UsageError

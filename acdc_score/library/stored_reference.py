@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from acdc_score import pipeline
-from acdc_score.core.keys import Key, is_view
+from acdc_score.core.keys import Key
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import first_few
+from acdc_score.core.views import is_view
 from acdc_score.errors import UsageError
 from acdc_score.loading.studies import StudyLoader
 from acdc_score.loading.study import LoadedMap

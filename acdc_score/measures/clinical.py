@@ -4,21 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from acdc_score.core.keys import (
-    LONG_AXIS,
-    LV,
-    MYO,
-    PHASES,
-    RV,
-    SINGLE,
-    Key,
-    Scan,
-    Status,
-    planes_among,
-    scans_with_volumes,
-)
+from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, Key, Scan, Status
 from acdc_score.core.measures import WALL, Measure, MeasureTable, MeasureValue, joined_tables
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.core.views import LONG_AXIS, planes_among, scans_with_volumes
 
 if TYPE_CHECKING:
     from acdc_score.measures.long_axis import Discs

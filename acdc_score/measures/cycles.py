@@ -10,33 +10,16 @@ import numpy as np
 
 from acdc_score.arrays import Floats
 from acdc_score.core.findings import Finding, Problem
-from acdc_score.core.keys import (
-    ED,
-    ES,
-    LONG_AXIS,
-    LV,
-    MYO,
-    PHASES,
-    Key,
-    Scan,
-    planes_among,
-    views_for_volumes,
-)
+from acdc_score.core.keys import ED, ES, LV, MYO, PHASES, Key, Scan
 from acdc_score.core.labels import squeezed
 from acdc_score.core.measures import ATRIA, CINE, MeasureTable, MeasureValue, ejection_fraction, joined_tables
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.table import Row
+from acdc_score.core.views import LONG_AXIS, planes_among, views_for_volumes
 from acdc_score.loading.phases import broken_frames
 from acdc_score.loading.study import Case, Cycle, Study
-from acdc_score.measures import curves
-from acdc_score.measures.long_axis import (
-    Atrium,
-    area_length_ml,
-    atrium_of,
-    direction_of_heart,
-    discs_of,
-    simpson_ml,
-)
+from acdc_score.measures import curves, long_axis
+from acdc_score.measures.long_axis import Atrium
 from acdc_score.measures.scoring import metric_of
 from acdc_score.stats.jumps import jumps
 
@@ -120,14 +103,14 @@ def _of_atria(by_view: Mapping[str, Frames], heart_axis: Sequence[float] | None)
         films = [of_views[view] for view in views_for_volumes(of_views)[0 if name == "la" else -1 :]]
         moments = [[seen for film in films if (seen := film.get(index))] for index in {*films[0], *films[-1]}]
         is_whole = all(len(seen) == len(films) for seen in moments)
-        volumes_ml = list(map(area_length_ml, moments)) if is_whole else [math.nan]
+        volumes_ml = list(map(long_axis.area_length_ml, moments)) if is_whole else [math.nan]
         most, least = max(volumes_ml), min(volumes_ml)
         numbers |= {f"{name}_max": most, f"{name}_min": least, f"{name}_ef": ejection_fraction(most, least)}
     return numbers
 
 
 def _atria_in(frame: Segmentation, heart_axis: Sequence[float] | None) -> Iterator[tuple[str, Atrium | None]]:
-    direction = direction_of_heart(frame.part_of(LV))
+    direction = long_axis.direction_of_heart(frame.part_of(LV))
     if direction is None and heart_axis is not None:
         in_plane = np.array(
             frame.grid.without_flat_axes((np.array(heart_axis) @ frame.grid.directions).tolist())
@@ -135,7 +118,7 @@ def _atria_in(frame: Segmentation, heart_axis: Sequence[float] | None) -> Iterat
         direction = in_plane if np.linalg.norm(in_plane) >= _LEAST_IN_PLANE else None
     for (name, pattern), structure in itertools.product(_ATRIA.items(), frame.structures):
         if re.fullmatch(pattern, squeezed(structure)):
-            yield name, atrium_of(frame.part_of(structure), direction)
+            yield name, long_axis.atrium_of(frame.part_of(structure), direction)
 
 
 def frame_rows(study: Study, reference: Study) -> dict[Key, list[Row]]:
@@ -216,5 +199,5 @@ def _volume_ml(frame: Segmentation | None, structure: str, view: str) -> float:
     if frame is None:
         return math.nan
     if structure == LV and view in LONG_AXIS and frame.grid.flat_axes and frame.grid.has_spacing:
-        return simpson_ml([discs]) if (discs := discs_of(frame.part_of(LV))) else 0.0
+        return long_axis.simpson_ml([discs]) if (discs := long_axis.discs_of(frame.part_of(LV))) else 0.0
     return frame.count_of(structure) * frame.grid.voxel_ml

@@ -11,26 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats, Indices, Mask
-from acdc_score.core.keys import HEART, LONG_AXIS, LV, MYO
+from acdc_score.core.keys import HEART, LV, MYO
 from acdc_score.core.probabilities import Probabilities
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.core.views import LONG_AXIS
 from acdc_score.geometry.contours import MARGIN, smoothed
 from acdc_score.geometry.grids import Box, box_round, holding
 from acdc_score.geometry.overlap import areas_of
 from acdc_score.geometry.pieces import runs_of
 from acdc_score.measures.slices import positions
-from acdc_score.results.review import (
-    FAULTS,
-    LEAK,
-    LOST_SLICE,
-    PIECES,
-    RAGGED,
-    SHIFT,
-    STRAYS,
-    UNSURE,
-    CaseSigns,
-    Sign,
-)
+from acdc_score.results import review
+from acdc_score.results.review import CaseSigns, Sign
 
 _WEIGHT_OF_FAULTS, _WEIGHT_OF_RAGGED, _WEIGHT_OF_GAP, _MOST_RISK = 0.2, 2, 5, 0.6
 _LEAST_GAP_SHARE, _LEAST_LV_SHARE = 0.02, 0.3
@@ -98,7 +89,7 @@ def signs_of(
     main = slices if kept is drawn else _Slices(kept, slices.box)
     if main is not slices and LV in slices.areas:
         apart = {name: per_slice - main.areas.get(name, 0) for name, per_slice in slices.areas.items()}
-        signs += slices.sign(STRAYS, apart, "{share:.0%} of the {name} apart from the heart")
+        signs += slices.sign(review.STRAYS, apart, "{share:.0%} of the {name} apart from the heart")
     signs += [*_pieces(slices), *_lost_slices(slices)]
     if view not in (*LONG_AXIS, "PLAX") and drawn.grid.flat_axes in ((), (2,)):
         signs += [*_faulty(slices, faults), *_leaks(main), *shifted_slices(kept)]
@@ -116,7 +107,7 @@ def _ragged(slices: _Slices) -> Iterator[Sign]:
         name: areas_of((smoothed(mask.reshape(-1, mask.shape[2])) > 0.5).reshape(mask.shape) != mask)
         for name, mask in slices.masks.items()
     }
-    return slices.sign(RAGGED, changed, "a ragged or very thin {name}", _WEIGHT_OF_RAGGED)
+    return slices.sign(review.RAGGED, changed, "a ragged or very thin {name}", _WEIGHT_OF_RAGGED)
 
 
 def _pieces(slices: _Slices) -> Iterator[Sign]:
@@ -129,7 +120,7 @@ def _pieces(slices: _Slices) -> Iterator[Sign]:
         places, largest = runs.starts[firsts] // mask[0].size, np.zeros(len(mask), np.intp)
         np.maximum.at(largest, places, runs.sizes[firsts])
         rest[name], counts[name] = slices.areas[name] - largest, np.bincount(places)
-    for name, sign in slices.worst(PIECES, rest):
+    for name, sign in slices.worst(review.PIECES, rest):
         count = int(counts[name][rest[name].argmax()])
         words = f"{spoken(name)} in {_NUMBERS.get(count, count)} pieces"
         yield sign._replace(words=words, about=name if count == 2 else "")
@@ -147,9 +138,9 @@ def _lost_slices(slices: _Slices) -> Iterator[Sign]:
     if lacking := [name for name, gap in gaps.items() if gap.max() > _LEAST_GAP_SHARE * areas[name].sum()]:
         said = "a slice is blank" if len(lacking) == len(areas) else f"a slice lacks the {spoken(lacking[0])}"
         risk = min(_WEIGHT_OF_GAP * max(gaps[name].sum() / areas[name].sum() for name in lacking), _MOST_RISK)
-        yield Sign(LOST_SLICE, float(risk), said, slices.first + int(gaps[lacking[0]].argmax()))
+        yield Sign(review.LOST_SLICE, float(risk), said, slices.first + int(gaps[lacking[0]].argmax()))
     else:
-        yield from slices.sign(RAGGED, dips, "the {name} is narrower than above and below")
+        yield from slices.sign(review.RAGGED, dips, "the {name} is narrower than above and below")
 
 
 def _faulty(slices: _Slices, faults: Sequence[tuple[int, str]]) -> Iterator[Sign]:
@@ -161,7 +152,9 @@ def _faulty(slices: _Slices, faults: Sequence[tuple[int, str]]) -> Iterator[Sign
         structure, _, kind = fault.partition("-")
         risk = _WEIGHT_OF_FAULTS * shares[[at - slices.first for at in dict(faults)]].sum()
         words = _FAULTS_IN_WORDS[kind].format(spoken(structure.upper()))
-        yield Sign(FAULTS, float(risk), words, number, about=structure.upper() if kind == "split" else "")
+        yield Sign(
+            review.FAULTS, float(risk), words, number, about=structure.upper() if kind == "split" else ""
+        )
 
 
 def _leaks(slices: _Slices) -> Iterator[Sign]:
@@ -177,7 +170,7 @@ def _leaks(slices: _Slices) -> Iterator[Sign]:
             fills = areas / np.maximum(_ellipse_areas(mask, areas), 1)
             risk = min(weight * float(least - fills.min()), _MOST_RISK)
             worst_slice = slices.first + int(inner[fills.argmin()])
-            signs.append(Sign(LEAK, risk, f"the {said} leaks or is misshapen", worst_slice))
+            signs.append(Sign(review.LEAK, risk, f"the {said} leaks or is misshapen", worst_slice))
     if signs and (worst := max(signs, key=lambda sign: sign.risk)).risk > 0:
         yield worst
 
@@ -202,7 +195,7 @@ def shifted_slices(drawn: Segmentation) -> Iterator[Sign]:
             drawn.labels.corner[2] + int(large[shifts_mm.argmax()]),
             f"a slice shifted by {shift_mm:.0f} mm",
         )
-        yield Sign(SHIFT, _WEIGHT_OF_SHIFT_MM * min(shift_mm, _MOST_SHIFT_MM), words, number)
+        yield Sign(review.SHIFT, _WEIGHT_OF_SHIFT_MM * min(shift_mm, _MOST_SHIFT_MM), words, number)
 
 
 def _ellipse_areas(mask: Mask, areas: Indices) -> Floats:
@@ -230,4 +223,4 @@ def _unsure(drawn: Segmentation, probabilities: Probabilities | None) -> Iterato
         }
         worst = min(dice, key=dice.__getitem__)
         said = f"the model itself expects Dice {dice[worst]:.2f} for the {spoken(worst)}"
-        yield Sign(UNSURE, 1 - sum(dice.values()) / len(dice), said)
+        yield Sign(review.UNSURE, 1 - sum(dice.values()) / len(dice), said)

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from acdc_score.core.findings import Finding
-from acdc_score.core.keys import Scan, is_view
+from acdc_score.core.keys import Scan
 from acdc_score.core.patients import Patients, views_of
 from acdc_score.core.text import first_few
+from acdc_score.core.views import is_view
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.patient_list import read_patient_list
 from acdc_score.options.steps import CaseOptions

@@ -4,15 +4,19 @@ It is decided with the study, since only the reference's voxels may say which fr
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
+from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ED, ES, PHASES, SINGLE, Key, Scan, Status
 from acdc_score.core.patients import Patient, Patients
+from acdc_score.core.views import PLANES
 from acdc_score.formats.assembly import Stored
-from acdc_score.formats.sources import Entry
-from acdc_score.pairing.names import NNUNET_FOLD, Name, Rivals, frames_of, guess_phases, stored_as
+from acdc_score.formats.sources import Entry, FilePart
+from acdc_score.pairing.names import NNUNET_FOLD, Name
 
 SEVERAL_RUNS = "If each folder is a run, pass them all, as in runs/*. If not, skip the others with --exclude."
 _RENUMBERED = {1: ED, 2: ES}
@@ -142,3 +146,63 @@ class Pairing:
 
 
 _ANY_FOLD = re.compile(r"(?:^|/)fold[_\- ]?([0-9]+)/", re.IGNORECASE)
+
+
+def names_by_scan(names: Iterable[Name]) -> dict[Scan, list[Name]]:
+    return group_by(names, lambda name: name.scan)
+
+
+def frames_of(names: Iterable[Name]) -> list[int]:
+    return sorted({name.phase for name in names if isinstance(name.phase, int)})
+
+
+def guess_phases(frames: list[int]) -> dict[int, str]:
+    """For frames that no Info.cfg explains. Nothing can be said of more than two."""
+    if len(frames) == 1:
+        return {frames[0]: ED if frames[0] <= 1 else ES}
+    return dict(zip(frames, PHASES, strict=True)) if len(frames) == 2 else {}
+
+
+class Rivals(NamedTuple):
+    """The files that give one case."""
+
+    counting: list[Name]
+    lower: list[Name]  # in a subfolder of another's folder
+    repeated: list[Name]  # among those that count, the ones that give the same thing
+
+    @classmethod
+    def of(cls, names: Sequence[Name]) -> "Rivals":
+        """A whole volume beats its slices, which frameworks keep beside it."""
+        volumes = [name for name in names if name.slice is None]
+        names = [name for name in volumes if name.is_whole] or volumes or names
+        folders: dict[tuple[int | None, str], set[str]] = {}
+        for name in names:
+            folders.setdefault(_part_of(name), set()).add(name.folder)
+
+        def lies_lower(name: Name) -> bool:
+            parts = name.folder.split("/") if name.folder else []
+            return any("/".join(parts[:depth]) in folders[_part_of(name)] for depth in range(len(parts)))
+
+        upper = [name for name in names if not lies_lower(name)]
+        counts = Counter(map(_part_of, upper))
+        return cls(
+            upper, list(filter(lies_lower, names)), [name for name in upper if counts[_part_of(name)] > 1]
+        )
+
+
+def _part_of(name: Name) -> tuple[int | None, str]:
+    return name.slice, name.structure.casefold()
+
+
+def stored_as(names: Sequence[Name], entries: Mapping[str, Entry], array: str | None) -> Stored:
+    """Where the label map lies that these files make up."""
+    parts = tuple(FilePart(entries[name.path], name.slice, name.structure.casefold()) for name in names)
+    # LA may as well name a left atrium.
+    return Stored(parts, array, is_clip=names[0].phase is None and names[0].scan.view in set(PLANES) - {"LA"})
+
+
+def lone_frames(names: Sequence[Name], described: Collection[Scan]) -> dict[Scan, int]:
+    """The frame of each scan, if every scan has just one and nothing says which phase it is."""
+    phases = {scan: {name.phase for name in files} for scan, files in names_by_scan(names).items()}
+    frames = {scan: frame for scan, (frame, *rest) in phases.items() if isinstance(frame, int) and not rest}
+    return frames if len(frames) == len(phases) and frames.keys().isdisjoint(described) else {}

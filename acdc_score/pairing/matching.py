@@ -10,31 +10,30 @@ from functools import cached_property
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import PHASES, SINGLE, Scan, Status, is_view
+from acdc_score.core.keys import PHASES, SINGLE, Scan, Status
 from acdc_score.core.measures import CINE
 from acdc_score.core.patients import subject_key, without_zeros
+from acdc_score.core.views import is_view
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.readers import is_first_choice, volume_extension
 from acdc_score.formats.sources import Entry
 from acdc_score.options.parsing import Options
+from acdc_score.pairing import frames
 from acdc_score.pairing.affixes import likely_patterns, on_affixes, renamed
-from acdc_score.pairing.frames import SEVERAL_RUNS, Pairing, SubmittedScan, is_renumbered
+from acdc_score.pairing.frames import Pairing, SubmittedScan
 from acdc_score.pairing.names import (
     NNUNET_FOLD,
     Kind,
     Name,
     first_kind_present,
-    frames_of,
-    names_by_scan,
     numbered_patient,
     parse_name,
     parse_names,
     stem_of,
-    subjects_passed_over,
-    subjects_without_labels,
 )
 from acdc_score.pairing.roster import Roster
 from acdc_score.pairing.submission import RUN_ARRAYS, RUN_STANDINGS, Submission
+from acdc_score.pairing.unread import subjects_passed_over, subjects_without_labels
 
 _CINE = re.compile(r"[_\- ](4d|cine)\Z", re.IGNORECASE)
 
@@ -98,10 +97,12 @@ class Pairer:
     def _pair(self, run: str, submission: Submission) -> Pairing | None:
         """None if no file answers a case."""
         pairing = Pairing(findings=_folders_passed_over(run, submission))
-        phased, without_phase = map(names_by_scan, self._names_of(submission, pairing))
+        phased, without_phase = map(frames.names_by_scan, self._names_of(submission, pairing))
         unrecognised = list(submission.unmatched)
         known = (scan for scan in phased if scan in self._patients)
-        renumbers = any(is_renumbered(frames_of(phased[scan]), self._patients[scan]) for scan in known)
+        renumbers = any(
+            frames.is_renumbered(frames.frames_of(phased[scan]), self._patients[scan]) for scan in known
+        )
         for scan in {**phased, **without_phase}:
             names, series, unclear = self._sorted_out(
                 scan, phased.get(scan, []), without_phase.get(scan, []), submission
@@ -273,5 +274,5 @@ def _folders_passed_over(run: str, submission: Submission) -> list[Finding]:
         if name.kind == Kind.BARE and name.phase is not None and is_first_choice(name.path) == ending
     }
     seen = "Nothing in its folder is read, as names like {example} count instead"
-    problem = Problem("subfolder-skipped", seen, SEVERAL_RUNS, example=read[0].path)
+    problem = Problem("subfolder-skipped", seen, frames.SEVERAL_RUNS, example=read[0].path)
     return [problem.at(run, file=name.path) for name in one_per_folder.values()]

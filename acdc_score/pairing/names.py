@@ -3,20 +3,16 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
-from acdc_score.core.findings import Problem
-from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import ED, ES, PHASES, PLANES, Scan
+from acdc_score.core.keys import Scan
 from acdc_score.core.patients import Patient, subject_key, views_of, with_views
 from acdc_score.datasets.dataset import Names
-from acdc_score.formats.assembly import Stored
 from acdc_score.formats.readers import INFO_FILE, is_first_choice, volume_extension
-from acdc_score.formats.sources import Entry, FilePart
 
 NNUNET_FOLD = re.compile(r"(?:^|/)fold_([0-9]+)/validation/")
 
@@ -284,93 +280,8 @@ def is_acdc_patient(scan: Scan) -> bool:
     return not scan.view and re.fullmatch(r"patient[0-9]+", scan.subject) is not None
 
 
-def names_by_scan(names: Iterable[Name]) -> dict[Scan, list[Name]]:
-    return group_by(names, lambda name: name.scan)
-
-
 def first_kind_present(names: Sequence[Name], standings: Iterable[Collection[Kind]]) -> list[Name]:
     """The names of the first of these groups of kinds that has any."""
     return next(
         (chosen for kinds in standings if (chosen := [name for name in names if name.kind in kinds])), []
     )
-
-
-def frames_of(names: Iterable[Name]) -> list[int]:
-    return sorted({name.phase for name in names if isinstance(name.phase, int)})
-
-
-def guess_phases(frames: list[int]) -> dict[int, str]:
-    """For frames that no Info.cfg explains. Nothing can be said of more than two."""
-    if len(frames) == 1:
-        return {frames[0]: ED if frames[0] <= 1 else ES}
-    return dict(zip(frames, PHASES, strict=True)) if len(frames) == 2 else {}
-
-
-class Rivals(NamedTuple):
-    """The files that give one case."""
-
-    counting: list[Name]
-    lower: list[Name]  # in a subfolder of another's folder
-    repeated: list[Name]  # among those that count, the ones that give the same thing
-
-    @classmethod
-    def of(cls, names: Sequence[Name]) -> "Rivals":
-        """A whole volume beats its slices, which frameworks keep beside it."""
-        volumes = [name for name in names if name.slice is None]
-        names = [name for name in volumes if name.is_whole] or volumes or names
-        folders: dict[tuple[int | None, str], set[str]] = {}
-        for name in names:
-            folders.setdefault(_part_of(name), set()).add(name.folder)
-
-        def lies_lower(name: Name) -> bool:
-            parts = name.folder.split("/") if name.folder else []
-            return any("/".join(parts[:depth]) in folders[_part_of(name)] for depth in range(len(parts)))
-
-        upper = [name for name in names if not lies_lower(name)]
-        counts = Counter(map(_part_of, upper))
-        return cls(
-            upper, list(filter(lies_lower, names)), [name for name in upper if counts[_part_of(name)] > 1]
-        )
-
-
-def _part_of(name: Name) -> tuple[int | None, str]:
-    return name.slice, name.structure.casefold()
-
-
-def stored_as(names: Sequence[Name], entries: Mapping[str, Entry], array: str | None) -> Stored:
-    """Where the label map lies that these files make up."""
-    parts = tuple(FilePart(entries[name.path], name.slice, name.structure.casefold()) for name in names)
-    # LA may as well name a left atrium.
-    return Stored(parts, array, is_clip=names[0].phase is None and names[0].scan.view in set(PLANES) - {"LA"})
-
-
-def lone_frames(names: Sequence[Name], described: Collection[Scan]) -> dict[Scan, int]:
-    """The frame of each scan, if every scan has just one and nothing says which phase it is."""
-    phases = {scan: {name.phase for name in files} for scan, files in names_by_scan(names).items()}
-    frames = {scan: frame for scan, (frame, *rest) in phases.items() if isinstance(frame, int) and not rest}
-    return frames if len(frames) == len(phases) and frames.keys().isdisjoint(described) else {}
-
-
-def subjects_without_labels(paths: Iterable[str], names: Sequence[Name], preset: Names) -> Iterator[Problem]:
-    """Where a data set has a folder per subject, those folders that hold other volumes but no label map."""
-    label_maps = [name for name in names if name.kind != Kind.IMAGE]
-    if not (preset.patterns and label_maps):
-        return
-    labelled = {name.folder for name in label_maps}
-    parents = set(map(posixpath.dirname, labelled))
-    folders = {posixpath.dirname(path): path for path in paths if volume_extension(path)}
-    for folder in (
-        folder for folder in folders if folder not in labelled and posixpath.dirname(folder) in parents
-    ):
-        seen = "{folder} holds {file}, but no label map such as {example}"
-        file, example = map(posixpath.basename, (folders[folder], label_maps[0].path))
-        yield Problem("unlabelled-scan", seen, folder=folder or ".", file=file, example=example)
-
-
-def subjects_passed_over(names: Sequence[Name], label_maps: Sequence[Name]) -> Iterator[Problem]:
-    """Those of a run that have only images, or only names of another kind than the ones that count."""
-    measured = {name.scan.subject for name in label_maps}
-    for name in {name.scan.subject: name for name in names if name.scan.subject not in measured}.values():
-        seen = "{file} is not measured, as the run's label maps are named like {example}"
-        advice = "If it is a label map, name it as the others are."
-        yield Problem("unlabelled-scan", seen, advice, file=name.path, example=label_maps[0].path)

@@ -9,10 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import LONG_AXIS, PHASES, Scan, by_subject
+from acdc_score.core.keys import PHASES, Scan, by_subject
 from acdc_score.core.labels import Labels
 from acdc_score.core.measures import ATRIA, CINE
 from acdc_score.core.patients import Patient
+from acdc_score.core.views import LONG_AXIS
 from acdc_score.datasets.acdc import dataset_with
 from acdc_score.datasets.dataset import Companion, Dataset
 from acdc_score.formats.assembly import Stored

@@ -23,22 +23,14 @@ from acdc_score.formats.tables.sheets import is_table
 from acdc_score.options.parsing import Options, parse_options
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.arguments import PathLike, existing
+from acdc_score.pairing.frames import stored_as
 from acdc_score.pairing.index import is_index, read_index
 from acdc_score.pairing.listings.listers import list_cases
 from acdc_score.pairing.listings.listing import Listing
-from acdc_score.pairing.names import (
-    Kind,
-    Name,
-    Naming,
-    parse_name,
-    parse_names,
-    stem_of,
-    stored_as,
-    subjects_without_labels,
-)
+from acdc_score.pairing.names import Kind, Name, Naming, parse_name, parse_names, stem_of
 from acdc_score.pairing.reference_layout import Layout, is_marked_as_reference, lay_out_reference
 from acdc_score.pairing.roster import ExpectedScan, Roster
-from acdc_score.pairing.unread import why_none_is_read
+from acdc_score.pairing.unread import subjects_without_labels, why_none_is_read
 
 _ARRAYS = ("label", "gt", "truth", "seg", "mask")
 

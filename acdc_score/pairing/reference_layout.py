@@ -10,18 +10,8 @@ from acdc_score.core.patients import Patient
 from acdc_score.core.text import first_few
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.readers import INFO_FILE
-from acdc_score.pairing.names import (
-    Kind,
-    Name,
-    Naming,
-    Rivals,
-    first_kind_present,
-    frames_of,
-    guess_phases,
-    lone_frames,
-    names_by_scan,
-    parse_names,
-)
+from acdc_score.pairing.frames import Rivals, frames_of, guess_phases, lone_frames, names_by_scan
+from acdc_score.pairing.names import Kind, Name, Naming, first_kind_present, parse_names
 
 # Among names without a phase, a bare one is the MRI if any has a suffix.
 _STANDINGS = ([Kind.REFERENCE], [Kind.SEGMENTATION], [Kind.BARE])

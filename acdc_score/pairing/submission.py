@@ -14,18 +14,10 @@ from acdc_score.formats.readers import choose_array
 from acdc_score.formats.series import is_series
 from acdc_score.formats.sources import Source
 from acdc_score.options.parsing import Options
+from acdc_score.pairing.frames import lone_frames, stored_as
 from acdc_score.pairing.listings.listers import list_cases
 from acdc_score.pairing.listings.listing import with_entries
-from acdc_score.pairing.names import (
-    NNUNET_FOLD,
-    Kind,
-    Name,
-    Naming,
-    first_kind_present,
-    lone_frames,
-    parse_names,
-    stored_as,
-)
+from acdc_score.pairing.names import NNUNET_FOLD, Kind, Name, Naming, first_kind_present, parse_names
 from acdc_score.pairing.reference import read_infos, with_first_frames
 from acdc_score.pairing.reference_layout import described_as, infos_by_scan
 from acdc_score.pairing.roster import ExpectedScan, Roster

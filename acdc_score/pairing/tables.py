@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.core.findings import Problem
-from acdc_score.core.keys import PHASES, Scan, by_subject, is_view, scans_with_volumes
+from acdc_score.core.keys import PHASES, Scan, by_subject
 from acdc_score.core.patients import Patient, Patients, subject_key, with_views, without_zeros
+from acdc_score.core.views import is_view, scans_with_volumes
 from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.sources import Source
 from acdc_score.formats.tables.sheets import SheetError

@@ -1,11 +1,14 @@
-"""Why a folder has no label map, where its files tell."""
+"""Why a folder or a subject has no label map, where its files tell."""
 
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
 
 from acdc_score.core.findings import Problem
+from acdc_score.datasets.dataset import Names
 from acdc_score.formats.readers import FORMATS, volume_extension
 from acdc_score.formats.sources import TAR_ENDINGS
 from acdc_score.formats.tables.sheets import TABLE_ENDINGS
+from acdc_score.pairing.names import Kind, Name
 
 _ON_JPEG = (
     "JPEG changes the values at every edge, so it cannot hold labels. Save the labels again as PNG: "
@@ -40,3 +43,28 @@ def why_none_is_read(paths: Sequence[str], n_dicom_images: int = 0) -> Problem |
         "Check the path. Label maps are {endings:few 99}. A table of volumes is passed as the file itself."
     )
     return Problem("no-cases", seen, advice, files=telling[:1], endings=list(FORMATS))
+
+
+def subjects_without_labels(paths: Iterable[str], names: Sequence[Name], preset: Names) -> Iterator[Problem]:
+    """Where a data set has a folder per subject, those folders that hold other volumes but no label map."""
+    label_maps = [name for name in names if name.kind != Kind.IMAGE]
+    if not (preset.patterns and label_maps):
+        return
+    labelled = {name.folder for name in label_maps}
+    parents = set(map(posixpath.dirname, labelled))
+    folders = {posixpath.dirname(path): path for path in paths if volume_extension(path)}
+    for folder in (
+        folder for folder in folders if folder not in labelled and posixpath.dirname(folder) in parents
+    ):
+        seen = "{folder} holds {file}, but no label map such as {example}"
+        file, example = map(posixpath.basename, (folders[folder], label_maps[0].path))
+        yield Problem("unlabelled-scan", seen, folder=folder or ".", file=file, example=example)
+
+
+def subjects_passed_over(names: Sequence[Name], label_maps: Sequence[Name]) -> Iterator[Problem]:
+    """Those of a run that have only images, or only names of another kind than the ones that count."""
+    measured = {name.scan.subject for name in label_maps}
+    for name in {name.scan.subject: name for name in names if name.scan.subject not in measured}.values():
+        seen = "{file} is not measured, as the run's label maps are named like {example}"
+        advice = "If it is a label map, name it as the others are."
+        yield Problem("unlabelled-scan", seen, advice, file=name.path, example=label_maps[0].path)

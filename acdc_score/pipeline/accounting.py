@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator
 
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Status, scans_with_volumes
+from acdc_score.core.keys import PHASES, REFERENCE, SINGLE, Status
 from acdc_score.core.measures import CINE
+from acdc_score.core.views import scans_with_volumes
 from acdc_score.pairing.planning import Plan
 from acdc_score.pipeline.resolving import Resolution
 

@@ -12,7 +12,8 @@ from acdc_score.core.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
 from acdc_score.core.table import Table
 from acdc_score.errors import UsageError
 from acdc_score.report.cells import STATISTICS, decimals_of, mean_of
-from acdc_score.report.exhibits import Column, Exhibit, Section, number, texts
+from acdc_score.report.exhibits import Column, Exhibit, Section, texts
+from acdc_score.report.wording import number
 from acdc_score.results.files import VIEW
 
 # All the tables that flat figures come from.

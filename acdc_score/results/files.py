@@ -6,8 +6,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from acdc_score.core.keys import BIPLANES, RunKey, Scan
+from acdc_score.core.keys import RunKey, Scan
 from acdc_score.core.table import PATIENT, RUN, Row, Table, in_blocks, rows_from
+from acdc_score.core.views import BIPLANES
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
 VIEW = "view"

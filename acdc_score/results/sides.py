@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from acdc_score.core.keys import UNREAD, Scan, Status, by_subject, planes_among
+from acdc_score.core.keys import UNREAD, Scan, Status, by_subject
 from acdc_score.core.measures import MeasureTable, MeasureValue
+from acdc_score.core.views import planes_among
 from acdc_score.results.runs import Reference, ScoredRun
 
 

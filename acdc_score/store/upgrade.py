@@ -9,11 +9,12 @@ from typing import Any
 
 from acdc_score.core.codes import ERROR, code_of
 from acdc_score.core.findings import Finding, FindingRow
-from acdc_score.core.keys import SEQUENCES, SINGLE, UNREAD, VIEWS, Status
+from acdc_score.core.keys import SINGLE, UNREAD, Status
 from acdc_score.core.measures import ATRIA, MEASURES
 from acdc_score.core.metrics import METRICS
 from acdc_score.core.patients import Patient
 from acdc_score.core.table import Table
+from acdc_score.core.views import SEQUENCES, VIEWS
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.results.files import VIEW, ResultFiles
 from acdc_score.results.rows import VoxelRow

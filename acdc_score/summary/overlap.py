@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.grouping import group_by, unique
-from acdc_score.core.keys import SEQUENCES, VIEWS, Key, Scan
+from acdc_score.core.keys import Key, Scan
 from acdc_score.core.patients import Patient, Patients, subject_key
+from acdc_score.core.views import SEQUENCES, VIEWS
 from acdc_score.formats.readers import volume_extension
 from acdc_score.formats.tables.splits import Fold, read_splits
 from acdc_score.options.steps import CaseOptions

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from acdc_score.core.findings import Note
-from acdc_score.core.keys import SEQUENCES, VIEWS, Scan
+from acdc_score.core.keys import Scan
 from acdc_score.core.patients import Patient, Patients, subject_key
+from acdc_score.core.views import SEQUENCES, VIEWS
 
 OVERLAP = "train-test-overlap"  # the code of a person who was both trained on and scored
 _REPEAT = "scan|rescan|visit|ses|session|rep|repeat|acq|exam|study|series|tp|t|v|frame|f|slice|img"

@@ -8,7 +8,8 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 
 from acdc_score.core.findings import Refusal
-from acdc_score.formats.dicom.files import read_dataset, refusing_bad_dicom, surface_m2_of, text
+from acdc_score.formats.dicom.elements import surface_m2_of, text
+from acdc_score.formats.dicom.files import read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.seg import referenced_images
 from acdc_score.formats.readers import SEG
 from acdc_score.formats.sources import Entry

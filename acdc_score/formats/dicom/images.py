@@ -10,15 +10,8 @@ from acdc_score.core.findings import Refusal
 from acdc_score.core.grouping import group_by
 from acdc_score.core.volumes import Volume
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.dicom.files import (
-    PIXELS,
-    numbers,
-    pixels_of,
-    read_dataset,
-    refusing_bad_dicom,
-    surface_m2_of,
-    text,
-)
+from acdc_score.formats.dicom.elements import numbers, surface_m2_of, text
+from acdc_score.formats.dicom.files import PIXELS, pixels_of, read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.planes import Plane, gaps_between, measured_step, planes_of, stacked, uneven
 from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.formats.sources import Entry, FilePart

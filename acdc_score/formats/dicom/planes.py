@@ -12,7 +12,7 @@ from pydicom.filereader import data_element_generator
 from acdc_score.arrays import Floats, Indices
 from acdc_score.core.findings import Refusal
 from acdc_score.formats.bounded import require_size
-from acdc_score.formats.dicom.files import bad_element, integer, numbers
+from acdc_score.formats.dicom.elements import bad_element, integer, numbers
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import NOISE_VOXELS, grid_at, indices_of
 

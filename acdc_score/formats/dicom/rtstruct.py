@@ -13,15 +13,8 @@ from acdc_score.core.labels import MOST_CODES, squeezed
 from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
 from acdc_score.formats.dicom.contours import Region, axis_across, mask_of, with_pixel_sizes_exchanged
-from acdc_score.formats.dicom.files import (
-    bad_element,
-    images_named,
-    integer,
-    numbers,
-    read_dataset,
-    refusing_bad_dicom,
-    text,
-)
+from acdc_score.formats.dicom.elements import bad_element, images_named, integer, numbers, text
+from acdc_score.formats.dicom.files import read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.planes import LPS_TO_RAS
 from acdc_score.formats.dicom.seg import coded_meaning
 from acdc_score.formats.images.nifti import header_from_grid

@@ -14,16 +14,8 @@ from acdc_score.core.findings import Note, Refusal
 from acdc_score.core.labels import MOST_CODES, usual_structure
 from acdc_score.core.volumes import Segment, Volume
 from acdc_score.formats.bounded import OpenFile, require_size
-from acdc_score.formats.dicom.files import (
-    EXPORT_AGAIN,
-    MOST_BYTES,
-    images_named,
-    integer,
-    pixels_of,
-    read_dataset,
-    refusing_bad_dicom,
-    text,
-)
+from acdc_score.formats.dicom.elements import EXPORT_AGAIN, images_named, integer, text
+from acdc_score.formats.dicom.files import MOST_BYTES, pixels_of, read_dataset, refusing_bad_dicom
 from acdc_score.formats.dicom.planes import (
     Plane,
     StackedPlanes,

@@ -12,18 +12,8 @@ from numpy.typing import NDArray
 
 from acdc_score.core.findings import Refusal
 from acdc_score.core.volumes import Header, Series, Volume
-from acdc_score.formats.bounded import (
-    ALLOWANCE_BYTES,
-    GZIP_START,
-    MOST_STREAMED_VOXELS,
-    MOST_VOXELS,
-    OpenFile,
-    gunzipped,
-    read_next,
-    read_to_end,
-    require_end,
-    require_size,
-)
+from acdc_score.formats import bounded
+from acdc_score.formats.bounded import OpenFile
 from acdc_score.formats.readers import header_with_shape
 from acdc_score.geometry.grids import Grid, spatial_shape
 
@@ -89,43 +79,45 @@ class _Contents(NamedTuple):
 
 
 def read_gzipped_nifti(file: OpenFile) -> Volume:
-    inflated = file._replace(stream=gunzipped(file.stream))
+    inflated = file._replace(stream=bounded.gunzipped(file.stream))
     try:
         return read_nifti(inflated)
     except Refusal:
         # A flipped bit can make a header say anything. If the checksum is near, let it name the true cause.
         if file.meter.has_room:
-            inflated.stream.read(8 * ALLOWANCE_BYTES)
+            inflated.stream.read(8 * bounded.ALLOWANCE_BYTES)
         raise
 
 
 def read_nifti(file: OpenFile) -> Volume:
     contents = _read_header(file.stream)
     shape = contents.header.grid.shape
-    require_size(shape)
+    bounded.require_size(shape)
     data_bytes = contents.gap_bytes + math.prod(shape) * contents.dtype.itemsize
     file.meter.allow(data_bytes)
-    return _volume(read_to_end(file.stream, data_bytes)[contents.gap_bytes :], contents, contents.header)
+    return _volume(
+        bounded.read_to_end(file.stream, data_bytes)[contents.gap_bytes :], contents, contents.header
+    )
 
 
 def stream_gzipped_nifti(file: OpenFile) -> Series:
-    return stream_nifti(file._replace(stream=gunzipped(file.stream)))
+    return stream_nifti(file._replace(stream=bounded.gunzipped(file.stream)))
 
 
 def stream_nifti(file: OpenFile) -> Series:
     contents = _read_header(file.stream)
     shape = contents.header.grid.shape
-    require_size(shape[:3])
+    bounded.require_size(shape[:3])
     header = header_with_shape(contents.header, shape[:3])
     frame_bytes, n_frames = math.prod(shape[:3]) * contents.dtype.itemsize, math.prod(shape[3:])
     file.meter.allow(contents.gap_bytes + n_frames * frame_bytes)
 
     def frames() -> Iterator[Volume]:
-        read_next(file.stream, contents.gap_bytes)
+        bounded.read_next(file.stream, contents.gap_bytes)
         for done_bytes in range(0, n_frames * frame_bytes, frame_bytes):
-            data = read_next(file.stream, frame_bytes, done_bytes, n_frames * frame_bytes)
+            data = bounded.read_next(file.stream, frame_bytes, done_bytes, n_frames * frame_bytes)
             yield _volume(data, contents, header)
-        require_end(file.stream)
+        bounded.require_end(file.stream)
 
     return Series(shape, frames())
 
@@ -133,7 +125,7 @@ def stream_nifti(file: OpenFile) -> Series:
 def _read_header(stream: IO[bytes]) -> _Contents:
     start = stream.read(4)
     if start not in _VERSIONS:
-        twice = start.startswith(GZIP_START)
+        twice = start.startswith(bounded.GZIP_START)
         raise Refusal("unreadable-file", "It was gzipped twice" if twice else "It has no NIfTI header")
     size_bytes = _VERSIONS[start][0].size_bytes
     block = start + stream.read(size_bytes - len(start))
@@ -165,7 +157,7 @@ def _contents_of(block: bytes) -> _Contents:
     n_axes, *sizes = fields["dim"]
     sizes = sizes[:n_axes] if 1 <= n_axes <= len(sizes) else []
     is_series = n_axes in (4, 5) and len(spatial_shape(sizes)) == 4
-    require_size(sizes, MOST_STREAMED_VOXELS if is_series else MOST_VOXELS)
+    bounded.require_size(sizes, bounded.MOST_STREAMED_VOXELS if is_series else bounded.MOST_VOXELS)
     offset = float(fields["vox_offset"])
     if not offset <= _MOST_EXTENSION_BYTES:
         seen = "Its header claims {n_bytes:,.0f} bytes of extensions; the limit is 64 MiB"

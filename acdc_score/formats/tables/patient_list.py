@@ -8,7 +8,8 @@ from acdc_score.core.keys import Scan
 from acdc_score.core.patients import Patients
 from acdc_score.core.text import first_few, folded
 from acdc_score.errors import UsageError
-from acdc_score.formats.tables.sheets import WordLine, n_titles, parse_sheet, read_text, word_lines
+from acdc_score.formats.tables.sheets import parse_sheet, read_text
+from acdc_score.formats.tables.word_lists import WordLine, n_titles, word_lines
 
 _PATIENT_COLUMNS = re.compile(r"x|id|(patient|subject|case)s?([ _.]?(id|number|no|nr))?")
 

@@ -15,7 +15,8 @@ from acdc_score.formats.contour_text import WALLS, read_points
 from acdc_score.formats.dicom.images import Image, Stack, possible_stacks, stack_of
 from acdc_score.formats.dicom_kinds import IMAGE, Sniffed
 from acdc_score.formats.sources import Entry, Source
-from acdc_score.formats.tables.sheets import MOST_BYTES, WORKBOOKS, table_text, word_lines
+from acdc_score.formats.tables.sheets import MOST_BYTES, WORKBOOKS, table_text
+from acdc_score.formats.tables.word_lists import word_lines
 from acdc_score.geometry.polygons import area
 from acdc_score.pairing.listings.dicom_images import read_headers
 from acdc_score.pairing.listings.listing import Contoured, Listing, with_entries

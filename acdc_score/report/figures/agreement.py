@@ -8,11 +8,11 @@ from typing import Any
 from acdc_score.core.keys import RunKey, Status
 from acdc_score.core.measures import Measure
 from acdc_score.report.cells import mean_of
-from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import Canvas
 from acdc_score.report.figures.charts import Chart, Plate
 from acdc_score.report.figures.styles import FAILED, INK, SYMBOLS, Link, Symbol
 from acdc_score.report.tables.clinical import bias_in_words
+from acdc_score.report.wording import number
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_PICTURED_RUNS
 from acdc_score.results.rows import ClinicalRow, PatientRow

@@ -17,8 +17,8 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
 from rich.cells import cell_len
 
-from acdc_score.report.exhibits import printable
 from acdc_score.report.figures.styles import GREY, INK, Link, Symbol
+from acdc_score.report.wording import printable
 
 TEXT_PT, LINE_PT, EDGE_PT = 8, 9.8, 3
 PT_PER_INCH = 72

@@ -10,13 +10,13 @@ from html import escape
 
 from acdc_score.errors import UsageError
 from acdc_score.parallel import process_count, run_tasks
-from acdc_score.report.exhibits import printable
 from acdc_score.report.figures.canvas import PT_PER_INCH, Canvas, house_style
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.film import film_frames
 from acdc_score.report.figures.plain import plain_figure
 from acdc_score.report.figures.slices import case_sheet
 from acdc_score.report.figures.styles import Link
+from acdc_score.report.wording import printable
 from acdc_score.results.pictures import CasePicture
 
 _FIGURE_DPI, _SHEET_DPI = 600, 200

@@ -13,8 +13,8 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from acdc_score.arrays import Codes, Mask
 from acdc_score.geometry.grids import holding
-from acdc_score.report.exhibits import printable
 from acdc_score.report.figures.slices import GROUND, longer_side, scale_bar_mm, structure_colour
+from acdc_score.report.wording import printable
 from acdc_score.results.pictures import CasePicture, Crop, Layer, SlicePicture
 
 _PANEL_PIXELS, _LONE_PANEL_PIXELS, _GAP_PIXELS, _LINE_PIXELS, _PANELS_PER_ROW = 200, 480, 6, 18, 6

@@ -12,11 +12,11 @@ from acdc_score.arrays import Floats
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import ED, PHASES
 from acdc_score.report.cells import mean_of
-from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import Canvas
 from acdc_score.report.figures.charts import COLUMN_PT, PAGE_PT, Chart, Gallery, Plate
 from acdc_score.report.figures.styles import GREY, INK, SYMBOLS, WHITE, Link
 from acdc_score.report.frames import MOST_CURVES, worst_curves
+from acdc_score.report.wording import number
 from acdc_score.results.pictures import MOST_PICTURED_RUNS
 from acdc_score.results.rows import FrameRow, ReliabilityRow, SegmentRow
 

@@ -17,10 +17,10 @@ from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 from PIL import Image
 
 from acdc_score.geometry.grids import holding
-from acdc_score.report.exhibits import number
 from acdc_score.report.figures.canvas import EDGE_PT, LINE_PT, TEXT_PT, Canvas, text_width_pt
 from acdc_score.report.figures.charts import COLUMN_PT, Chart, Plate
 from acdc_score.report.figures.styles import GREY, WHITE, Symbol
+from acdc_score.report.wording import number
 from acdc_score.results.pictures import CasePicture, Crop, Layer, RunPicture, SlicePicture
 
 GROUND = "#1a1a1a"

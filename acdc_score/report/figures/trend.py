@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from acdc_score.report.exhibits import printable
 from acdc_score.report.figures.canvas import Canvas, text_width_pt
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.styles import GREY, INK, SYMBOLS
+from acdc_score.report.wording import printable
 from acdc_score.results.rows import DriftRow, TrendRow
 
 _STEADY, _MOVED, _BAND = SYMBOLS[0], SYMBOLS[2], "#e3e9f0"

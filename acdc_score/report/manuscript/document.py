@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from acdc_score.core.grouping import unique
 from acdc_score.options.steps import TableKind
-from acdc_score.report.exhibits import for_print
 from acdc_score.report.manuscript import scoring
 from acdc_score.report.manuscript.sources import ACDC_PAPER, CHALLENGER, Article, Statement
 from acdc_score.report.manuscript.statistics import on_statistics
 from acdc_score.report.render import latex, markdown
 from acdc_score.report.tables.scores import captioned, score_tables
+from acdc_score.report.wording import for_print
 from acdc_score.results.outcome import Outcome
 from acdc_score.version import VERSION
 

@@ -27,13 +27,7 @@ from acdc_score.report.page.parts import (
 from acdc_score.report.page.patients import PatientRegister
 from acdc_score.report.page.verdict import reasons
 from acdc_score.report.page.weakest import weakest_groups, weakest_part
-from acdc_score.report.tables.analysis import (
-    POOR_DICE,
-    faulty_patients,
-    levels_of_averaging,
-    poor_slices,
-    review_quality,
-)
+from acdc_score.report.tables import analysis
 from acdc_score.report.tables.causes import cause_exhibits
 from acdc_score.report.tables.clinical import (
     against_reader,
@@ -114,7 +108,7 @@ def _causes(outcome: Outcome) -> Iterator[Part]:
         title = f"Why {stand_in(outcome, run) if others else label} scores as it does"
         if costs or worst or weaknesses:
             yield Explanation(title, costs, worst, weaknesses, figures, HOW_TO_READ if figures else "")
-    yield from review_quality(outcome)
+    yield from analysis.review_quality(outcome)
     if "causes" in outcome.tables:
         yield from (exhibit for exhibit in cause_exhibits(outcome) if exhibit.columns)
 
@@ -153,7 +147,7 @@ def _spread(outcome: Outcome) -> Iterator[Part]:
         elif n_levels:
             yield Gallery(f"By {name}", list(by_level(outcome, name, labels)), note + _cut(outcome))
     if "levels" in outcome.tables:
-        yield levels_of_averaging(outcome)
+        yield analysis.levels_of_averaging(outcome)
 
 
 def _agreement(outcome: Outcome) -> Iterator[Part]:
@@ -197,16 +191,16 @@ def _slices(outcome: Outcome) -> Iterator[Part]:
     cohort, slices = outcome.cohorts[0], outcome.tables.get("slices")
     if slices and cohort.structures and cohort.n_flat_cases < cohort.n_cases:
         note = "Slices are sorted into tenths of the heart's length. "
-        note += f"The dashed line is Dice {POOR_DICE:.2f}."
+        note += f"The dashed line is Dice {analysis.POOR_DICE:.2f}."
         figures = list(base_to_apex(slices, cohort.structures, _labels(outcome)))
         yield Gallery("Dice per slice", figures, note + _cut(outcome))
-        yield poor_slices(outcome, MOST_BRIEF_ROWS)
+        yield analysis.poor_slices(outcome, MOST_BRIEF_ROWS)
 
 
 def _anatomy(outcome: Outcome) -> Iterator[Part]:
     anatomy = outcome.tables.get("anatomy")
     if anatomy and set(HEART) & set(outcome.cohorts[0].structures):
-        yield faulty_patients(outcome)
+        yield analysis.faulty_patients(outcome)
         for at, (label, runs) in enumerate(runs_by_label(_labels(outcome)).items()):
             if sentences := list(fault_sentences(outcome, runs[:1])):
                 whose = stand_in(outcome, runs[0]) if runs[1:] else label

@@ -14,7 +14,6 @@ from markupsafe import Markup, escape
 from acdc_score.core.codes import code_of
 from acdc_score.core.keys import frame_name
 from acdc_score.core.text import ranges_text
-from acdc_score.report.exhibits import Hint, printable
 from acdc_score.report.figures.charts import Chart
 from acdc_score.report.figures.files import plain_svg
 from acdc_score.report.figures.styles import Link
@@ -25,6 +24,7 @@ from acdc_score.report.page.spreadsheet import pasted
 from acdc_score.report.render.html import with_code
 from acdc_score.report.render.latex import pieces_of, to_latex, with_intervals
 from acdc_score.report.tables.scores import post_processing
+from acdc_score.report.wording import Hint, printable
 from acdc_score.results.outcome import Outcome
 from acdc_score.version import MEASURE, SCORE, TREND
 

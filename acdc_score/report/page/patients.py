@@ -13,23 +13,13 @@ from acdc_score.core.keys import FAILURES, RunKey, Status
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of, ranges_text
 from acdc_score.report.cells import NumberFormat, mean_of
-from acdc_score.report.exhibits import (
-    Cell,
-    Column,
-    Exhibit,
-    Section,
-    cut_note,
-    number,
-    printable,
-    texts,
-    under,
-    with_hint,
-)
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, texts, under
 from acdc_score.report.figures import slices
 from acdc_score.report.frames import FAILING_FRAMES, failing_frames
 from acdc_score.report.page.viewer import TextTable, patient_data
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.report.tables.scores import post_processing_note
+from acdc_score.report.wording import cut_note, number, printable, with_hint
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_PICTURED_RUNS, MOST_VIEWER_MB
 from acdc_score.results.rows import PatientRow

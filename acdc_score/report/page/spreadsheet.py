@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from acdc_score.report.exhibits import Cell, Column, Exhibit, printable
+from acdc_score.report.exhibits import Cell, Column, Exhibit
+from acdc_score.report.wording import printable
 
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
 # Left whole, 1-2 would become a date and 30:20 a time. Each has the headings of its two numbers.

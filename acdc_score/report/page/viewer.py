@@ -6,8 +6,8 @@ from typing import Any
 
 from acdc_score.core.keys import frame_name
 from acdc_score.core.patients import Patient
-from acdc_score.report.exhibits import printable
 from acdc_score.report.figures import slices
+from acdc_score.report.wording import printable
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import CasePicture, Crop, Layer, SlicePicture
 

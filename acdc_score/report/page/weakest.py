@@ -14,7 +14,7 @@ import numpy as np
 from acdc_score.core.grouping import unique
 from acdc_score.core.keys import ALL, RunKey, Scan
 from acdc_score.core.text import count_of
-from acdc_score.report.exhibits import interval, number
+from acdc_score.report.wording import interval, number
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.scores import Selection
 from acdc_score.stats.bootstrap import Bootstrap

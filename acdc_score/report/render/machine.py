@@ -6,8 +6,8 @@ from typing import Any
 
 from acdc_score.core.findings import Finding
 from acdc_score.core.table import Table
-from acdc_score.report.exhibits import printable
 from acdc_score.report.flat import FLAT_TABLES, flat_figures, runs_in
+from acdc_score.report.wording import printable
 from acdc_score.results.outcome import Outcome
 from acdc_score.version import JSON_FORMAT
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from acdc_score.report.exhibits import Cell, Exhibit, printable
+from acdc_score.report.exhibits import Cell, Exhibit
+from acdc_score.report.wording import printable
 from acdc_score.results.outcome import Mark
 
 _EMPHASIS = {Mark.BEST: "**", Mark.CLOSE: "*", None: ""}

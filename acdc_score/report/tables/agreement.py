@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from acdc_score.core.keys import ALL
 from acdc_score.report.cells import NumberFormat, phase_column, with_provisos
-from acdc_score.report.exhibits import Exhibit, Section, headed, interval_in_words, number, texts, under
+from acdc_score.report.exhibits import Exhibit, Section, headed, texts, under
 from acdc_score.report.tables.clinical import bias_in_words
+from acdc_score.report.wording import interval_in_words, number
 from acdc_score.results.files import VIEW
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import RepeatabilityRow

@@ -6,18 +6,8 @@ from collections.abc import Iterator
 
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.table import Table
-from acdc_score.report.exhibits import (
-    Cell,
-    Column,
-    Exhibit,
-    Section,
-    cut_note,
-    headed,
-    hint,
-    number,
-    texts,
-    under,
-)
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, headed, texts, under
+from acdc_score.report.wording import cut_note, hint, number
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ReviewQualityRow, SliceRow
 from acdc_score.summary.review_order import DICE_LOSS, EF_ERROR

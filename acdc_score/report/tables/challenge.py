@@ -17,18 +17,9 @@ from acdc_score.report.cells import (
     name_column,
     phase_column,
 )
-from acdc_score.report.exhibits import (
-    Cell,
-    Column,
-    Exhibit,
-    Section,
-    cut_note,
-    number,
-    texts,
-    under,
-    with_hint,
-)
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, texts, under
 from acdc_score.report.tables.leaderboard import close_rule, shown_entrants
+from acdc_score.report.wording import cut_note, number, with_hint
 from acdc_score.results.outcome import Cohort, Display, Outcome
 
 _TITLES = {LV: "Left ventricle (LV)", RV: "Right ventricle (RV)", MYO: "Myocardium (MYO)"}

@@ -7,17 +7,8 @@ from operator import attrgetter
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import RunKey
 from acdc_score.core.text import count_of
-from acdc_score.report.exhibits import (
-    Exhibit,
-    Section,
-    cut_note,
-    headed,
-    hint,
-    interval_in_words,
-    number,
-    texts,
-    under,
-)
+from acdc_score.report.exhibits import Exhibit, Section, headed, texts, under
+from acdc_score.report.wording import cut_note, hint, interval_in_words, number
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ScoredNormalRow
 from acdc_score.summary.cohort import HIGH, LOW, NORMAL

@@ -9,16 +9,9 @@ from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import GeometricMean
 from acdc_score.options.quantities import ClinicalStatistic, Mean, WorstPatient, mean_behind
 from acdc_score.report.cells import STATISTICS, NumberFormat
-from acdc_score.report.exhibits import (
-    Exhibit,
-    Section,
-    cut_note,
-    headed,
-    interval_in_words,
-    texts,
-    with_hint,
-)
+from acdc_score.report.exhibits import Exhibit, Section, headed, texts
 from acdc_score.report.findings import grouped, heading
+from acdc_score.report.wording import cut_note, interval_in_words, with_hint
 from acdc_score.results.gates import LOST_MEASURES, MARGIN, MIN, Change, Gate
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.limits import movers

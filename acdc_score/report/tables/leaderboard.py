@@ -19,21 +19,8 @@ from acdc_score.report.cells import (
     ranked_errors,
     spread_cell,
 )
-from acdc_score.report.exhibits import (
-    Cell,
-    Column,
-    Exhibit,
-    Section,
-    cut_note,
-    headed,
-    hint,
-    interval,
-    number,
-    p_value,
-    texts,
-    under,
-    with_hint,
-)
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, headed, texts, under
+from acdc_score.report.wording import cut_note, hint, interval, number, p_value, with_hint
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.stats.paired_tests import kendall_tau
 

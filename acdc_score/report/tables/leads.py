@@ -6,7 +6,7 @@ from typing import NamedTuple
 from acdc_score.core.keys import RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean, direction_of
 from acdc_score.report.cells import NumberFormat, ranked_errors
-from acdc_score.report.exhibits import p_value
+from acdc_score.report.wording import p_value
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import PairRow
 from acdc_score.stats.paired_tests import ALPHA

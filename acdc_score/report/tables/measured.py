@@ -7,20 +7,14 @@ from operator import attrgetter
 import numpy as np
 
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import LONG_AXIS, RunKey, Status
+from acdc_score.core.keys import RunKey, Status
 from acdc_score.core.text import count_of
+from acdc_score.core.views import LONG_AXIS
 from acdc_score.report.cells import with_provisos
-from acdc_score.report.exhibits import (
-    Exhibit,
-    Section,
-    headed,
-    interval_in_words,
-    number,
-    texts,
-    with_hint,
-)
+from acdc_score.report.exhibits import Exhibit, Section, headed, texts
 from acdc_score.report.tables.cohort import group_means, normal_tables
 from acdc_score.report.tables.leaderboard import simpson_note
+from acdc_score.report.wording import interval_in_words, number, with_hint
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_LISTED
 from acdc_score.results.runs import ScoredRun

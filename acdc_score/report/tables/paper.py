@@ -21,7 +21,7 @@ from acdc_score.report.cells import (
     name_column,
     ranked_errors,
 )
-from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, cut_note, headed, p_value, texts
+from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, headed, texts
 from acdc_score.report.tables.leaderboard import (
     MOST_BRIEF_ROWS,
     caveats,
@@ -31,6 +31,7 @@ from acdc_score.report.tables.leaderboard import (
     without_failures,
 )
 from acdc_score.report.tables.leads import PairedTests
+from acdc_score.report.wording import cut_note, p_value
 from acdc_score.results.outcome import Cohort, Mark, Outcome
 from acdc_score.results.rows import BreakdownRow
 from acdc_score.stats.paired_tests import ALPHA

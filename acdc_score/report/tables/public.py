@@ -8,12 +8,13 @@ from typing import Any
 
 from acdc_score.core.metrics import GeometricMean
 from acdc_score.options.steps import TableKind
-from acdc_score.report.exhibits import Exhibit, for_print, under
+from acdc_score.report.exhibits import Exhibit, under
 from acdc_score.report.tables.challenge import challenge_tables
 from acdc_score.report.tables.leaderboard import further_metrics, leaderboard, ranks_by_rule, rule_of
 from acdc_score.report.tables.leads import on_the_lead
 from acdc_score.report.tables.paper import paper_table
 from acdc_score.report.tables.scores import captioned
+from acdc_score.report.wording import for_print
 from acdc_score.results.outcome import Cohort, Outcome
 
 _LEAST_PEOPLE = 5

@@ -7,7 +7,7 @@ from acdc_score.core.grouping import group_by
 from acdc_score.core.text import first_few
 from acdc_score.options.steps import TableKind
 from acdc_score.report.cells import with_provisos
-from acdc_score.report.exhibits import Exhibit, hint
+from acdc_score.report.exhibits import Exhibit
 from acdc_score.report.tables.analysis import faulty_patients, poor_slices, review_quality
 from acdc_score.report.tables.causes import cause_exhibits, hint_lines, stray_hint
 from acdc_score.report.tables.challenge import challenge_tables
@@ -22,6 +22,7 @@ from acdc_score.report.tables.leaderboard import (
     ranks_by_rule,
 )
 from acdc_score.report.tables.paper import FOLD, by_structure, group_tables, paper_table
+from acdc_score.report.wording import hint
 from acdc_score.results.outcome import Outcome
 
 _KEPT = {"heart": "largest piece of the heart kept", "structure": "largest piece of each structure kept"}

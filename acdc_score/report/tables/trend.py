@@ -7,8 +7,9 @@ from operator import attrgetter
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.text import first_few
 from acdc_score.report.cells import with_provisos
-from acdc_score.report.exhibits import Exhibit, Section, headed, number, texts, with_hint
+from acdc_score.report.exhibits import Exhibit, Section, headed, texts
 from acdc_score.report.tables.measured import headings_of
+from acdc_score.report.wording import number, with_hint
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import TrendRow
 
