@@ -1,8 +1,9 @@
 """How a command ends: results are saved, then shown, and the exit status tells whether all is well."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NoReturn, TextIO
 
 import typer
@@ -10,8 +11,10 @@ import typer
 from acdc_score.cli.flags import Format
 from acdc_score.cli.streams import say, width, write, write_lines
 from acdc_score.core.findings import Finding, Note
+from acdc_score.options.parsing import Options
 from acdc_score.report.exhibits import Exhibit
 from acdc_score.report.findings import finding_lines, heading, on_old_findings
+from acdc_score.report.page import with_report
 from acdc_score.report.render.console import exhibit_lines
 from acdc_score.report.tables.gates import verdict_exhibits
 from acdc_score.report.tables.scores import asides
@@ -19,19 +22,26 @@ from acdc_score.results.outcome import Outcome
 from acdc_score.store.kept_work import KeptWork
 from acdc_score.store.manifest import FIGURES
 from acdc_score.store.results import METHODS, REPORT, save_results, would_replace_baseline
-from acdc_score.version import SCORE
+from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE, TREND
 
-_Exhibits = Callable[[Outcome, bool], Iterable[Exhibit]]
+# By kind of results: the module and the function that give its tables, brief or in full.
+_EXHIBITS = {
+    SCORE: "report.tables.scores:score_exhibits",
+    MEASURE: "report.tables.measured:measured_exhibits",
+    TREND: "report.tables.trend:trend_exhibits",
+    AGREEMENT: "report.tables.agreement:agreement_exhibits",
+    DIAGNOSIS: "diagnosis.exhibits:diagnosis_exhibits",
+}
 
 
 def deliver(
-    outcome: Outcome,
-    out: Path | None,
-    output_format: Format,
-    exhibits: _Exhibits,
-    kept: KeptWork | None = None,
+    outcome: Outcome, options: Options, out: Path | None, output_format: Format, kept: KeptWork | None = None
 ) -> NoReturn:
-    """Saves the results in `out`, prints them and exits. `exhibits` gives the tables, brief or in full."""
+    """Saves the results in `out`, with their report, then prints them and exits."""
+    outcome, exhibits = (
+        with_report(options, outcome),
+        resolve_name("acdc_score." + _EXHIBITS[outcome.manifest["kind"]]),
+    )
     results = outcome.files
     where = f"Results are in {out}"
     if out is None:

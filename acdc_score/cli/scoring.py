@@ -10,7 +10,7 @@ from acdc_score.cli import flags
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.parallel import needed_afterwards
-from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE, TREND
+from acdc_score.version import AGREEMENT, DIAGNOSIS, MEASURE, SCORE
 
 if TYPE_CHECKING:
     from acdc_score.pipeline.workplace import Workplace
@@ -20,7 +20,13 @@ _DEFAULT_MEASURES = Path("acdc-measures")
 _RUNS = "Folders, archives or files. NAME=PATH names a run, and NAME='GLOB' a method."
 _PREDICTIONS = "Text or CSV files, or submissions that hold one; then an ACDC folder or a CSV of labels."
 _SAVED = "Results folders. FOLDER/RUN picks one run, and NAME=PATH names one."
-_FOR_RESULTS = ("numpy.random", "filelock", "acdc_score.cli.delivery")
+_FOR_RESULTS = (
+    "numpy.random",
+    "filelock",
+    "acdc_score.cli.delivery",
+    "acdc_score.pipeline.assembling",
+    "acdc_score.summary.summarise",
+)
 _FOR_REPORT = (
     "acdc_score.report.page.page",
     "acdc_score.report.page.chapters",
@@ -33,12 +39,14 @@ def _results_folder(default: Path = flags.DEFAULT_RESULTS) -> Any:
 
 
 @contextmanager
-def _workplace(options: Options, out: Path) -> Iterator["Workplace"]:
+def _workplace(options: Options, out: Path, kind: str) -> Iterator["Workplace"]:
     """With a progress bar, and with the work that the results folder keeps."""
     from acdc_score.cli.streams import progress_bar, say
     from acdc_score.pipeline.workplace import Workplace
     from acdc_score.store.kept_work import KeptWork
+    from acdc_score.store.results import require_writable
 
+    require_writable(out, kind)
     with progress_bar() as progress:
         yield Workplace(
             options.work.jobs, progress, kept=KeptWork(out), tell=lambda text: say(sys.stderr, text)
@@ -54,19 +62,15 @@ def score(
 ) -> None:
     """Score one run or many against a reference. This is the default command."""
     from acdc_score.commands.score import score_runs
-    from acdc_score.store.results import require_writable
 
     runs, truth = flags.runs_and_reference(paths, reference)
-    require_writable(out, SCORE)
     needed_afterwards.extend(_FOR_RESULTS + (_FOR_REPORT if options.analysis.draws else ()))
-    with _workplace(options, out) as workplace:
+    with _workplace(options, out, SCORE) as workplace:
         outcome = score_runs(runs, truth, options, workplace, reference_is_stated=reference is not None)
 
     from acdc_score.cli.delivery import deliver
-    from acdc_score.report.page import with_report
-    from acdc_score.report.tables.scores import score_exhibits
 
-    deliver(with_report(options, outcome), out, output_format, score_exhibits, workplace.kept)
+    deliver(outcome, options, out, output_format, workplace.kept)
 
 
 def measure(
@@ -81,14 +85,10 @@ def measure(
     from acdc_score.cli.delivery import deliver
     from acdc_score.commands.score import measure_runs
     from acdc_score.pairing.arguments import expanded
-    from acdc_score.report.page import with_report
-    from acdc_score.report.tables.measured import measured_exhibits
-    from acdc_score.store.results import require_writable
 
-    require_writable(out, MEASURE)
-    with _workplace(options, out) as workplace:
+    with _workplace(options, out, MEASURE) as workplace:
         outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, workplace)
-    deliver(with_report(options, outcome), out, output_format, measured_exhibits, workplace.kept)
+    deliver(outcome, options, out, output_format, workplace.kept)
 
 
 def compare(
@@ -100,10 +100,6 @@ def compare(
     """Rank saved scores, follow results of measure over time, or join shards."""
     from acdc_score.cli.delivery import deliver
     from acdc_score.commands.compare import are_measures, compare_results, is_among
-    from acdc_score.report.page import with_report
-    from acdc_score.report.tables.measured import measured_exhibits
-    from acdc_score.report.tables.scores import score_exhibits
-    from acdc_score.report.tables.trend import trend_exhibits
     from acdc_score.store.results import require_writable
 
     folder: Path | None = out or flags.DEFAULT_RESULTS
@@ -114,8 +110,7 @@ def compare(
     if folder and not are_measures(paths):
         require_writable(folder, SCORE)
     outcome = compare_results(paths, options, folder)
-    exhibits = {SCORE: score_exhibits, MEASURE: measured_exhibits, TREND: trend_exhibits}
-    deliver(with_report(options, outcome), folder, output_format, exhibits[outcome.manifest["kind"]])
+    deliver(outcome, options, folder, output_format)
 
 
 def diagnosis(
@@ -127,13 +122,12 @@ def diagnosis(
 ) -> None:
     """Score predicted diagnoses, per patient and per unit."""
     from acdc_score.cli.delivery import deliver
-    from acdc_score.diagnosis.exhibits import diagnosis_exhibits
     from acdc_score.diagnosis.job import diagnose
     from acdc_score.store.results import require_writable
 
     runs, truth = flags.runs_and_reference(paths, reference)
     require_writable(out, DIAGNOSIS)
-    deliver(diagnose(runs, truth, options), out, output_format, diagnosis_exhibits)
+    deliver(diagnose(runs, truth, options), options, out, output_format)
 
 
 def compat(
@@ -170,7 +164,6 @@ def agreement(
     """Score every pair of readers on the cases that both have labelled."""
     from acdc_score.cli.delivery import deliver
     from acdc_score.commands.agreement import measure_agreement
-    from acdc_score.report.tables.agreement import agreement_exhibits, repeatability_exhibits
     from acdc_score.store.results import require_writable
 
     if output_format == flags.Format.FLAT:
@@ -179,5 +172,5 @@ def agreement(
     if options.cases.rescan:
         from acdc_score.commands.rescan import measure_repeatability
 
-        deliver(measure_repeatability(paths, options), out, output_format, repeatability_exhibits)
-    deliver(measure_agreement(paths, options), out, output_format, agreement_exhibits)
+        deliver(measure_repeatability(paths, options), options, out, output_format)
+    deliver(measure_agreement(paths, options), options, out, output_format)

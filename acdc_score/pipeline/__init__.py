@@ -24,8 +24,6 @@ from acdc_score.pairing.choosing import about_chosen
 from acdc_score.pairing.planning import Plan, StudyTask, plan_tasks, roster_of_runs
 from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
 from acdc_score.pipeline.accounting import missing_cases, notes_on_series
-from acdc_score.pipeline.assembling import assemble
-from acdc_score.pipeline.compacting import LEAST_TO_COMPACT, without_evidence
 from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.folds import folds_of, split_people
 from acdc_score.pipeline.origins import origins_of
@@ -35,7 +33,6 @@ from acdc_score.pipeline.workplace import Workplace
 from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
-from acdc_score.summary.summarise import summarise
 from acdc_score.version import MEASURE, SCORE
 
 
@@ -73,9 +70,6 @@ def examine(plan: Plan, examiner: Examiner, workplace: Workplace) -> Resolution:
     with suggesting_a_dataset(plan.roster.path, plan.reading):
         run_all([(task, {run: {} for run in (REFERENCE, *task.runs)}) for task in plan.tasks], workplace)
         resolve(resolution, examiner, reexamine)
-    for run in plan.sources if len(plan.tasks) >= LEAST_TO_COMPACT else ():
-        for subject, result in studies[run].items():
-            studies[run][subject] = without_evidence(result)
     resolution.findings += [*plan.findings, *missing_cases(plan, resolution)]
     resolution.notes[:0] = [*plan.notes, *notes_on_series(plan, resolution)]
     return resolution
@@ -124,6 +118,10 @@ def score(
     examiner = examiner_for(plan, options, checks)
     with workplace.on_cluster(options.work.scheduler) as connected:
         resolution = examine(plan, examiner, connected)
+    # The command has loaded these while its helpers were at work.
+    from acdc_score.pipeline.assembling import assemble
+    from acdc_score.summary.summarise import summarise
+
     for run, of_run in by_case.items() if kind == SCORE else ():
         overlaps = split_people(run, of_run, plan.roster.patients)
         resolution.findings += about_chosen(overlaps, resolution.patients, plan.roster.patients, None)

@@ -15,7 +15,6 @@ from acdc_score.pairing.planning import StudyTask
 from acdc_score.pipeline.examining import CaseResult, StudyResult
 
 Value = TypeVar("Value")
-LEAST_TO_COMPACT = 1000  # subjects. For fewer, the time that it takes counts more than the memory
 _NOTHING: Any = {}
 
 
@@ -91,13 +90,6 @@ def _product(product: Any) -> Any:
         for sign in product.signs.signs
     )
     return product._replace(details=product.details or _NOTHING, signs=product.signs._replace(signs=signs))
-
-
-def without_evidence(result: StudyResult) -> StudyResult:
-    """For when all doubts are resolved."""
-    return replace(
-        result, cases={key: replace(case, evidence=_NOTHING) for key, case in result.cases.items()}
-    )
 
 
 class BySubject(Mapping[Key, Value]):

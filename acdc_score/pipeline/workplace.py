@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.parallel import Answer, Progress, Task, process_count, run_tasks
-from acdc_score.pipeline.compacting import LEAST_TO_COMPACT, compacted
+from acdc_score.pipeline.compacting import compacted
 from acdc_score.pipeline.examining import Examiner, Handlings, StudyResult
 from acdc_score.pipeline.reusing import Reused, ReusingExaminer, slot_of
 from acdc_score.store.kept_work import KeptWork
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _COST_OF_A_SERIES, _COST_OF_A_CYCLE = 10, 25  # beside that of a case, in plain cases
+_LEAST_TO_COMPACT = 1000  # subjects. For fewer, the time that it takes counts more than the memory
 
 
 class _Computed(Sequence[Any]):
@@ -61,7 +62,7 @@ class Workplace:
         results: list[Mapping[str, StudyResult]] = [{}] * len(work)
 
         def receive(at: int, by_run: Mapping[str, StudyResult]) -> None:
-            is_large = len(work) >= LEAST_TO_COMPACT
+            is_large = len(work) >= _LEAST_TO_COMPACT
             results[at] = {run: compacted(by_run[run], work[at][0]) for run in by_run} if is_large else by_run
 
         if (kept := self.kept) is None:

@@ -62,39 +62,9 @@ def decimals_of(metric: str) -> int:
     return 1 if METRICS[metric].unit else 5 if METRICS[metric].needs_probabilities else 3
 
 
-def name_column(cohort: Cohort) -> Column:
-    return Column("Method" if cohort.methods else "Run", is_name=True)
-
-
 def phase_column(style: NumberFormat, phase: str) -> Column:
     """The column of a metric in one phase."""
     return Column(style.heading) if phase == SINGLE else Column(phase, style.heading)
-
-
-def measure_column(measure: Measure) -> Column:
-    """The column of a clinical measure, under its structure."""
-    return Column(f"{measure.short_title} ({measure.unit})", measure.structure)
-
-
-def stand_in(outcome: Outcome, run: RunKey) -> str:
-    """What to call a run where it alone is shown for its method."""
-    name, runs = next(entrant for entrant in outcome.cohort_of(run).entrants.items() if run in entrant[1])
-    return f"{name}'s best run" if runs[1:] else str(name)
-
-
-def caption(title: str, outcome: Outcome, cohort: Cohort, spread_over: str = "") -> str:
-    """A table's title, with its cohort if there are several, and what its ± is over."""
-    over = "runs" if cohort.methods else spread_over
-    return title + in_cohort(outcome, cohort) + (f"; mean ± std over {over}" if over else "")
-
-
-def in_cohort(outcome: Outcome, cohort: Cohort) -> str:
-    """What a title adds to tell this cohort from the others, as in ", view SA"."""
-    number = f", cohort {cohort.number}"
-    if cohort.view:
-        return f", view {cohort.view}{number if cohort.is_further else ''}"
-    number = number if len(outcome.cohorts if cohort.has_maps else outcome.tabled) > 1 else ""
-    return number if cohort.has_maps or not outcome.cohorts else f", from volumes alone{number}"
 
 
 def mean_cell(outcome: Outcome, run: RunKey, of: GeometricMean, cohort: Cohort) -> Cell:

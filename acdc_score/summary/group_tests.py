@@ -11,7 +11,8 @@ from acdc_score.core.keys import ALL, RunKey, Scan
 from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.results.rows import GroupTestRow
 from acdc_score.stats.group_tests import friedman_p, kruskal_wallis_p
-from acdc_score.summary.regions import REGION, dice_by_region
+from acdc_score.summary.groupings import REGION
+from acdc_score.summary.regions import dice_by_region
 from acdc_score.summary.summary import Summary
 
 _Samples = Mapping[str, Mapping[Scan, float]]  # by level, then by person

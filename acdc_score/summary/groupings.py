@@ -17,8 +17,8 @@ from acdc_score.formats.tables.metadata import read_metadata
 from acdc_score.formats.tables.normal_ranges import NormalRange, NormalRanges, read_normal_ranges
 from acdc_score.options.steps import AnalysisOptions
 from acdc_score.results.runs import Groupings, Origin
-from acdc_score.summary.regions import REGION
 
+REGION = "region"
 _MOST_NUMERIC_LEVELS = 20
 _PERSONAL = re.compile(r"(patient|first|last|sur|given|family|full)?[ _]?name|.*birth.*|dob")
 

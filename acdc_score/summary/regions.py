@@ -13,9 +13,8 @@ from acdc_score.measures.slices import PARTS, part_of_heart
 from acdc_score.results.rows import BreakdownRow
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap
+from acdc_score.summary.groupings import REGION
 from acdc_score.summary.ranks.methods import mean_and_std
-
-REGION = "region"
 
 
 class RegionDice(NamedTuple):

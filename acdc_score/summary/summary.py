@@ -28,13 +28,13 @@ from acdc_score.summary.gates.acceptance import acceptance_row, with_share_withi
 from acdc_score.summary.gates.baseline import baseline_of
 from acdc_score.summary.gates.changes import RunAndBaseline
 from acdc_score.summary.gates.limits import regressions, requirement
+from acdc_score.summary.groupings import REGION
 from acdc_score.summary.means import geometric_rows
 from acdc_score.summary.people import people_of
 from acdc_score.summary.ranks.errors import with_errors
 from acdc_score.summary.ranks.leaderboard import Figures, Rules, cohorts_of, rank_cohort
 from acdc_score.summary.ranks.methods import methods_of, ranked_methods
 from acdc_score.summary.ranks.pairs import error_rows
-from acdc_score.summary.regions import REGION
 from acdc_score.summary.signature import unlabelled_structures
 
 _CASES_PER_PLAIN_CASE = 5  # so many are summed up in the time that one is scored

@@ -248,8 +248,7 @@ def test_a_huge_cohort_gives_the_same_bytes(cli, monkeypatch):
     for name, arguments in commands.items():
         cli(*arguments, "-o", f"small/{name}")
     for name in (
-        "pipeline.LEAST_TO_COMPACT",
-        "pipeline.workplace.LEAST_TO_COMPACT",
+        "pipeline.workplace._LEAST_TO_COMPACT",
         "core.table._MOST_ROWS_HELD",
     ):
         monkeypatch.setattr(f"acdc_score.{name}", 1)

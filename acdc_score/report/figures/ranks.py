@@ -8,11 +8,12 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from acdc_score.arrays import Floats
 from acdc_score.core.metrics import METRICS
-from acdc_score.report.cells import RankedError, in_cohort
+from acdc_score.report.cells import RankedError
 from acdc_score.report.figures.canvas import Canvas
 from acdc_score.report.figures.charts import COLUMN_PT, PAGE_PT, Chart, Gallery, Plate
 from acdc_score.report.figures.styles import INK, SYMBOLS, WHITE
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
+from acdc_score.report.titles import in_cohort
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.stats.paired_tests import ALPHA
 from acdc_score.summary.ranks.maps import rank_maps

@@ -11,9 +11,10 @@ from acdc_score.core.patients import ACDC_GROUPS
 from acdc_score.core.text import count_of, listed, size_text
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.pairing.names import is_acdc_patient
-from acdc_score.report.cells import in_cohort, n_failed_in
+from acdc_score.report.cells import n_failed_in
 from acdc_score.report.overlap import on_overlap
 from acdc_score.report.tables.leaderboard import simpson_note
+from acdc_score.report.titles import in_cohort
 from acdc_score.results.outcome import Cohort, Outcome
 
 _N_ACDC_PATIENTS = 150

@@ -8,7 +8,6 @@ from acdc_score.core.metrics import METRICS
 from acdc_score.core.text import listed
 from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.options.steps import Ranking, TableKind
-from acdc_score.report.manuscript import sources
 from acdc_score.report.manuscript.sources import Statement
 from acdc_score.report.tables.leaderboard import ranked_on
 from acdc_score.report.tables.paper import FOLD, is_of_heart, rival_in_paper, spread_over
@@ -67,27 +66,27 @@ def _on_tests(outcome: Outcome, cohort: Cohort) -> Iterator[Statement]:
     if cohort.methods:
         test = "a two-sided t-test that counts both patients and seeds as random"
         yield Statement(
-            f"{compared} by {test}, with Satterthwaite's degrees of freedom.", (sources.SATTERTHWAITE,)
+            f"{compared} by {test}, with Satterthwaite's degrees of freedom.", ("satterthwaite1946",)
         )
         if single := [name.name for name, runs in cohort.entrants.items() if not runs[1:]]:
             yield Statement(f"With one run only, {listed(single)} added no variance between seeds.")
     else:
         test = "the two-sided Wilcoxon signed-rank test on each patient's mean"
-        yield Statement(f"{compared} by {test}.", (sources.WILCOXON,))
+        yield Statement(f"{compared} by {test}.", ("wilcoxon1945",))
     adjusted = f"Holm's method over the {n_pairs} comparisons within each metric and structure"
     if n_pairs == 1:
         adjusted = (
             "Holm's method within each metric and structure, which leaves a single comparison unchanged"
         )
     yield Statement(
-        f"Differences were significant at p < {ALPHA}, after adjustment by {adjusted}.", (sources.HOLM,)
+        f"Differences were significant at p < {ALPHA}, after adjustment by {adjusted}.", ("holm1979",)
     )
 
 
 def _on_ranks(outcome: Outcome, cohort: Cohort) -> Iterator[Statement]:
     rule, kind = Ranking(outcome.settings["ranking"]), "Methods" if cohort.methods else "Runs"
     averaged = ", after averaging each case over a method's runs" if cohort.methods else ""
-    cited = (sources.CHALLENGER,) if rule in (Ranking.MEDIAN, Ranking.TEST) else ()
+    cited = ("wiesenfarth2021",) if rule in (Ranking.MEDIAN, Ranking.TEST) else ()
     yield Statement(f"{kind} were ranked on {ranked_on(outcome)} by {_PLACED_BY[rule]}{averaged}.", cited)
     if errors := outcome.runs[cohort.runs[0]].errors:
         yield Statement("A clinical measure was ranked over the patients, and weighed as much as a metric.")
@@ -105,7 +104,7 @@ def _on_groups(outcome: Outcome, cohort: Cohort) -> Iterator[Statement]:
         row.by for row in tests if row.test == "kruskal-wallis" and not (row.by == FOLD and is_in_spread)
     ):
         test = "the Kruskal-Wallis test on each patient's mean, without adjustment"
-        yield Statement(f"Differences by {listed(names)} were tested by {test}.", (sources.KRUSKAL_WALLIS,))
+        yield Statement(f"Differences by {listed(names)} were tested by {test}.", ("kruskal1952",))
     if any(is_of_heart(outcome, row.by) for row in outcome.rows("breakdown", cohort.runs)):
         yield Statement(
             "The base, middle and apex were thirds of the reference's labelled slices, and a patient's Dice "
@@ -113,4 +112,4 @@ def _on_groups(outcome: Outcome, cohort: Cohort) -> Iterator[Statement]:
         )
     if any(row.test == "friedman" for row in tests):
         test = "Friedman's test in the patients who had them all, without adjustment"
-        yield Statement(f"The regions were compared by {test}.", (sources.FRIEDMAN,))
+        yield Statement(f"The regions were compared by {test}.", ("friedman1937",))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from acdc_score.core.keys import HEART, RunKey
-from acdc_score.report.cells import in_cohort, stand_in
 from acdc_score.report.exhibits import Exhibit
 from acdc_score.report.figures.agreement import agreement_plots
 from acdc_score.report.figures.charts import Chart, Gallery, runs_by_label
@@ -39,6 +38,7 @@ from acdc_score.report.tables.clinical import (
 from acdc_score.report.tables.cohort import normal_tables
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.report.tables.scores import captioned, every_table, post_processing_note
+from acdc_score.report.titles import in_cohort, stand_in
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_PICTURED_RUNS
 

@@ -7,7 +7,6 @@ from acdc_score.core.grouping import group_by
 from acdc_score.core.measures import MeasureValue
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import count_of, ranges_text
-from acdc_score.report.cells import measure_column
 from acdc_score.report.exhibits import Column, Exhibit, Section, headed, texts
 from acdc_score.report.figures.further import further_galleries
 from acdc_score.report.figures.slices import GROUND
@@ -17,6 +16,7 @@ from acdc_score.report.page.parts import Chapters, Part, Reason, Register, Revie
 from acdc_score.report.page.verdict import on_failing_frames
 from acdc_score.report.page.viewer import patient_data
 from acdc_score.report.tables.measured import NO_GUARANTEE, cohort_tables, drift_tables
+from acdc_score.report.titles import measure_column
 from acdc_score.report.wording import hint, number, printable
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.pictures import MOST_LISTED, MOST_PICTURED_RUNS, MOST_VIEWER_MB

@@ -15,8 +15,10 @@ from acdc_score.results.rows import RepeatabilityRow
 
 def agreement_exhibits(outcome: Outcome, _brief: bool) -> Iterator[Exhibit]:
     """The tables that `agreement` prints."""
-    for exhibit in (*_geometric_tables(outcome), *_clinical_table(outcome)):
-        yield with_provisos(outcome, exhibit)
+    if "repeatability" in outcome.tables:
+        return _repeatability_table(outcome)
+    exhibits = *_geometric_tables(outcome), *_clinical_table(outcome)
+    return (with_provisos(outcome, exhibit) for exhibit in exhibits)
 
 
 def _geometric_tables(outcome: Outcome) -> Iterator[Exhibit]:
@@ -55,7 +57,7 @@ def _clinical_table(outcome: Outcome) -> Iterator[Exhibit]:
         yield Exhibit("Clinical agreement", columns, sections, [note], sentences=sentences)
 
 
-def repeatability_exhibits(outcome: Outcome, _brief: bool) -> Iterator[Exhibit]:
+def _repeatability_table(outcome: Outcome) -> Iterator[Exhibit]:
     """The table that `agreement --rescan` prints, and what it means for the main measures."""
     dataset, rows, sentences = outcome.dataset, [], []
     for row in outcome.tables["repeatability"].records():

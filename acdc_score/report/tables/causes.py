@@ -10,8 +10,9 @@ import numpy as np
 from acdc_score.core.keys import ALL, LV, MYO, SINGLE, Key, RunKey, Scan, Status
 from acdc_score.core.text import count_of, first_few
 from acdc_score.measures.slices import PARTS, part_of_heart
-from acdc_score.report.cells import mean_of, stand_in
+from acdc_score.report.cells import mean_of
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, headed, texts, under
+from acdc_score.report.titles import stand_in
 from acdc_score.report.wording import hint, number, with_hint
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import CauseRow, SliceRow

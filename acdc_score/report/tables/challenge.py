@@ -7,18 +7,10 @@ from acdc_score.core.keys import LV, MYO, PHASES, RV, RunKey
 from acdc_score.core.measures import CHALLENGE_STATISTICS
 from acdc_score.core.metrics import CHALLENGE_METRICS, GeometricMean
 from acdc_score.datasets.dataset import Published, PublishedEntry
-from acdc_score.report.cells import (
-    NumberFormat,
-    caption,
-    clinical_cell,
-    mean_cells,
-    measure_column,
-    n_failed_in,
-    name_column,
-    phase_column,
-)
+from acdc_score.report.cells import NumberFormat, clinical_cell, mean_cells, n_failed_in, phase_column
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, texts, under
 from acdc_score.report.tables.leaderboard import close_rule, shown_entrants
+from acdc_score.report.titles import caption, measure_column, name_column
 from acdc_score.report.wording import cut_note, number, with_hint
 from acdc_score.results.outcome import Cohort, Display, Outcome
 

@@ -9,9 +9,10 @@ from acdc_score.core.keys import RunKey
 from acdc_score.core.measures import Measure
 from acdc_score.core.metrics import ERROR
 from acdc_score.core.text import count_of
-from acdc_score.report.cells import STATISTICS, caption, clinical_cell, mean_of, measure_column
+from acdc_score.report.cells import STATISTICS, clinical_cell, mean_of
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, headed, texts, under
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS, caveats, shown_entrants
+from acdc_score.report.titles import caption, measure_column
 from acdc_score.report.wording import hint, interval_in_words, number
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import PairRow, ReclassifiedRow

@@ -8,18 +8,9 @@ from acdc_score.core.findings import Note
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.metrics import METRICS, GeometricMean
 from acdc_score.core.text import count_of, first_few, listed, worded
-from acdc_score.report.cells import (
-    NumberFormat,
-    caption,
-    in_cohort,
-    mean_cells,
-    mean_of,
-    n_failed_in,
-    name_column,
-    ranked_errors,
-    spread_cell,
-)
+from acdc_score.report.cells import NumberFormat, mean_cells, mean_of, n_failed_in, ranked_errors, spread_cell
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, headed, texts, under
+from acdc_score.report.titles import caption, in_cohort, name_column
 from acdc_score.report.wording import cut_note, hint, interval, number, p_value, with_hint
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.stats.paired_tests import kendall_tau

@@ -14,11 +14,9 @@ from acdc_score.options.steps import TableKind
 from acdc_score.report.cells import (
     NumberFormat,
     RankedError,
-    caption,
     clinical_cell,
     column_marks,
     mean_cells,
-    name_column,
     ranked_errors,
 )
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section, headed, texts
@@ -31,14 +29,15 @@ from acdc_score.report.tables.leaderboard import (
     without_failures,
 )
 from acdc_score.report.tables.leads import PairedTests
+from acdc_score.report.titles import caption, name_column
 from acdc_score.report.wording import cut_note, p_value
 from acdc_score.results.outcome import Cohort, Mark, Outcome
 from acdc_score.results.rows import BreakdownRow
 from acdc_score.stats.paired_tests import ALPHA
 from acdc_score.summary.clinical import clinical_measures
+from acdc_score.summary.groupings import REGION
 from acdc_score.summary.ranks.methods import mean_and_std
 from acdc_score.summary.ranks.pairs import MOST_RUNS_FOR_ALL_PAIRS
-from acdc_score.summary.regions import REGION
 
 FOLD, DIFFERS = "fold", "‡"
 

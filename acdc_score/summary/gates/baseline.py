@@ -16,7 +16,6 @@ from acdc_score.options.quantities import ClinicalStatistic, mean_behind
 from acdc_score.options.steps import GateOptions
 from acdc_score.pairing.arguments import require_rival
 from acdc_score.results.runs import Reference, ScoredRun
-from acdc_score.store.opening import open_saved
 from acdc_score.store.picking import picked_run
 from acdc_score.store.saved import Saved
 from acdc_score.summary.signature import signature_of
@@ -44,6 +43,8 @@ def prepare_gates(
         read_splits(options.cases.splits)
     if gates.baseline is None:
         return None
+    from acdc_score.store.opening import open_saved  # which a plain run does without
+
     pick = picked_run(gates.baseline)
     saved = pick.out_of(open_saved(pick.folder, kind, options.cases.view or "", with_details=False))
     _require_metrics(gates.margin, saved.runs[0].scores.metrics, "the baseline lacks")
