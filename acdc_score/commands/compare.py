@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from acdc_score.commands.joining import with_shards_joined
+from acdc_score.commands.joining import unjudged_patients, with_shards_joined
 from acdc_score.core.codes import GATE_CODES
 from acdc_score.core.findings import Finding
 from acdc_score.core.grouping import group_by
@@ -16,7 +16,7 @@ from acdc_score.core.patients import Patients, views_of
 from acdc_score.core.text import first_few, natural_order
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options, flags_given, options_taken_by
-from acdc_score.options.steps import CaseOptions
+from acdc_score.options.steps import CaseOptions, GateOptions
 from acdc_score.pairing.arguments import Given, PathLike, RunPaths, distinct_names, given_paths
 from acdc_score.pairing.choosing import about_chosen, choose_patients, chosen_phases, wanted_patients
 from acdc_score.results.outcome import Outcome
@@ -50,7 +50,8 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
     opened = _opened(picks, options.cases.view, kind)
     paths = [folder._replace(path=pick.folder) for folder, pick in zip(paths, picks, strict=True)]
     paths, joined, notes = with_shards_joined(paths, opened)
-    if kind == MEASURE and (len(joined) > 1 or joined[0] is opened[0]):
+    is_comparison = len(joined) > 1 or joined[0] is opened[0]  # or else the shards of one command
+    if kind == MEASURE and is_comparison:
         from acdc_score.commands.trend import follow_trend  # which loads SciPy
 
         trend = follow_trend(paths, joined, options)
@@ -73,7 +74,9 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
         {run.name: run.groupings for run in runs}, reference.patients, patients, options.analysis
     )
     findings = list(groupings.findings)
-    for run, saved_findings, _ in entrants:
+    is_gated = options.gates != GateOptions() and not options.cases.patients
+    for run, saved_findings, results in entrants:
+        findings += unjudged_patients(run) if is_gated and all(results is not each for each in opened) else ()
         findings += about_chosen(saved_findings, chosen[run.name], reference.patients, options.cases.phase)
     cases = {
         key: case for key, case in reference.cases.items() if key.scan in counted and key.frame in phases
@@ -96,7 +99,7 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
         )
     notes += groupings.notes
     summary = Summary(
-        runs, reference, options, findings, notes, baseline, is_comparison=True, normal=groupings.normal
+        runs, reference, options, findings, notes, baseline, is_comparison, normal=groupings.normal
     )
     outcome = summarise(summary, kind)
     old = {

@@ -3,27 +3,31 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from acdc_score.core.findings import Finding, Note
+from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import REFERENCE, Scan, in_natural_order
 from acdc_score.core.measures import MeasureTable, MeasureValue, joined_tables
 from acdc_score.core.patients import Patients, subject_key
+from acdc_score.core.text import first_few
+from acdc_score.errors import ResultsError
 from acdc_score.pairing.arguments import Given
 from acdc_score.results.review import Review
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.scores import Scores
 from acdc_score.results.shards import LeftOut, Shard
-from acdc_score.results.sides import side_by_side, with_biplane
+from acdc_score.results.sides import missing_values, side_by_side, with_biplane
 from acdc_score.store.comparability import shared_reference
 from acdc_score.store.saved import Saved
 from acdc_score.summary.review import review_of_maps, review_of_table
 
 Value = TypeVar("Value")
+# Without a reference, the last is told of each patient on its own.
+_OF_WHOLE_RUNS = ("repaired", "looks-flipped", "labels-look-swapped", "phases-look-swapped")
 
 
 class Joined(NamedTuple):
@@ -91,9 +95,54 @@ def _on_joining(run: str, shards: Sequence[Shard]) -> Note:
 
 def _joined_results(parts: Sequence[Saved], names: Sequence[str]) -> Saved:
     reference = shared_reference(parts)
+    if len({case.has_spacing for case in reference.cases.values()}) > 1:
+        raise ResultsError(
+            "The shards cannot be joined (suspect-reference-spacing): only some of the reference has a voxel "
+            "size. Restore its headers, and score again."
+        )
     runs = [_joined_run([_run_in(part, name) for part in parts], reference) for name in names]
     findings = [each for each in _all(part.findings for part in parts) if each.run in (REFERENCE, *names)]
+    for run in runs:
+        _require_one_verdict(run, parts)
+        told = {each.patient for each in findings if each.run == run.name}
+        findings += missing_values(run, reference.patients, told) if run.true_measures is not None else ()
     return replace(parts[0], reference=reference, runs=runs, findings=_of_whole(findings, len(parts)))
+
+
+def _require_one_verdict(run: ScoredRun, parts: Sequence[Saved]) -> None:
+    """A flip or a swap of the whole run may show in some shards alone, as round hearts hide it."""
+    for code in _OF_WHOLE_RUNS if run.true_measures is not None else _OF_WHOLE_RUNS[:-1]:
+        counts = [
+            (
+                part.folder,
+                len({each.patient for each in part.findings if (each.run, each.code) == (run.name, code)}),
+                n_scans,
+            )
+            for part in parts
+            if (n_scans := len(_run_in(part, run.name).scans))
+        ]
+        seeing = [folder for folder, n, n_scans in counts if 2 * n > n_scans]
+        # One patient with an error may be just one bad file, and fails the command anyway.
+        is_of_several = sum(n for _, n, _ in counts) > (code != "repaired")
+        if (
+            seeing
+            and is_of_several
+            and (blind := [folder for folder, _, _ in counts if folder not in seeing])
+        ):
+            raise ResultsError(
+                f"The shards of {run.name} cannot be joined: most patients are {code} in {first_few(seeing)}, "
+                f"but not in {first_few(blind)}, where the same fault may have gone unseen. Mend the run's "
+                "files, or score it with one command."
+            )
+
+
+def unjudged_patients(run: ScoredRun) -> Iterator[Finding]:
+    """The error of a joined run that is put to a gate while a shard is lacking."""
+    if run.shard:
+        seen = "No shard has {lacking:few}, so the gates cannot judge the whole run"
+        yield Problem("requirement-failed", seen, "Add the shard.", lacking=_lacking([run.shard])).at(
+            run.name
+        )
 
 
 def _of_whole(findings: Sequence[Finding], n_shards: int) -> list[Finding]:

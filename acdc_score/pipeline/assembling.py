@@ -10,7 +10,7 @@ from typing import Any
 
 from acdc_score.core.codes import ERROR
 from acdc_score.core.findings import Finding, Note, Problem
-from acdc_score.core.keys import REFERENCE, UNREAD, Key, RunKey, Status
+from acdc_score.core.keys import REFERENCE, Key, RunKey, Status
 from acdc_score.core.measures import ATRIA, CINE, MEASURES, WALL, MeasureTable, joined_tables
 from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.table import Row
@@ -28,7 +28,7 @@ from acdc_score.results.rows import ANALYSIS_TABLES
 from acdc_score.results.runs import Details, Origin, Reference, ScoredRun
 from acdc_score.results.scores import Scores
 from acdc_score.results.shards import Shard
-from acdc_score.results.sides import side_by_side, with_biplane
+from acdc_score.results.sides import missing_values, side_by_side, with_biplane
 from acdc_score.store.saved import Saved
 from acdc_score.summary.gates.baseline import require_gated_metrics
 from acdc_score.summary.groupings import ChosenGroupings
@@ -227,15 +227,7 @@ def _missing_values(runs: Iterable[ScoredRun], resolution: Resolution) -> Iterat
         if explains or finding.severity == ERROR:
             told.setdefault(finding.run, set()).add(finding.patient)
     for run in (run for run in runs if run.true_measures is not None):
-        lacking: dict[Patient, list[str]] = {}
-        for name, values in run.measures.items():
-            for scan, (number, status) in values.items():
-                if math.isnan(number) and status not in UNREAD:
-                    lacking.setdefault(resolution.patients[scan], []).append(name)
-        for patient in lacking.keys() - told.get(run.name, ()):
-            yield Problem("missing-value", "It has no {measures:few 12}", measures=lacking[patient]).at(
-                run.name, patient
-            )
+        yield from missing_values(run, resolution.patients, told.get(run.name, set()))
         if not (run.scans or run.name in told):
             seen = "It has no measure that the reference has too"
             yield Problem("no-cases", seen, "See the notes on how each was read.").at(run.name)

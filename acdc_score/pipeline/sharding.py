@@ -9,6 +9,7 @@ import msgspec
 from acdc_score.core.keys import Key, Scan, in_natural_order
 from acdc_score.core.measures import MeasureTable
 from acdc_score.core.patients import Patients
+from acdc_score.formats.tables.sheets import read_bytes
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.choosing import choose_patients, wanted_patients
 from acdc_score.pairing.planning import Plan, StudyTask
@@ -29,7 +30,8 @@ def shards_of(plan: Plan, examiner: Examiner, options: Options) -> dict[str, Sha
     if not (cut := [run for run in whole if any((run, scan) not in taken for scan in whole[run])]):
         return {}
     doubts = options.reading.repair, sorted(options.reading.ignore)
-    settings = Fingerprinter().digest(this_build(), examiner.settings, doubts, cases)
+    groups = options.analysis.metadata and read_bytes(options.analysis.metadata), options.analysis.by
+    settings = Fingerprinter().digest(this_build(), examiner.settings, doubts, groups, cases)
     digests = {run: _digest_of_run(plan, run) for run in plan.pairings}
     rivals = list(digests.items()) if examiner.compare else []
     return {

@@ -1,10 +1,13 @@
 """Joins a run's table of clinical measures with the reference's. Every source of both goes through here."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import replace
 
+from acdc_score.core.findings import Finding, Problem
 from acdc_score.core.keys import UNREAD, Scan, Status, by_subject
 from acdc_score.core.measures import MeasureTable, MeasureValue
+from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.views import planes_among
 from acdc_score.results.runs import Reference, ScoredRun
 
@@ -74,3 +77,16 @@ def with_biplane(run: ScoredRun) -> ScoredRun:
     planes = (planes_among(scans) for scans in by_subject(run.scans).values() if run.has_maps)
     biplane = {views[-1] for views in planes if len(views) > 1}
     return replace(run, biplane=biplane & set().union(*run.measures.values()))
+
+
+def missing_values(run: ScoredRun, patients: Patients, told: Set[Patient | None]) -> Iterator[Finding]:
+    """On the values that a run lacks though it was read, apart from the patients `told` of."""
+    lacking: dict[Patient, list[str]] = {}
+    for name, values in run.measures.items():
+        for scan, (number, status) in values.items():
+            if math.isnan(number) and status not in UNREAD:
+                lacking.setdefault(patients[scan], []).append(name)
+    for patient in lacking.keys() - told:
+        yield Problem("missing-value", "It has no {measures:few 12}", measures=lacking[patient]).at(
+            run.name, patient
+        )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from conformance.cohort import COHORTS
 from conformance.forms import FORMS
-from helpers import GOOD, POOR, REFERENCE, contents, moved, rewrite, table
+from helpers import GOOD, POOR, REFERENCE, contents, load, moved, rewrite, save, table
 
 PATIENTS = [f"patient{number}" for number in range(901, 911)]
 PARTS = PATIENTS[3:4], PATIENTS[::2], [*PATIENTS[1:2], *PATIENTS[5::2]]
@@ -28,7 +28,7 @@ def assert_as_one_command(cli, *arguments, parts=PARTS):
     assert joined.status == whole.status
     expected = {name: data for name, data in contents("whole").items() if name.endswith(".csv")}
     got = {name: data for name, data in contents("joined").items() if name.endswith(".csv")}
-    assert got.keys() - {"rankings.csv"} == expected.keys() - {"rankings.csv"}
+    assert got.keys() == expected.keys()
     for name in expected:
         assert got[name].decode() == expected[name].decode(), name
 
@@ -117,3 +117,42 @@ def test_joined_measures_are_one_step_of_a_trend(cli):
         "january": 10,
         "february": 10,
     }
+
+
+def test_a_gate_fails_while_a_shard_is_lacking(cli):
+    *most, last = shards(cli, GOOD, REFERENCE)
+    assert cli("compare", *most).status == 0
+    assert cli("compare", *most, "--min", "dice=0.5").status == 1
+    assert cli("compare", *most, last, "--min", "dice=0.5").status == 0
+
+
+def test_shards_with_other_metadata_stay_apart(cli):
+    folders = []
+    for site, part in (("north", PATIENTS[:5]), ("south", PATIENTS[5:])):
+        Path("sites.csv").write_text("patient,site\n" + "".join(f"{name},{site}\n" for name in PATIENTS))
+        folders += shards(cli, GOOD, REFERENCE, "--metadata=sites.csv", parts=[part], folder=site)
+    assert "joined" not in cli("compare", *folders).said
+
+
+@pytest.mark.parametrize("options", [(), ("--repair",)])
+def test_shards_that_disagree_on_the_whole_run_are_refused(cli, good, options):
+    for path in sorted(good.glob("*.nii.gz"))[:10]:
+        rewrite(path, lambda labels: labels[::-1])
+    ended = cli("compare", *shards(cli, good, REFERENCE, *options, parts=(PATIENTS[:5], PATIENTS[5:])))
+    assert ended.status == 2
+    assert "but not in shards/1" in ended.said
+
+
+def test_shards_of_a_reference_that_is_partly_without_a_voxel_size(cli, reference):
+    for path in reference.glob("patient904/*_gt.nii.gz"):
+        save(path, load(path), (1, 1, 1), np.eye(4))
+    ended = cli("compare", *shards(cli, GOOD, reference))
+    assert ended.status == 2
+    assert "only some of the reference has a voxel size" in ended.said
+
+
+def test_a_column_that_is_blank_in_one_shard(cli):
+    rows = (f"{name},{140 + at},{'' if name == 'patient904' else 50}" for at, name in enumerate(PATIENTS))
+    Path("volumes.csv").write_text("\n".join(["patient,LVEDV,RVEF", *rows]))
+    assert_as_one_command(cli, "volumes.csv", REFERENCE)
+    assert list(table("findings", "joined").code) == ["missing-value"]
