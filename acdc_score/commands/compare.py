@@ -22,7 +22,7 @@ from acdc_score.pairing.choosing import about_chosen, choose_patients, chosen_ph
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ANALYSIS_TABLES
 from acdc_score.results.runs import Reference, ScoredRun
-from acdc_score.results.sides import side_by_side
+from acdc_score.results.sides import side_by_side, without_indexed
 from acdc_score.store.comparability import shared_reference
 from acdc_score.store.manifest import MANIFEST, read_manifest
 from acdc_score.store.opening import open_saved
@@ -89,6 +89,8 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
             _under_old_doubts(run, findings, options.reading.ignore),
             groupings={**run.groupings, **groupings.by_run[run.name]},
             origin=groupings.with_surfaces(run.origin),
+            measures=without_indexed(run.measures, groupings.surfaces_m2),
+            true_measures=run.true_measures and without_indexed(run.true_measures, groupings.surfaces_m2),
         )
         runs[at] = side_by_side(run, reference, phases)
         if (runs[at].scans, phases) != (entrants[at].run.scans, reference.dataset.phases):

@@ -130,9 +130,9 @@ def _require_one_verdict(run: ScoredRun, parts: Sequence[Saved]) -> None:
             and (blind := [folder for folder, _, _ in counts if folder not in seeing])
         ):
             raise ResultsError(
-                f"The shards of {run.name} cannot be joined: most patients are {code} in {first_few(seeing)}, "
-                f"but not in {first_few(blind)}, where the same fault may have gone unseen. Mend the run's "
-                "files, or score it with one command."
+                f"The shards of {run.name} cannot be joined: most patients have the finding {code} in "
+                f"{first_few(seeing)}, but not in {first_few(blind)}, where the same fault may have gone "
+                "unseen. Mend the run's files, or score it with one command."
             )
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from acdc_score.commands.score import measure_runs
 from acdc_score.core.findings import Note, Problem, in_order
-from acdc_score.core.keys import Scan
-from acdc_score.core.patients import Patients
+from acdc_score.core.keys import Scan, by_subject
+from acdc_score.core.patients import Patients, without_zeros
 from acdc_score.core.table import Table
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.sheets import is_table
@@ -97,15 +97,17 @@ def _visits(paths: RunPaths, options: Options) -> Iterator[tuple[str, Path, Opti
 
 def _people(visits: Sequence[Patients], everyone: Patients) -> Mapping[Scan, str]:
     """Whose each scan is: by its name, by a name such as `P001-2`, or without what one visit's names add."""
-    subjects = {scan: scan.subject for scan in everyone}
+    subjects = {scan: without_zeros(scan.subject) for scan in everyone}  # which a spreadsheet drops
+    if any(len({subjects[scan] for scan in visit}) < len(by_subject(visit)) for visit in visits):
+        subjects = {scan: scan.subject for scan in everyone}
     is_stated = any(patient.person for patient in everyone.values())
-    if not is_stated and len(everyone) < sum(map(len, visits)):
+    if not is_stated and len(set(subjects.values())) < sum(len(by_subject(visit)) for visit in visits):
         return subjects
     if people := people_of(everyone):
         return subjects | {scan: person.subject for scan, person in people.items()}
     for visit in visits[1:]:
         matched = match_patients(list(map(str, visit.values())), visits[0]) or {}
-        subjects |= {scan: matched[str(patient)].scan.subject for scan, patient in visit.items() if matched}
+        subjects |= {scan: subjects[matched[str(patient)].scan] for scan, patient in visit.items() if matched}
     return subjects
 
 

@@ -38,8 +38,9 @@ def missing_cases(plan: Plan, resolution: Resolution) -> Iterator[Finding]:
 
 def notes_on_series(plan: Plan, resolution: Resolution) -> Iterator[Note]:
     """Which frames of a series count, by the example of the first subject that has one."""
+    examined = (task for task in plan.tasks if task.subject in resolution.studies[REFERENCE])
     for task in itertools.islice(
-        (task for task in plan.tasks if task.has_series and CINE not in task.groups), 1
+        (task for task in examined if task.has_series and CINE not in task.groups), 1
     ):
         patient = resolution.patients[next(iter(task.expected))]
         studies = (resolution.studies[run][task.subject] for run in (*task.runs, REFERENCE))

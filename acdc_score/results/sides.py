@@ -69,7 +69,16 @@ def with_indexed(table: MeasureTable, run: ScoredRun, reference: Reference) -> M
         for name, measure in reference.dataset.possible_measures.items()
         if measure.is_per_m2
     }
-    return indexed | table
+    return table | {name: values | table.get(name, {}) for name, values in indexed.items()}
+
+
+def without_indexed(table: MeasureTable, scans: Collection[Scan]) -> MeasureTable:
+    """Without these scans' measures per square metre, wherever a new body surface can give them again."""
+    plain = {name: table.get(name.removesuffix("_bsa"), {}) for name in table if name.endswith("_bsa")}
+    return table | {
+        name: {scan: value for scan, value in table[name].items() if not (scan in scans and scan in values)}
+        for name, values in plain.items()
+    }
 
 
 def with_biplane(run: ScoredRun) -> ScoredRun:

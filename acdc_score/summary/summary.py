@@ -204,16 +204,9 @@ class Summary:
             return []
         from acdc_score.summary.gates.drift import drift_rows  # which a plain run does without
 
-        n_runs, seed, groups = (
-            len(self.whole_runs),
-            self.options.statistics.seed,
-            self.options.metrics.measures,
-        )
-        return [
-            row
-            for run in runs
-            for row in drift_rows(run, self.reference, self.baseline, n_runs, seed, groups)
-        ]
+        saved, n_runs, seed = self.baseline, len(self.whole_runs), self.options.statistics.seed
+        asked = saved.reference.dataset.measures_taken(self.options.metrics.measures)
+        return [row for run in runs for row in drift_rows(run, self.reference, saved, n_runs, seed, asked)]
 
     @cached_property
     def changes(self) -> list[Change]:

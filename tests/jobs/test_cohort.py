@@ -168,3 +168,11 @@ def test_unclear_ranges_are_exit_2(cli, ranges, metadata, said):
     ended = cli("measure", file("run.csv", VOLUMES), *options)
     assert ended.status == 2
     assert said in ended.said
+
+
+def test_compare_indexes_anew_by_its_metadata(cli):
+    rows = "".join(f"patient{number},2.0\n" for number in range(901, 911))
+    cli(GOOD, REFERENCE, "-o", "saved")
+    cli("compare", "saved", "--metadata", file("people.csv", "patient,BSA\n" + rows))
+    values = table("patients").set_index(["measure", "patient"])[["value", "reference"]]
+    assert values.loc["lv_edv_bsa"].to_numpy() == pytest.approx(values.loc["lv_edv"].to_numpy() / 2)

@@ -145,3 +145,25 @@ def test_a_long_series_has_enough_permutations_for_its_small_share_of_alarms():
     changes = unpaired_changes(before, after, 0.04 / 400, 0)
     error = np.sqrt((before.var(ddof=1) + after.var(ddof=1)) / 40)
     assert changes.half_width[0] / error == pytest.approx(stats.t.isf(0.02 / 400, 78), rel=0.05)
+
+
+def test_rescans_match_without_the_zeros_that_a_spreadsheet_drops(cli):
+    first, second = (
+        write("first.csv", {"01": 60, "02": 55, "10": 40}),
+        write("second.csv", {1: 62, 2: 51, 10: 41}),
+    )
+    cli("agreement", "--rescan", first, second)
+    assert table("repeatability", "acdc-agreement").within_sd[0] == pytest.approx(WITHIN_SD)
+
+
+def test_values_that_a_month_lacks_have_not_moved(cli):
+    efs = {f"p{at}": 55 + at % 7 for at in range(21)}
+    cli("measure", write("1/cohort.csv", efs), "-o", "january")
+    cli("measure", write("2/cohort.csv", efs | {f"p{at}": None for at in range(14)}), "-o", "april")
+    cli("compare", "january", "april")
+    assert list(table("trend").n) == [21, 7]
+    assert not table("trend").moved.any()
+
+
+def test_nobody_is_listed_for_review_without_a_sign(cli):
+    assert "Review these" not in cli("measure", write("cohort.csv", FIRST)).out

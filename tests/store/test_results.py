@@ -75,7 +75,8 @@ def test_format_1_is_comparable_with_new_results(cli):
 
 
 @pytest.mark.parametrize(
-    "folder", ["format-1-methods", "format-1-agreement", "format-2", "format-3", "format-3-measure"]
+    "folder",
+    ["format-1-methods", "format-1-agreement", "format-2", "format-3", "format-3-measure", "format-4/0"],
 )
 def test_later_samples_open_whole(folder):
     load_results(SAVED / folder).save(folder)
@@ -90,6 +91,15 @@ def test_format_3_is_comparable_with_new_results(cli):
     )
     assert set(table("changes", "new").query("metric == 'dice'").change) == {0}
     assert cli("measure", POOR, *three, "--baseline", SAVED / "format-3-measure", "-o", "later").status == 0
+
+
+def test_the_shards_of_format_4_join_and_are_comparable_with_new_results(cli):
+    Path("three.txt").write_text("patient901\npatient902\npatient906")
+    assert (
+        "2 shards were joined" in cli("compare", SAVED / "format-4/0", SAVED / "format-4/1", "-o", "old").said
+    )
+    assert cli(POOR, REFERENCE, "--patients", "three.txt", "--baseline", "old", "-o", "new").status == 0
+    assert set(table("changes", "new").query("metric == 'dice'").change) == {0}
 
 
 def lay_out_arrays():

@@ -158,3 +158,11 @@ def test_the_review_says_how_much_of_the_ef_rests_on_the_basal_slice():
         f"{100 * (whole - rest):.1f} points of the LV's EF rest on the last slice"
         in results.review.reasons[0]
     )
+
+
+def test_show_draws_a_frame_of_a_later_patient(cli):
+    for name in ("anna", "bert"):
+        save_series(f"run/{name}.nii.gz", FRAMES, 0.08, "sec")
+        save_series(f"truth/{name}_gt.nii.gz", FRAMES, 0.08, "sec")
+    assert cli("show", "run", "truth", "--case", "bert_frame8", "-o", "out.svg").status == 0
+    assert "bert frame 8" in words()

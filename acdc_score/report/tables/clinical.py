@@ -153,7 +153,8 @@ def tolerances(outcome: Outcome, runs: Sequence[RunKey], in_full: bool = False) 
     if sections:
         note = (
             "A tolerance is met if the whole interval lies within it, and not met if it lies wholly outside. "
-            "Values are reference minus prediction. Of the two limits of agreement, the worse is shown."
+            "Values are reference minus prediction. "
+            "Of the two limits of agreement, the one is shown whose interval lies furthest out."
         )
         columns = headed("Tolerance on", "Within", "Value", "95% CI", "Verdict")
         notes = [note]

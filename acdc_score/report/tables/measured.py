@@ -33,7 +33,8 @@ def measured_exhibits(outcome: Outcome, brief: bool) -> Iterator[Exhibit]:
     runs = list(outcome.runs.values())
     for run in runs[: _MOST_BRIEF_RUNS if brief else None]:
         yield from cohort_tables(outcome, run, brief)
-        if rows := outcome.rows("review", [run.key])[: _MOST_BRIEF_PATIENTS if brief else MOST_LISTED]:
+        doubted = [row for row in outcome.rows("review", [run.key]) if row.risk]
+        if rows := doubted[: _MOST_BRIEF_PATIENTS if brief else MOST_LISTED]:
             sentences = [f"{row.rank}. {row.patient} (risk {row.risk:.2f}): {row.reasons}." for row in rows]
             yield Exhibit(f"Review these first in {run.name}", notes=[NO_GUARANTEE], sentences=sentences)
     if brief and len(runs) > _MOST_BRIEF_RUNS:

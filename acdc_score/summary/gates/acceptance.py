@@ -90,7 +90,7 @@ def why_undecided(row: AcceptanceRow, n_failed: int) -> str:
         return f"It takes {LEAST_PEOPLE} patients or more"
     if n_failed:
         return f"The run failed in {n_failed} of the patients, and failures can cancel a bias"
-    return f"About {row.n_needed:,} patients would settle it" if row.n_needed else "It lies on the limit"
+    return f"About {row.n_needed:,} patients may settle it" if row.n_needed else "It lies on the limit"
 
 
 def findings_on(row: AcceptanceRow, agreement: ClinicalRow | None) -> Iterator[Finding]:

@@ -1,12 +1,14 @@
 """Which measures and which faults' rates have moved since an earlier `measure`."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 
 from acdc_score.arrays import Floats
 from acdc_score.core.keys import RunKey, Scan
+from acdc_score.core.measures import Measure
 from acdc_score.results.review import FAULTS, LOST_SLICE, NO_MAP, NO_STRUCTURE, STRAYS
 from acdc_score.results.rows import DriftRow
 from acdc_score.results.runs import Reference, ScoredRun
@@ -46,17 +48,22 @@ def with_rates(run: ScoredRun) -> _Numbers:
 
 
 def drift_rows(
-    run: ScoredRun, reference: Reference, earlier: Saved, n_runs: int, seed: int, groups: Collection[str]
+    run: ScoredRun,
+    reference: Reference,
+    earlier: Saved,
+    n_runs: int,
+    seed: int,
+    asked: Mapping[str, Measure] = MappingProxyType({}),
 ) -> list[DriftRow]:
     """A run's rows of drift.csv.
 
-    A measure that it has lost, for all or most patients, has moved, unless it is of none of the `groups`.
+    A measure that it has lost, for all or most patients, has moved, if it is among those `asked` for.
     """
     (old_run,), measures = earlier.runs, reference.dataset.measures
     old, new = with_rates(old_run), with_rates(run)
     old_views, views = ({name: {scan.view for scan in side[name]} for name in side} for side in (old, new))
     columns = [(name, view) for name in new for view in sorted(views[name] & old_views.get(name, set()))]
-    asked, rows = earlier.reference.dataset.measures_taken(groups), []
+    rows = []
     old_columns = [(name, view) for name in old if name in asked for view in sorted(old_views[name])]
     for name, view in old_columns:
         (was, old_share), (now, share) = _known(old, name, view, old_run), _known(new, name, view, run)

@@ -15,8 +15,10 @@ from acdc_score.summary.people import people_of
 def changes_in(series: Sequence[Saved], seed: int) -> list[DriftRow]:
     """Each later result against the first. They share one chance of a false alarm. Each holds one run."""
     first, *later = series
-    rows = (drift_rows(each.runs[0], each.reference, first, len(later), seed, ()) for each in later)
-    return [row for of_result in rows for row in of_result if row.n]  # a measure that it lacks has not moved
+    # A measure that a result lacks has not moved, so none is asked for.
+    return [
+        row for each in later for row in drift_rows(each.runs[0], each.reference, first, len(later), seed)
+    ]
 
 
 def trend_rows(series: Sequence[Saved], changes: Sequence[DriftRow], has_views: bool) -> Iterator[TrendRow]:
