@@ -5,6 +5,9 @@ from typing import Any
 from acdc_score.checks import content, fit, identity, layout, phases, reference, spacing, study
 from acdc_score.checks.records import Check, StudyCheck
 
+# Between the parts of one study.
+_CONTRADICTIONS: tuple[StudyCheck[Any], ...]
+_CONTRADICTIONS = study.GAPS, study.MISNAMED, study.ONE_MAP_TWICE, study.ONLY_RV, study.WALLS, study.VIEWS
 REFERENCE_CHECKS: list[StudyCheck[Any]] = [
     reference.REMARKS,
     reference.BLANK,
@@ -14,15 +17,10 @@ REFERENCE_CHECKS: list[StudyCheck[Any]] = [
     spacing.HEART_SIZE,
     reference.CONTRACTION,
     spacing.ONE_KIND_OF_SIZE,
-    study.WALLS,
-    study.VIEWS,
     study.WHOLE_HEART,
     study.UNKNOWN_VOXELS,
-    study.GAPS,
     study.EPICARDIUM,
-    study.MISNAMED,
-    study.ONE_MAP_TWICE,
-    study.ONLY_RV,
+    *_CONTRADICTIONS,
     study.LACKING_CHAMBERS,
     study.MOUSE,
 ]
@@ -53,17 +51,7 @@ OWN_GRID_CHECKS: list[Check[Any]] = [
 ]
 # Beside any reference these are a model's errors, and are scored as they lie.
 MEASURE_CHECKS: list[Check[Any]] = [
-    check.for_runs
-    for check in (
-        reference.BLANK_IN_RUN,
-        reference.CONTRACTION_IN_RUN,
-        study.GAPS,
-        study.MISNAMED,
-        study.ONE_MAP_TWICE,
-        study.ONLY_RV,
-        study.WALLS,
-        study.VIEWS,
-    )
+    check.for_runs for check in (reference.BLANK_IN_RUN, reference.CONTRACTION_IN_RUN, *_CONTRADICTIONS)
 ]
 # For each later reader of `agreement`, whose maps stand as a reference's do.
 READER_CHECKS: list[Check[Any]] = [

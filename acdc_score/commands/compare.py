@@ -10,7 +10,7 @@ from acdc_score.commands.joining import unjudged_patients, with_shards_joined
 from acdc_score.core.codes import GATE_CODES
 from acdc_score.core.findings import Finding
 from acdc_score.core.grouping import group_by
-from acdc_score.core.keys import REFERENCE, RunKey, Scan, Status
+from acdc_score.core.keys import REFERENCE, RunKey, Scan, Status, by_subject
 from acdc_score.core.metrics import FURTHER_METRICS, METRICS
 from acdc_score.core.patients import Patients, views_of
 from acdc_score.core.text import first_few, natural_order
@@ -107,7 +107,14 @@ def compare_results(folders: RunPaths, options: Options, out: Path | None = None
     old = {
         finding for entrant in entrants for finding in entrant.findings if not was_scored_in_doubt(finding)
     }
-    return replace(outcome, old_findings=old)
+    n_saved = (
+        len(by_subject(shared_reference(saved).patients))
+        if options.cases.patients or options.cases.common
+        else 0
+    )
+    return replace(
+        outcome, old_findings=old, n_patients_offered=n_saved * (n_saved > len(by_subject(patients)))
+    )
 
 
 def _for_measures(options: Options, runs: Sequence[ScoredRun]) -> Options:

@@ -38,23 +38,12 @@ _KINDS = np.bool_, np.uint8, np.uint64, np.int64, np.float64
 _FLAGS, _BYTES, _WORDS, _INTS, _REALS = map(_Array, _KINDS)
 _FLAGS_OUT, _BYTES_OUT, _WORDS_OUT, _INTS_OUT, _REALS_OUT = (_Array(kind, True) for kind in _KINDS)
 _ROOM, _SINGLES_OUT = _WORDS_OUT, _Array(np.float32, True)
+_SURFACE = _WORDS, _INTS  # its bits, and their box
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "find_surface": (_BYTES, _BYTES, _INTS, _WORDS_OUT, _WORDS_OUT),
     "recode": (_BYTES_OUT, _BYTES),
     "count_pairs": (_BYTES, _BYTES, _INT, _INTS_OUT),
-    "search_planes": (
-        _WORDS,
-        _INTS,
-        _WORDS,
-        _INTS,
-        _REALS,
-        _INT,
-        _INT,
-        _INT,
-        _ROOM,
-        _SINGLES_OUT,
-        _REALS_OUT,
-    ),
+    "search_planes": (*_SURFACE, *_SURFACE, _REALS, _INT, _INT, _INT, _ROOM, _SINGLES_OUT, _REALS_OUT),
     "tally": (_REALS, _INT, _REALS_OUT, _INTS_OUT),
     "count_in_rows": (_BYTES, _INT, _INTS_OUT),
     "find_edges": (_BYTES, _INTS_OUT),

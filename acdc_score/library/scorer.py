@@ -64,7 +64,7 @@ _ADVICE = {
 _ADVICE_BY_FACT = {
     "true_labels": 'If so, pass labels="{true_labels}".',
     "labels": "Give those cases the values {labels}, or leave them out of add().",
-    "likely": "The sizes are probably {cause}: if so, the spacing is {likely}.",
+    "likely": "The sizes are probably {cause}: if so, the spacing is {likely}, with the slices last.",
     "extent": "The distance between the slices is probably wrong.",
 }
 
@@ -72,8 +72,9 @@ _ADVICE_ON_REFERENCE = {
     "blank-reference": "Restore the labels, or leave them out of add().",
     "binary-reference": 'Name it, as in labels="lv=1".',
     "phases-look-swapped": "Correct their phases, or leave them out of add().",
-    SPACING_DOUBT: " Give spacing in the order of the arrays' own axes. PyTorch's collate turns "
-    "tuples into one tensor per axis, so put it into each sample as a tensor or an array.",
+    SPACING_DOUBT: " Give spacing in the order of the arrays' own axes, and with slice= the slices first. "
+    "PyTorch's collate turns tuples into one tensor per axis, so put it into each sample as a tensor or "
+    "an array.",
 }
 
 

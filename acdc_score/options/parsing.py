@@ -5,34 +5,22 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from acdc_score.errors import UsageError, require_extra
-from acdc_score.options.steps import (
-    BASIC_OPTIONS,
-    AnalysisOptions,
-    CaseOptions,
-    ClassOptions,
-    Declaration,
-    GateOptions,
-    MetricOptions,
-    ReadingOptions,
-    StatisticOptions,
-    TableOptions,
-    WorkOptions,
-)
+from acdc_score.options import steps
 
 
 @dataclass(frozen=True)
 class Options:
     """All options, in a part for each step of the work. The parts' docstrings head the panels of --help."""
 
-    tables: TableOptions
-    cases: CaseOptions
-    reading: ReadingOptions
-    metrics: MetricOptions
-    gates: GateOptions
-    statistics: StatisticOptions
-    analysis: AnalysisOptions
-    classes: ClassOptions
-    work: WorkOptions
+    tables: steps.TableOptions
+    cases: steps.CaseOptions
+    reading: steps.ReadingOptions
+    metrics: steps.MetricOptions
+    gates: steps.GateOptions
+    statistics: steps.StatisticOptions
+    analysis: steps.AnalysisOptions
+    classes: steps.ClassOptions
+    work: steps.WorkOptions
 
 
 class _UnknownKeyword(UsageError, TypeError):
@@ -46,7 +34,7 @@ class Declared(NamedTuple):
     step: str
     panel: str
     default: Any
-    declaration: Declaration
+    declaration: steps.Declaration
     typed_as: Any  # on the command line
 
     @property
@@ -63,7 +51,7 @@ def _declared() -> Iterator[Declared]:
     for step, kind in _STEPS.items():
         for option in (option for option in fields(kind) if option.metadata):
             declaration = option.metadata[""]
-            panel = "Options" if option.name in BASIC_OPTIONS else kind.__doc__
+            panel = "Options" if option.name in steps.BASIC_OPTIONS else kind.__doc__
             typed_as = list[str] if declaration.is_repeatable else _TYPED_AS.get(option.type, str)
             yield Declared(option.name, step, panel, option.default, declaration, typed_as)
 
@@ -127,7 +115,7 @@ def _refuse_contradictions(options: Options) -> None:
         require_same_structures(options.reading)
 
 
-def require_same_structures(reading: ReadingOptions) -> None:
+def require_same_structures(reading: steps.ReadingOptions) -> None:
     """Raises `UsageError` unless --submission-labels names just the structures of the reference."""
     submitted, expected = reading.submission_labels, reading.reference_labels.structures
     if submitted and set(submitted.structures) != set(expected):

@@ -32,6 +32,6 @@ def on_overlap(outcome: Outcome) -> Iterator[str]:
             yield f"There was train-test overlap{whose}: {share} also among the training cases."
         else:
             yield (
-                f"There was no train-test overlap{whose}: no scored patient is named among the "
-                "training cases."
+                f"By their names, there was no train-test overlap{whose}: no scored patient is named among "
+                "the training cases."
             )

@@ -63,5 +63,5 @@ def interval_in_words(low: str, high: str) -> str:
 
 
 def p_value(p: float) -> str:
-    """With three decimals, or as "<0.001"."""
-    return "<0.001" if p < 0.001 else number(p, 3)
+    """With three decimals, or as "<0.001". One just under 0.05 gets a fourth."""
+    return "<0.001" if p < 0.001 else number(p, 4 if 0.0495 <= p < 0.05 else 3)

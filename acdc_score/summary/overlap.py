@@ -1,21 +1,26 @@
 """--splits: which scored people were also among the training cases. They are told by their names alone."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.grouping import group_by, unique
-from acdc_score.core.keys import Key, Scan
+from acdc_score.core.keys import Key, Scan, by_subject
 from acdc_score.core.patients import Patient, Patients, subject_key
+from acdc_score.core.text import folded
 from acdc_score.core.views import SEQUENCES, VIEWS
 from acdc_score.formats.readers import volume_extension
 from acdc_score.formats.tables.splits import Fold, read_splits
 from acdc_score.options.steps import CaseOptions
 from acdc_score.pairing.names import by_pattern, parse_name
-from acdc_score.summary.people import OVERLAP, people_of
+from acdc_score.summary.people import OVERLAP, PLACE, people_of
 from acdc_score.summary.summary import Summary
+
+_NUMBERED_PERSON = re.compile(r"(?:patient|subject|subj|sub|case)[_\- ]?[0-9]+")
+_CODE = re.compile(r"(?<![a-z0-9])(?=[a-z0-9]*[a-z])(?:[a-z]*[0-9]){2,}[a-z0-9]*")  # such as p001 or a0s9v9
 
 
 class _Listed(NamedTuple):
@@ -31,11 +36,21 @@ def with_overlap(summary: Summary) -> Summary:
     assert options.splits
     folds, unused_columns = read_splits(options.splits)
     search, runs, findings = _Search(folds, known, options), [], list(summary.findings)
-    # A run's own folds, or the command that saved it, may have told of a person already.
+    earlier = {
+        (run.name, scan) for run in summary.whole_runs for scan in run.overlap or ()
+    }  # by another file
+    findings = [
+        each
+        for each in findings
+        if each.code != OVERLAP or (each.run, each.patient and each.patient.scan) not in earlier
+    ]
+    # A run's own folds may have told of a person already.
     told = {(each.run, each.patient.scan) for each in findings if each.code == OVERLAP and each.patient}
     for run in summary.whole_runs:
-        leaks = {key: seen for key in summary.reference.cases_of(run) if (seen := search.seen_of(key))}
-        runs.append(replace(run, overlap={*(run.overlap or ()), *(key.scan for key in leaks)}))
+        own = run.groupings.get("fold", {})
+        own_folds = {key: own.get(key) or own.get(key.scan, "") for key in summary.reference.cases_of(run)}
+        leaks = {key: seen for key, fold in own_folds.items() if (seen := search.seen_of(key, fold))}
+        runs.append(replace(run, overlap={key.scan for key in leaks}))
         for keys in group_by(leaks, lambda key: search.person_of(key.scan)).values():
             if told.isdisjoint((run.name, key.scan) for key in keys):
                 findings.append(_finding(run.name, known[keys[0].scan], [leaks[key] for key in keys]))
@@ -66,9 +81,17 @@ class _Search:
         self._people = people_of(everyone), people_of(known)
         self._everyone = everyone
         self._training: dict[str, list[tuple[int, str]]] = {}  # by person: a fold's place, and a name
+        self._coded: dict[str, list[tuple[str, tuple[int, str]]]] = {}  # by code: a prefix, and the same
         self._held_out: dict[Scan | Key, set[int]] = {}
+        # A code that most of the scored patients share is no person's.
+        n_scored = Counter(
+            _code_in(each)[1] for each in (known.values() if len(by_subject(known)) > 2 else ())
+        )
         for at, fold in enumerate(folds):
             for name in fold.training:
+                prefix, code = _code_in(self._listed[name].patients[0])
+                if code and 2 * n_scored[code] <= len(known):
+                    self._coded.setdefault(code, []).append((prefix, (at, name)))
                 for person in unique(
                     each for one in self._listed[name].patients for each in self._as(one.scan)
                 ):
@@ -82,14 +105,27 @@ class _Search:
         stated = subject_key(self._everyone[scan].person)
         return unique(filter(None, (stated, *(people.get(scan, scan).subject for people in self._people))))
 
+    def _by_code(self, scan: Scan) -> Iterator[tuple[int, str]]:
+        """The training cases with the scan's code, whatever follows it. Two prefixes are two data sets."""
+        prefix, code = _code_in(self._known[scan])
+        return (
+            place for other, place in self._coded.get(code, ()) if other == prefix or not (other and prefix)
+        )
+
     def person_of(self, scan: Scan) -> str:
         return self._as(scan)[0]
 
-    def seen_of(self, case: Key) -> list[tuple[str, str]]:
-        """Each training case of that person, as its fold and its name, in the folds that count."""
+    def seen_of(self, case: Key, own_fold: str) -> list[tuple[str, str]]:
+        """Each training case of that person, as its fold and its name, in the folds that count.
+
+        `own_fold` is that of the run's folders, which counts too.
+        """
         counted = self._held_out.get(case) or self._held_out.get(case.scan) or range(len(self._folds))
-        trained = (place for person in self._as(case.scan) for place in self._training.get(person, ()))
-        return [(self._folds[at].name, name) for at, name in unique(trained) if at in counted]
+        trained = [place for person in self._as(case.scan) for place in self._training.get(person, ())]
+        seen = (
+            (at, self._folds[at].name, name) for at, name in unique([*trained, *self._by_code(case.scan)])
+        )
+        return [(fold, name) for at, fold, name in seen if at in counted or (fold and fold == own_fold)]
 
     def notes(self, file: str) -> Iterator[Note]:
         """A note if the file names its patients in another way, as no overlap could then be seen."""
@@ -104,6 +140,14 @@ class _Search:
             )
             first = next(iter(self._known.values()))
             yield Note(template, file=file, listed=next(iter(self._listed)), scored=first)
+
+
+def _code_in(patient: Patient) -> tuple[str, str]:
+    """What stands before the code of a person in its name, and that code. A pattern's person has none."""
+    name = "" if patient.person else folded(patient.subject)
+    codes = (match for match in _CODE.finditer(name) if not PLACE.search(match[0]))
+    match = _NUMBERED_PERSON.search(name) or next(codes, None)
+    return (name[: match.start()], subject_key(match[0])) if match else ("", "")
 
 
 def _place_of(patient: Patient, phase: str | int | None) -> Scan | Key:

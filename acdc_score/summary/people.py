@@ -12,7 +12,7 @@ from acdc_score.core.views import SEQUENCES, VIEWS
 OVERLAP = "train-test-overlap"  # the code of a person who was both trained on and scored
 _REPEAT = "scan|rescan|visit|ses|session|rep|repeat|acq|exam|study|series|tp|t|v|frame|f|slice|img"
 _SCAN = re.compile(rf"(?P<person>.*[0-9].*?)[_\- .](?:(?P<word>{_REPEAT})[_\- ]?)?(?P<number>[0-9]{{1,4}})")
-_PLACE = re.compile(
+PLACE = re.compile(
     "(site|cent(er|re)|hosp(ital)?|vendor|scanner|fold|batch|cohort|group|data(set)?|task)[_\\- ]?[0-9]+$"
 )
 _MOST_SCANS = 9  # of one person, unless the name says that they are frames
@@ -35,7 +35,7 @@ def people_of(patients: Mapping[Scan, Patient]) -> dict[Scan, Scan]:
 def _by_name(names: set[str]) -> dict[str, str]:
     """`P001-2` is a scan of `P001`. But in `site1_002` and `2018_17` the last number is the patient's."""
     matches = filter(None, map(_SCAN.fullmatch, names))
-    scans = {match[0]: match for match in matches if not _PLACE.search(match["person"])}
+    scans = {match[0]: match for match in matches if not PLACE.search(match["person"])}
     numbers: dict[str, list[int]] = {}
     for match in scans.values():
         numbers.setdefault(match["person"], []).append(int(match["number"]))

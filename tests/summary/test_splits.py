@@ -146,3 +146,34 @@ def test_joined_shards_claim_only_what_all_of_them_checked(cli):
         cli(GOOD, REFERENCE, "--patients", "some.txt", "-o", name, *options)
     assert "1 of 10 scored patients" in cli("compare", "a", "b").said
     assert "overlap" not in cli("compare", "a", "unchecked").said
+
+
+@pytest.mark.parametrize(
+    ("scored", "trained", "is_leak"),
+    [
+        ("ACDC_patient001", "patient001_frame01", True),
+        ("A0S9V9_0", "A0S9V9_12", True),
+        ("A0S9V9_0000_A_1", "A0S9V9_0012_A_1", True),
+        ("Case_P001", "Case_P001_aug1", True),
+        ("P001_rescan", "P001", True),
+        ("patient001", "patient001frame01", True),
+        ("ACDC_patient001", "MM_patient001", False),
+        ("site01_002", "site01_003", False),
+    ],
+)
+def test_a_persons_code_is_found_whatever_follows_it(scored, trained, is_leak):
+    assert leaks(write_folds(([trained], [])), [scored, "Z777"]) == [scored] * is_leak
+
+
+def test_the_fold_of_a_runs_own_folder_counts(cli):
+    Path("cv/fold_1").mkdir(parents=True)
+    for path in GOOD.glob("patient901*"):
+        shutil.copy(path, "cv/fold_1")
+    file = write_folds((["patient902"], ["patient901"]), (["patient901"], ["patient902"]))
+    assert "of fold 1" in cli("cv", REFERENCE, "--subset", "--by", "fold", "--splits", file).said
+
+
+def test_compare_takes_its_own_file_over_a_saved_verdict(cli):
+    cli(GOOD, REFERENCE, "--splits", write_folds((["patient901"], [])), "-o", "saved")
+    assert NONE in cli("compare", "saved", "--splits", write_folds((["patient001"], []))).said
+    assert table("findings").empty

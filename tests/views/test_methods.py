@@ -145,3 +145,13 @@ def test_the_guide_goes_from_folders_to_a_pdf(cli):
     text = " ".join(" ".join(page.extract_text() for page in PdfReader("paper.pdf").pages).split())
     for words in ("Results on 10 patients", "Reference", "Satterthwaite", "Scandinavian"):
         assert words in text
+
+
+def test_it_tells_only_of_the_measure_that_is_ranked_and_of_what_compare_leaves_out(cli):
+    Path("three.txt").write_text("patient901\npatient902\npatient906")
+    cli(GOOD, POOR, REFERENCE, "-o", "saved")
+    cli("compare", "saved", "--patients", "three.txt", "--table", "paper", "--metrics", "lv_edv")
+    text = Path("acdc-results/methods.md").read_text("utf-8")
+    assert "10 patients, 7 were excluded" in text
+    assert "mean absolute error" in text
+    assert not [words for words in ("density", "Bias", "as much as a metric") if words in text]

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -23,31 +24,10 @@ from acdc_score.report.wording import printable
 TEXT_PT, LINE_PT, EDGE_PT = 8, 9.8, 3
 PT_PER_INCH = 72
 _FONT = "DejaVu Sans"  # it comes with matplotlib
+_IN_INK = "text.color", "lines.markeredgecolor"
 _MOST_LABEL_PT, _MOST_LABEL_SHARE = 88, 0.37
-_STYLE = {
-    "font.size": TEXT_PT,
-    "font.sans-serif": [_FONT, "Helvetica", "Arial"],
-    "text.color": INK,
-    "text.parse_math": False,  # a name with $ in it stays text
-    "text.hinting": "none",
-    "axes.linewidth": 0.6,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "grid.color": "#e2e2e2",
-    "grid.linewidth": 0.6,
-    "lines.linewidth": 0.6,
-    "lines.markeredgecolor": INK,
-    "lines.markeredgewidth": 0.35,
-    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
-    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
-    **{f"{axis}tick.major.pad": 2 for axis in "xy"},
-    "image.composite_image": False,
-    "path.snap": False,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "svg.fonttype": "none",
-}
+_STYLE = {"font.size": TEXT_PT, "font.sans-serif": [_FONT, "Helvetica", "Arial"]}
+_STYLES = "default", Path(__file__).with_name("figures.mplstyle"), _STYLE, dict.fromkeys(_IN_INK, INK)
 
 
 class Canvas:
@@ -198,6 +178,6 @@ def _font_with(letter: str) -> str | None:
 @contextmanager
 def house_style(salt: str) -> Iterator[None]:
     """Applies our style. The salt keeps the ids in an SVG the same each time, and unlike another chart's."""
-    with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]), warnings.catch_warnings():
+    with matplotlib.style.context([*_STYLES, {"svg.hashsalt": salt}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # in SVG the reader's fonts draw it
         yield

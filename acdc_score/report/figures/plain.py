@@ -62,7 +62,7 @@ def _draw(
                 square = Bbox.from_bounds(left_pt + at * step_pt, top_pt, panel_pt, panel_pt)
                 panel = Panel(canvas, picture, shown, square)
                 panel.add_structures(outlines_in(layer, shown.number), line_pt=min(0.8, panel_pt / 120))
-                if not (row or at):  # each case has a crop of its own, and so a scale
+                if (row, at) == (len(picture.slices) - 1, 0):  # each case has a scale, and an apex has room
                     panel.add_scale_bar()
             top_pt += step_pt
         top_pt += _CASE_GAP_PT

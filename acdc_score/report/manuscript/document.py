@@ -49,8 +49,9 @@ def _statements(outcome: Outcome, has_report: bool, has_figures: bool) -> Iterat
     sentences = [*scoring.on_patients(outcome), *scoring.on_processing(outcome)]
     sentences += scoring.on_metrics(outcome) if outcome.cohorts else []
     is_ranked = any(run.errors for run in outcome.runs.values())
-    if outcome.agreement and (has_figures or is_ranked or outcome.tabled or outcome.rows("acceptance")):
-        sentences += scoring.on_clinical_measures(outcome)
+    shows_all = bool(has_figures or outcome.tabled or outcome.rows("acceptance"))
+    if outcome.agreement and (shows_all or is_ranked):
+        sentences += scoring.on_clinical_measures(outcome, shows_all)
     yield from map(Statement, sentences)
     for cohort in outcome.cohorts:
         yield from on_statistics(outcome, cohort, has_report)

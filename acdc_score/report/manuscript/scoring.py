@@ -47,6 +47,9 @@ DEFINITIONS = {
     "brier": "the Brier score (the mean squared error of the voxels' probabilities)",
     "nll": "the negative log-likelihood (the mean over the voxels)",
 }
+_BIAS = (
+    "Bias was the mean of reference minus prediction, with limits of agreement at 1.96 standard deviations."
+)
 _KEPT = {"heart": "all structures together", "structure": "each structure"}
 _RESAMPLED = {"extent": "matching their extents", "world": "their position in space", "center": "centring"}
 _DOUBTS = {
@@ -58,6 +61,8 @@ _DOUBTS = {
 
 def is_of_acdc(outcome: Outcome) -> bool:
     """Whether the patients have the names and the diagnoses of ACDC's, or are just its test set."""
+    if any(run.reading.get("dataset", ACDC.name) != ACDC.name for run in outcome.runs.values()):
+        return False
     published = ACDC.published and ACDC.published.cases == set(outcome.reference.cases)
     return bool(published) or all(
         is_acdc_patient(scan)
@@ -202,9 +207,10 @@ def _on_counts(outcome: Outcome, cohort: Cohort) -> Iterator[str]:
         yield "No structure was absent from both the prediction and the reference."
 
 
-def on_clinical_measures(outcome: Outcome) -> Iterator[str]:
-    """How the clinical measures were taken, and who has none."""
-    rows, measures = list(outcome.agreement.values()), outcome.dataset.measures
+def on_clinical_measures(outcome: Outcome, shows_all: bool) -> Iterator[str]:
+    """How the clinical measures were taken, and who has none. Unless it `shows_all`, just the ranked ones."""
+    rows = [row for row in outcome.agreement.values() if shows_all or row.measure in outcome.ranked_by]
+    measures = outcome.dataset.measures
     cohorts = (*outcome.cohorts, *outcome.tabled)
     if rules := simpson_note(
         sum(each.n_biplane for each in cohorts), sum(each.n_single_plane for each in cohorts)
@@ -218,10 +224,9 @@ def on_clinical_measures(outcome: Outcome) -> Iterator[str]:
         yield "An ejection fraction was the stroke volume over the end-diastolic volume."
     if any(row.measure == "myo_mass" for row in rows):
         yield f"Myocardial mass took a density of {MYOCARDIUM_G_PER_ML} g/ml."
-    yield (
-        "Bias was the mean of reference minus prediction, with limits of agreement at 1.96 "
-        "standard deviations."
-    )
+    yield "The mean absolute error (MAE) was that between prediction and reference, over the patients."
+    if shows_all:
+        yield _BIAS
     if any(row.n_failed for row in rows):
         yield (
             "In these figures a missed structure counted as 0 ml, and a patient without a usable file "

@@ -14,11 +14,13 @@ from acdc_score.report.tables.paper import FOLD, is_of_heart, rival_in_paper, sp
 from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.stats.paired_tests import ALPHA
 
+_OF_METRICS = "cases and structures", "structure and phase", "structures"
+_OF_MEASURES = "patients", "measure's errors", "measures"
 _PLACED_BY = {
-    Ranking.MEAN_RANK: "their mean rank over all cases and structures",
-    Ranking.MEAN: "their mean rank over the means of each structure and phase",
-    Ranking.MEDIAN: "their mean rank over the medians of each structure and phase",
-    Ranking.TEST: "their mean rank over the structures, by how many others each beat in one-sided Wilcoxon "
+    Ranking.MEAN_RANK: "their mean rank over all {0}",
+    Ranking.MEAN: "their mean rank over the means of each {1}",
+    Ranking.MEDIAN: "their mean rank over the medians of each {1}",
+    Ranking.TEST: "their mean rank over the {2}, by how many others each beat in one-sided Wilcoxon "
     "signed-rank tests with Holm's adjustment",
 }
 
@@ -87,9 +89,14 @@ def _on_ranks(outcome: Outcome, cohort: Cohort) -> Iterator[Statement]:
     rule, kind = Ranking(outcome.settings["ranking"]), "Methods" if cohort.methods else "Runs"
     averaged = ", after averaging each case over a method's runs" if cohort.methods else ""
     cited = ("wiesenfarth2021",) if rule in (Ranking.MEDIAN, Ranking.TEST) else ()
-    yield Statement(f"{kind} were ranked on {ranked_on(outcome)} by {_PLACED_BY[rule]}{averaged}.", cited)
+    has_metrics = any(name in METRICS for name in outcome.ranked_by)
+    placed_by = _PLACED_BY[rule].format(*(_OF_METRICS if has_metrics else _OF_MEASURES))
+    yield Statement(f"{kind} were ranked on {ranked_on(outcome)} by {placed_by}{averaged}.", cited)
     if errors := outcome.runs[cohort.runs[0]].errors:
-        yield Statement("A clinical measure was ranked over the patients, and weighed as much as a metric.")
+        if has_metrics:
+            yield Statement(
+                "A clinical measure was ranked over the patients, and weighed as much as a metric."
+            )
         if any(outcome.agreement[run, name].n_failed for run in cohort.runs for name in errors):
             worst = "the reference's value or the largest error of any run, whichever was larger"
             yield Statement(f"In ranks and tests, the error of a value that a run lacked was {worst}.")

@@ -21,7 +21,7 @@ from acdc_score.report.tables.leaderboard import (
     paired_tests,
     ranks_by_rule,
 )
-from acdc_score.report.tables.paper import FOLD, by_structure, group_tables, paper_table
+from acdc_score.report.tables.paper import FOLD, by_structure, group_tables, paper_table, spread_over
 from acdc_score.report.wording import hint
 from acdc_score.results.outcome import Outcome
 
@@ -46,7 +46,9 @@ def score_tables(outcome: Outcome, brief: bool, has_clinical: bool = True) -> It
     for cohort in outcome.cohorts:
         if layout == TableKind.PAPER:
             yield paper_table(outcome, cohort)
-            not_in_spread = [name for name in groupings if name != FOLD or cohort.methods]
+            not_in_spread = [
+                name for name in groupings if name != FOLD or spread_over(outcome, cohort) != "folds"
+            ]
             yield from group_tables(outcome, cohort, not_in_spread, brief)
         elif layout == TableKind.CLINICAL:
             yield from clinical_tables(outcome, cohort, brief)
