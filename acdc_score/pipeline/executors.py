@@ -1,5 +1,6 @@
 """Runs tasks on a caller's `Executor` or on a Dask cluster. Workers are sent paths, and read the files."""
 
+import ctypes
 import io
 import itertools
 import os
@@ -23,6 +24,7 @@ _CONNECT_S = 5
 _ADDRESS = re.compile(r"\w+://.+|[^/\\]+:[0-9]+")
 # Tasks go in batches, as each batch costs the scheduler and the client some milliseconds.
 _LEAST_BATCHES, _MOST_TASKS_PER_BATCH = 100, 8
+_GLIBC_THRESHOLDS = {-1: 1 << 26, -3: 1 << 25}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at glibc's own limits
 _MOST_BATCHES_AHEAD = 1000  # which bounds the client's memory
 
 
@@ -76,9 +78,17 @@ def do_batch(build: str, sizes: Mapping[str, int], batch: bytes) -> bytes:
                     "Workers need the files on shared storage, under the same paths. Unpack a tar first."
                 )
         work, tasks = pickle.loads(batch)
+        _keep_freed_memory()
         return pickle.dumps(list(map(work, tasks)))
     except AcdcScoreError as error:
         return pickle.dumps(error)  # raised, it would fill the worker's log with a traceback
+
+
+def _keep_freed_memory() -> None:
+    """Dask has glibc hand each freed frame back to the system, and taking it again triples a cine's time."""
+    with suppress(AttributeError, OSError, TypeError):  # any other C library
+        for setting, n_bytes in _GLIBC_THRESHOLDS.items():
+            ctypes.CDLL(None).mallopt(setting, n_bytes)
 
 
 def _answers_in(result: Callable[[], bytes]) -> list[Any]:
