@@ -1,6 +1,7 @@
 """`score` and `measure`: runs against a reference, and runs that have none."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from acdc_score import pipeline
 from acdc_score.formats.tables.sheets import is_table
@@ -9,7 +10,9 @@ from acdc_score.pairing.arguments import PathLike, RunPaths, existing, open_subm
 from acdc_score.pairing.planning import Plan
 from acdc_score.pairing.reference import require_marked_as_reference
 from acdc_score.pipeline.workplace import Workplace
-from acdc_score.results.outcome import Outcome
+
+if TYPE_CHECKING:
+    from acdc_score.results.outcome import Outcome
 
 
 def score_runs(
@@ -18,7 +21,7 @@ def score_runs(
     options: Options,
     workplace: Workplace,
     reference_is_stated: bool = True,
-) -> Outcome:
+) -> "Outcome":
     """`reference_is_stated` is false when it is merely the last path, as a shell's `runs/*` gives one."""
     sources = open_submissions(submissions)
     if not reference_is_stated and len(sources) > 1:
@@ -27,14 +30,14 @@ def score_runs(
     return _with_pictures(plan, options, workplace)
 
 
-def measure_runs(paths: RunPaths, options: Options, workplace: Workplace) -> Outcome:
+def measure_runs(paths: RunPaths, options: Options, workplace: Workplace) -> "Outcome":
     """The runs need not have the same patients."""
     reading, cases = replace(options.reading, seeks_probabilities=True), replace(options.cases, subset=True)
     options = replace(options, reading=reading, cases=cases)
     return _with_pictures(pipeline.discover(open_submissions(paths), None, options), options, workplace)
 
 
-def _with_pictures(plan: Plan, options: Options, workplace: Workplace) -> Outcome:
+def _with_pictures(plan: Plan, options: Options, workplace: Workplace) -> "Outcome":
     outcome, resolution = pipeline.score(plan, options, workplace, may_be_shard=True)
     offered = {scan.subject for scan, expected in plan.roster.scans.items() if expected.cases}
     outcome = replace(outcome, n_patients_offered=len(offered))

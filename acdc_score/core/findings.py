@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from acdc_score.core.codes import ERROR, code_of
@@ -44,11 +45,11 @@ class Problem:
     def __init__(self, code: str, seen: str, advice: str = "", /, **facts: Any) -> None:
         self.code, self.seen, self.advice, self.facts = code, seen, advice, facts
 
-    @property
+    @cached_property
     def what_was_seen(self) -> str:
         return worded(self.seen, self.facts)
 
-    @property
+    @cached_property
     def what_to_do(self) -> str:
         return worded(self.advice, self.facts) or code_of(self.code).advice
 

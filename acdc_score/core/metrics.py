@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from acdc_score.core.keys import ALL, SINGLE
@@ -130,3 +131,10 @@ class GeometricMean(NamedTuple):
     def __str__(self) -> str:
         """Its name in a gate, such as `dice.lv.ed`."""
         return ".".join(part.lower() for part in self if part != ALL)
+
+
+class Mark(Enum):
+    """What sets a cell apart: it is the best of its column, or close to that."""
+
+    BEST = auto()
+    CLOSE = auto()

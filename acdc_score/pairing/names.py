@@ -185,6 +185,7 @@ def parse_name(path: str) -> Name:
     return name or Name(path, Patient(path), None, Kind.BARE)
 
 
+@lru_cache(maxsize=4096)  # runs mostly name their files alike
 def _matched(path: str, form: re.Pattern[str]) -> Name | None:
     stem, slice_number = stem_and_slice(path)
     if (match := form.fullmatch(stem)) is None:

@@ -7,7 +7,7 @@ Saving and rendering are the caller's. `compare` enters at `summarise`, and the 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acdc_score.checks.catalogue import CHECKS, MEASURE_CHECKS, OWN_GRID_CHECKS
 from acdc_score.checks.content import HAS_PROBABILITIES
@@ -26,14 +26,14 @@ from acdc_score.pairing.reference import open_reference, suggesting_a_dataset
 from acdc_score.pipeline.accounting import missing_cases, notes_on_series
 from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.folds import folds_of, split_people
-from acdc_score.pipeline.origins import origins_of
 from acdc_score.pipeline.resolving import Resolution, Studies, resolve
-from acdc_score.pipeline.sharding import shards_of
 from acdc_score.pipeline.workplace import Workplace
-from acdc_score.results.outcome import Outcome
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.version import MEASURE, SCORE
+
+if TYPE_CHECKING:
+    from acdc_score.results.outcome import Outcome
 
 
 def discover(
@@ -98,7 +98,7 @@ def score(
     workplace: Workplace,
     checks: Sequence[Check[Any]] = CHECKS,
     may_be_shard: bool = False,
-) -> tuple[Outcome, Resolution]:
+) -> tuple["Outcome", Resolution]:
     """All tables of the plan's runs: those of `score`, or without a reference those of `measure`."""
     kind = SCORE if plan.roster.has_reference else MEASURE
     methods = {run: each.method for run, each in plan.sources.items()}
@@ -120,6 +120,8 @@ def score(
         resolution = examine(plan, examiner, connected)
     # The command has loaded these while its helpers were at work.
     from acdc_score.pipeline.assembling import assemble
+    from acdc_score.pipeline.origins import origins_of
+    from acdc_score.pipeline.sharding import shards_of
     from acdc_score.summary.summarise import summarise
 
     for run, of_run in by_case.items() if kind == SCORE else ():

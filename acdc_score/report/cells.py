@@ -8,12 +8,12 @@ from acdc_score.core.findings import taken_as_it_lies
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import SINGLE, RunKey
 from acdc_score.core.measures import Measure
-from acdc_score.core.metrics import ERROR, HIGHER, METRICS, GeometricMean
+from acdc_score.core.metrics import ERROR, HIGHER, METRICS, GeometricMean, Mark
 from acdc_score.core.text import first_few
 from acdc_score.report.exhibits import Cell, Column, Exhibit
 from acdc_score.report.overlap import on_overlap
 from acdc_score.report.wording import hint, interval, number
-from acdc_score.results.outcome import Cohort, Display, Mark, Outcome
+from acdc_score.results.outcome import Cohort, Display, Outcome
 from acdc_score.summary.ranks.leaderboard import geometric_marks
 from acdc_score.summary.ranks.methods import mean_and_std
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from acdc_score.results.outcome import Mark
+from acdc_score.core.metrics import Mark
 
 
 class Cell(NamedTuple):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from acdc_score.core.findings import Finding, FindingRow, Note, passes
 from acdc_score.core.keys import ALL, RunKey
 from acdc_score.core.labels import Labels
-from acdc_score.core.metrics import GeometricMean
+from acdc_score.core.metrics import GeometricMean, Mark
 from acdc_score.core.patients import Patients
 from acdc_score.core.table import Row, Table
 from acdc_score.datasets.dataset import Dataset
@@ -21,13 +20,6 @@ from acdc_score.results.gates import Change, Gate
 from acdc_score.results.pictures import Pictures
 from acdc_score.results.rows import ClinicalRow, GeometricRow, LeaderboardStart
 from acdc_score.results.runs import Groupings, Reference, ScoredRun
-
-
-class Mark(Enum):
-    """What sets a cell apart: it is the best of its column, or close to that."""
-
-    BEST = auto()
-    CLOSE = auto()
 
 
 class Method(NamedTuple):

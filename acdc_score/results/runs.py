@@ -13,7 +13,6 @@ from acdc_score.core.patients import Patients, views_of
 from acdc_score.core.table import Row
 from acdc_score.datasets.dataset import Dataset
 from acdc_score.results.review import Review
-from acdc_score.results.rows import DETAILS
 from acdc_score.results.scores import Scores
 from acdc_score.results.shards import Shard
 
@@ -140,6 +139,8 @@ class ScoredRun:
 
     def rows(self, table: str, patients: Patients) -> Iterator[Any]:
         """Its rows of one of the `DETAILS`."""
+        from acdc_score.results.rows import DETAILS  # which need not load before the work starts
+
         for key, rows in self.details.get(table, {}).items():
             place, make = (self.key, patients[key.scan], key.frame), DETAILS[table]._make
             yield from (make((*place, *row)) for row in rows)

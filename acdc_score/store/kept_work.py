@@ -7,7 +7,6 @@ the next command reads too if this one is killed. Nothing else ever depends on e
 
 import binascii
 import os
-import re
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,7 +21,6 @@ from acdc_score.store.outputs import write_file
 
 KEPT_WORK, JOURNAL = ".acdc-work", ".acdc-work-new"
 _MOST_SLOT_LETTERS = 32
-_LINE = re.compile(rb"(?P<fields>\w+ \w+ (?:[A-Za-z0-9+/]+={0,2})) (?P<checksum>[0-9a-f]{8})")
 _SECONDS_WITHOUT_JOURNAL = 2  # so a short command that fails leaves no folder behind
 
 
@@ -112,9 +110,9 @@ def _lines_at(places: Iterable[tuple[Path, int]]) -> Iterator[bytes]:
         with suppress(OSError), path.open("rb") as stream:
             for _, start in of_file:
                 stream.seek(start)
-                match = _LINE.fullmatch(stream.readline().rstrip())
-                if match and int(match["checksum"], 16) == binascii.crc32(match["fields"]):
-                    yield match[0] + b"\n"
+                fields, _, checksum = (line := stream.readline().rstrip()).rpartition(b" ")
+                if checksum == b"%08x" % binascii.crc32(fields) and len(line.split()) == 4 and line.isascii():
+                    yield line + b"\n"
 
 
 def _is_plain_file(path: Path) -> bool:

@@ -11,8 +11,8 @@ from scipy import stats
 
 from acdc_score import score
 from acdc_score.core.keys import Key
+from acdc_score.core.metrics import Mark
 from acdc_score.options.steps import Ranking
-from acdc_score.results.outcome import Mark
 from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import holm, wilcoxon_p

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 
 from rich.cells import cell_len, chop_cells
 
+from acdc_score.core.metrics import Mark
 from acdc_score.report.exhibits import Cell, Exhibit
 from acdc_score.report.wording import printable
-from acdc_score.results.outcome import Mark
 
 
 class Span(NamedTuple):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from html import escape
 
+from acdc_score.core.metrics import Mark
 from acdc_score.report.exhibits import Cell, Column, Exhibit
 from acdc_score.report.wording import printable
-from acdc_score.results.outcome import Mark
 
 _EMPHASIS = {Mark.BEST: "<b>%s</b>", Mark.CLOSE: "<i>%s</i>", None: "%s"}
 _START = """<!DOCTYPE html>

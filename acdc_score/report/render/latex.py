@@ -11,9 +11,9 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import NamedTuple
 
+from acdc_score.core.metrics import Mark
 from acdc_score.report.exhibits import Cell, Column, Exhibit, Section
 from acdc_score.report.wording import for_print, printable
-from acdc_score.results.outcome import Mark
 
 _COMMANDS = {
     **{character: "\\" + character for character in "&%$#_{}"},

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from acdc_score.core.metrics import Mark
 from acdc_score.report.exhibits import Cell, Exhibit
 from acdc_score.report.wording import printable
-from acdc_score.results.outcome import Mark
 
 _EMPHASIS = {Mark.BEST: "**", Mark.CLOSE: "*", None: ""}
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}

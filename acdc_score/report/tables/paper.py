@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from acdc_score.core.keys import ALL, RunKey
-from acdc_score.core.metrics import GeometricMean
+from acdc_score.core.metrics import GeometricMean, Mark
 from acdc_score.core.text import count_of
 from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.options.steps import TableKind
@@ -31,7 +31,7 @@ from acdc_score.report.tables.leaderboard import (
 from acdc_score.report.tables.leads import PairedTests
 from acdc_score.report.titles import caption, name_column
 from acdc_score.report.wording import cut_note, p_value
-from acdc_score.results.outcome import Cohort, Mark, Outcome
+from acdc_score.results.outcome import Cohort, Outcome
 from acdc_score.results.rows import BreakdownRow
 from acdc_score.stats.paired_tests import ALPHA
 from acdc_score.summary.clinical import clinical_measures

@@ -10,13 +10,13 @@ import numpy as np
 from acdc_score.core.grouping import group_by, unique
 from acdc_score.core.keys import ALL, Key, RunKey, in_natural_order
 from acdc_score.core.measures import CHALLENGE_STATISTICS
-from acdc_score.core.metrics import CHALLENGE_METRICS, METRICS, GeometricMean
+from acdc_score.core.metrics import CHALLENGE_METRICS, METRICS, GeometricMean, Mark
 from acdc_score.core.table import Row
 from acdc_score.datasets.dataset import Dataset
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import StatisticOptions, TableKind
-from acdc_score.results.outcome import Cohort, Mark
+from acdc_score.results.outcome import Cohort
 from acdc_score.results.rows import ClinicalRow, GeometricRow, LeaderboardStart, PairRow
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap
