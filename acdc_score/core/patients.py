@@ -86,7 +86,7 @@ class Patient:
         """The frames of ED and ES, counted from 0."""
         return {phase: number - (self.first_frame or 0) for phase, number in self.frames.items()}
 
-    @cached_property
+    @property
     def body_surface_m2(self) -> float | None:
         return body_surface_m2(self.height_cm, self.weight_kg)
 

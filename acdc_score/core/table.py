@@ -18,7 +18,7 @@ Origin = TypeVar("Origin")
 
 # A column of these types holds values, which become text when the table is saved.
 RUN, PATIENT = "run", "patient"
-_MOST_ROWS_HELD, _ROWS_PER_BLOCK = 50_000, 1024
+_MOST_ROWS_HELD, _ROWS_PER_BLOCK = 30_000, 1024
 _TYPE_NAMES: dict[object, str] = {
     str: "text",
     bool: "flag",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from acdc_score.core.keys import Key
 from acdc_score.core.measures import MeasureTable
+from acdc_score.measures.clinical import Features
 from acdc_score.measures.scoring import ScoredCase
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.pipeline.examining import CaseResult, StudyResult
@@ -73,13 +74,10 @@ def _case(case: CaseResult) -> CaseResult:
     if not case.path:  # such as every case of a reference that is not there
         return _shared(case)
     evidence = {sys.intern(name): _shared(gathered) for name, gathered in case.evidence.items()}
-    return replace(
-        case,
-        handling=_shared(case.handling),
-        problems=tuple(case.problems),
-        evidence=evidence,
-        product=_product(case.product),
-    )
+    if isinstance(features := case.features, Features):
+        features = features._replace(counts=_shared(features.counts), by_measure=_shared(features.by_measure))
+    handling, problems, product = _shared(case.handling), tuple(case.problems), _product(case.product)
+    return CaseResult(case.path, case.frame, handling, problems, evidence, features, product)
 
 
 def _product(product: Any) -> Any:
