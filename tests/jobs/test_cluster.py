@@ -117,13 +117,17 @@ def test_no_scheduler(cli, monkeypatch):
     assert "absent.json is neither" in cli(GOOD, REFERENCE, "--scheduler", "absent.json").said
 
 
-def test_without_the_option_dask_is_not_loaded():
-    code = (
-        "import sys, atexit, acdc_score.__main__ as m; atexit.register(lambda: print(*sys.modules)); m.main()"
-    )
-    loaded = in_process_of_its_own("-c", code, GOOD, REFERENCE, command=[sys.executable]).out.split()
-    assert "acdc_score.pipeline.workplace" in loaded
-    assert not {"dask", "distributed", "socket"} & set(loaded)
+def test_without_the_option_dask_is_not_loaded_and_no_port_is_opened():
+    code = """
+import atexit, sys
+import acdc_score.__main__ as command
+sys.addaudithook(lambda event, _: event in ("socket.bind", "socket.connect") and print(event, flush=True))
+atexit.register(lambda: print(*sys.modules))
+command.main()
+"""
+    words = in_process_of_its_own("-c", code, GOOD, REFERENCE, command=[sys.executable]).out.split()
+    assert "acdc_score.pipeline.workplace" in words
+    assert not {"dask", "distributed", "socket.bind", "socket.connect"} & set(words)
 
 
 @pytest.mark.parametrize(
