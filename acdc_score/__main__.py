@@ -51,7 +51,7 @@ def main() -> None:
     _prepare_streams()
     presses = _watch_for_ctrl_c()
     # Tables are many small objects without cycles, which the collector would go over again and again.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         from acdc_score.cli.main import run
 

@@ -172,7 +172,7 @@ def _gaps(loaded: LoadedMap) -> Problem | None:
     labels, lacking = segmentation.labels, dict[str, list[int]]()
     across = 2 - int(np.argmin(labels.codes.shape[::-1]))
     for name in (name for name in HEART if segmentation.count_of(name)):
-        mask = np.moveaxis(holding(labels.codes, segmentation.codes_of(name)), across, 0)
+        mask = holding(labels.codes, segmentation.codes_of(name)).swapaxes(across, 0)
         drawn = np.flatnonzero(mask.any(axis=(1, 2)))
         if len(drawn) <= drawn[-1] - drawn[0]:
             areas = np.count_nonzero(mask, axis=(1, 2))

@@ -59,12 +59,14 @@ def _views_giving(values: Mapping[Scan, MeasureValue], counts_failures: bool) ->
 
 def with_indexed(table: MeasureTable, run: ScoredRun, reference: Reference) -> MeasureTable:
     """The table with its measures per square metre, for the patients whose body surface is known."""
+    stated_m2, patients = run.origin.surfaces_m2, reference.patients
+    known = set().union(*table.values()) & patients.keys()
+    areas_m2 = {scan: stated_m2.get(scan) or patients[scan].body_surface_m2 for scan in known}
     indexed = {
         name: {
             scan: MeasureValue(number / area_m2, status)
             for scan, (number, status) in table.get(name.removesuffix("_bsa"), {}).items()
-            if scan in reference.patients
-            and (area_m2 := run.origin.surfaces_m2.get(scan) or reference.patients[scan].body_surface_m2)
+            if (area_m2 := areas_m2.get(scan))
         }
         for name, measure in reference.dataset.possible_measures.items()
         if measure.is_per_m2

@@ -36,21 +36,17 @@ def flattened(
     `text` gives the form of each text. It is called as a dictionary's `get` is, with the text as the default.
     `more_types` gives the form of the parts that have one of its types.
     """
-
-    def form_of(whole: Any) -> list[Any]:
-        name, parts_of = _way_apart(cast(Hashable, type(whole)))
-        form: list[Any] = [name]
-        for part in parts_of(whole):
-            kind = type(part)
-            if kind in _AS_THEY_ARE:
-                form.append(part)
-            elif kind is str:
-                form.append(text(part, part))
-            else:
-                form.append(more_types[kind](part) if kind in more_types else form_of(part))
-        return form
-
-    return form_of(value)
+    name, parts_of = _way_apart(cast(Hashable, type(value)))
+    form: list[Any] = [name]
+    for part in parts_of(value):
+        kind = type(part)
+        if kind in _AS_THEY_ARE:
+            form.append(part)
+        elif kind is str:
+            form.append(text(part, part))
+        else:
+            form.append(more_types[kind](part) if kind in more_types else flattened(part, text, more_types))
+    return form
 
 
 @cache
@@ -86,15 +82,11 @@ def rebuilt(plain: list[Any], more_types: Mapping[str, Callable[[Any], Any]]) ->
 
     For a form that `flattened` did not give, it may raise any exception.
     """
-
-    def value_of(form: list[Any]) -> Any:
-        name, parts = form[0], form[1:]
-        for at, part in enumerate(parts):
-            if type(part) is list:
-                parts[at] = value_of(part)
-        return (more_types.get(name) or _way_together(name))(parts)
-
-    return value_of(plain)
+    name, parts = plain[0], plain[1:]
+    for at, part in enumerate(parts):
+        if type(part) is list:
+            parts[at] = rebuilt(part, more_types)
+    return (more_types.get(name) or _way_together(name))(parts)
 
 
 @cache
