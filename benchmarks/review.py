@@ -60,7 +60,7 @@ def print_trend_alarms(data: Path) -> None:
         }
         review = {new: run.review[old] for new, old in drawn.items()}
         runs = [replace(run, key=RunKey(str(number)), scans=list(drawn), measures=measures, review=review)]
-        return replace(saved, runs=runs, reference=replace(saved.reference, patients=patients))
+        return saved._replace(runs=runs, reference=replace(saved.reference, patients=patients))
 
     for n_patients, last_shift, n_trials in ((20, 0, 600), (60, 0, 1500), (60, 15, 100)):
         years = (

@@ -58,7 +58,7 @@ def _slices_in_a_frame(label_map: LabelMap) -> Codes:
     """With background round each. The heart has fewer slices than pixels, whichever axis holds them."""
     across = 2 - int(np.argmin(label_map.codes.shape[::-1]))
     margins = tuple(int(axis != across) for axis in range(3))
-    return np.moveaxis(label_map.within(box_round(label_map, label_map, margins)), across, 2)
+    return label_map.within(box_round(label_map, label_map, margins)).swapaxes(across, 2)
 
 
 def is_as_named(codes: tuple[int, ...]) -> bool:

@@ -72,12 +72,14 @@ def _contradiction(header: Header) -> Problem | None:
     if not fields.get("sform_code"):
         return None
     axes = zip(*(fields[f"srow_{name}"][:3] for name in "xyz"), strict=True)
+    if not any(abs(math.hypot(*axis) - 1) > 1e-3 for axis in axes):
+        return None
     scale = grid.affine_scale.tolist()
     pairs = zip(grid.without_flat_axes(scale), grid.measured.spacing_mm, strict=True)
     differs = any(
         _SFORM_NOISE < abs(length / step - 1) < math.inf and length not in (0, 1) for length, step in pairs
     )
-    if not (differs and any(abs(math.hypot(*axis) - 1) > 1e-3 for axis in axes)):
+    if not differs:
         return None
     seen = "the header gives two voxel sizes, {pixdim:size} mm in pixdim and {sform:size} in the sform"
     return Problem(SPACING_DOUBT, seen, pixdim=grid.spacing_mm, sform=scale)

@@ -128,7 +128,7 @@ def _cut_cavities(loaded: LoadedMap) -> Problem | None:
 
 def _axes_of_stack(segmentation: Segmentation) -> list[int]:
     """A CT's cuts can be round too. So thin slices are a stack only if they show the LV's whole length."""
-    grid, axes = segmentation.grid, axes_across_slices(segmentation.part_of(LV))
+    grid, axes = segmentation.grid, axes_across_slices(segmentation.labels, segmentation.codes_of(LV))
     if not (axes and grid.has_spacing) or grid.spacing_mm[axes[0]] > 2 * min(grid.spacing_mm):
         return axes
     extent_mm = np.multiply(segmentation.part_of(LV, MYO).codes.shape, grid.spacing_mm)

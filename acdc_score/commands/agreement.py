@@ -137,14 +137,14 @@ def _without(plan: Plan, done: Collection[Key]) -> Plan:
     tasks = []
     for task in plan.tasks:
         expected = {
-            scan: replace(each, cases=cases, order_is_open=each.order_is_open and cases == each.cases)
+            scan: each._replace(cases=cases, order_is_open=each.order_is_open and cases == each.cases)
             for scan, each in task.expected.items()
             if (cases := {phase: file for phase, file in each.cases.items() if scan.at(phase) not in done})
         }
         runs = {
             run: {scan: scans[scan] for scan in scans if scan in expected} for run, scans in task.runs.items()
         }
-        tasks += [replace(task, expected=expected, runs=runs)] if expected else []
+        tasks += [task._replace(expected=expected, runs=runs)] if expected else []
     return replace(plan, tasks=tasks)
 
 
@@ -187,8 +187,8 @@ def _by_maps(a: str, b: str, readings: _Readings, dataset: Dataset, options: Opt
     }
     examiner, studies = Examiner(options.reading, nothing, taken), Studies({REFERENCE: {}, b: {}})
     for subject, cases in group_by(keys, lambda key: key.subject).items():
-        of_a = {key: replace(readings.cases[a][key], product=readings.grids[key]) for key in cases}
-        of_b = {key: replace(readings.cases[b][key], product=ScoredCase(scores[key], {})) for key in cases}
+        of_a = {key: readings.cases[a][key]._replace(product=readings.grids[key]) for key in cases}
+        of_b = {key: readings.cases[b][key]._replace(product=ScoredCase(scores[key], {})) for key in cases}
         studies[REFERENCE][subject] = examiner.result_of_cases(of_a, readings.patients)
         studies[b][subject] = examiner.result_of_cases(of_b, readings.patients)
     # A doubt about either reader, or about the one who gave the grid, takes the scan out of the pair.

@@ -65,7 +65,7 @@ def with_shards_joined(paths: Sequence[Given], saved: Sequence[Saved]) -> Joined
         taken = {name for group, names in groups.items() if at in group for name in names}
         if rest := [run for run in results.runs if run.name not in taken]:
             joined.paths.append(path)
-            joined.saved.append(replace(results, runs=rest, is_whole=False) if taken else results)
+            joined.saved.append(results._replace(runs=rest, is_whole=False) if taken else results)
     return joined
 
 
@@ -106,7 +106,7 @@ def _joined_results(parts: Sequence[Saved], names: Sequence[str]) -> Saved:
         _require_one_verdict(run, parts)
         told = {each.patient for each in findings if each.run == run.name}
         findings += missing_values(run, reference.patients, told) if run.true_measures is not None else ()
-    return replace(parts[0], reference=reference, runs=runs, findings=_of_whole(findings, len(parts)))
+    return parts[0]._replace(reference=reference, runs=runs, findings=_of_whole(findings, len(parts)))
 
 
 def _require_one_verdict(run: ScoredRun, parts: Sequence[Saved]) -> None:
@@ -182,7 +182,7 @@ def _joined_run(parts: Sequence[ScoredRun], reference: Reference) -> ScoredRun:
         },
         ignored=sorted(set(_all(run.ignored for run in parts))),
         repaired=sorted(set(_all(run.repaired for run in parts))),
-        origin=replace(first.origin, models=sorted(set(_all(run.origin.models for run in parts)))),
+        origin=first.origin._replace(models=sorted(set(_all(run.origin.models for run in parts)))),
         shard=shard if _lacking(shards) else None,
         overlap=set(_all(checked)) if len(checked) == len(parts) else None,
     )

@@ -63,7 +63,7 @@ def _series(paths: Sequence[Given], saved: Sequence[Saved], dropped: Sequence[st
     if unknown := [name for name in dropped if name not in names]:
         raise UsageError(f"--drop names no run: got {unknown[0]!r}, and the runs are {first_few(names, 20)}.")
     series = [
-        replace(results, runs=[replace(run, key=RunKey(name))])
+        results._replace(runs=[replace(run, key=RunKey(name))])
         for name, (_, results, run) in zip(names, members, strict=True)
         if name not in dropped
     ]

@@ -9,6 +9,7 @@ from acdc_score.core.text import Word, natural_order
 ED, ES, SINGLE = "ED", "ES", "single"
 PHASES = (ED, ES)
 ALL = "all"
+NO_LEVEL = "(none)"  # the group of a patient of whom the metadata says nothing
 
 # The structures that every heart has. The clinical formulas and the anatomy rules know them by name.
 LV, RV, MYO = "LV", "RV", "MYO"

@@ -180,3 +180,20 @@ def joined_tables(tables: Iterable[MeasureTable]) -> MeasureTable:
         for name, values in table.items():
             joined.setdefault(name, {}).update(values)
     return joined
+
+
+class NormalRange(NamedTuple):
+    """One row of the file of --normal. A limit that is left blank is infinite."""
+
+    line: int
+    measure: str
+    sex: str  # empty for anyone
+    age_from: float
+    age_to: float
+    low: float
+    high: float
+
+    def fits(self, sex: str, age: float) -> bool:
+        """An unknown age is NaN, and fits only a range for all ages."""
+        is_for_all_ages = math.isinf(self.age_from) and math.isinf(self.age_to)
+        return self.sex in ("", sex) and (is_for_all_ages or self.age_from <= age <= self.age_to)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -15,8 +14,7 @@ Measurement: TypeAlias = "Callable[[StructurePair], float]"
 HIGHER, LOWER, NEITHER = +1, -1, 0
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(NamedTuple):
     """One number per case and structure, which compares a prediction with its reference."""
 
     title: str
@@ -38,7 +36,7 @@ class Metric:
 
 def _in_mm(title: str, compute: Measurement, is_default: bool = False, close: float | None = None) -> Metric:
     metric = Metric(title, "mm", LOWER, compute, lambda pair: pair.grid.measured.diagonal_mm, 0, is_default)
-    return replace(metric, needs_spacing=True, close_within=close)
+    return metric._replace(needs_spacing=True, close_within=close)
 
 
 def _in_voxels(title: str, compute: Measurement) -> Metric:

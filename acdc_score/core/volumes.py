@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -49,8 +49,7 @@ class Segment(NamedTuple):
     shares: Callable[[], NDArray[np.float32]] | None = None  # from 0 to 1, if it is fractional
 
 
-@dataclass(frozen=True)
-class Volume:
+class Volume(NamedTuple):
     """A file's voxels as numbers, before they are taken for labels."""
 
     header: Header | None  # a bare array has none
@@ -124,6 +123,6 @@ def in_colours(volume: Volume) -> Volume:
     """A picture's pixels as the values of their colours. Any other volume stays as it is."""
     if not volume.palette:
         return volume
-    return replace(
-        volume, voxels=np.take(volume.palette, volume.voxels, mode="clip").astype(np.int32), palette=()
+    return volume._replace(
+        voxels=np.take(volume.palette, volume.voxels, mode="clip").astype(np.int32), palette=()
     )

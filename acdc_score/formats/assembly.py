@@ -72,7 +72,7 @@ def load_volume(
     volume = _read(first.entry, stored.array, labels)
     is_plain_nrrd = volume_extension(stored.path) == ".nrrd" and volume.voxels.shape[3:] == (1,)
     if is_plain_nrrd and not any(is_scored(segment.name, labels) for segment in volume.segments):
-        return replace(volume, voxels=volume.voxels[..., 0], segments=())  # a label map, read by value
+        return volume._replace(voxels=volume.voxels[..., 0], segments=())  # a label map, read by value
     if volume.segments:
         return by_segments(volume, labels)
     volume = with_argmax(volume, labels)
@@ -141,7 +141,7 @@ def _stacked(parts: Sequence[FilePart], array: str | None, labels: Labels) -> Vo
     if spacing_mm and spacing_mm[2] in (0, 1):  # what a 2D image's header has in place of a thickness
         spacing_mm = (*spacing_mm[:2], math.nan)
     stack = Volume(None, voxels, axes_are_known=True, spacing_mm=spacing_mm)
-    return replace(stack, is_picture=first.is_picture, rival_arrays=first.rival_arrays)
+    return stack._replace(is_picture=first.is_picture, rival_arrays=first.rival_arrays)
 
 
 def _plane_of(volume: Volume) -> NDArray[Any]:

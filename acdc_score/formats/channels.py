@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from posixpath import basename
 from typing import Any
 
@@ -38,7 +37,7 @@ def with_argmax(volume: Volume, labels: Labels) -> Volume:
             if header:
                 voxels, channels = np.atleast_3d(voxels), channels.each(np.atleast_3d)
                 header = header_with_shape(header, voxels.shape)
-            return replace(volume, header=header, voxels=voxels, channels=channels, is_picture=False)
+            return volume._replace(header=header, voxels=voxels, channels=channels, is_picture=False)
     return volume
 
 
@@ -62,7 +61,7 @@ def with_probabilities_beside(volume: Volume, entry: Entry, labels: Labels) -> V
                 n_labelled = np.count_nonzero(saved.voxels) + np.count_nonzero(volume.voxels)
                 if min(errors) <= _MOST_DISAGREEMENT * n_labelled:
                     channels = saved.channels.each(turns[errors.index(min(errors))])
-                    return replace(volume, channels=channels._replace(kind=BESIDE))
+                    return volume._replace(channels=channels._replace(kind=BESIDE))
     return volume
 
 

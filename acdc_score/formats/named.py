@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -53,8 +52,8 @@ def by_segments(volume: Volume, labels: Labels) -> Volume:
         raise Refusal("unknown-label", seen, advice, segments=others, structures=labels.structures)
     masks = [(segment.name, segment.mask()) for segment in known]
     named = joined(volume, masks, [segment.name for segment in segments], labels)
-    named = replace(named, remarks=(*named.remarks, *_further_pieces(segments, named, labels)))
-    return replace(named, segments=(), unmatched_names=others, channels=_fractions(known, named, labels))
+    named = named._replace(remarks=(*named.remarks, *_further_pieces(segments, named, labels)))
+    return named._replace(segments=(), unmatched_names=others, channels=_fractions(known, named, labels))
 
 
 def _further_pieces(segments: Sequence[Segment], named: Volume, labels: Labels) -> Iterator[Problem]:
@@ -138,8 +137,8 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
     structure_masks = (of_heart[name] if name in of_heart else mask_of(name) for name in labels.structures)
     codes, values = combined(structure_masks, len(labels.structures))
     remarks += filter(None, [_unnamed_structure(names, labels)])
-    named = replace(like, voxels=codes, labels=Labels(labels.structures, values), is_picture=False)
-    return replace(named, remarks=(*like.remarks, *remarks), wall=wall)
+    named = like._replace(voxels=codes, labels=Labels(labels.structures, values), is_picture=False)
+    return named._replace(remarks=(*like.remarks, *remarks), wall=wall)
 
 
 def _unnamed_structure(names: Collection[str], labels: Labels) -> Problem | None:

@@ -150,7 +150,7 @@ def _as_series(volume: Volume) -> Series:
     if is_reversed and volume.header is None and not volume.axes_are_known:
         voxels = voxels.T
     header = volume.header and header_with_shape(volume.header, voxels.shape[:3])
-    frames = (replace(volume, header=header, voxels=frame.copy("F")) for frame in np.moveaxis(voxels, 3, 0))
+    frames = (volume._replace(header=header, voxels=frame.copy("F")) for frame in np.moveaxis(voxels, 3, 0))
     return Series(voxels.shape, frames)
 
 

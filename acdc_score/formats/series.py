@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +67,7 @@ class _PackedFrame(NamedTuple):
         with np.errstate(invalid="ignore"):
             as_bytes = inside.astype(np.uint8, order="F")
         packed = as_bytes if np.array_equal(as_bytes, inside) else inside.copy("F")
-        return cls(replace(volume, voxels=packed), volume.voxels.shape, box)
+        return cls(volume._replace(voxels=packed), volume.voxels.shape, box)
 
 
 class Cine:
@@ -94,7 +93,7 @@ class Cine:
         volume, shape, box = self._frames[index]
         voxels = np.zeros(shape, volume.voxels.dtype, order="F")
         voxels[box] = volume.voxels
-        return replace(volume, voxels=voxels)
+        return volume._replace(voxels=voxels)
 
     @property
     def labelled(self) -> list[int]:
@@ -134,5 +133,5 @@ def _as_clip(volume: Volume) -> Series:
         voxels = voxels.transpose(1, 0, 2) if has_time_last else voxels.T
     header = header and header_with_shape(header, (*voxels.shape[:2], 1))
     frames = (voxels[:, :, at : at + 1].copy("F") for at in range(voxels.shape[2]))
-    volumes = (replace(volume, header=header, voxels=frame, axes_are_known=True) for frame in frames)
+    volumes = (volume._replace(header=header, voxels=frame, axes_are_known=True) for frame in frames)
     return Series((*voxels.shape[:2], 1, voxels.shape[2]), volumes)

@@ -1,26 +1,29 @@
 """Along which axis of its grid a chamber is cut into short-axis slices."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from acdc_score.arrays import Floats
-from acdc_score.geometry.grids import LabelMap
+from acdc_score.geometry.grids import LabelMap, structure_of
 
 _THICK_SLICE_MM = 5  # which only a stack that was planned on the heart has
 # Of the cavity in a short-axis stack: its cuts' length over their width, and their centres' drift per mm.
 _MOST_ASPECT, _MOST_DRIFT = 1.35, 0.6
 
 
-def axes_across_slices(cavity: LabelMap) -> list[int]:
+def axes_across_slices(labels: LabelMap, cavity_codes: Sequence[int]) -> list[int]:
     """The likeliest comes first. There is none where the chamber lies askew, as in an axial CT.
 
     Without a voxel size it is the shortest axis.
     """
-    grid = cavity.grid
+    grid = labels.grid
     if grid.flat_axes or not grid.has_spacing:
         return [2 - int(np.argmin(grid.shape[::-1]))]
     steps_mm = np.array(grid.spacing_mm)
-    axes = sorted((2, 1, 0), key=lambda axis: -round(steps_mm[axis] / steps_mm.min(), 1))
-    if steps_mm[axes[0]] >= _THICK_SLICE_MM or not cavity.codes.size:
+    thicknesses = (steps_mm / steps_mm.min()).round(1)
+    axes = sorted((2, 1, 0), key=lambda axis: -thicknesses[axis])
+    if steps_mm[axes[0]] >= _THICK_SLICE_MM or not (cavity := structure_of(labels, *cavity_codes)).codes.size:
         return axes[:1]
     # A voxel has a spread of its own, which matters where there are few.
     spread = np.cov((np.argwhere(cavity.codes) * steps_mm).T, bias=True) + np.diag(steps_mm**2 / 12)

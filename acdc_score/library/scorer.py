@@ -353,7 +353,7 @@ class Scorer:
         with _as_usage("reference"):
             loaded = as_reference(volume, replace(reading, spacing=None) if reading.spacing else reading)
         arranged = _changed(prediction, lambda array: arrange(one_case(array, "prediction")))
-        return replace(arranged, axes_are_known=True), loaded
+        return arranged._replace(axes_are_known=True), loaded
 
     def _require_alike(self, kind: Mapping[str, bool]) -> None:
         for what, value in kind.items():

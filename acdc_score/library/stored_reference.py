@@ -1,6 +1,5 @@
 """The reference on disk, for a `Scorer` that is given only predictions."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,7 @@ class StoredReference:
             return self._kept[key]
         expected = self.plan.roster.scans[key.scan]
         if not expected.order_is_open:  # the other phase is read when it is added
-            expected = replace(expected, cases={key.phase: expected.cases[key.phase]})
+            expected = expected._replace(cases={key.phase: expected.cases[key.phase]})
         task = StudyTask({key.scan: expected}, True, (key.phase,))
         with suggesting_a_dataset(self._path, self.plan.reading):
             loaded = StudyLoader(task, self.plan.reading).reference.maps[key]

@@ -202,7 +202,7 @@ def _probabilities(volume: Volume, reference: LoadedMap, options: ReadingOptions
     def arranged(channel: NDArray[Any]) -> NDArray[Any]:
         if header and expected and is_placed and (place := placement(header.grid, expected)):
             return place.on(expected.shape, channel)
-        return _lined_up(replace(volume, voxels=channel), reference)[0]
+        return _lined_up(volume._replace(voxels=channel), reference)[0]
 
     probabilities = Probabilities.of(volume.channels, labels_in(volume, options.run_labels))
     return probabilities and probabilities.each(arranged)

@@ -283,7 +283,7 @@ def _prediction(
     read: Callable[[], Volume], reference: LoadedMap, handling: Handling, options: ReadingOptions
 ) -> LoadedMap:
     try:
-        volume = replace(read(), header=None, axes_are_known=False) if handling.drops_header else read()
+        volume = read()._replace(header=None, axes_are_known=False) if handling.drops_header else read()
         loaded = as_prediction(volume, reference, options)
     except Refusal as refusal:
         loaded = invalid(refusal.problem)

@@ -11,7 +11,7 @@ import numpy as np
 from acdc_score.arrays import Floats, Indices, Mask
 from acdc_score.geometry.axes import axes_across_slices
 from acdc_score.geometry.contours import MARGIN, filled, outline_of, smoothed
-from acdc_score.geometry.grids import LabelMap, box_round, holding, structure_of
+from acdc_score.geometry.grids import LabelMap, box_round, holding
 from acdc_score.geometry.kd_tree import distances_to_nearest
 from acdc_score.geometry.overlap import areas_of
 
@@ -48,7 +48,7 @@ def thickness_of(
     The structures are given by code.
     """
     grid = label_map.grid
-    across = next(iter(axes_across_slices(structure_of(label_map, *lv))), None)
+    across = next(iter(axes_across_slices(label_map, lv)), None)
     if across is None or not (label_map.codes.size and grid.has_spacing):
         return Thickness()
     first, second = (axis for axis in range(3) if axis != across)

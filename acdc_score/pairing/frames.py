@@ -22,18 +22,17 @@ SEVERAL_RUNS = "If each folder is a run, pass them all, as in runs/*. If not, sk
 _RENUMBERED = {1: ED, 2: ES}
 
 
-@dataclass(frozen=True)
-class SubmittedScan:
+class SubmittedScan(NamedTuple):
     """What one run has of one scan, which may be nothing. It can be sent to another process."""
 
     names: Sequence[Name] = ()  # of the files that have a phase or a frame's number
     series_names: Sequence[Name] = ()  # of those that hold every frame
-    entries: Mapping[str, Entry] = field(default_factory=dict)  # by path
+    entries: Mapping[str, Entry] = {}  # by path
     array: str | None = None
     renumbers: bool = False  # the run calls ED and ES frames 1 and 2, whatever the reference calls them
-    images: Mapping[str, Stored | None] = field(default_factory=dict)  # by the path of their labels
+    images: Mapping[str, Stored | None] = {}  # by the path of their labels
     table_row: Mapping[str, float] | None = None  # by measure, if the run is a table of volumes
-    frame_indices: Mapping[str, int] = field(default_factory=dict)  # of its series, by the run's own Info.cfg
+    frame_indices: Mapping[str, int] = {}  # of its series, by the run's own Info.cfg
     doubts: Sequence[Problem] = ()  # about whose files they are
 
     @property

@@ -116,10 +116,10 @@ class Pairer:
                 images = {name.path: submission.image_of(name) for name in files if is_drawn_alone}
                 submitted = SubmittedScan(names, series, entries, submission.array, renumbers, images)
                 if series and not self._patients[scan].frames and series[0].path in submission.described:
-                    submitted = replace(
-                        submitted, frame_indices=submission.described[series[0].path].frame_indices
+                    submitted = submitted._replace(
+                        frame_indices=submission.described[series[0].path].frame_indices
                     )
-                pairing.scans[scan] = replace(submitted, doubts=self._of_others(scan, entries.values()))
+                pairing.scans[scan] = submitted._replace(doubts=self._of_others(scan, entries.values()))
         expected = "to match --name-pattern" if self._options.cases.name_pattern else "one like {example}"
         seen = "The name gives no patient and phase; expected " + expected
         problem = Problem("unrecognised-file", seen, example=self._example)

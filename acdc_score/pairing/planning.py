@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.keys import PHASES, Scan, by_subject
@@ -31,14 +32,13 @@ from acdc_score.pairing.roster import ExpectedScan, Roster
 from acdc_score.pairing.submission import Submission
 
 
-@dataclass(frozen=True)
-class StudyTask:
+class StudyTask(NamedTuple):
     """The files of one subject, for all runs, so that its reference is read only once."""
 
     expected: Mapping[Scan, ExpectedScan]
     has_labels: bool
     phases: tuple[str, ...]  # that count. The other is examined too, as it may show a fault of the study
-    runs: Mapping[str, Mapping[Scan, SubmittedScan]] = field(default_factory=dict)
+    runs: Mapping[str, Mapping[Scan, SubmittedScan]] = {}
     groups: tuple[str, ...] = ()  # those of --measures that need every frame
     needs_frames: bool = False  # the numbers of ED and ES, even where those have files of their own
     drawn_frames: Container[int] | None = None  # if set, just these of a cine are read, labelled or not
@@ -57,12 +57,12 @@ class StudyTask:
     @property
     def without_images(self) -> "StudyTask":
         """Without the images that the labels were drawn on, which only pictures need."""
-        expected = {scan: replace(each, images={}, image_series=None) for scan, each in self.expected.items()}
+        expected = {scan: each._replace(images={}, image_series=None) for scan, each in self.expected.items()}
         runs = {
-            run: {scan: replace(each, images={}) if each.images else each for scan, each in scans.items()}
+            run: {scan: each._replace(images={}) if each.images else each for scan, each in scans.items()}
             for run, scans in self.runs.items()
         }
-        return replace(self, expected=expected, runs=runs)
+        return self._replace(expected=expected, runs=runs)
 
     def follows_cycle(self, scan: Scan) -> bool:
         """Whether every frame of the scan is read."""
@@ -181,7 +181,7 @@ def _task(
         patient = expected[scan].patient
         needs_frames |= bool(submitted.series_names) and len(submitted.names) < len(PHASES)
         if submitted.names and (person := submitted.names[0].patient.person) and not patient.person:
-            expected[scan] = replace(expected[scan], patient=replace(patient, person=person))
+            expected[scan] = expected[scan]._replace(patient=replace(patient, person=person))
     return StudyTask(expected, roster.has_labels, phases, runs, groups, needs_frames)
 
 
@@ -203,7 +203,7 @@ def _with_companions(task: StudyTask, companions: Sequence[Companion]) -> StudyT
                 scans[patient.scan] = SubmittedScan(series_names=[name], entries={entry.path: entry})
             elif series:
                 scans[patient.scan] = SubmittedScan()
-    return replace(task, expected=expected, runs=runs)
+    return task._replace(expected=expected, runs=runs)
 
 
 def _beside(stack: Entry, companion: Companion) -> Entry | None:

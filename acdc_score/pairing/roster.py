@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note
 from acdc_score.core.keys import PHASES, SINGLE, Scan, in_natural_order
@@ -15,15 +16,14 @@ from acdc_score.formats.sources import Source
 from acdc_score.pairing.listings.listing import Listing
 
 
-@dataclass(frozen=True)
-class ExpectedScan:
+class ExpectedScan(NamedTuple):
     """One view of one subject. It can be sent to another process."""
 
     patient: Patient
     # By phase: the reference's labels or image, an index's header, or None where nothing gives the grid.
     cases: Mapping[str, Stored | Header | None]
     series: Stored | None = None  # labels in 4D. It stands in `cases` too, for a phase that has no file
-    images: Mapping[str, Stored] = field(default_factory=dict)  # by phase
+    images: Mapping[str, Stored] = {}  # by phase
     image_series: Stored | None = None
     order_is_open: bool = False  # the lower of two frames was taken for ED, and only the LV can confirm it
     table_row: Mapping[str, float] | None = None  # by measure, if the reference is a table of volumes

@@ -65,7 +65,7 @@ def examine(plan: Plan, examiner: Examiner, workplace: Workplace) -> Resolution:
         others = studies if examiner.compare else ()
         kept = {subject: resolution.handlings_of(subject, others) for subject in changed}
         work = [(task, {**kept[task.subject], **changed[task.subject]}) for task in tasks]
-        run_all(work, replace(workplace, progress=None))
+        run_all(work, workplace._replace(progress=None))
 
     with suggesting_a_dataset(plan.roster.path, plan.reading):
         run_all([(task, {run: {} for run in (REFERENCE, *task.runs)}) for task in plan.tasks], workplace)

@@ -4,7 +4,6 @@ import pickle
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
@@ -59,8 +58,7 @@ def compacted(result: StudyResult, task: StudyTask) -> StudyResult:
     """What the task holds already is not held again."""
     expected = {scan: each.patient for scan, each in task.expected.items()}
     patients = (expected[scan] if expected[scan] == each else each for scan, each in result.patients.items())
-    return replace(
-        result,
+    return result._replace(
         cases={key: _case(case) for key, case in result.cases.items()},
         measures=cast(MeasureTable, _Packed(result.measures)) if result.measures else _NOTHING,
         patients={patient.scan: patient for patient in patients},

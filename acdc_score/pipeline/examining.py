@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
 from acdc_score.checks.records import Check, StudyCheck
@@ -24,8 +24,7 @@ from acdc_score.results.runs import ReferenceCase
 Handlings: TypeAlias = Mapping[str, Mapping[Key, Handling]]  # by run
 
 
-@dataclass(frozen=True, slots=True)
-class CaseResult:
+class CaseResult(NamedTuple):
     """What is kept of one label map."""
 
     path: str
@@ -37,8 +36,7 @@ class CaseResult:
     product: Any  # see `Examiner`
 
 
-@dataclass(frozen=True, slots=True)
-class StudyResult:
+class StudyResult(NamedTuple):
     """What is kept of one subject, of one run or of the reference."""
 
     cases: Mapping[Key, CaseResult]
@@ -46,10 +44,10 @@ class StudyResult:
     patients: Mapping[Scan, Patient]  # with the frames of ED and ES that the reference's voxels have shown
     is_table: bool = False
     findings: Sequence[Finding] = ()  # they name no run
-    frames: Mapping[Key, Sequence[Row]] = field(default_factory=dict)  # of frames.csv
-    between: Mapping[Key, Any] = field(default_factory=dict)  # of the reference alone: see `Examiner.compare`
+    frames: Mapping[Key, Sequence[Row]] = {}  # of frames.csv
+    between: Mapping[Key, Any] = {}  # of the reference alone: see `Examiner.compare`
     depends_on_all_runs: bool = False
-    cine_signs: Mapping[Scan, Sequence[Sign]] = field(default_factory=dict)  # if its cases have signs
+    cine_signs: Mapping[Scan, Sequence[Sign]] = {}  # if its cases have signs
 
 
 def nothing(_case: Case) -> None:
@@ -111,9 +109,9 @@ class Examiner:
         if REFERENCE in wanted:
             between = {key: self.compare(by_run) for key, by_run in maps.items() if self.compare}
             result = self.examine_reference(reference, task.groups)
-            results[REFERENCE] = replace(result, between=between, depends_on_all_runs=compares)
+            results[REFERENCE] = result._replace(between=between, depends_on_all_runs=compares)
         if any(each.may_be_cropped for each in reference.maps.values()):  # its grid then holds every run's
-            return {run: replace(result, depends_on_all_runs=True) for run, result in results.items()}
+            return {run: result._replace(depends_on_all_runs=True) for run, result in results.items()}
         return results
 
     def examine_run(self, study: Study, reference: Study, groups: Collection[str] = ()) -> StudyResult:
@@ -124,12 +122,12 @@ class Examiner:
         if is_reviewed and (study.cycles or any(case.frame is not None for case in cases.values())):
             from acdc_score.measures.cine_signs import cine_signs  # which a plain run does without
 
-            result = replace(result, cine_signs=cine_signs(study))
+            result = result._replace(cine_signs=cine_signs(study))
         if not (study.cycles and CINE in groups):
             return result
         from acdc_score.measures.cycles import frame_rows  # which a plain run does without
 
-        return replace(result, frames=frame_rows(study, reference))
+        return result._replace(frames=frame_rows(study, reference))
 
     def examine_case(self, case: Case) -> CaseResult:
         gatherers = {check.name: check.gather for check in self.checks}
@@ -146,7 +144,7 @@ class Examiner:
             cases[key] = self._case_result(key, loaded, loaded.segmentation, evidence, product)
         result = self._result_of(study, study, cases, groups)
         is_there = result.is_table or any(loaded.segmentation for loaded in study.maps.values())
-        return result if is_there else replace(result, measures={})
+        return result if is_there else result._replace(measures={})
 
     def _case_result(
         self,
@@ -169,12 +167,12 @@ class Examiner:
             return StudyResult(cases, measures_of_rows(study.table_rows), patients, is_table=True)
         result = self.result_of_cases(cases, study.patients)
         if not study.cycles:
-            return replace(result, findings=study.findings)
+            return result._replace(findings=study.findings)
         from acdc_score.measures.cycles import measures_of_cycles, odd_frames
 
         of_cycles = measures_of_cycles(study, reference, groups, self.reading.dataset.names.ed_frame)
         findings = [*study.findings, *odd_frames(study, reference)]
-        return replace(result, measures=result.measures | of_cycles, findings=findings)
+        return result._replace(measures=result.measures | of_cycles, findings=findings)
 
     def result_of_cases(
         self, cases: Mapping[Key, CaseResult], patients: Mapping[Scan, Patient]

@@ -7,7 +7,7 @@ file's name, is kept only as its place in that input, so a record gives no name 
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -87,7 +87,7 @@ class ReusingExaminer:
         """By run. A side is left out if one of its files cannot be read."""
         task, of_reference = task.without_images, Fingerprinter()
         try:
-            key = of_reference.digest(self._settings, replace(task, runs={}))
+            key = of_reference.digest(self._settings, task._replace(runs={}))
         except _NO_DIGEST:
             return {}
         compares = digest_of(key, self.examiner.compare is not None)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.parallel import Answer, Progress, Task, process_count, run_tasks
@@ -33,8 +32,7 @@ class _Computed(Sequence[Any]):
         return list(map(self._item_at, chosen)) if isinstance(chosen, range) else self._item_at(chosen)
 
 
-@dataclass(frozen=True)
-class Workplace:
+class Workplace(NamedTuple):
     """Nothing in it changes a result."""
 
     jobs: int | None = None  # the most processes on this machine
@@ -52,7 +50,7 @@ class Workplace:
         from acdc_score.pipeline.executors import dask_executor  # which a plain run does without
 
         with dask_executor(scheduler, self.tell) as executor:
-            yield replace(self, executor=executor)
+            yield self._replace(executor=executor)
 
     def examine(
         self, examiner: Examiner, work: Sequence[tuple[StudyTask, Handlings]]

@@ -78,14 +78,14 @@ def drawing_tasks(
     tasks, drawings = {task.subject: task for task in plan.tasks}, []
     for keys in groups:
         subject, frames = keys[0].subject, {key.frame for key in keys if isinstance(key.frame, int)}
-        task = following(tasks[subject], frames) if frames else replace(tasks[subject], groups=())
+        task = following(tasks[subject], frames) if frames else tasks[subject]._replace(groups=())
         drawings.append(DrawingTask(task, keys, resolution.handlings_of(subject, runs)))
     return drawings
 
 
 def following(task: StudyTask, frames: Container[int]) -> StudyTask:
     """The task that reads these frames of its cines too."""
-    return replace(task, groups=(CINE,), drawn_frames=frames)
+    return task._replace(groups=(CINE,), drawn_frames=frames)
 
 
 @dataclass(frozen=True)

@@ -66,13 +66,10 @@ class Reference:
         return run.scores.cases or [key for key in keys if key in self.cases]
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """What a run's inputs tell beside their voxels and volumes."""
 
-    surfaces_m2: Mapping[Scan, float] = field(
-        default_factory=dict
-    )  # they count before Info.cfg's; never saved
+    surfaces_m2: Mapping[Scan, float] = {}  # they count before Info.cfg's; never saved
     models: Sequence[str] = ()  # that its files name, each with its version
     digest: str = ""  # of its files, with --accept
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ class Pick(NamedTuple):
         """The folder's results with that run alone. Raises as `among` does."""
         name = self.among([run.name for run in saved.runs])
         runs = [run for run in saved.runs if run.name == name]
-        return replace(saved, runs=runs, is_whole=len(saved.runs) == 1)
+        return saved._replace(runs=runs, is_whole=len(saved.runs) == 1)
 
 
 def picked_run(path: Path) -> Pick:

@@ -1,10 +1,9 @@
 """What the manifest says of scored runs and their reference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from operator import methodcaller
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -63,8 +62,7 @@ class StoredResults(msgspec.Struct):
     phases: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(NamedTuple):
     """The runs of a results folder, as they were before they were summed up."""
 
     folder: Path

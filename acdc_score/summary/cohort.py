@@ -8,9 +8,8 @@ import numpy as np
 from acdc_score.core.findings import Note
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import RunKey, Scan
-from acdc_score.core.measures import MEASURES
+from acdc_score.core.measures import MEASURES, NormalRange
 from acdc_score.core.text import natural_order
-from acdc_score.formats.tables.normal_ranges import NormalRange
 from acdc_score.results.rows import GroupMeanRow, NormalRow, ScoredNormalRow
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.scores import people_among

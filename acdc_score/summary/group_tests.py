@@ -7,8 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, RunKey, Scan
-from acdc_score.formats.tables.metadata import NO_LEVEL
+from acdc_score.core.keys import ALL, NO_LEVEL, RunKey, Scan
 from acdc_score.results.rows import GroupTestRow
 from acdc_score.stats.group_tests import friedman_p, kruskal_wallis_p
 from acdc_score.summary.groupings import REGION

@@ -3,18 +3,16 @@
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.grouping import unique
 from acdc_score.core.keys import REFERENCE, Scan
+from acdc_score.core.measures import NormalRange
 from acdc_score.core.patients import Patients
 from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
-from acdc_score.formats.tables.metadata import read_metadata
-from acdc_score.formats.tables.normal_ranges import NormalRange, NormalRanges, read_normal_ranges
 from acdc_score.options.steps import AnalysisOptions
 from acdc_score.results.runs import Groupings, Origin
 
@@ -34,7 +32,7 @@ class ChosenGroupings(NamedTuple):
 
     def with_surfaces(self, origin: Origin) -> Origin:
         """The metadata's word on a patient's body counts before any other."""
-        return replace(origin, surfaces_m2={**origin.surfaces_m2, **self.surfaces_m2})
+        return origin._replace(surfaces_m2={**origin.surfaces_m2, **self.surfaces_m2})
 
 
 def choose_groupings(
@@ -53,6 +51,8 @@ def choose_groupings(
     columns: Groupings = {}
     findings, notes, surfaces_m2, of_body = [], [], dict[Scan, float](), dict[str, str]()
     if options.metadata:
+        from acdc_score.formats.tables.metadata import read_metadata  # which a plain run does without
+
         columns, unknown, column, surfaces_m2, used = read_metadata(
             options.metadata, patients, scored, reads_bodies
         )
@@ -68,13 +68,17 @@ def choose_groupings(
             seen = "The metadata has patients that the reference does not: {patients:few 10}"
             problem = Problem("unexpected-case", seen, "Their rows are not used.", patients=unknown)
             findings.append(problem.at(REFERENCE, file=options.metadata.name))
-    normal = NormalRanges({}, [], "")
+    ranges: Mapping[str, Mapping[Scan, NormalRange]] = {}
+    age_column = ""
     if options.normal:
-        notes += (normal := read_normal_ranges(options.normal, columns, patients, scored)).notes
+        from acdc_score.formats.tables.normal_ranges import read_normal_ranges
+
+        ranges, on_ranges, age_column = read_normal_ranges(options.normal, columns, patients, scored)
+        notes += on_ranges
     # Groups are saved with each patient's level, so a person's details make none unasked.
     if personal := [name for name in columns if _PERSONAL.fullmatch(name) and not options.by]:
         notes.append(Note("Not used in the metadata: {columns:few}.", columns=personal))
-    unasked = (name for name in columns if name not in (*of_body, *personal, normal.age_column))
+    unasked = (name for name in columns if name not in (*of_body, *personal, age_column))
     names = unique(map(folded, options.by)) or list(unasked)
     available = unique(itertools.chain(["group"], columns, *of_runs.values(), [REGION] * has_regions))
     if lacking := [name for name in names if name not in available]:
@@ -91,7 +95,7 @@ def choose_groupings(
         notes.append(
             Note("--by group gives no table: no Info.cfg has a Group, and --metadata has no such column.")
         )
-    return ChosenGroupings(by_run, findings, notes, surfaces_m2, normal.by_measure)
+    return ChosenGroupings(by_run, findings, notes, surfaces_m2, ranges)
 
 
 def _notes(columns: Groupings, of_runs: Mapping[str, Groupings], patients: Patients) -> Iterator[Note]:

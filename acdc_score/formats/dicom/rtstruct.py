@@ -1,7 +1,6 @@
 """DICOM RTSTRUCT. Contours are placed by their position, since their references to images are often stale."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -106,7 +105,7 @@ def read_rtstruct(file: OpenFile) -> Volume:
     volume = Volume(
         header_from_grid(grid), voxels, is_placed=True, is_contours=True, segments=tuple(segments)
     )
-    return replace(volume, remarks=(remark,)) if remark else volume
+    return volume._replace(remarks=(remark,)) if remark else volume
 
 
 def _is_closed(item: Dataset, points: Floats) -> bool:

@@ -10,7 +10,6 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -69,7 +68,7 @@ def read_npz(file: OpenFile) -> Volume:
             return read_npy(file._replace(stream=open_member(archive, member)))
 
         name = _chosen(members, file.array)
-        volume = replace(read(members[name]), rival_arrays=_rivals(name, members))
+        volume = read(members[name])._replace(rival_arrays=_rivals(name, members))
         return _with_spacing(volume, read(spacing).voxels) if spacing else volume
 
 
@@ -111,7 +110,7 @@ def _with_spacing(volume: Volume, numbers: NDArray[Any]) -> Volume:
     if steps is None or axes is None:
         return volume
     spacing_mm = tuple(sizes[at] for at in steps)
-    return replace(volume, voxels=volume.voxels.transpose(axes), axes_are_known=True, spacing_mm=spacing_mm)
+    return volume._replace(voxels=volume.voxels.transpose(axes), axes_are_known=True, spacing_mm=spacing_mm)
 
 
 def _with_odd_end_last(
@@ -133,7 +132,7 @@ def read_mat(file: OpenFile) -> Volume:
     with _mat_shapes(file.entry) as (stream, shapes):
         if shapes is None:
             volume = read_h5(file)
-            return volume if volume.axes_are_known else replace(volume, voxels=volume.voxels.T)
+            return volume if volume.axes_are_known else volume._replace(voxels=volume.voxels.T)
         maps = _label_maps_among(shapes)
         require_size(shapes[name := _chosen(maps, file.array)])
         sizes = [other for other, shape in shapes.items() if _is_spacing(other, shape)][:1]

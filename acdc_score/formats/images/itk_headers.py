@@ -7,7 +7,6 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -104,7 +103,7 @@ def read_nrrd(file: OpenFile) -> Volume:
     segments = tuple(
         Segment(name, partial(np.equal, layers[..., layer], value)) for name, value, layer in listed
     )
-    return replace(volume, header=header, voxels=layers, may_be_cropped=bool(header), segments=segments)
+    return volume._replace(header=header, voxels=layers, may_be_cropped=bool(header), segments=segments)
 
 
 def _segments(notes: Mapping[str, str]) -> Iterator[tuple[str, int, int]]:

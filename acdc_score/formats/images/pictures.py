@@ -5,7 +5,6 @@ import json
 import struct
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,14 +62,14 @@ def read_tiff(file: OpenFile) -> Volume:
         except (*_DAMAGE, Image.DecompressionBombError) as error:
             seen = "It is truncated, corrupt or no TIFF stack ({cause})"
             raise Refusal("unreadable-file", seen, cause=str(error)) from None
-    return replace(volume, spacing_mm=_spacing_beside(file))
+    return volume._replace(spacing_mm=_spacing_beside(file))
 
 
 def _stacked(planes: Sequence[Volume]) -> Volume:
     """Among pages in colour, one that is blank or grey is read as colours too."""
     if not all(plane.palette for plane in planes):
         planes = list(map(in_colours, planes))
-    return replace(planes[0], voxels=np.concatenate([plane.voxels for plane in planes], -1))
+    return planes[0]._replace(voxels=np.concatenate([plane.voxels for plane in planes], -1))
 
 
 def json_beside(entry: Entry) -> Entry | None:

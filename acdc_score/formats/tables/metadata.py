@@ -5,14 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from acdc_score.core.keys import Scan
+from acdc_score.core.keys import NO_LEVEL, Scan
 from acdc_score.core.patients import Patients, subject_key
 from acdc_score.core.text import finite_number, first_few, folded, marks_no_value
 from acdc_score.errors import UsageError
 from acdc_score.formats.tables.bodies import bodies_in
 from acdc_score.formats.tables.sheets import SheetRow, patient_sheet, read_text
-
-NO_LEVEL = "(none)"
 
 
 class Metadata(NamedTuple):

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from acdc_score.core.findings import Note
 from acdc_score.core.grouping import group_by, unique
-from acdc_score.core.keys import Scan
+from acdc_score.core.keys import NO_LEVEL, Scan
 from acdc_score.core.labels import squeezed
-from acdc_score.core.measures import MEASURES
+from acdc_score.core.measures import MEASURES, NormalRange
 from acdc_score.core.patients import Patients
 from acdc_score.core.text import finite_number, folded, marks_no_value
-from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.formats.tables.sheets import Sheet, SheetError, SheetRow, parse_sheet, read_text
 from acdc_score.formats.tables.volume_columns import meaning_of
 
@@ -33,23 +32,6 @@ _HEADINGS = {
 _SEXES = {"m": "m|males?|m[ae]n", "f": "f|females?|w|wom[ae]n", "": "|any(one)?|all|both|-|\\*"}
 _NEITHER = re.compile("o|other|u|unknown|d|diverse|x|intersex|non-?binary|\\?")  # which only a blank sex fits
 _YEARS = re.compile(r" ?(y|yrs?|years?)\Z", re.IGNORECASE)
-
-
-class NormalRange(NamedTuple):
-    """One row of the file. A limit that is left blank is infinite."""
-
-    line: int
-    measure: str
-    sex: str  # empty for anyone
-    age_from: float
-    age_to: float
-    low: float
-    high: float
-
-    def fits(self, sex: str, age: float) -> bool:
-        """An unknown age is NaN, and fits only a range for all ages."""
-        is_for_all_ages = math.isinf(self.age_from) and math.isinf(self.age_to)
-        return self.sex in ("", sex) and (is_for_all_ages or self.age_from <= age <= self.age_to)
 
 
 class NormalRanges(NamedTuple):

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from acdc_score.core.grouping import group_by, unique
+from acdc_score.core.keys import NO_LEVEL
 from acdc_score.core.metrics import METRICS
 from acdc_score.core.text import listed
-from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.options.steps import Ranking, TableKind
 from acdc_score.report.manuscript.sources import Statement
 from acdc_score.report.tables.leaderboard import ranked_on

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from acdc_score.core.keys import ALL, RunKey
+from acdc_score.core.keys import ALL, NO_LEVEL, RunKey
 from acdc_score.core.metrics import GeometricMean, Mark
 from acdc_score.core.text import count_of
-from acdc_score.formats.tables.metadata import NO_LEVEL
 from acdc_score.options.steps import TableKind
 from acdc_score.report.cells import (
     NumberFormat,
