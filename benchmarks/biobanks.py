@@ -65,6 +65,7 @@ def two_workers(folder: Path) -> Iterator[Path]:
 
 
 def print_cost_of_client(cohort: Path, n_cines: int, out: Path) -> None:
+    """The client tells its own peak, as `ru_maxrss` would start from the peak of this process."""
     replay = Path(__file__).with_name("replay.py")
     command = [
         sys.executable,
@@ -77,8 +78,7 @@ def print_cost_of_client(cohort: Path, n_cines: int, out: Path) -> None:
         "-o",
         out,
     ]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise SystemExit("The command failed.")
-    mib, ms_per_cine = usage.ru_maxrss / 1024, 1000 * (usage.ru_utime + usage.ru_stime) / n_cines
+    last_line = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()[-1]
+    peak_kib, cpu_s = map(float, last_line.split())
+    mib, ms_per_cine = peak_kib / 1024, 1000 * cpu_s / n_cines
     print(f"{n_cines:,} replayed cines: {mib:.0f} MiB, and {ms_per_cine:.1f} ms of CPU time each")

@@ -4,7 +4,10 @@ Every other subject gets a fresh copy of that result, as if a worker had sent it
 All else is the real command. Usage: python benchmarks/replay.py measure COHORT ...
 """
 
+import atexit
 import pickle
+import time
+from pathlib import Path
 
 from acdc_score.__main__ import main
 from acdc_score.parallel import keep_to_one_thread
@@ -24,7 +27,12 @@ def replay_the_first_study() -> None:
     Examiner.__call__ = replayed
 
 
+def print_peak_kib_and_cpu_s() -> None:
+    print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0], time.process_time())
+
+
 if __name__ == "__main__":
+    atexit.register(print_peak_kib_and_cpu_s)
     keep_to_one_thread()
     replay_the_first_study()
     main()
