@@ -11,6 +11,7 @@ from acdc_score.core.findings import Note
 from acdc_score.core.keys import HEART
 from acdc_score.core.labels import Labels
 from acdc_score.core.segmentation import Segmentation
+from acdc_score.geometry.axes import shortest_axis
 from acdc_score.geometry.grids import LabelMap, box_round
 from acdc_score.loading.label_values import coding_of
 
@@ -56,7 +57,7 @@ def enclosed_codes(segmentation: Segmentation) -> tuple[int, ...] | None:
 
 def _slices_in_a_frame(label_map: LabelMap) -> Codes:
     """With background round each. The heart has fewer slices than pixels, whichever axis holds them."""
-    across = 2 - int(np.argmin(label_map.codes.shape[::-1]))
+    across = shortest_axis(label_map.codes.shape)
     margins = tuple(int(axis != across) for axis in range(3))
     return label_map.within(box_round(label_map, label_map, margins)).swapaxes(across, 2)
 

@@ -17,7 +17,7 @@ from acdc_score.core.patients import Patients
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.views import BIPLANES
 from acdc_score.formats.assembly import CONTOUR_TEXT
-from acdc_score.geometry.axes import axes_across_slices
+from acdc_score.geometry.axes import axes_across_slices, shortest_axis
 from acdc_score.geometry.grids import Grid, box_round, holding
 from acdc_score.geometry.pieces import largest_piece
 from acdc_score.loading.maps import SPACING_DOUBT
@@ -170,7 +170,7 @@ def _gaps(loaded: LoadedMap) -> Problem | None:
     if segmentation is None or segmentation.grid.flat_axes or not segmentation.labels.codes.size:
         return None
     labels, lacking = segmentation.labels, dict[str, list[int]]()
-    across = 2 - int(np.argmin(labels.codes.shape[::-1]))
+    across = shortest_axis(labels.codes.shape)
     for name in (name for name in HEART if segmentation.count_of(name)):
         mask = holding(labels.codes, segmentation.codes_of(name)).swapaxes(across, 0)
         drawn = np.flatnonzero(mask.any(axis=(1, 2)))

@@ -12,6 +12,11 @@ _THICK_SLICE_MM = 5  # which only a stack that was planned on the heart has
 _MOST_ASPECT, _MOST_DRIFT = 1.35, 0.6
 
 
+def shortest_axis(sizes: Sequence[float]) -> int:
+    """Of three. A tie goes to the later axis, where files mostly have their slices."""
+    return 2 - int(np.argmin(sizes[::-1]))
+
+
 def axes_across_slices(labels: LabelMap, cavity_codes: Sequence[int]) -> list[int]:
     """The likeliest comes first. There is none where the chamber lies askew, as in an axial CT.
 
@@ -19,7 +24,7 @@ def axes_across_slices(labels: LabelMap, cavity_codes: Sequence[int]) -> list[in
     """
     grid = labels.grid
     if grid.flat_axes or not grid.has_spacing:
-        return [2 - int(np.argmin(grid.shape[::-1]))]
+        return [shortest_axis(grid.shape)]
     steps_mm = np.array(grid.spacing_mm)
     thicknesses = (steps_mm / steps_mm.min()).round(1)
     axes = sorted((2, 1, 0), key=lambda axis: -thicknesses[axis])

@@ -10,6 +10,7 @@ from acdc_score.arrays import Floats, Mask
 from acdc_score.core.findings import Refusal
 from acdc_score.core.keys import MYO
 from acdc_score.core.labels import is_epicardium, usual_structure
+from acdc_score.geometry.axes import shortest_axis
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import NOISE_VOXELS
 from acdc_score.geometry.polygons import are_traced, inside, inside_or_on, n_crossings
@@ -33,7 +34,7 @@ class Region(NamedTuple):
 def axis_across(contours: Sequence[Floats], grid: Grid) -> int:
     """The axis along which the contours are flat."""
     spreads = np.sum([np.zeros(3), *(np.ptp(points, axis=0) for points in contours)], axis=0)
-    return 2 - int(np.argmin(np.round(spreads[::-1] * grid.spacing_mm[::-1], 2)))
+    return shortest_axis(np.round(spreads * grid.spacing_mm, 2).tolist())
 
 
 def slice_of(points: Floats, across: int, n_slices: int) -> int | None:
