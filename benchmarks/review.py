@@ -1,7 +1,6 @@
 """How well the order of review finds errors, and how often drift is a false alarm."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from acdc_score.core.patients import Patient, Patients
 from acdc_score.stats.drift import paired_changes, unpaired_changes
 from acdc_score.store.opening import open_saved
 from acdc_score.store.saved import Saved
+from acdc_score.structs import replace
 from acdc_score.summary.gates.trend import changes_in
 
 _TRIALS = 1000

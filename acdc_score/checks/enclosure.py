@@ -1,7 +1,6 @@
 """Which label is which, from anatomy alone: the myocardium encloses the LV."""
 
 import itertools
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.axes import shortest_axis
 from acdc_score.geometry.grids import LabelMap, box_round
 from acdc_score.loading.label_values import coding_of
+from acdc_score.structs import replace
 
 # Of a structure's outline in its slices. Myocardium touches all of the LV's, and about a third of the RV's.
 _ENCLOSED, _OPEN = 0.75, 0.6

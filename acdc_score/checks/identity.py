@@ -1,13 +1,12 @@
 """Whether two DICOM files that are paired by their names lie in the same space."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from acdc_score.checks.records import Check, each_alone
 from acdc_score.core.findings import Problem
 from acdc_score.geometry.lattice import placement
 from acdc_score.loading.study import Case
+from acdc_score.structs import replace
 
 _CLEAR_GAIN = 0.05
 

@@ -1,7 +1,6 @@
 """What a check is. It gathers evidence case by case, and decides when it has seen them all."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -11,6 +10,7 @@ from acdc_score.core.findings import Note, Problem
 from acdc_score.core.keys import Key
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import Case, LoadedMap
+from acdc_score.structs import Struct
 
 Evidence = TypeVar("Evidence")
 
@@ -30,8 +30,7 @@ class Doubt(NamedTuple):
     change: Note | None = None  # the repair in words
 
 
-@dataclass(frozen=True, eq=False)
-class Check(Generic[Evidence]):
+class Check(Struct, Generic[Evidence], frozen=True, eq=False):
     """A check of a run: it gathers evidence from each case, then decides over all of the run's."""
 
     name: str  # of its evidence, which checks may share
@@ -44,8 +43,7 @@ class Check(Generic[Evidence]):
             CATALOGUE[self.name] = self.code
 
 
-@dataclass(frozen=True, eq=False)
-class StudyCheck(Generic[Evidence]):
+class StudyCheck(Struct, Generic[Evidence], frozen=True, eq=False):
     """A check of maps on their own, with nothing to compare them to. An error makes a reference unusable."""
 
     name: str

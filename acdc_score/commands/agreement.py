@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +31,7 @@ from acdc_score.results.files import describe
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.runs import Reference, ReferenceCase, ScoredRun
 from acdc_score.results.scores import CaseScores
+from acdc_score.structs import Struct, replace
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
 from acdc_score.version import AGREEMENT
@@ -39,17 +39,16 @@ from acdc_score.version import AGREEMENT
 _NO_FAULT = ("missing-case", "unexpected-case", "no-cases")  # readers need not have the same cases
 
 
-@dataclass
-class _Readings:
+class _Readings(Struct):
     """What has been found of all readers so far."""
 
     cases: dict[str, dict[Key, CaseResult]]  # by reader: those that were read
-    scores: dict[tuple[str, str], dict[Key, CaseScores]] = field(default_factory=dict)  # by pair of readers
-    patients: dict[Scan, Patient] = field(default_factory=dict)
-    grids: dict[Key, ReferenceCase] = field(default_factory=dict)  # of the first reader who has each case
-    plans: list[Plan] = field(default_factory=list)
-    resolutions: list[Resolution] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    scores: dict[tuple[str, str], dict[Key, CaseScores]] = {}  # by pair of readers
+    patients: dict[Scan, Patient] = {}
+    grids: dict[Key, ReferenceCase] = {}  # of the first reader who has each case
+    plans: list[Plan] = []
+    resolutions: list[Resolution] = []
+    notes: list[Note] = []
 
     def add(self, plan: Plan, resolution: Resolution) -> None:
         self.plans.append(plan)

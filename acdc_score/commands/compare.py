@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +28,7 @@ from acdc_score.store.opening import open_saved
 from acdc_score.store.picking import Pick, picked_run
 from acdc_score.store.saved import Saved
 from acdc_score.store.upgrade import was_scored_in_doubt
+from acdc_score.structs import replace
 from acdc_score.summary.gates.baseline import prepare_gates
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.summarise import summarise

@@ -1,7 +1,6 @@
 """`index`: a reference's cases and headers in one small file."""
 
 import os
-from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from acdc_score.pairing.index import Index, index_bytes, is_index, is_replaceabl
 from acdc_score.pipeline.examining import Examiner, nothing
 from acdc_score.pipeline.workplace import Workplace
 from acdc_score.store.outputs import write_file
+from acdc_score.structs import replace
 
 
 def write_index(reference: PathLike, out: Path, options: Options) -> Index:

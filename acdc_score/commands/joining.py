@@ -4,7 +4,6 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,6 +22,7 @@ from acdc_score.results.shards import LeftOut, Shard
 from acdc_score.results.sides import missing_values, side_by_side, with_biplane
 from acdc_score.store.comparability import shared_reference
 from acdc_score.store.saved import Saved
+from acdc_score.structs import replace
 from acdc_score.summary.review import review_of_maps, review_of_table
 
 Value = TypeVar("Value")

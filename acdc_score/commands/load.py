@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +15,7 @@ from acdc_score.results.gates import MARGIN
 from acdc_score.store.opening import open_saved
 from acdc_score.store.results import open_results
 from acdc_score.store.upgrade import has_old_means
+from acdc_score.structs import replace
 from acdc_score.summary.people import people_of
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary

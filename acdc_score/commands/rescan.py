@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import PatientRow, RepeatabilityRow
 from acdc_score.results.runs import Reference
 from acdc_score.stats.intervals import repeatability
+from acdc_score.structs import replace
 from acdc_score.summary.people import people_of
 from acdc_score.version import AGREEMENT
 

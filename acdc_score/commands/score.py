@@ -1,6 +1,5 @@
 """`score` and `measure`: runs against a reference, and runs that have none."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from acdc_score import pipeline
@@ -10,6 +9,7 @@ from acdc_score.pairing.arguments import PathLike, RunPaths, existing, open_subm
 from acdc_score.pairing.planning import Plan
 from acdc_score.pairing.reference import require_marked_as_reference
 from acdc_score.pipeline.workplace import Workplace
+from acdc_score.structs import replace
 
 if TYPE_CHECKING:
     from acdc_score.results.outcome import Outcome

@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +33,7 @@ from acdc_score.report.pictures import SliceRenderer, drawing_tasks, following
 from acdc_score.report.slice_choice import SliceChoice
 from acdc_score.results.pictures import CasePicture
 from acdc_score.store.outputs import write_file
+from acdc_score.structs import replace
 
 _PLAIN_DICE = 0.9
 _FILM = "gif"

@@ -1,7 +1,6 @@
 """`compare` on results of `measure`: whether anything has moved since the first of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from acdc_score.core.findings import Note, in_order
@@ -19,6 +18,7 @@ from acdc_score.results.rows import DriftRow, TrendRow
 from acdc_score.results.runs import Reference
 from acdc_score.store.manifest import MANIFEST
 from acdc_score.store.saved import Saved
+from acdc_score.structs import replace
 from acdc_score.summary.gates.limits import drift_findings
 from acdc_score.summary.gates.trend import changes_in, trend_rows
 from acdc_score.version import TREND

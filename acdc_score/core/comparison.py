@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from acdc_score.core.keys import Status
@@ -11,10 +10,10 @@ from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.distances import Distances
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.overlap import Overlap, shared_counts
+from acdc_score.structs import Struct
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True, dict=True):
     """Each costly step runs at most once, and only if asked for."""
 
     prediction: Segmentation

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
 from acdc_score.core.keys import HEART, LV, MYO, RV
 from acdc_score.core.text import Word, folded
+from acdc_score.structs import Struct
 
 MOST_CODES = 250  # a voxel's code is one byte
 COLOUR = 1 << 24  # is added to 0xRRGGBB, so that a colour is a label value unlike any number
@@ -17,8 +17,7 @@ def value_text(value: float) -> str:
     return f"#{int(value) - COLOUR:06x}" if COLOUR < value < 2 * COLOUR else f"{value:.10g}"
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Struct, frozen=True):
     """Which of a file's values make up each structure. Structures may share values."""
 
     structures: tuple[str, ...]

@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import SINGLE, Key, Scan, by_subject
 from acdc_score.core.text import folded
 from acdc_score.core.views import PLANES
+from acdc_score.structs import Struct, replace
 
 HEIGHTS_CM, WEIGHTS_KG = (30, 280), (1, 700)  # outside these, the number is in another unit
 MOST_HEIGHT_M = HEIGHTS_CM[1] / 100
@@ -52,14 +52,13 @@ def is_a_body(height_cm: float, weight_kg: float) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Patient:
+class Patient(Struct, frozen=True, dict=True):
     """What is known of one scan, apart from its voxels. It prints as its files spell it."""
 
     subject: str  # as it is spelt, without the view
     view: str = ""
     view_spelling: str = ""  # what its files add to the subject, such as `_sa`
-    frames: Mapping[str, int] = field(default_factory=dict)  # the numbers of ED and ES
+    frames: Mapping[str, int] = {}  # the numbers of ED and ES
     first_frame: int | None = None  # the number of a series' first frame, where that is known
     group: str = ""
     height_cm: float | None = None

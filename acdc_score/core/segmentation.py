@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -15,13 +14,13 @@ from acdc_score.core.volumes import Wall, combined
 from acdc_score.geometry.grids import Box, Grid, LabelMap, cropped_map, holding, structure_of
 from acdc_score.geometry.pieces import largest_piece
 from acdc_score.geometry.surface import Surface, surfaces_of
+from acdc_score.structs import Struct, field, replace
 
 Derived = TypeVar("Derived")
 _MOST_UNCROPPED = 8
 
 
-@dataclass(frozen=True)
-class Segmentation:
+class Segmentation(Struct, frozen=True, dict=True):
     """Where structures overlap, each kind of overlap has a code of its own, and a structure has several."""
 
     labels: LabelMap

@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from acdc_score.core.keys import RunKey
 from acdc_score.core.patients import Patient
+from acdc_score.structs import Struct
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,8 +70,7 @@ def in_blocks(rows: Iterable[RowType]) -> Iterator[list[RowType]]:
         yield block
 
 
-@dataclass(frozen=True)
-class Table(Generic[RowType]):
+class Table(Struct, Generic[RowType], frozen=True):
     """Rows, with the name and the type of each column."""
 
     types: Mapping[str, str]  # by column: text, flag, count, number, RUN or PATIENT
@@ -110,8 +109,7 @@ class Table(Generic[RowType]):
         return pd.DataFrame(list(iter(self.rows)), columns=list(self.types))
 
 
-@dataclass(frozen=True)
-class TableRecord(Generic[Origin]):
+class TableRecord(Struct, Generic[Origin], frozen=True):
     """A table of the results, and how it follows from a command's summary."""
 
     name: str  # of its file, without `.csv`

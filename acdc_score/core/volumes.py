@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,14 +12,14 @@ from acdc_score.arrays import Codes, Mask
 from acdc_score.core.findings import Note, Problem, Refusal
 from acdc_score.core.labels import MOST_CODES, Labels
 from acdc_score.geometry.grids import Grid
+from acdc_score.structs import Struct
 
 # The kinds of channels.
 PROBABILITIES, ONE_HOT, LOGITS = "probabilities", "one-hot maps", "logits"
 FRACTIONS, BESIDE = "fractional segments", "probabilities beside labels"
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Struct, frozen=True, dict=True):
     """A grid, and the NIfTI fields that give another file the same one."""
 
     grid: Grid

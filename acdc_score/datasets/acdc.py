@@ -1,12 +1,12 @@
 """ACDC. Its published figures and their source are in `acdc_2017.json`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, Key
 from acdc_score.core.labels import Labels
 from acdc_score.datasets.dataset import Dataset, Names, Published, PublishedEntry
+from acdc_score.structs import replace
 
 CITATION = "Bernard et al. 2018, doi:10.1109/TMI.2018.2837502"
 

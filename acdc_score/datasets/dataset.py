@@ -1,7 +1,6 @@
 """A data set as a value: its structures, phases, clinical measures and published figures."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from acdc_score.core.keys import MYO, PHASES, SINGLE, Key
 from acdc_score.core.labels import Labels, is_other_anatomy
 from acdc_score.core.measures import ATRIA, CHALLENGE_MEASURES, INFARCT, MEASURES, Measure, volume_name
 from acdc_score.core.views import VIEWS
+from acdc_score.structs import Struct, field, replace
 
 
 class PublishedEntry(NamedTuple):
@@ -57,8 +57,7 @@ class Names(NamedTuple):
     companions: tuple[Companion, ...] = ()
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(Struct, frozen=True, dict=True):
     """All that is particular to a data set: labels, phases, measures, names and published figures."""
 
     name: str

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from acdc_score.arrays import Floats, Indices, Mask
 from acdc_score.core.keys import ALL
 from acdc_score.core.patients import acdc_group
 from acdc_score.core.text import finite_number
+from acdc_score.structs import Struct
 
 UNIT, PATIENT = "unit", "patient"
 NO_ANSWER = -1
@@ -54,8 +54,7 @@ class Predictions(NamedTuple):
     unused_columns: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     """The rows that are scored: units, or patients. A patient's rows are adjacent."""
 
     name: str
@@ -66,8 +65,7 @@ class Level:
     starts: Indices  # each patient's first row
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(Struct, frozen=True):
     """What one run answered for the rows of one level."""
 
     predicted: Indices  # per row: a class, or NO_ANSWER
@@ -78,8 +76,7 @@ class Answers:
         return np.asarray(self.predicted == level.labels)
 
 
-@dataclass(frozen=True)
-class Contest:
+class Contest(Struct, frozen=True):
     """The true classes at each level, and every run's answers."""
 
     classes: Sequence[str]  # from least to most severe

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from acdc_score.formats.named import by_segments, is_scored, joined
 from acdc_score.formats.readers import FORMATS, read_volume, volume_extension
 from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.geometry.grids import Grid, holding, without_spare_axes
+from acdc_score.structs import replace
 
 CONTOUR_TEXT = "contour text"
 _MOST_LIKELY_VALUES = 32

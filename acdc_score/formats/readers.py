@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from acdc_score.core.volumes import Header, Series, Volume
 from acdc_score.formats.bounded import GZIP_START, Metered, OpenFile, refusing_damage
 from acdc_score.formats.sources import Entry
 from acdc_score.geometry.grids import Grid, without_spare_axes
+from acdc_score.structs import replace
 
 INFO_FILE = "info.cfg"
 SEG, RTSTRUCT = "DICOM SEG", "DICOM RTSTRUCT"  # in capitals, so that no lower-cased file name matches them

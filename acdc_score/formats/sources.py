@@ -11,7 +11,6 @@ import zipfile
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -19,6 +18,7 @@ from typing import IO, NamedTuple, cast
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.text import encodable, natural_order
 from acdc_score.geometry.grids import Grid
+from acdc_score.structs import Struct
 
 MOST_ZIP_ENTRIES = 100_000
 MOST_FILE_BYTES = (1 << 30) + (1 << 27)  # the largest volume in double precision, and room for its header
@@ -85,16 +85,15 @@ def _members_by_path(archive: str, _modified_ns: int) -> dict[str, Entry]:
     return {entry.path: entry for entry in _zip_entries(Path(archive))}
 
 
-@dataclass
-class Source:
+class Source(Struct, weakref=True):
     """The files of a folder or an archive, or one file, and what went wrong in listing them."""
 
-    entries: list[Entry] = field(default_factory=list)  # a zip can hold one path twice
-    problems: list[tuple[str, Problem]] = field(default_factory=list)  # with the path that each is about
+    entries: list[Entry] = []  # a zip can hold one path twice
+    problems: list[tuple[str, Problem]] = []  # with the path that each is about
     folder_name: str = ""  # of the folder that holds its files
     is_one_file: bool = False
     method: str | None = None  # of a run
-    parts: list["Source"] = field(default_factory=list)  # merged into it, and kept for their temporary files
+    parts: list["Source"] = []  # merged into it, and kept for their temporary files
 
     @property
     def paths(self) -> list[str]:

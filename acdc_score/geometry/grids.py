@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
@@ -11,13 +10,13 @@ from numpy.typing import NDArray
 
 from acdc_score.arrays import Codes, Floats, Mask
 from acdc_score.compiled import loops
+from acdc_score.structs import Struct
 
 Box: TypeAlias = tuple[slice, ...]
 Number = TypeVar("Number", int, float)
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True, dict=True):
     """Where a volume's voxels lie."""
 
     shape: tuple[int, ...]  # three axes, or more in a file that is no label map
@@ -88,8 +87,7 @@ class Grid:
             return np.asarray(np.array(self.affine_mm)[:, :3] / self.affine_scale)
 
 
-@dataclass(frozen=True)
-class LabelMap:
+class LabelMap(Struct, frozen=True, dict=True):
     """Structure codes on a grid. Only the box round the labelled voxels is held."""
 
     grid: Grid

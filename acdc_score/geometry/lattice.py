@@ -1,6 +1,5 @@
 """Grids that share their voxels' centres, however they are cropped, flipped or transposed."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats
 from acdc_score.geometry.grids import Grid
+from acdc_score.structs import replace
 
 NOISE_VOXELS = 0.2  # positions are saved with few digits, and scanners round them
 

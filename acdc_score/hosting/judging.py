@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +26,7 @@ from acdc_score.report.tables.leaderboard import ranked_on
 from acdc_score.report.wording import number
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.rows import ClinicalRow, GeometricRow
+from acdc_score.structs import replace
 
 # These rest on the reference's labels. So they are told of the run as a whole, with no case and no figure.
 _DOUBTS = {

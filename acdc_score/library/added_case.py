@@ -2,7 +2,6 @@
 
 import pickle
 import zlib
-from dataclasses import dataclass, replace
 from functools import partial
 
 from acdc_score.checks.fit import FIT
@@ -13,10 +12,10 @@ from acdc_score.core.segmentation import Segmentation
 from acdc_score.loading.maps import handled
 from acdc_score.loading.study import Case, Handling, LoadedMap, Study
 from acdc_score.pipeline.examining import CaseResult, Examiner
+from acdc_score.structs import Struct, replace
 
 
-@dataclass(frozen=True)
-class AddedCase:
+class AddedCase(Struct, frozen=True):
     """One case as it was examined, and as it would be if a doubt rejected it."""
 
     reference: CaseResult

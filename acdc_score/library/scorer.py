@@ -4,7 +4,6 @@ import copy
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -43,6 +42,7 @@ from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.resolving import Resolution, doubts_about_reference, resolve
 from acdc_score.report.tables.leaderboard import unlabelled_note
 from acdc_score.results.files import ResultFiles, as_saved
+from acdc_score.structs import replace
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.summary.people import notes_on_people

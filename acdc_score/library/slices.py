@@ -4,7 +4,6 @@ import numbers
 import pickle
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from acdc_score.core.text import ranges_text
 from acdc_score.errors import UsageError
+from acdc_score.structs import Struct, replace
 
 
 class SliceLayout(NamedTuple):
@@ -21,13 +21,12 @@ class SliceLayout(NamedTuple):
     spacing_mm: tuple[float, ...] | None  # the step between slices first
 
 
-@dataclass(frozen=True)
-class SlicedCase:
+class SlicedCase(Struct, frozen=True):
     """A case's slices so far. They are compressed, which also keeps a loader from writing over them."""
 
     name: str
     layout: SliceLayout
-    slices: dict[int, tuple[bytes, ...]] = field(default_factory=dict)  # by number: as `layout.shapes`
+    slices: dict[int, tuple[bytes, ...]] = {}  # by number: as `layout.shapes`
 
     def add(self, number: int, layout: SliceLayout, arrays: list[NDArray[Any]]) -> None:
         if number in self.slices:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +34,7 @@ from acdc_score.loading.orientation import (
 from acdc_score.loading.resampling import lands_on, resample
 from acdc_score.loading.study import Correction, Handling, LoadedMap
 from acdc_score.options.steps import ReadingOptions, Resampling
+from acdc_score.structs import replace
 
 # Beyond these a voxel size is a damaged header, and squared distances could overflow.
 _LEAST_VOXEL_MM, _MOST_VOXEL_MM = 1e-6, 1e6

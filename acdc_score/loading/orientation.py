@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from acdc_score.core.findings import Problem
 from acdc_score.formats.bounded import MOST_VOXELS
 from acdc_score.geometry.grids import Grid, LabelMap, spatial_shape, without_spare_axes
 from acdc_score.geometry.lattice import indices_of, part_of, placement
+from acdc_score.structs import replace
 
 _MOST_CHANNELS = 12  # more are the frames of a cine
 # Rounding noise: headers are stored in single precision, and ITK straightens skewed axes.

@@ -4,7 +4,6 @@ import math
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from functools import partial
 
 from acdc_score.core.findings import Finding, Problem, Refusal, unusable_if_refused
@@ -22,6 +21,7 @@ from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.frames import SubmittedScan
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.pairing.roster import ExpectedScan
+from acdc_score.structs import replace
 
 _MOST_KEPT_BYTES = 1 << 28
 

@@ -1,7 +1,6 @@
 """A study: all label maps of one subject on one side. Checks and measures see nothing else of the files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from acdc_score.formats.assembly import Stored
 from acdc_score.geometry.grids import Grid, LabelMap, blank_map
 from acdc_score.loading.orientation import UNTURNED, AxisTransform
 from acdc_score.options.steps import Resampling
+from acdc_score.structs import Struct, replace
 
 
 class Correction(NamedTuple):
@@ -96,16 +96,15 @@ class Cycle(NamedTuple):
     path: str = ""  # of this side's series
 
 
-@dataclass
-class Study:
+class Study(Struct):
     """One subject on one side. Where cycles are followed, ED and ES also stand under their numbers."""
 
-    patients: dict[Scan, Patient] = field(default_factory=dict)
-    maps: dict[Key, LoadedMap] = field(default_factory=dict)
-    cycles: dict[Scan, Cycle] = field(default_factory=dict)  # of the scans whose every frame is read
-    table_rows: dict[Scan, Mapping[str, float]] = field(default_factory=dict)  # if it is a table of volumes
-    findings: list[Finding] = field(default_factory=list)  # about its files; they name no run
-    passed_over: dict[Scan, Sequence[int]] = field(default_factory=dict)  # see `FoundPhases`
+    patients: dict[Scan, Patient] = {}
+    maps: dict[Key, LoadedMap] = {}
+    cycles: dict[Scan, Cycle] = {}  # of the scans whose every frame is read
+    table_rows: dict[Scan, Mapping[str, float]] = {}  # if it is a table of volumes
+    findings: list[Finding] = []  # about its files; they name no run
+    passed_over: dict[Scan, Sequence[int]] = {}  # see `FoundPhases`
 
     @property
     def cases(self) -> list[Key]:

@@ -6,7 +6,6 @@ as one tall image in which a blank margin keeps them apart.
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -19,6 +18,7 @@ from acdc_score.geometry.contours import filled
 from acdc_score.geometry.grids import box_round, holding, shared_box, shifted
 from acdc_score.geometry.overlap import areas_of
 from acdc_score.geometry.pieces import runs_of
+from acdc_score.structs import Struct
 
 MOST_TOUCHING_PIXELS = 1
 MOST_GAP_PIXELS = 4
@@ -38,8 +38,7 @@ def _facings() -> Floats:
     return np.array([np.cos(angles), np.sin(angles)])
 
 
-@dataclass(frozen=True)
-class _Stack:
+class _Stack(Struct, frozen=True):
     """How the tall image divides into slices. Each method gives one value per slice."""
 
     n_slices: int

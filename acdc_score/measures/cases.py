@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from acdc_score.core.comparison import Comparison
 from acdc_score.core.keys import REFERENCE
@@ -11,10 +10,10 @@ from acdc_score.core.table import Row
 from acdc_score.loading.study import Case
 from acdc_score.measures.scoring import ScoredCase, score_case
 from acdc_score.options.steps import MetricOptions
+from acdc_score.structs import Struct
 
 
-@dataclass(frozen=True)
-class CaseScorer:
+class CaseScorer(Struct, frozen=True):
     """Computes the metrics of one case, and its analysis if that is asked for."""
 
     metrics: MetricOptions

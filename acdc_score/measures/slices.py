@@ -1,7 +1,5 @@
 """A case slice by slice: 2D Dice from base to apex, where its error lies, and its interior."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from acdc_score.arrays import Floats
@@ -11,6 +9,7 @@ from acdc_score.core.table import Row
 from acdc_score.geometry.grids import LabelMap, box_round, cropped_map
 from acdc_score.geometry.overlap import areas_of, overlaps_by_slice
 from acdc_score.measures.scoring import metric_of
+from acdc_score.structs import replace
 
 PARTS = ("base", "middle", "apex")
 

@@ -7,7 +7,6 @@ masks are scored: two score 1 and distance 0, and one scores 0 and the grid's di
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -19,6 +18,7 @@ from acdc_score.geometry.grids import Grid, LabelMap, cropped_map
 from acdc_score.geometry.overlap import Overlap
 from acdc_score.geometry.surface import Surface, surfaces_of
 from acdc_score.metrics.docstrings import DISTANCE, R_AND_P, SHARE, documented
+from acdc_score.structs import replace
 
 __all__ = [
     "asd", "assd", "dc", "hd", "hd95", "jc", "obj_asd", "obj_assd", "obj_fpr", "obj_tpr",

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from acdc_score.datasets.dataset import Dataset
 from acdc_score.datasets.presets import PRESETS
 from acdc_score.errors import UsageError
 from acdc_score.options.checks import texts
+from acdc_score.structs import replace
 
 MOST_LABEL_VALUE = 65_535
 _MOST_JSON_LETTERS = 1 << 26

@@ -1,15 +1,16 @@
 """From keywords to `Options`. The command and the library both come through here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import fields
 
 from acdc_score.errors import UsageError, require_extra
 from acdc_score.options import steps
+from acdc_score.structs import Struct, replace
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """All options, in a part for each step of the work. The parts' docstrings head the panels of --help."""
 
     tables: steps.TableOptions
@@ -33,7 +34,6 @@ class Declared(NamedTuple):
     name: str
     step: str
     panel: str
-    default: Any
     declaration: steps.Declaration
     typed_as: Any  # on the command line
 
@@ -49,11 +49,11 @@ _TYPED_AS: dict[Any, type] = {bool: bool, bool | None: bool, int: int, int | Non
 
 def _declared() -> Iterator[Declared]:
     for step, kind in _STEPS.items():
-        for option in (option for option in fields(kind) if option.metadata):
-            declaration = option.metadata[""]
-            panel = "Options" if option.name in steps.BASIC_OPTIONS else kind.__doc__
-            typed_as = list[str] if declaration.is_repeatable else _TYPED_AS.get(option.type, str)
-            yield Declared(option.name, step, panel, option.default, declaration, typed_as)
+        for option in fields(kind):
+            if isinstance(declaration := option.default_factory, steps.Declaration):
+                panel = "Options" if option.name in steps.BASIC_OPTIONS else kind.__doc__
+                typed_as = list[str] if declaration.is_repeatable else _TYPED_AS.get(option.type, str)
+                yield Declared(option.name, step, panel, declaration, typed_as)
 
 
 _DECLARED = {option.name: option for option in _declared()}
@@ -70,7 +70,7 @@ def flags_given(options: Options, taker: str) -> dict[str, str]:
     return {
         each.name: each.flag
         for each in declared
-        if getattr(getattr(options, each.step), each.name) != each.default
+        if getattr(getattr(options, each.step), each.name) != each.declaration.default
     }
 
 

@@ -3,7 +3,6 @@
 A field has the name of its flag and of its keyword.
 """
 
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from acdc_score.datasets.presets import PRESETS
 from acdc_score.options import checks
 from acdc_score.options.labels import parse_dataset, parse_labels
 from acdc_score.options.limits import Limit, parse_limits, parse_thresholds
+from acdc_score.structs import Struct, field, replace
 
 MOST_RESAMPLES = 100_000
 
@@ -74,15 +74,20 @@ class Declaration(NamedTuple):
     metavar: str | None
     check: checks.Check
     help: str
+    default: Any
     flags: str = ""  # if not just its own name
     is_repeatable: bool = False
+
+    def __call__(self) -> Any:
+        return self.default
 
 
 def option(
     takers: str, metavar: str | None, check: checks.Check, text: str, default: Any = None, **more: Any
 ) -> Any:
-    """The field of an option. The arguments are those of `Declaration`."""
-    return field(default=default, metadata={"": Declaration(takers, metavar, check, text, **more)})
+    """The field of an option. It holds its `Declaration` as the factory of its default."""
+    factory: Any = Declaration(takers, metavar, check, text, default, **more)
+    return field(default_factory=factory)
 
 
 def switch(takers: str, text: str) -> Any:
@@ -93,8 +98,7 @@ def repeatable(takers: str, metavar: str, check: checks.Check, text: str) -> Any
     return option(takers, metavar, check, text, (), is_repeatable=True)
 
 
-@dataclass(frozen=True)
-class CaseOptions:
+class CaseOptions(Struct, frozen=True):
     """Choose the cases"""
 
     subset: bool = switch(
@@ -140,8 +144,7 @@ class CaseOptions:
     visit: int | None = None  # no option: which of each patient's rows --rescan takes from a table
 
 
-@dataclass(frozen=True)
-class ReadingOptions:
+class ReadingOptions(Struct, frozen=True):
     """Read the files"""
 
     dataset: Dataset = option(
@@ -199,8 +202,7 @@ class ReadingOptions:
         return replace(self.submission_labels, structures=names, values=tuple(values[name] for name in names))
 
 
-@dataclass(frozen=True)
-class MetricOptions:
+class MetricOptions(Struct, frozen=True):
     """Choose what to measure"""
 
     metrics: tuple[str, ...] = repeatable(
@@ -262,8 +264,7 @@ class MetricOptions:
         return replace(self, also=tuple(name for name in METRICS if name in (*self.also, *names)))
 
 
-@dataclass(frozen=True)
-class GateOptions:
+class GateOptions(Struct, frozen=True):
     """Pass or fail"""
 
     min: tuple[Limit, ...] = repeatable(
@@ -298,8 +299,7 @@ class GateOptions:
         return {"--min": self.min, "--max": self.max, "--accept": self.accept, "--margin": self.margin}
 
 
-@dataclass(frozen=True)
-class StatisticOptions:
+class StatisticOptions(Struct, frozen=True):
     """Rank and test"""
 
     ranking: Ranking = option(
@@ -322,8 +322,7 @@ class StatisticOptions:
     )
 
 
-@dataclass(frozen=True)
-class AnalysisOptions:
+class AnalysisOptions(Struct, frozen=True):
     """Find the causes"""
 
     analyze: bool = switch(_RANKERS, "Add Dice per slice, anatomical faults and groups.")
@@ -357,8 +356,7 @@ class AnalysisOptions:
         return bool(self.report or self.figures)
 
 
-@dataclass(frozen=True)
-class ClassOptions:
+class ClassOptions(Struct, frozen=True):
     """Read the classes"""
 
     order: tuple[str, ...] = option(
@@ -373,8 +371,7 @@ class ClassOptions:
     )
 
 
-@dataclass(frozen=True)
-class TableOptions:
+class TableOptions(Struct, frozen=True):
     """Print the tables"""
 
     table: TableKind | None = option(
@@ -390,8 +387,7 @@ class TableOptions:
     )
 
 
-@dataclass(frozen=True)
-class WorkOptions:
+class WorkOptions(Struct, frozen=True):
     """Share the machine"""
 
     jobs: int | None = option(

@@ -6,7 +6,6 @@ It is decided with the study, since only the reference's voxels may say which fr
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
@@ -17,6 +16,7 @@ from acdc_score.core.views import PLANES
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.pairing.names import NNUNET_FOLD, Name
+from acdc_score.structs import Struct, field
 
 SEVERAL_RUNS = "If each folder is a run, pass them all, as in runs/*. If not, skip the others with --exclude."
 _RENUMBERED = {1: ED, 2: ES}
@@ -120,15 +120,14 @@ def _duplicated(names: Sequence[Name]) -> Problem:
     return Problem("duplicate-case", "Several files give this case: {paths:few}", advice, paths=paths)
 
 
-@dataclass
-class Pairing:
+class Pairing(Struct):
     """One run beside the roster."""
 
-    scans: dict[Scan, SubmittedScan] = field(default_factory=dict)  # those that it has a file or a row for
+    scans: dict[Scan, SubmittedScan] = {}  # those that it has a file or a row for
     lacking: SubmittedScan = field(default_factory=SubmittedScan)  # what it has of any other
-    findings: list[Finding] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    surfaces_m2: dict[str, float] = field(default_factory=dict)  # by subject. These two are a table's
+    findings: list[Finding] = []
+    notes: list[Note] = []
+    surfaces_m2: dict[str, float] = {}  # by subject. These two are a table's
     models: Sequence[str] = ()
 
     def folds_of_cases(self, patients: Patients) -> dict[Key, str]:

@@ -1,7 +1,6 @@
 """Which labels a reference has where --labels does not say: those that its files name, or one alone."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 from acdc_score.core.findings import Note, unusable_if_refused
 from acdc_score.core.keys import HEART
@@ -12,6 +11,7 @@ from acdc_score.formats.assembly import Stored, load_volume
 from acdc_score.options.parsing import require_same_structures
 from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.roster import Roster
+from acdc_score.structs import replace
 
 
 def with_labels_settled(roster: Roster, options: ReadingOptions) -> tuple[ReadingOptions, list[Note]]:

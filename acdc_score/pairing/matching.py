@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 
 from acdc_score.core.findings import Finding, Note, Problem
@@ -34,6 +33,7 @@ from acdc_score.pairing.names import (
 from acdc_score.pairing.roster import Roster
 from acdc_score.pairing.submission import RUN_ARRAYS, RUN_STANDINGS, Submission
 from acdc_score.pairing.unread import subjects_passed_over, subjects_without_labels
+from acdc_score.structs import replace
 
 _CINE = re.compile(r"[_\- ](4d|cine)\Z", re.IGNORECASE)
 

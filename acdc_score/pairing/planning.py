@@ -4,7 +4,6 @@ import itertools
 import posixpath
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +29,7 @@ from acdc_score.pairing.matching import Pairer
 from acdc_score.pairing.names import Kind, Name
 from acdc_score.pairing.roster import ExpectedScan, Roster
 from acdc_score.pairing.submission import Submission
+from acdc_score.structs import Struct, replace
 
 
 class StudyTask(NamedTuple):
@@ -69,16 +69,15 @@ class StudyTask(NamedTuple):
         return CINE in self.groups or (ATRIA in self.groups and scan.view in LONG_AXIS)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True):
     """All that the names of files decide."""
 
     tasks: Sequence[StudyTask]
     roster: Roster
     reading: ReadingOptions  # with its labels settled
     phases: tuple[str, ...]  # that count
-    sources: Mapping[str, Source] = field(default_factory=dict)  # by run
-    pairings: Mapping[str, Pairing] = field(default_factory=dict)  # by run
+    sources: Mapping[str, Source] = {}  # by run
+    pairings: Mapping[str, Pairing] = {}  # by run
     findings: Sequence[Finding] = ()
     notes: Sequence[Note] = ()
 

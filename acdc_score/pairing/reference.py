@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.core.findings import Note, Refusal, RefusedReferenceError, unusable_if_refused
@@ -31,6 +30,7 @@ from acdc_score.pairing.names import Kind, Name, Naming, parse_name, parse_names
 from acdc_score.pairing.reference_layout import Layout, is_marked_as_reference, lay_out_reference
 from acdc_score.pairing.roster import ExpectedScan, Roster
 from acdc_score.pairing.unread import subjects_without_labels, why_none_is_read
+from acdc_score.structs import replace
 
 _ARRAYS = ("label", "gt", "truth", "seg", "mask")
 

@@ -1,7 +1,6 @@
 """Which cases a command expects, and what the reference has for each, if there is one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from acdc_score.core.volumes import Header
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.sources import Source
 from acdc_score.pairing.listings.listing import Listing
+from acdc_score.structs import Struct, field
 
 
 class ExpectedScan(NamedTuple):
@@ -30,8 +30,7 @@ class ExpectedScan(NamedTuple):
     labels: Labels | None = None  # of a view that a data set keeps beside the stack, with labels of its own
 
 
-@dataclass(frozen=True)
-class Roster:
+class Roster(Struct, frozen=True, dict=True):
     """The cases of a reference, or without one those that the runs have."""
 
     expected: Sequence[ExpectedScan]
@@ -41,7 +40,7 @@ class Roster:
     notes: Sequence[Note] = ()
     listing: Listing = field(default_factory=lambda: Listing(Source()))
     path: Path | None = None
-    surfaces_m2: Mapping[str, float] = field(default_factory=dict)  # by subject, as its table gives them
+    surfaces_m2: Mapping[str, float] = {}  # by subject, as its table gives them
 
     @cached_property
     def scans(self) -> dict[Scan, ExpectedScan]:

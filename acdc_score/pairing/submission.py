@@ -3,7 +3,6 @@
 import fnmatch
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 from acdc_score.core.findings import Problem, Refusal
@@ -22,6 +21,7 @@ from acdc_score.pairing.reference import read_infos, with_first_frames
 from acdc_score.pairing.reference_layout import described_as, infos_by_scan
 from acdc_score.pairing.roster import ExpectedScan, Roster
 from acdc_score.pairing.unread import why_none_is_read
+from acdc_score.structs import replace
 
 # A submission is read at the first of these that it has at all, so a lost `_pred` never falls back on `_gt`.
 RUN_STANDINGS = ((Kind.PREDICTION, Kind.SEGMENTATION), (Kind.BARE,), (Kind.REFERENCE,))

@@ -1,7 +1,6 @@
 """A table of volumes as a run or as the reference: which row is which scan."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from acdc_score.core.findings import Problem
@@ -17,6 +16,7 @@ from acdc_score.options.steps import CaseOptions
 from acdc_score.pairing.affixes import match_patients, on_affixes
 from acdc_score.pairing.frames import Pairing, SubmittedScan
 from acdc_score.pairing.roster import ExpectedScan, Roster
+from acdc_score.structs import replace
 
 
 def roster_of_table(path: Path, options: Options) -> Roster:

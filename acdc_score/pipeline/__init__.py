@@ -6,7 +6,6 @@ Saving and rendering are the caller's. `compare` enters at `summarise`, and the 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from acdc_score.checks.catalogue import CHECKS, MEASURE_CHECKS, OWN_GRID_CHECKS
@@ -28,6 +27,7 @@ from acdc_score.pipeline.examining import Examiner, Handlings
 from acdc_score.pipeline.folds import folds_of, split_people
 from acdc_score.pipeline.resolving import Resolution, Studies, resolve
 from acdc_score.pipeline.workplace import Workplace
+from acdc_score.structs import replace
 from acdc_score.summary.gates.baseline import prepare_gates, require_gated_groups
 from acdc_score.summary.groupings import choose_groupings
 from acdc_score.version import MEASURE, SCORE

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from statistics import median
 from types import MappingProxyType
 from typing import Any
@@ -30,6 +29,7 @@ from acdc_score.results.scores import Scores
 from acdc_score.results.shards import Shard
 from acdc_score.results.sides import missing_values, side_by_side, with_biplane
 from acdc_score.store.saved import Saved
+from acdc_score.structs import replace
 from acdc_score.summary.gates.baseline import require_gated_metrics
 from acdc_score.summary.groupings import ChosenGroupings
 from acdc_score.summary.summary import Summary

@@ -1,7 +1,6 @@
 """From one study to a small result that holds no voxel. The same files and settings give the same result."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
@@ -20,6 +19,7 @@ from acdc_score.options.steps import ReadingOptions
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.results.review import Sign
 from acdc_score.results.runs import ReferenceCase
+from acdc_score.structs import Struct, field, replace
 
 Handlings: TypeAlias = Mapping[str, Mapping[Key, Handling]]  # by run
 
@@ -64,13 +64,12 @@ def reference_case(loaded: LoadedMap) -> ReferenceCase | None:
     )
 
 
-@dataclass(frozen=True)
-class Examiner:
+class Examiner(Struct, frozen=True):
     """Loads, checks and measures studies. It can be sent to another process."""
 
     reading: ReadingOptions
     produce: Callable[[Case], Any]  # what the command wants of each case of a run
-    measures: Mapping[str, Measure] = field(default_factory=dict)
+    measures: Mapping[str, Measure] = {}
     checks: Sequence[Check[Any]] = field(default_factory=lambda: tuple(CHECKS))
     reference_checks: Sequence[StudyCheck[Any]] = field(default_factory=lambda: tuple(REFERENCE_CHECKS))
     describe: Callable[[LoadedMap], Any] = reference_case  # the product of each case of the reference

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -14,22 +13,22 @@ from acdc_score.core.measures import Measure, MeasureTable, MeasureValue
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import Handling
 from acdc_score.pipeline.examining import CaseResult, Examiner, Handlings, StudyResult
+from acdc_score.structs import Struct
 
 Studies: TypeAlias = dict[str, dict[str, StudyResult]]  # by run, then by subject
 # Replaces studies of a resolution. It is given, by subject, the handlings of the runs in which one changes.
 Reexamine: TypeAlias = Callable[[Mapping[str, Handlings]], None]
 
 
-@dataclass
-class Resolution:
+class Resolution(Struct, dict=True):
     """Every study as it finally counts."""
 
     studies: Studies
     phases: Collection[str]  # that count
-    findings: list[Finding] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    ignored: dict[str, set[str]] = field(default_factory=dict)  # the doubts' codes, by run
-    repaired: dict[str, set[str]] = field(default_factory=dict)
+    findings: list[Finding] = []
+    notes: list[Note] = []
+    ignored: dict[str, set[str]] = {}  # the doubts' codes, by run
+    repaired: dict[str, set[str]] = {}
 
     @cached_property
     def patients(self) -> Patients:

@@ -7,7 +7,6 @@ file's name, is kept only as its place in that input, so a record gives no name 
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from acdc_score.pairing.planning import StudyTask
 from acdc_score.pipeline.examining import Examiner, Handlings, StudyResult
 from acdc_score.store.fingerprints import Fingerprinter, digest_of, this_build
 from acdc_score.store.plain_values import NotPlainError, flattened, rebuilt
+from acdc_score.structs import Struct
 
 _KNOWN_TEXT = "known"
 _LEAST_SECRET_LETTERS = 3  # shorter text, such as ED, is kept as it is
@@ -52,8 +52,7 @@ def slot_of(task: StudyTask) -> str:
     return digest_of(task.subject.encode(errors="surrogatepass"))[:12]
 
 
-@dataclass(frozen=True)
-class ReusingExaminer:
+class ReusingExaminer(Struct, frozen=True, dict=True):
     """An `Examiner` that is also given the subject's records. It can be sent to another process."""
 
     examiner: Examiner

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import msgspec
 
@@ -19,6 +18,7 @@ from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.shards import LeftOut, ReviewedCase, Shard
 from acdc_score.results.sides import with_indexed
 from acdc_score.store.fingerprints import Fingerprinter, digest_of, this_build
+from acdc_score.structs import replace
 
 
 def shards_of(plan: Plan, examiner: Examiner, options: Options) -> dict[str, Shard]:

@@ -6,7 +6,6 @@ import math
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -52,6 +51,7 @@ from acdc_score.results.pictures import (
     RunPicture,
     SlicePicture,
 )
+from acdc_score.structs import Struct, field, replace
 
 _MARGIN_SHARE, _LEAST_MARGIN_PIXELS = 0.1, 3
 _VIEWER_PIXELS_PER_CASE, _VIEWER_JPEG_QUALITY = 170_000, 70
@@ -88,8 +88,7 @@ def following(task: StudyTask, frames: Container[int]) -> StudyTask:
     return task._replace(groups=(CINE,), drawn_frames=frames)
 
 
-@dataclass(frozen=True)
-class SliceRenderer:
+class SliceRenderer(Struct, frozen=True):
     """Reads cases and makes their pictures, perhaps in another process."""
 
     reading: ReadingOptions

@@ -1,7 +1,6 @@
 """Results as they are saved: tables of text and numbers, with a manifest."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -9,19 +8,19 @@ from typing import Any
 from acdc_score.core.keys import RunKey, Scan
 from acdc_score.core.table import PATIENT, RUN, Row, Table, in_blocks, rows_from
 from acdc_score.core.views import BIPLANES
+from acdc_score.structs import Struct
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
 
 VIEW = "view"
 
 
-@dataclass(frozen=True)
-class ResultFiles:
+class ResultFiles(Struct, frozen=True):
     """What a results folder holds. Tables are named after their files, without `.csv`."""
 
     manifest: Mapping[str, Any]
     tables: Mapping[str, Table[Any]]
     report_html: str | None = None
-    figures: Mapping[str, bytes] = field(default_factory=dict)  # by file name
+    figures: Mapping[str, bytes] = {}  # by file name
     kept_baseline: Path | None = None  # a folder that these results may not replace
     methods_md: str | None = None
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from acdc_score.results.gates import Change, Gate
 from acdc_score.results.pictures import Pictures
 from acdc_score.results.rows import ClinicalRow, GeometricRow, LeaderboardStart
 from acdc_score.results.runs import Groupings, Reference, ScoredRun
+from acdc_score.structs import Struct, field
 
 
 class Method(NamedTuple):
@@ -43,8 +43,7 @@ class Display(NamedTuple):
     is_compact: bool = False  # so that the console's tables take about a screen
 
 
-@dataclass(frozen=True)
-class Cohort:
+class Cohort(Struct, frozen=True):
     """Runs that were scored on the same cases. Only they are ranked and tested against each other."""
 
     number: int
@@ -53,18 +52,18 @@ class Cohort:
     n_patients: int
     n_cases: int
     shows_published: bool
-    marks: Mapping[GeometricMean | str, Mapping[RunKey, Mark]] = field(default_factory=dict)
+    marks: Mapping[GeometricMean | str, Mapping[RunKey, Mark]] = {}
     rank_shares: Sequence[Sequence[float]] = ()
     least_adjusted_p: float | None = None  # when it is too high for any test to show a difference
-    standings: Mapping[RunKey, LeaderboardStart] = field(default_factory=dict)  # by run
+    standings: Mapping[RunKey, LeaderboardStart] = {}  # by run
     structures: Sequence[str] = ()  # those that count
     unlabelled: Sequence[str] = ()  # parts of every heart that no case of the reference has
     n_people: int = 0
     n_cases_without_spacing: int = 0
     phases: Sequence[str] = ()
     n_flat_cases: int = 0
-    n_lost_cases: Mapping[RunKey, int] = field(default_factory=dict)  # by run: missing, invalid or blank
-    methods: Mapping[RunKey, Method] = field(default_factory=dict)  # in order of rank, if any run has one
+    n_lost_cases: Mapping[RunKey, int] = {}  # by run: missing, invalid or blank
+    methods: Mapping[RunKey, Method] = {}  # in order of rank, if any run has one
     view: str = ""  # if the results have several
     is_further: bool = False  # an earlier cohort has the same view
     n_biplane: int = 0  # the patients whose volumes come from two long-axis views
@@ -85,8 +84,7 @@ class Cohort:
 _NO_REFERENCE = Reference(Dataset("", Labels.of({})), Patients(), {})  # as in `diagnosis`
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True, dict=True):
     """All that a command has found. Its tables hold runs and patients as values, and `files` as text."""
 
     manifest: Mapping[str, Any]
@@ -94,7 +92,7 @@ class Outcome:
     findings: Sequence[Finding]
     notes: Sequence[Note] = ()  # on how the input was taken; unlike findings, they fail nothing
     reference: Reference = _NO_REFERENCE
-    runs: Mapping[RunKey, ScoredRun] = field(default_factory=dict)
+    runs: Mapping[RunKey, ScoredRun] = {}
     cohorts: Sequence[Cohort] = ()
     tabled: Sequence[Cohort] = ()  # those without label maps on both sides, which are not ranked
     ranked_metrics: Sequence[str] = ()  # the geometric ones; Dice stands in if only measures are ranked
@@ -107,7 +105,7 @@ class Outcome:
     old_findings: Collection[Finding] = ()  # that were printed when their runs were scored
     pictures: Pictures = field(default_factory=Pictures)
     report_html: str | None = None
-    figures: Mapping[str, bytes] = field(default_factory=dict)  # by file name
+    figures: Mapping[str, bytes] = {}  # by file name
     methods_md: str | None = None
     n_patients_offered: int = 0  # by the reference, before any was left out; 0 if that is not known
 

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from acdc_score.arrays import Codes
 from acdc_score.core.keys import Key, Scan, Status, frame_name
 from acdc_score.core.patients import Patient
+from acdc_score.structs import Struct
 
 MOST_PICTURED_RUNS = 4  # the leading ones, which the report shows in detail
 MOST_LISTED = 200  # of the patients to review, in a page or a document
@@ -93,11 +93,10 @@ class CasePicture(NamedTuple):
         return f"{self.patient} {frame_name(self.phase)}".rstrip()
 
 
-@dataclass(frozen=True)
-class Pictures:
+class Pictures(Struct, frozen=True, dict=True):
     """What the report can draw of a scoring's cases. `compare` reads no image, so it has none."""
 
-    cases: Mapping[Key, CasePicture] = field(default_factory=dict)
+    cases: Mapping[Key, CasePicture] = {}
     n_patients_left_out: int = 0  # for lack of room
 
     @cached_property

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,6 +14,7 @@ from acdc_score.datasets.dataset import Dataset
 from acdc_score.results.review import Review
 from acdc_score.results.scores import Scores
 from acdc_score.results.shards import Shard
+from acdc_score.structs import Struct, field, replace
 
 # By table of `DETAILS`, then by case: its rows, without their run, patient and frame.
 Details: TypeAlias = Mapping[str, Mapping[Key, Sequence[Row]]]
@@ -43,8 +43,7 @@ class ReferenceCase(NamedTuple):
         return not math.isnan(self.voxel_ml)
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Struct, frozen=True, dict=True):
     """All that summaries need beside the runs. Where there is no reference, it has patients but no case."""
 
     dataset: Dataset
@@ -74,8 +73,7 @@ class Origin(NamedTuple):
     digest: str = ""  # of its files, with --accept
 
 
-@dataclass(frozen=True)
-class ScoredRun:
+class ScoredRun(Struct, frozen=True, dict=True):
     """All that was measured of one run, from its label maps, from its table or from saved results."""
 
     key: RunKey
@@ -83,11 +81,11 @@ class ScoredRun:
     scores: Scores
     measures: MeasureTable
     true_measures: MeasureTable | None  # the reference's, in the same places; None if there is no reference
-    details: Details = field(default_factory=dict)
+    details: Details = {}
     interior: Scores | None = None  # without the first and the last slice; None unless it is analysed
-    review: Mapping[Scan, Review] = field(default_factory=dict)
-    reading: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with
-    groupings: Groupings = field(default_factory=dict)
+    review: Mapping[Scan, Review] = {}
+    reading: Mapping[str, Any] = {}  # the options that it was read with
+    groupings: Groupings = {}
     method: str | None = None  # of which it is one training run
     ignored: Sequence[str] = ()  # the codes of the doubts that --ignore overruled
     repaired: Sequence[str] = ()
@@ -99,7 +97,7 @@ class ScoredRun:
     origin: Origin = field(default_factory=Origin)
     shard: Shard | None = None  # if --patients has cut it from a larger run
     overlap: Collection[Scan] | None = None  # whose people --splits has for training; None if not checked
-    errors: Mapping[str, Scores] = field(default_factory=dict)  # of each clinical measure that is ranked
+    errors: Mapping[str, Scores] = {}  # of each clinical measure that is ranked
 
     @property
     def name(self) -> str:

@@ -1,7 +1,6 @@
 """The rows of cases.csv as arrays, from which all means are made."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from acdc_score.arrays import Floats, Indices, Mask
 from acdc_score.core.keys import ALL, FAILURES, Key, Scan, Status, in_natural_order
 from acdc_score.core.metrics import METRICS
 from acdc_score.stats.bootstrap import totals_by
+from acdc_score.structs import Struct, replace
 
 
 class CaseScores(NamedTuple):
@@ -37,8 +37,7 @@ class Selection(NamedTuple):
         return self.sums / self.counts[:, None]
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(Struct, frozen=True, dict=True):
     """One run's status and metrics for each case and structure. Beside a table of volumes it has no case."""
 
     cases: tuple[Key, ...]  # in natural order
@@ -46,7 +45,7 @@ class Scores:
     metrics: tuple[str, ...]
     statuses: NDArray[np.str_]  # [case, structure]
     values: Floats  # [case, structure, metric]
-    people: Mapping[Scan, Scan] = field(default_factory=dict)  # the person of each scan that shares one
+    people: Mapping[Scan, Scan] = {}  # the person of each scan that shares one
 
     @classmethod
     def of(

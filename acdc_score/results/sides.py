@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Set
-from dataclasses import replace
 
 from acdc_score.core.findings import Finding, Problem
 from acdc_score.core.keys import UNREAD, Scan, Status, by_subject
@@ -10,6 +9,7 @@ from acdc_score.core.measures import MeasureTable, MeasureValue
 from acdc_score.core.patients import Patient, Patients
 from acdc_score.core.views import planes_among
 from acdc_score.results.runs import Reference, ScoredRun
+from acdc_score.structs import replace
 
 
 def side_by_side(run: ScoredRun, reference: Reference, phases: Collection[str]) -> ScoredRun:

@@ -1,7 +1,6 @@
 """Whether saved results were measured against the same reference, by the same rules."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from acdc_score.core.keys import Key, Scan, in_natural_order
 from acdc_score.core.patients import Patient, Patients
@@ -9,6 +8,7 @@ from acdc_score.core.text import first_few
 from acdc_score.errors import ResultsError
 from acdc_score.results.runs import Reference, ReferenceCase
 from acdc_score.store.saved import Saved
+from acdc_score.structs import replace
 
 
 def shared_reference(saved: Sequence[Saved]) -> Reference:

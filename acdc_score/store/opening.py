@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,7 @@ from acdc_score.results.sides import side_by_side
 from acdc_score.store.results import open_results
 from acdc_score.store.saved import Saved, StoredResults, StoredRun
 from acdc_score.store.upgrade import upgraded, was_scored_in_doubt
+from acdc_score.structs import replace
 from acdc_score.version import DEFINITIONS, SCORE
 
 _ALWAYS_SAVED = ("dice", "sensitivity", "specificity", "hd_mm", "hd95_mm", "volume_ml", "reference_volume_ml")

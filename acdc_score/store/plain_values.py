@@ -6,7 +6,6 @@ dataclasses and enums come back, and arrays of numbers. A list always starts wit
 
 import importlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from itertools import chain
@@ -15,6 +14,8 @@ from types import MappingProxyType
 from typing import Any, cast
 
 import numpy as np
+
+from acdc_score.structs import Struct
 
 _PACKAGE = "acdc_score."
 _AS_THEY_ARE = frozenset((type(None), bool, int, float, bytes))
@@ -65,8 +66,7 @@ def _way_apart(kind: type) -> tuple[str, Callable[[Any], Iterable[Any]]]:
             return name, lambda member: [member.value]
         if issubclass(kind, tuple):
             return name, iter
-        if is_dataclass(kind):
-            names = [field.name for field in fields(kind)]
+        if names := getattr(kind, "__match_args__", ()):  # the fields of a struct or a dataclass
             return name, attrgetter(*names) if names[1:] else lambda record: [getattr(record, names[0])]
     raise NotPlainError(kind.__name__)
 
@@ -107,8 +107,9 @@ def _way_together(name: str) -> Callable[[list[Any]], Any]:
         return lambda parts: kind(*parts)
     if issubclass(kind, tuple):
         return lambda parts: tuple.__new__(kind, parts)
-    assert is_dataclass(kind)
-    names = [field.name for field in fields(kind)]
+    if issubclass(kind, Struct):
+        return lambda parts: kind(*parts)
+    names = kind.__match_args__  # type: ignore[attr-defined]
     return lambda parts: _filled(object.__new__(kind), zip(names, parts, strict=True))
 
 

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Mapping, Set
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 from acdc_score.core.codes import ERROR, code_of
@@ -18,6 +17,7 @@ from acdc_score.core.views import SEQUENCES, VIEWS
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.results.files import VIEW, ResultFiles
 from acdc_score.results.rows import VoxelRow
+from acdc_score.structs import replace
 from acdc_score.version import MEASURE, RESULTS_FORMAT
 
 SCORED_IN_DOUBT = (

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from acdc_score.core.text import natural_order
 from acdc_score.results.rows import BreakdownRow, ClinicalBreakdownRow, LevelRow
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
+from acdc_score.structs import replace
 from acdc_score.summary.clinical import agreement_rows, clinical_measures
 from acdc_score.summary.means import geometric_rows
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
@@ -16,6 +15,7 @@ from acdc_score.formats.readers import volume_extension
 from acdc_score.formats.tables.splits import Fold, read_splits
 from acdc_score.options.steps import CaseOptions
 from acdc_score.pairing.names import by_pattern, parse_name
+from acdc_score.structs import replace
 from acdc_score.summary.people import OVERLAP, PLACE, people_of
 from acdc_score.summary.summary import Summary
 

@@ -1,13 +1,13 @@
 """From a summary to all tables and gates. Every command on label maps or volumes ends here."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from acdc_score.core.findings import Note, in_order, passes
 from acdc_score.core.table import tables_of
 from acdc_score.options.steps import TableKind
 from acdc_score.results.outcome import Display, Outcome
 from acdc_score.store.saved import describe_runs
+from acdc_score.structs import replace
 from acdc_score.summary.cohort import on_idle_ranges
 from acdc_score.summary.gates.acceptance import findings_on
 from acdc_score.summary.gates.limits import drift_findings, idle_gates

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter
 
@@ -21,6 +20,7 @@ from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
 from acdc_score.store.saved import Saved
+from acdc_score.structs import Struct, replace
 from acdc_score.summary.analysis import groups_of
 from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
 from acdc_score.summary.cohort import Ranges
@@ -47,8 +47,7 @@ def _rows_of_run(
     return list(geometric_rows(key, scores, bootstrap)), list(agreement_rows(key, measures, bootstrap))
 
 
-@dataclass
-class Summary:
+class Summary(Struct, dict=True):
     """Scored runs with all that was said of them so far, and what is derived from those."""
 
     whole_runs: Sequence[ScoredRun]  # each with all its views
@@ -59,14 +58,20 @@ class Summary:
     baseline: Saved | None = None
     is_comparison: bool = False
     has_intervals: bool = True
-    normal: Ranges = field(default_factory=dict)  # those of --normal that fit each patient
+    normal: Ranges = {}  # those of --normal that fit each patient
 
     def __post_init__(self) -> None:
         dataset = self.reference.dataset.with_thresholds(self.options.metrics.threshold)
         self.reference = replace(self.reference, dataset=dataset)
-        self.metrics = self.whole_runs[0].scores.metrics
-        resamples, seed = self.options.statistics.resamples, self.options.statistics.seed
-        self.bootstrap = Bootstrap(resamples, seed) if self.has_intervals else NoBootstrap()
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.whole_runs[0].scores.metrics
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        statistics = self.options.statistics
+        return Bootstrap(statistics.resamples, statistics.seed) if self.has_intervals else NoBootstrap()
 
     @cached_property
     def runs_by_view(self) -> list[ScoredRun]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from acdc_score.options.parsing import parse_options
 from acdc_score.pipeline.workplace import Workplace
 from acdc_score.report.page import with_report
 from acdc_score.store.results import save_results
+from acdc_score.structs import replace
 
 ATRIA = Dataset("atria", Labels.of({"ATRIUM": [5], "VEIN": [9]}), phases=("ES",))
 

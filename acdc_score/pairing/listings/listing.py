@@ -1,7 +1,6 @@
 """A source's files, with what more than their names says of them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from acdc_score.formats.assembly import Stored
 from acdc_score.formats.sources import Entry, Source
 from acdc_score.geometry.grids import Grid
 from acdc_score.pairing.names import Name
+from acdc_score.structs import replace
 
 
 class Contoured(NamedTuple):

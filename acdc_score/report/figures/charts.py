@@ -1,11 +1,11 @@
 """A chart as a value: what it is called, and how to draw it. matplotlib is loaded only to draw."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import RunKey
+from acdc_score.structs import Struct
 
 if TYPE_CHECKING:
     from acdc_score.report.figures.canvas import Canvas
@@ -29,15 +29,14 @@ class Plate(NamedTuple):
     most_rows: int = 4  # that fit a page; more go on in another file
 
 
-@dataclass
-class Chart:
+class Chart(Struct):
     """A figure that is not drawn yet. `draw` can be pickled, so that another process may call it."""
 
     name: str  # the words of its file's name
     description: str  # for those who cannot see it
     draw: "Callable[[Canvas], None]"
     width_pt: float = COLUMN_PT
-    notes: list[str] = field(default_factory=list)  # at its foot
+    notes: list[str] = []  # at its foot
     plate: Plate | None = None  # without one, it is a file of its own
     row: str = ""  # of its plate
 

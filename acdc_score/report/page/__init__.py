@@ -1,10 +1,9 @@
 """report.html, one page that needs no network, its figures as files, and the picture of `show`."""
 
-from dataclasses import replace
-
 from acdc_score.options.parsing import Options
 from acdc_score.options.steps import TableKind
 from acdc_score.results.outcome import Outcome
+from acdc_score.structs import replace
 from acdc_score.version import MEASURE, SCORE, TREND
 
 FIGURE_FORMATS = ("png", "pdf", "svg")

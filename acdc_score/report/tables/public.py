@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from acdc_score.core.metrics import GeometricMean
@@ -16,6 +15,7 @@ from acdc_score.report.tables.paper import paper_table
 from acdc_score.report.tables.scores import captioned
 from acdc_score.report.wording import for_print
 from acdc_score.results.outcome import Cohort, Outcome
+from acdc_score.structs import replace
 
 _LEAST_PEOPLE = 5
 

@@ -1,7 +1,6 @@
 """All that `score` and `compare` show, in order."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from acdc_score.core.grouping import group_by
 from acdc_score.core.text import first_few
@@ -24,6 +23,7 @@ from acdc_score.report.tables.leaderboard import (
 from acdc_score.report.tables.paper import FOLD, by_structure, group_tables, paper_table, spread_over
 from acdc_score.report.wording import hint
 from acdc_score.results.outcome import Outcome
+from acdc_score.structs import replace
 
 _KEPT = {"heart": "largest piece of the heart kept", "structure": "largest piece of each structure kept"}
 

@@ -1,7 +1,6 @@
 """--baseline: one saved run that no new run may fall behind."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from acdc_score.core.keys import ALL
 from acdc_score.core.measures import MEASURES, volume_name
@@ -18,6 +17,7 @@ from acdc_score.pairing.arguments import require_rival
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.store.picking import picked_run
 from acdc_score.store.saved import Saved
+from acdc_score.structs import replace
 from acdc_score.summary.signature import signature_of
 from acdc_score.version import SCORE
 

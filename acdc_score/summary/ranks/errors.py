@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from acdc_score.datasets.dataset import Dataset
 from acdc_score.errors import UsageError
 from acdc_score.results.runs import ScoredRun
 from acdc_score.results.scores import Scores
+from acdc_score.structs import replace
 
 
 def with_errors(runs: Sequence[ScoredRun], measures: Sequence[str], dataset: Dataset) -> list[ScoredRun]:

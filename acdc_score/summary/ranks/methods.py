@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +19,7 @@ from acdc_score.results.runs import ScoredRun
 from acdc_score.results.scores import Scores, on_equal_terms
 from acdc_score.stats.bootstrap import Bootstrap
 from acdc_score.stats.paired_tests import holm
+from acdc_score.structs import replace
 from acdc_score.summary.ranks.leaderboard import Figures, Rules
 from acdc_score.summary.ranks.pairs import pairs_to_test
 from acdc_score.summary.ranks.ranking import rank_runs, ranks_of

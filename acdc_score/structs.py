@@ -1,0 +1,12 @@
+"""Our records with methods are msgspec's structs. As dataclasses, defining them took a tenth of the start."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+
+if TYPE_CHECKING:
+    from dataclasses import replace  # of which mypy checks the keywords, for a struct too
+else:
+    from msgspec.structs import replace
+
+__all__ = ["Struct", "field", "replace"]
