@@ -9,18 +9,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 import acdc_score
 
+_YARDSTICK = "inflating the stack with ISA-L"
 _LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
 
-def _inflate(paths: list[Path]) -> None:
-    """With the fastest library that we know, in blocks that stay in the processor's cache."""
+def _inflate(library: ModuleType, paths: list[Path]) -> None:
+    """In blocks that stay in the processor's cache."""
     for path in paths:
-        inflater, stored = isal_zlib.decompressobj(31), path.read_bytes()
+        inflater, stored = library.decompressobj(31), path.read_bytes()
         while not inflater.eof:
             inflater.decompress(stored, 1 << 18)
             stored = inflater.unconsumed_tail
@@ -28,7 +31,10 @@ def _inflate(paths: list[Path]) -> None:
 
 def print_cpu_per_cine(cohort: Path) -> None:
     stacks = sorted(cohort.glob("*/seg_sa.nii.gz"))
-    jobs = {"inflating the stack": partial(_inflate, stacks)}
+    jobs = {
+        _YARDSTICK: partial(_inflate, isal_zlib, stacks),
+        "inflating it with zlib-ng, as we do": partial(_inflate, zlib_ng, stacks),
+    }
     for groups in ("cine", "wall,cine,atria"):
         jobs[f"--measures {groups}"] = partial(
             acdc_score.measure, cohort, dataset="ukbb", measures=groups, jobs=1
@@ -41,7 +47,7 @@ def print_cpu_per_cine(cohort: Path) -> None:
             seconds[name].append((time.process_time() - start) / len(stacks))
     medians = {name: statistics.median(times) for name, times in seconds.items()}
     for name, median in medians.items():
-        print(f"{name:38}{1000 * median:8.0f} ms{median / medians['inflating the stack']:8.2f} x")
+        print(f"{name:38}{1000 * median:8.0f} ms{median / medians[_YARDSTICK]:8.2f} x")
 
 
 @contextmanager

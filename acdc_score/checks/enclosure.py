@@ -3,15 +3,12 @@
 import itertools
 from typing import NamedTuple
 
-import numpy as np
-
-from acdc_score.arrays import Codes
 from acdc_score.core.findings import Note
 from acdc_score.core.keys import HEART
 from acdc_score.core.labels import Labels
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.axes import shortest_axis
-from acdc_score.geometry.grids import LabelMap, box_round
+from acdc_score.geometry.overlap import contacts
 from acdc_score.loading.label_values import coding_of
 from acdc_score.structs import replace
 
@@ -37,45 +34,36 @@ def codes_by_enclosure(segmentation: Segmentation, labels: Labels | None) -> tup
 def has_wall_round_lv(segmentation: Segmentation) -> bool:
     """Whether the myocardium touches half of the LV's outline, which leaves room for a cut."""
     is_heart = segmentation.structures[:3] == HEART and segmentation.is_plain
-    return is_heart and _share_touching(_slices_in_a_frame(segmentation.labels), _LV, _MYO) >= 0.5
+    return is_heart and _share_touching(segmentation, _LV, _MYO) >= 0.5
 
 
 def enclosed_codes(segmentation: Segmentation) -> tuple[int, ...] | None:
     """The same, also of structures that were known by their names."""
     if segmentation.structures[:3] != HEART or not segmentation.is_plain:
         return None
-    framed = _slices_in_a_frame(segmentation.labels)
-    if _share_touching(framed, _LV, _MYO) > _OPEN:
+    if _share_touching(segmentation, _LV, _MYO) > _OPEN:
         return _LV, _RV, _MYO
     counts = segmentation.counts
     for inner, other, ring in itertools.permutations((_LV, _RV, _MYO)):
         is_large = counts[inner - 1] >= _LEAST_SHARE_OF_RING * counts[ring - 1]
-        if is_large and _share_touching(framed, inner, ring) >= _ENCLOSED:
+        if is_large and _share_touching(segmentation, inner, ring) >= _ENCLOSED:
             return inner, other, ring
     return None
-
-
-def _slices_in_a_frame(label_map: LabelMap) -> Codes:
-    """With background round each. The heart has fewer slices than pixels, whichever axis holds them."""
-    across = shortest_axis(label_map.codes.shape)
-    margins = tuple(int(axis != across) for axis in range(3))
-    return label_map.within(box_round(label_map, label_map, margins)).swapaxes(across, 2)
 
 
 def is_as_named(codes: tuple[int, ...]) -> bool:
     return codes == tuple(sorted(codes))
 
 
-def _share_touching(framed: Codes, inner: int, ring: int) -> float:
-    flat = framed.ravel(order="F")
-    inside, round_it = flat == inner, flat == ring
-    outline = touching = 0
-    for step in (1, len(framed)):
-        outline += int(np.count_nonzero(inside[step:] != inside[:-step]))
-        touching += int(
-            np.count_nonzero((inside[step:] & round_it[:-step]) | (inside[:-step] & round_it[step:]))
-        )
-    return touching / outline if outline else 0.0
+def _share_touching(segmentation: Segmentation, inner: int, ring: int) -> float:
+    """Of an outline within the slices. The heart has fewer slices than pixels, whichever axis holds them."""
+    codes = segmentation.labels.codes
+    in_slice = {0, 1, 2} - {shortest_axis(codes.shape)}
+    n_within, n_touching = (
+        sum(contacts(codes, axis, inner, code) for axis in in_slice) for code in (inner, ring)
+    )
+    outline = 4 * segmentation.counts[inner - 1] - 2 * n_within  # a pixel has four sides
+    return n_touching / outline if outline else 0.0
 
 
 def relabelled(labels: Labels, codes: tuple[int, ...]) -> Labels:
@@ -101,4 +89,4 @@ def enclosure_in_words(labels: Labels, codes: tuple[int, ...]) -> Note:
 def has_remnant(segmentation: Segmentation) -> bool:
     """Whether its LV could be what is left of one, beside a single ventricle. A misread RV hugs the wall."""
     lv, rv, _ = segmentation.counts[:3]
-    return lv < rv / 4 or not _share_touching(_slices_in_a_frame(segmentation.labels), _LV, _MYO)
+    return lv < rv / 4 or not _share_touching(segmentation, _LV, _MYO)

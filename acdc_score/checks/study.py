@@ -18,7 +18,7 @@ from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.views import BIPLANES
 from acdc_score.formats.assembly import CONTOUR_TEXT
 from acdc_score.geometry.axes import axes_across_slices, shortest_axis
-from acdc_score.geometry.grids import Grid, box_round, holding
+from acdc_score.geometry.grids import Grid, box_round
 from acdc_score.geometry.pieces import largest_piece
 from acdc_score.loading.maps import SPACING_DOUBT
 from acdc_score.loading.study import LoadedMap
@@ -40,7 +40,7 @@ def _unequal_sizes(code: str, grids: Mapping[Key, Grid], _patients: Patients) ->
     """The frames of one cine share their voxels. Maps of other shapes may each have been resampled."""
     for key, ed in grids.items():
         es = grids.get(key.other_phase)
-        if key.phase != ED or es is None or ed.shape != es.shape:
+        if key.phase != ED or es is None or ed.shape != es.shape or ed == es:
             continue
         if not np.allclose(ed.spacing_mm, es.spacing_mm, _SIZE_NOISE, equal_nan=True):
             sizes = (
@@ -171,13 +171,11 @@ def _gaps(loaded: LoadedMap) -> Problem | None:
         return None
     labels, lacking = segmentation.labels, dict[str, list[int]]()
     across = shortest_axis(labels.codes.shape)
-    for name in (name for name in HEART if segmentation.count_of(name)):
-        mask = holding(labels.codes, segmentation.codes_of(name)).swapaxes(across, 0)
-        drawn = np.flatnonzero(mask.any(axis=(1, 2)))
-        if len(drawn) <= drawn[-1] - drawn[0]:
-            areas = np.count_nonzero(mask, axis=(1, 2))
-            large = np.flatnonzero(areas >= _LEAST_CUT * areas.max())
-            lacking[name] = [labels.corner[across] + at for at in range(large[0], large[-1]) if not areas[at]]
+    by_structure = dict(zip(segmentation.structures, segmentation.areas_across(across), strict=True))
+    for name in filter(segmentation.count_of, HEART):
+        areas, least = by_structure[name], _LEAST_CUT * max(by_structure[name])
+        large = [at for at, area in enumerate(areas) if area >= least]
+        lacking[name] = [labels.corner[across] + at for at in range(large[0], large[-1]) if not areas[at]]
     if not (names := [name for name in lacking if lacking[name]]):
         return None
     seen = "The slices {slices:ranges}, counted from 0, lie in the middle of its {names:few} and lack it"

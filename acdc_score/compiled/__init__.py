@@ -45,7 +45,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "count_pairs": (_BYTES, _BYTES, _INT, _INTS_OUT),
     "search_planes": (*_SURFACE, *_SURFACE, _REALS, _INT, _INT, _INT, _ROOM, _SINGLES_OUT, _REALS_OUT),
     "tally": (_REALS, _INT, _REALS_OUT, _INTS_OUT),
-    "count_in_rows": (_BYTES, _INT, _INTS_OUT),
+    "count_in_rows": (_BYTES, _INT, _INT, _BYTES, _INTS_OUT),
+    "count_contacts": (_BYTES, _INT, _INT, _INT, _INT, _INT),
     "find_edges": (_BYTES, _INTS_OUT),
     "paint_runs": (_INTS, _FLAGS, _FLAGS_OUT),
     "join_runs": (_INTS, _INTS, _INT, _INTS_OUT),
@@ -72,10 +73,12 @@ def _checked(name: str) -> Callable[..., int]:
     in_c = [(ctypes.c_void_p, _INT) if isinstance(kind, _Array) else (kind,) for kind in kinds]
     function.argtypes, function.restype = sum(in_c, ()), _INT
 
+    arrays = [(at, kind.start_and_bytes) for at, kind in enumerate(kinds) if isinstance(kind, _Array)][::-1]
+
     def call(*values: Any) -> int:
-        arguments: list[object] = []
-        for kind, value in zip(kinds, values, strict=True):
-            arguments += kind.start_and_bytes(value) if isinstance(kind, _Array) else (value,)
+        arguments = list(values)
+        for at, start_and_bytes in arrays:
+            arguments[at : at + 1] = start_and_bytes(values[at])
         answer: int = function(*arguments)
         if answer == _REFUSED:
             raise IndexError(f"An array that was given to {name} has the wrong length")

@@ -101,7 +101,7 @@ class Patient(Struct, frozen=True, dict=True):
 def with_views(patients: Iterable[Patient], views: Iterable[str], stated: str | None) -> list[Patient]:
     """Tells each name's view from its subject. If no name has one, --view may state a plane."""
     stated = (stated or "").upper()
-    known = [view for view in (*views, stated) if view]
+    known = list(filter(None, dict.fromkeys((*views, stated))))
     split = [patient.with_view(known) for patient in patients]
     if stated in PLANES and not views_of(split):
         return [replace(patient, view=stated) for patient in split]

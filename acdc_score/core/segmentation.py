@@ -12,6 +12,7 @@ from acdc_score.core.keys import HEART, LV, MYO, RV
 from acdc_score.core.labels import Piece
 from acdc_score.core.volumes import Wall, combined
 from acdc_score.geometry.grids import Box, Grid, LabelMap, cropped_map, holding, structure_of
+from acdc_score.geometry.overlap import areas_by_code, areas_of, code_counts
 from acdc_score.geometry.pieces import largest_piece
 from acdc_score.geometry.surface import Surface, surfaces_of
 from acdc_score.structs import Struct, field, replace
@@ -41,7 +42,16 @@ class Segmentation(Struct, frozen=True, dict=True):
     @cached_property
     def counts(self) -> list[int]:
         """Of voxels, per structure."""
+        if self.is_plain:
+            return code_counts(self.labels.codes, len(self.codes))
         return list(map(self.count_with, self.codes))
+
+    def areas_across(self, axis: int) -> list[list[int]]:
+        """Of voxels, per structure and per slice of its box."""
+        slices = self.labels.codes.swapaxes(axis, -1).T
+        if self.is_plain:
+            return list(areas_by_code(slices, range(1, len(self.codes) + 1)).tolist())
+        return [areas_of(holding(slices, codes)).tolist() for codes in self.codes]
 
     def count_with(self, codes: tuple[int, ...]) -> int:
         return int(np.count_nonzero(holding(self.labels.codes, codes)))

@@ -5,6 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterable, Mapping
 from enum import Enum
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -18,6 +19,7 @@ class Word(str, Enum):
         return str(self.value)
 
 
+@lru_cache(maxsize=1024)  # runs mostly name their files alike
 def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
     """A sort key that puts `epoch9` before `epoch10`."""
     parts = re.split(r"([0-9]+)", text.casefold())

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng
 
 from acdc_score.core.findings import Refusal
 from acdc_score.formats.sources import MOST_FILE_BYTES, Entry
@@ -24,7 +24,7 @@ ALLOWANCE_BYTES = 1 << 20
 GZIP_START = b"\x1f\x8b"
 _GZIP_WINDOW_BITS = 31
 _STEP_BYTES, _STORED_STEP_BYTES = 1 << 22, 1 << 16
-_CORRUPTIONS: tuple[Any, ...] = (isal_zlib.error, zlib.error, zipfile.BadZipFile)
+_CORRUPTIONS: tuple[Any, ...] = (zlib_ng.error, zlib.error, zipfile.BadZipFile)
 
 
 class Metered(io.RawIOBase):
@@ -71,7 +71,7 @@ class _Gunzipped(io.RawIOBase):
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream, self._pending = stream, b""
-        self._member = isal_zlib.decompressobj(wbits=_GZIP_WINDOW_BITS)
+        self._member = zlib_ng.decompressobj(wbits=_GZIP_WINDOW_BITS)
 
     def readable(self) -> bool:
         return True
@@ -82,7 +82,7 @@ class _Gunzipped(io.RawIOBase):
                 self._pending = self._member.unused_data + self._stream.read(len(GZIP_START))
                 if not self._pending.startswith(GZIP_START):
                     return 0
-                self._member = isal_zlib.decompressobj(wbits=_GZIP_WINDOW_BITS)
+                self._member = zlib_ng.decompressobj(wbits=_GZIP_WINDOW_BITS)
             stored = self._pending or self._stream.read(_STORED_STEP_BYTES)
             data = self._member.decompress(stored, min(len(buffer), _STEP_BYTES))
             self._pending = self._member.unconsumed_tail

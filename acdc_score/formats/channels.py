@@ -31,7 +31,7 @@ def with_argmax(volume: Volume, labels: Labels) -> Volume:
     if array.ndim not in (3, 4) or volume.segments:
         return volume
     for axis in (-1, 0) if volume.header else (0, -1):
-        if channels := as_channels(np.moveaxis(array, axis, 0), labels):
+        if channels := as_channels(array.transpose(-1, *range(array.ndim - 1)) if axis else array, labels):
             voxels = painted(channels, labels)
             header = volume.header if axis and array.ndim == volume.voxels.ndim else None
             if header:

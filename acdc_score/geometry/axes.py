@@ -14,7 +14,7 @@ _MOST_ASPECT, _MOST_DRIFT = 1.35, 0.6
 
 def shortest_axis(sizes: Sequence[float]) -> int:
     """Of three. A tie goes to the later axis, where files mostly have their slices."""
-    return 2 - int(np.argmin(sizes[::-1]))
+    return min((2, 1, 0), key=sizes.__getitem__)
 
 
 def axes_across_slices(labels: LabelMap, cavity_codes: Sequence[int]) -> list[int]:

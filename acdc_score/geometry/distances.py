@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -67,15 +67,22 @@ def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]
     gives up, so that time grows no faster than the box.
     """
     assert start.axes == target.axes
-    steps = [spacing[axis] for axis in start.axes]
-    n_tied = next((at for at, step in enumerate(steps) if step != steps[0]), len(steps))
+    steps, n_tied, steps_in_3d = _steps_along(start.axes, spacing)
     is_searchable = len(steps) <= 3 and max(target.shape) <= constant("most_rows")
-    lengths = _by_search(start, target, steps, n_tied) if is_searchable else None
+    lengths = _by_search(start, target, steps_in_3d, n_tied) if is_searchable else None
     return _by_transform(start, target, steps, n_tied) if lengths is None else lengths
 
 
-def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats | None:
-    """The distances by search.c, or None if it gives up. The first `n_tied` axes have equal steps."""
+@lru_cache(maxsize=4)
+def _steps_along(axes: tuple[int, ...], spacing: tuple[float, ...]) -> tuple[list[float], int, Floats]:
+    """The steps, how many of the first are equal, and the steps as search.c takes them."""
+    steps = [spacing[axis] for axis in axes]
+    n_tied = next((at for at, step in enumerate(steps) if step != steps[0]), len(steps))
+    return steps, n_tied, np.array([*steps, 1, 1][:3], np.float64)
+
+
+def _by_search(start: Surface, target: Surface, steps: Floats, n_tied: int) -> Floats | None:
+    """The distances by search.c, or None if it gives up."""
     width, height, depth = target.box_in_3d[3:].tolist()
     lengths = np.empty(start.n_voxels)
     n_lookups = _LOOKUPS_PER_VOXEL * (math.prod(start.shape) + math.prod(target.shape))
@@ -84,7 +91,7 @@ def _by_search(start: Surface, target: Surface, steps: list[float], n_tied: int)
         start.box_in_3d,
         target.words,
         target.box_in_3d,
-        np.array([*steps, 1, 1][:3], np.float64),
+        steps,
         n_tied,
         n_lookups // _SPARE_SHARE,
         n_lookups // start.n_voxels,

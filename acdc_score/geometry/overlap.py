@@ -1,6 +1,7 @@
 """Metrics that follow from voxel counts. Where a ratio is 0/0, two empty masks score 1 and one scores 0."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,12 @@ def shared_counts(prediction: LabelMap, reference: LabelMap, n_codes: int) -> li
         return [0] * n_codes
     agreed = prediction.within(reference.box)
     agreed *= (agreed == reference.codes).view(np.uint8)
-    return [int(np.count_nonzero(agreed == code)) for code in range(1, n_codes + 1)]
+    return code_counts(agreed, n_codes)
+
+
+def code_counts(voxels: Codes, n_codes: int) -> list[int]:
+    """For each code from 1, the voxels that hold it."""
+    return list(areas_by_code(voxels.T[None], range(1, n_codes + 1)).ravel().tolist())
 
 
 def pair_counts(first: LabelMap, second: LabelMap, n_codes: tuple[int, int]) -> Indices:
@@ -61,11 +67,24 @@ def pair_counts(first: LabelMap, second: LabelMap, n_codes: tuple[int, int]) -> 
     return counts[: n_codes[0] * n_codes[1]].reshape(n_codes)
 
 
+def areas_by_code(slices: Codes, codes: Sequence[int]) -> Indices:
+    """[code, slice]: how many voxels hold it. The first axis of `slices` counts them."""
+    areas, size = np.empty((len(codes), len(slices)), np.int64), math.prod(slices.shape[1:])
+    loops().count_in_rows(np.ascontiguousarray(slices), len(slices), size, np.array(codes, np.uint8), areas)
+    return areas
+
+
 def areas_of(slices: Mask | Codes) -> Indices:
     """How many voxels of each slice are labelled. The first axis counts the slices."""
-    voxels, areas = np.ascontiguousarray(slices).view(np.uint8), np.empty(len(slices), np.int64)
-    loops().count_in_rows(voxels, math.prod(slices.shape[1:]), areas)
-    return areas
+    return np.asarray(math.prod(slices.shape[1:]) - areas_by_code(slices.view(np.uint8), [0])[0])
+
+
+def contacts(codes: Codes, axis: int, one: int, other: int) -> int:
+    """How many pairs of neighbours along an axis hold these two codes."""
+    n_lines, step = math.prod(codes.shape[axis + 1 :]), math.prod(codes.shape[:axis])
+    return int(
+        loops().count_contacts(np.asfortranarray(codes).T, n_lines, codes.shape[axis], step, one, other)
+    )
 
 
 def overlaps_by_slice(predicted: Mask, true: Mask, first: int) -> dict[int, Overlap]:

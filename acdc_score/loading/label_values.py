@@ -69,11 +69,10 @@ def _coded(values: NDArray[Any], labels: Labels) -> Codes | None:
     with np.errstate(invalid="ignore"):
         codes = values.astype(np.uint8, order="F")
     if values.dtype == np.uint8 or np.array_equal(codes, values):
-        loops().recode(codes.T, _code_of_each_byte(labels))
-    else:
-        codes.fill(_UNKNOWN)
-        for value, code in coding_of(labels)[0].items():
-            codes[values == value] = code
+        return None if loops().recode(codes.T, _code_of_each_byte(labels)) == _UNKNOWN else codes
+    codes.fill(_UNKNOWN)
+    for value, code in coding_of(labels)[0].items():
+        codes[values == value] = code
     return None if codes.max() == _UNKNOWN else codes
 
 

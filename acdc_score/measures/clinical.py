@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, Key, Scan, Status
 from acdc_score.core.measures import WALL, Measure, MeasureTable, MeasureValue, joined_tables
@@ -81,16 +82,15 @@ def measures_of_cases(
 def _value_of(
     name: str, measure: Measure, maps: Sequence[Sequence[Features | Status]], by_simpson: bool
 ) -> MeasureValue:
-    """`maps` holds the views that give the measure, for each of its phases."""
-    numbers, lacks_structure = [], False
+    """`maps` holds the one or two views that give the measure, for each of its phases."""
+    for view in chain(*maps):
+        if not isinstance(view, Features):
+            return MeasureValue(status=view)
+    numbers, lacks_structure, read = [], False, cast("Sequence[Sequence[Features]]", maps)
     # A ratio needs no voxel size, as long as none of its maps has one.
-    has_spacing = any(isinstance(view, Features) and view.has_spacing for views in maps for view in views)
-    is_ratio = measure.is_ejection_fraction and not has_spacing
-    for of_phase in maps:
-        views = [each for each in of_phase if isinstance(each, Features)]
-        if len(views) < len(of_phase):
-            return MeasureValue(status=next(each for each in of_phase if isinstance(each, Status)))
-        count = min(view.counts[measure.structure] for view in views)
+    is_ratio = measure.is_ejection_fraction and not any(view.has_spacing for view in chain(*read))
+    for views in read:
+        count = min(views[0].counts[measure.structure], views[-1].counts[measure.structure])
         lacks_structure |= not (count or measure.may_be_zero)
         if not measure.is_from_volumes:
             numbers.append(views[-1].by_measure.get(name, math.nan))

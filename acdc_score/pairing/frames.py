@@ -171,6 +171,8 @@ class Rivals(NamedTuple):
     @classmethod
     def of(cls, names: Sequence[Name]) -> "Rivals":
         """A whole volume beats its slices, which frameworks keep beside it."""
+        if len(names) < 2:
+            return cls(list(names), [], [])
         volumes = [name for name in names if name.slice is None]
         names = [name for name in volumes if name.is_whole] or volumes or names
         folders: dict[tuple[int | None, str], set[str]] = {}

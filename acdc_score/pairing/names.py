@@ -106,7 +106,8 @@ def parse_names(paths: Collection[str], naming: Naming) -> tuple[list[Name], lis
     names, unmatched = _of_first_choice(paths, naming)
     views = (*views_of(name.patient for name in names), *naming.views, *naming.preset.views)
     patients = with_views((name.patient for name in names), views, naming.stated_view)
-    return [name._replace(patient=patient) for name, patient in zip(names, patients, strict=True)], unmatched
+    pairs = zip(names, patients, strict=True)
+    return [name if name.patient is new else name._replace(patient=new) for name, new in pairs], unmatched
 
 
 def _of_first_choice(paths: Collection[str], naming: Naming) -> tuple[list[Name], list[str]]:

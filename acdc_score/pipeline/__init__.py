@@ -138,4 +138,4 @@ def score(
         origins,
         shards_of(plan, examiner, options) if may_be_shard and options.cases.patients else {},
     )
-    return summarise(summary, kind), resolution
+    return summarise(replace(summary, kept=workplace.kept), kind), resolution

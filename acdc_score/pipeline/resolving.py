@@ -153,10 +153,11 @@ def resolve(resolution: Resolution, examiner: Examiner, reexamine: Reexamine) ->
     _conclude([(REFERENCE, doubt) for doubt in of_reference], set(), resolution, options.ignore)
     runs = [run for run in studies if run != REFERENCE]
     rejected: dict[tuple[str, Key], Mapping[str, Any]] = {}
+    cases = {run: resolution.every_case(run) for run in runs}
     for check in examiner.checks:
         doubts = []
         for run in runs:
-            evidence = _evidence_for(check.name, resolution.every_case(run))
+            evidence = _evidence_for(check.name, cases[run])
             if evidence := {key: evidence[key] for key in evidence if (run, key) not in rejected}:
                 doubts += [(run, doubt) for doubt in check.decide(evidence)]
         repairs = {
@@ -167,6 +168,7 @@ def resolve(resolution: Resolution, examiner: Examiner, reexamine: Reexamine) ->
             if doubt.repair
         }
         repaired = _apply(repairs, resolution, reexamine)
+        cases |= {run: resolution.every_case(run) for run in runs if repairs}
         rejected |= {
             case: {"is_rejected": True} for case in _conclude(doubts, repaired, resolution, options.ignore)
         }

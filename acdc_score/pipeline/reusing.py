@@ -10,22 +10,19 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
-from isal import isal_zlib
-
 from acdc_score.core.findings import Refusal
 from acdc_score.core.keys import REFERENCE
 from acdc_score.loading.study import AS_IT_LIES
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.pipeline.examining import Examiner, Handlings, StudyResult
 from acdc_score.store.fingerprints import Fingerprinter, digest_of, this_build
-from acdc_score.store.plain_values import NotPlainError, flattened, rebuilt
+from acdc_score.store.kept_work import SLOT_LETTERS
+from acdc_score.store.plain_values import NO_PLAIN_FORM, packed, unpacked
 from acdc_score.structs import Struct
 
 _KNOWN_TEXT = "known"
 _LEAST_SECRET_LETTERS = 3  # shorter text, such as ED, is kept as it is
-_NO_DIGEST = (Refusal, OSError, NotPlainError, UnicodeError, OverflowError)  # a bad file, or an odd value
-_MOST_RECORD_BYTES = 1 << 26
+_NO_DIGEST = (Refusal, OSError, *NO_PLAIN_FORM)  # a bad file, or an odd value
 
 
 class Reused(NamedTuple):
@@ -49,7 +46,7 @@ class _Side(NamedTuple):
 
 def slot_of(task: StudyTask) -> str:
     """Under which a subject's records lie."""
-    return digest_of(task.subject.encode(errors="surrogatepass"))[:12]
+    return digest_of(task.subject.encode(errors="surrogatepass"))[:SLOT_LETTERS]
 
 
 class ReusingExaminer(Struct, frozen=True, dict=True):
@@ -103,18 +100,15 @@ def _record(key: str, result: StudyResult, side: _Side, inputs: Sequence[_Side])
     """Empty for a result that may come out otherwise next time."""
     problems = [problem for case in result.cases.values() for problem in case.problems]
     codes = {problem.code for problem in (*problems, *(finding.problem for finding in result.findings))}
-    with suppress(NotPlainError, OSError, UnicodeError, OverflowError):
+    with suppress(OSError, *NO_PLAIN_FORM):
         has_changed = any(files.has_seen_change for each in inputs for files in each.files)
         if not has_changed and "unreadable-file" not in codes:
             known = {text: [_KNOWN_TEXT, at] for at, text in enumerate(side.texts)}
-            return {key: isal_zlib.compress(msgspec.msgpack.encode(flattened(result, known.get)), 1)}
+            return {key: packed(result, known.get)}
     return {}
 
 
 def _opened(record: bytes, side: _Side) -> StudyResult | None:
     texts = side.texts
-    with suppress(Exception):  # whatever is wrong with it, the study is examined again
-        plain = msgspec.msgpack.decode(isal_zlib.decompressobj().decompress(record, _MOST_RECORD_BYTES))
-        result = rebuilt(plain, {_KNOWN_TEXT: lambda parts: texts[parts[0]]})
-        return result if isinstance(result, StudyResult) else None
-    return None
+    result = unpacked(record, {_KNOWN_TEXT: lambda parts: texts[parts[0]]})
+    return result if isinstance(result, StudyResult) else None

@@ -1,6 +1,6 @@
 """The work that a results folder keeps, so that the same command again does only what is new.
 
-It is a text file with a line per record: its subject's slot, its key, its content and a checksum. A damaged
+It is a text file with a line per record: its slot, its key, its content and a checksum. A damaged
 line costs only that record. While a command runs, it adds its records to a journal beside that file, which
 the next command reads too if this one is killed. Nothing else ever depends on either file.
 """
@@ -20,7 +20,7 @@ from acdc_score.errors import ResultsError
 from acdc_score.store.outputs import write_file
 
 KEPT_WORK, JOURNAL = ".acdc-work", ".acdc-work-new"
-_MOST_SLOT_LETTERS = 32
+SLOT_LETTERS = 12
 _SECONDS_WITHOUT_JOURNAL = 2  # so a short command that fails leaves no folder behind
 
 
@@ -45,7 +45,7 @@ class KeptWork:
         return records
 
     def add(self, slot: str, new: Mapping[str, bytes], reused: Iterable[str]) -> None:
-        """Notes the records that one subject has needed. Any thread may call it."""
+        """Notes the records that were needed in one slot. Any thread may call it."""
         with self._lock:
             self._used.update(new, reused)
             self._unwritten += [_line(slot, key, content) for key, content in new.items()]
@@ -98,7 +98,7 @@ def _places_in(paths: Iterable[Path]) -> dict[bytes, list[tuple[Path, int]]]:
         with suppress(OSError), path.open("rb") as lines:
             start = 0
             for line in lines:
-                if b" " in line[:_MOST_SLOT_LETTERS]:
+                if b" " in line[: SLOT_LETTERS + 1]:
                     places.setdefault(_slot_in(line), []).append((path, start))
                 start += len(line)
     return places

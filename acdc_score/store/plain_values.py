@@ -1,43 +1,65 @@
 """Our values as nested lists of numbers and text, and back.
 
-Unlike a pickle, such lists can name no function and run no constructor. Only this package's named tuples,
-dataclasses and enums come back, and arrays of numbers. A list always starts with the name of its type.
+Unlike a pickle, such lists can name no function. Only this package's records and enums come back, and arrays
+of numbers or text. A list always starts with the name of its type.
 """
 
 import importlib
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from operator import attrgetter
 from types import MappingProxyType
-from typing import Any, cast
+from typing import Any
 
+import msgspec
 import numpy as np
+from zlib_ng import zlib_ng
 
 from acdc_score.structs import Struct
 
 _PACKAGE = "acdc_score."
 _AS_THEY_ARE = frozenset((type(None), bool, int, float, bytes))
 _CONTAINERS: dict[type, str] = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset"}
-_NUMBERS = "biuf"  # NumPy's kinds of types
+_PLAIN_KINDS = "biufU"  # of NumPy's types
+_MOST_PACKED_BYTES = 1 << 26
+_NO_TYPES: Mapping[Any, Any] = MappingProxyType({})
+_as_it_is = dict[str, Any]().get
 
 
 class NotPlainError(TypeError):
     """A value has no plain form."""
 
 
+NO_PLAIN_FORM = NotPlainError, UnicodeError, OverflowError
+
+
+def packed(value: Any, text: Callable[[str, str], Any] = _as_it_is) -> bytes:
+    """Its plain form, compressed. Raises one of `NO_PLAIN_FORM`."""
+    return zlib_ng.compress(msgspec.msgpack.encode(flattened(value, text)), 1)
+
+
+def unpacked(data: bytes, more_types: Mapping[str, Callable[[Any], Any]] = _NO_TYPES) -> Any:
+    """The value that was `packed`, or None, whatever is wrong with the data."""
+    with suppress(Exception):
+        plain = msgspec.msgpack.decode(zlib_ng.decompressobj().decompress(data, _MOST_PACKED_BYTES))
+        return rebuilt(plain, more_types)
+    return None
+
+
 def flattened(
     value: Any,
-    text: Callable[[str, str], Any] = lambda text, _same: text,
-    more_types: Mapping[type, Callable[[Any], Any]] = MappingProxyType({}),
+    text: Callable[[str, str], Any] = _as_it_is,
+    more_types: Mapping[Any, Callable[[Any], Any]] = _NO_TYPES,
 ) -> list[Any]:
     """The plain form of a value that has parts. Raises `NotPlainError`.
 
     `text` gives the form of each text. It is called as a dictionary's `get` is, with the text as the default.
     `more_types` gives the form of the parts that have one of its types.
     """
-    name, parts_of = _way_apart(cast(Hashable, type(value)))
+    name, parts_of = _way_apart(value.__class__)
     form: list[Any] = [name]
     for part in parts_of(value):
         kind = type(part)
@@ -63,7 +85,7 @@ def _way_apart(kind: type) -> tuple[str, Callable[[Any], Iterable[Any]]]:
     if kind.__module__.startswith(_PACKAGE):
         name = f"{kind.__module__.removeprefix(_PACKAGE)}:{kind.__qualname__}"
         if issubclass(kind, Enum):
-            return name, lambda member: [member.value]
+            return name, lambda member: [member._value_]
         if issubclass(kind, tuple):
             return name, iter
         if names := getattr(kind, "__match_args__", ()):  # the fields of a struct or a dataclass
@@ -72,7 +94,7 @@ def _way_apart(kind: type) -> tuple[str, Callable[[Any], Iterable[Any]]]:
 
 
 def _parts_of_array(array: Any) -> Sequence[Any]:
-    if array.dtype.kind not in _NUMBERS:
+    if array.dtype.kind not in _PLAIN_KINDS:
         raise NotPlainError(str(array.dtype))
     return array.dtype.str.encode(), array.tobytes(), *array.shape
 
@@ -82,11 +104,11 @@ def rebuilt(plain: list[Any], more_types: Mapping[str, Callable[[Any], Any]]) ->
 
     For a form that `flattened` did not give, it may raise any exception.
     """
-    name, parts = plain[0], plain[1:]
-    for at, part in enumerate(parts):
-        if type(part) is list:
-            parts[at] = rebuilt(part, more_types)
-    return (more_types.get(name) or _way_together(name))(parts)
+    parts = []
+    for part in plain:
+        parts.append(rebuilt(part, more_types) if type(part) is list else part)
+    name = parts.pop(0)
+    return (more_types[name] if name in more_types else _way_together(name))(parts)
 
 
 @cache
@@ -104,9 +126,12 @@ def _way_together(name: str) -> Callable[[list[Any]], Any]:
     if not isinstance(kind, type) or _way_apart(kind)[0] != name:
         raise NotPlainError(name)
     if issubclass(kind, Enum):
-        return lambda parts: kind(*parts)
+        members = {member.value: member for member in kind}
+        return lambda parts: members[parts[0]]
     if issubclass(kind, tuple):
-        return lambda parts: tuple.__new__(kind, parts)
+        return partial(tuple.__new__, kind)
+    if hasattr(kind, "__post_init__"):  # no code of a class may run
+        raise NotPlainError(name)
     if issubclass(kind, Struct):
         return lambda parts: kind(*parts)
     names = kind.__match_args__  # type: ignore[attr-defined]
@@ -121,6 +146,6 @@ def _filled(record: object, values: Iterable[tuple[str, Any]]) -> object:
 
 def _array_of(parts: list[Any]) -> Any:
     type_name, data, *shape = parts
-    if np.dtype(type_name.decode()).kind not in _NUMBERS:
+    if np.dtype(type_name.decode()).kind not in _PLAIN_KINDS:
         raise NotPlainError(type_name)
     return np.frombuffer(data, type_name.decode()).reshape(shape)

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from operator import attrgetter
+from typing import TypeAlias
 
 from acdc_score.core.findings import Finding, Note
 from acdc_score.core.grouping import group_by, unique
@@ -19,6 +20,8 @@ from acdc_score.results.rows import AcceptanceRow, ClinicalRow, DriftRow, Geomet
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.scores import Scores
 from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
+from acdc_score.store.kept_answers import kept_or_new
+from acdc_score.store.kept_work import KeptWork
 from acdc_score.store.saved import Saved
 from acdc_score.structs import Struct, replace
 from acdc_score.summary.analysis import groups_of
@@ -40,9 +43,11 @@ from acdc_score.summary.signature import unlabelled_structures
 _CASES_PER_PLAIN_CASE = 5  # so many are summed up in the time that one is scored
 
 
-def _rows_of_run(
-    bootstrap: Bootstrap, run: tuple[RunKey, Scores, Mapping[str, Measured]]
-) -> tuple[list[GeometricRow], list[ClinicalRow]]:
+_Run: TypeAlias = tuple[RunKey, Scores, Mapping[str, Measured]]
+_Rows: TypeAlias = tuple[list[GeometricRow], list[ClinicalRow]]
+
+
+def _rows_of_run(bootstrap: Bootstrap, run: _Run) -> _Rows:
     key, scores, measures = run
     return list(geometric_rows(key, scores, bootstrap)), list(agreement_rows(key, measures, bootstrap))
 
@@ -59,6 +64,7 @@ class Summary(Struct, dict=True):
     is_comparison: bool = False
     has_intervals: bool = True
     normal: Ranges = {}  # those of --normal that fit each patient
+    kept: KeptWork | None = None
 
     def __post_init__(self) -> None:
         dataset = self.reference.dataset.with_thresholds(self.options.metrics.threshold)
@@ -120,12 +126,20 @@ class Summary(Struct, dict=True):
         """The clinical measures beside the reference's, by run and then by measure."""
         return {run.key: clinical_measures(run, self.reference.dataset) for run in self.runs}
 
+    def _rows_of(self, runs: list[_Run]) -> list[_Rows]:
+        n_cases = sum(len(scores.cases) for _, scores, _ in runs)
+        processes = process_count(self.options.work.jobs, 1 + n_cases // _CASES_PER_PLAIN_CASE)
+        return run_tasks(partial(_rows_of_run, self.bootstrap), runs, processes)
+
     @cached_property
     def figures(self) -> Figures:
-        n_cases = sum(len(run.scores.cases) for run in self.runs)
-        processes = process_count(self.options.work.jobs, 1 + n_cases // _CASES_PER_PLAIN_CASE)
-        tasks = [(run.key, run.counted, self.measures[run.key]) for run in self.runs]
-        rows = run_tasks(partial(_rows_of_run, self.bootstrap), tasks, processes)
+        runs: list[_Run] = [(run.key, run.counted, self.measures[run.key]) for run in self.runs]
+        if self.kept and runs[1:]:  # the plain command would only pay for it
+            rows = kept_or_new(
+                self.kept, (self.bootstrap.resamples, self.bootstrap.seed), runs, self._rows_of
+            )
+        else:
+            rows = self._rows_of(runs)
         means = {(row.run, row.metric, row.structure, row.phase): row for of_run, _ in rows for row in of_run}
         agreement = {(row.run, row.measure): row for _, of_run in rows for row in of_run}
         return Figures(means, agreement, self.measures)

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from isal import igzip
 from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 from numpy.typing import NDArray
+from zlib_ng import gzip_ng
 
 from acdc_score.core.volumes import Header
 from acdc_score.formats.images.nifti import GEOMETRY_FIELDS
@@ -36,4 +36,4 @@ def nifti_bytes(voxels: NDArray[Any], header: Header, gzipped: bool = True) -> b
     fields.set_data_dtype(voxels.dtype)
     fields["vox_offset"] = fields.single_vox_offset
     data: bytes = fields.binaryblock + bytes(4) + voxels.tobytes("F")
-    return igzip.compress(data, mtime=0) if gzipped else data
+    return gzip_ng.compress(data, compresslevel=3, mtime=0) if gzipped else data
