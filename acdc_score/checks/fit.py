@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,10 +140,10 @@ def _of_whole_run(fits: Mapping[Key, Fit]) -> Correction | None:
         return None
     best = max(totals, key=lambda correction: round(totals[correction], 9))
     gains = [(fit.gains or {}).get(best, 0) for fit in fits.values()]
-    reached = fmean(fit.dice + gain for fit, gain in zip(fits.values(), gains, strict=True))
+    reached = np.mean([fit.dice + gain for fit, gain in zip(fits.values(), gains, strict=True)])
     least_gain = max(0.1, 0.2 / math.sqrt(len(fits)))
-    least_dice = LEAST_DICE + fmean(fit.chance for fit in fits.values()) / math.sqrt(len(fits))
-    beats_a_shift = reached >= fmean(fit.centred_dice for fit in fits.values()) - _SLACK
+    least_dice = LEAST_DICE + np.mean([fit.chance for fit in fits.values()]) / math.sqrt(len(fits))
+    beats_a_shift = reached >= np.mean([fit.centred_dice for fit in fits.values()]) - _SLACK
     return best if reached >= least_dice and beats_a_shift and is_clear(gains, least_gain) else None
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +52,7 @@ def _best_order(evidence: Mapping[Key, _Orders]) -> Iterator[Doubt]:
         for axes, gain in orders.gains.items():
             gains.setdefault(axes, {})[key] = gain
     axes = max(gains, key=lambda axes: sum(gains[axes].values()))
-    reached = fmean(evidence[key].dice + gain for key, gain in gains[axes].items())
+    reached = sum(evidence[key].dice + gain for key, gain in gains[axes].items()) / len(gains[axes])
     # Where it gains this much it is no chance, however poor the run.
     if is_clear(list(gains[axes].values()), _CLEAR_GAIN if reached >= LEAST_DICE else 2 * _CLEAR_GAIN):
         template = (

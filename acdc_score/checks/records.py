@@ -1,7 +1,6 @@
 """What a check is. It gathers evidence case by case, and decides when it has seen them all."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from statistics import fmean
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -85,7 +84,7 @@ def are_few(some: Iterable[Key], every: Iterable[Key]) -> bool:
 
 def is_clear(gains: Sequence[float], least_gain: float) -> bool:
     """Whether another reading gains in Dice: by much on average, or by a little nearly every time."""
-    n_gaining, mean = sum(gain > 0 for gain in gains), fmean(gains)
+    n_gaining, mean = sum(gain > 0 for gain in gains), sum(gains) / len(gains)
     is_steady = len(gains) >= 6 and n_gaining >= 0.9 * len(gains) and mean >= least_gain / 5
     return is_steady or (2 * n_gaining > len(gains) and mean >= least_gain)
 

@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import NoReturn, TextIO
 
 import typer
@@ -38,9 +38,10 @@ def deliver(
     outcome: Outcome, options: Options, out: Path | None, output_format: Format, kept: KeptWork | None = None
 ) -> NoReturn:
     """Saves the results in `out`, with their report, then prints them and exits."""
+    module, function = _EXHIBITS[outcome.manifest["kind"]].split(":")
     outcome, exhibits = (
         with_report(options, outcome),
-        resolve_name("acdc_score." + _EXHIBITS[outcome.manifest["kind"]]),
+        getattr(import_module(f"acdc_score.{module}"), function),
     )
     results = outcome.files
     where = f"Results are in {out}"

@@ -20,13 +20,12 @@ _DEFAULT_MEASURES = Path("acdc-measures")
 _RUNS = "Folders, archives or files. NAME=PATH names a run, and NAME='GLOB' a method."
 _PREDICTIONS = "Text or CSV files, or submissions that hold one; then an ACDC folder or a CSV of labels."
 _SAVED = "Results folders. FOLDER/RUN picks one run, and NAME=PATH names one."
-_FOR_RESULTS = (
-    "numpy.random",
-    "filelock",
-    "acdc_score.cli.delivery",
-    "acdc_score.pipeline.assembling",
-    "acdc_score.summary.summarise",
-)
+_OURS = "cli.delivery", "pipeline.assembling", "pipeline.origins", "summary.summarise"
+_FOR_ANY = "filelock", *(f"acdc_score.{name}" for name in _OURS)
+_FOR_RESULTS = {
+    SCORE: ("numpy.random", *_FOR_ANY),
+    MEASURE: ("acdc_score.report.tables.measured", "acdc_score.summary.review", *_FOR_ANY),
+}
 _FOR_REPORT = (
     "acdc_score.report.page.page",
     "acdc_score.report.page.chapters",
@@ -47,6 +46,7 @@ def _workplace(options: Options, out: Path, kind: str) -> Iterator["Workplace"]:
     from acdc_score.store.results import require_writable
 
     require_writable(out, kind)
+    needed_afterwards.extend(_FOR_RESULTS[kind] + _FOR_REPORT * options.analysis.draws)
     with progress_bar() as progress:
         yield Workplace(
             options.work.jobs, progress, kept=KeptWork(out), tell=lambda text: say(sys.stderr, text)
@@ -64,7 +64,6 @@ def score(
     from acdc_score.commands.score import score_runs
 
     runs, truth = flags.runs_and_reference(paths, reference)
-    needed_afterwards.extend(_FOR_RESULTS + (_FOR_REPORT if options.analysis.draws else ()))
     with _workplace(options, out, SCORE) as workplace:
         outcome = score_runs(runs, truth, options, workplace, reference_is_stated=reference is not None)
 
@@ -82,12 +81,14 @@ def measure(
     output_format: flags.OutputFormat = flags.Format.TABLE,
 ) -> None:
     """Measure runs that have no reference, and list the patients to review."""
-    from acdc_score.cli.delivery import deliver
     from acdc_score.commands.score import measure_runs
     from acdc_score.pairing.arguments import expanded
 
     with _workplace(options, out, MEASURE) as workplace:
         outcome = measure_runs([path for typed in paths for path in expanded(typed)], options, workplace)
+
+    from acdc_score.cli.delivery import deliver
+
     deliver(outcome, options, out, output_format, workplace.kept)
 
 

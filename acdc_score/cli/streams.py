@@ -6,10 +6,12 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from acdc_score.errors import AcdcScoreError
-from acdc_score.report.render.console import Line, wrapped
+
+if TYPE_CHECKING:
+    from acdc_score.report.render.console import Line
 
 
 def width() -> int:
@@ -31,7 +33,7 @@ def write(stream: TextIO, text: str) -> None:
             raise AcdcScoreError(f"Standard output cannot be written: {error.strerror}.") from None
 
 
-def write_lines(stream: TextIO, lines: Iterable[Line]) -> None:
+def write_lines(stream: TextIO, lines: Iterable["Line"]) -> None:
     if not stream.isatty():
         write(stream, "".join("".join(span.text for span in line) + "\n" for line in lines))
         return
@@ -44,6 +46,8 @@ def write_lines(stream: TextIO, lines: Iterable[Line]) -> None:
 
 
 def say(stream: TextIO, message: str, style: str = "") -> None:
+    from acdc_score.report.render.console import wrapped  # which need not load before the work starts
+
     for part in message.split("\n"):
         write_lines(stream, wrapped(part, width(), style=style))
 

@@ -14,7 +14,7 @@ from acdc_score.structs import Struct, replace
 HEIGHTS_CM, WEIGHTS_KG = (30, 280), (1, 700)  # outside these, the number is in another unit
 MOST_HEIGHT_M = HEIGHTS_CM[1] / 100
 _NUMBERED_PATIENT = re.compile(r"patient[_\- ]?([0-9]+)")
-_AFTER_PATIENT = re.compile(r"[_\- ](e[ds]|frame[_\- ]?[0-9]+)([_\- ][a-z0-9]+)?(\.[a-z.]+)?\Z", re.I)
+_AFTER_PATIENT = r"(?i)[_\- ](e[ds]|frame[_\- ]?[0-9]+)([_\- ][a-z0-9]+)?(\.[a-z.]+)?\Z"
 
 
 def subject_key(spelling: str) -> str:
@@ -91,7 +91,7 @@ class Patient(Struct, frozen=True, dict=True):
 
     def with_view(self, views: Iterable[str]) -> "Patient":
         """Reads a name from outside: `A1K2P5_sa` is the subject `A1K2P5` in the view `SA`."""
-        for view in () if self.view_spelling else views:
+        for view in () if self.view_spelling or self.subject.isalnum() else views:
             subject, ending = self.subject[: -len(view) - 1], self.subject[-len(view) - 1 :]
             if subject and ending[0] in "_- " and ending[1:].upper() == view:
                 return replace(self, subject=subject, view=view, view_spelling=ending)
@@ -141,7 +141,7 @@ class Patients(dict[Scan, Patient]):
         """For a patient, a bare number, or a case's name or path. A subject stands for all its views."""
         typed = typed.strip()
         file = re.split(r"[/\\]", typed.rstrip("/\\"))[-1]
-        readings = [subject_key(text) for text in (typed, "patient" + typed, _AFTER_PATIENT.sub("", file))]
+        readings = list(map(subject_key, (typed, "patient" + typed, re.sub(_AFTER_PATIENT, "", file))))
         if scans := [self.by_spelling[key] for key in readings if key in self.by_spelling]:
             return scans[:1]
         readings += [typed.zfill(3)] if typed.isdigit() else []

@@ -55,7 +55,7 @@ class Entry(NamedTuple):
         A quick one trusts the checksum that gzip or zip has saved, and so reads next to nothing.
         """
         member, digest = self.member, hashlib.sha256()
-        with self._replace(member=None).open() as stream:
+        with (self._replace(member=None) if member else self).open() as stream:
             n_bytes = member.compress_size if member else os.fstat(stream.fileno()).st_size
             digest.update(repr((n_bytes, member and (member.CRC, member.file_size))).encode())
             if member:  # as it is stored, since inflating it could take any time
@@ -75,8 +75,8 @@ class Entry(NamedTuple):
         path = posixpath.join(posixpath.dirname(self.path), name)
         if self.member:
             return _members_by_path(self.on_disk, Path(self.on_disk).stat().st_mtime_ns).get(path)
-        on_disk = Path(self.on_disk).parent / name
-        return Entry(path, str(on_disk)) if os.path.lexists(on_disk) else None
+        on_disk = os.path.join(os.path.dirname(self.on_disk), name)  # noqa: PTH118, PTH120 - a Path costs more
+        return Entry(path, on_disk) if os.path.lexists(on_disk) else None
 
 
 @lru_cache(maxsize=8)
@@ -172,7 +172,8 @@ def _walk(root: Path, source: Source) -> None:
             if _is_skipped(child.name):
                 continue
             path = prefix + encodable(child.name)
-            if os.path.isdir(child):  # noqa: PTH112 - false for a link that loops, where `is_dir` raises
+            # `is_dir` needs no call to the system, but raises for a link that loops.
+            if os.path.isdir(child) if child.is_symlink() else child.is_dir():  # noqa: PTH112
                 pending.append((child.path, path + "/"))
             else:
                 source.entries.append(Entry(path, child.path))

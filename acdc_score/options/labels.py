@@ -20,9 +20,7 @@ MOST_LABEL_VALUE = 65_535
 _MOST_JSON_LETTERS = 1 << 26
 
 _VALUE = "(?:[0-9]{1,7}|#[0-9a-fA-F]{6})"
-_ENTRY = re.compile(
-    rf"[,;\s]*([^,;=:+\s][^,;=:]{{0,99}}?)\s*[=:]\s*({_VALUE}(?:\s*\+\s*{_VALUE})*)(?![^,;\s])"
-)
+_ENTRY = rf"[,;\s]*([^,;=:+\s][^,;=:]{{0,99}}?)\s*[=:]\s*({_VALUE}(?:\s*\+\s*{_VALUE})*)(?![^,;\s])"
 _RESERVED = {word.upper() for word in (ALL, SINGLE, *PHASES)}
 
 
@@ -31,7 +29,7 @@ def parse_labels(flag: str, value: Any) -> Labels:
         value = {name: _joined(values) for name, values in value.items()}
     typed = ",".join(texts(flag, value))
     entries, done = [], 0
-    while entry := _ENTRY.match(typed, done):
+    while entry := re.compile(_ENTRY).match(typed, done):
         entries.append((entry[1], [_label_value(text.strip()) for text in entry[2].split("+")]))
         done = entry.end()
     if typed[done:].strip(",; \t\r\n") or not entries:

@@ -230,11 +230,12 @@ def _by_preset(paths: Sequence[str], naming: Naming) -> list[Name]:
 _patient = lru_cache(maxsize=64)(Patient)  # the files of one patient share it, which counts in a biobank
 
 
+@lru_cache(maxsize=4096)
 def by_pattern(path: str, pattern: str, folder_name: str, numbers_patients: bool = True) -> Name | None:
     """By a regular expression's groups. With `numbers_patients`, a bare number stands for patientNNN."""
     stem, slice_number = stem_and_slice(path)
     texts = stem, stem_of(path), posixpath.basename(path), path, f"{folder_name}/{path}"
-    matches = [match.groupdict("") for text in texts if (match := re.search(pattern, text, re.IGNORECASE))]
+    matches = [match.groupdict("") for match in map(re.compile(pattern, re.I).search, texts) if match]
     for groups in sorted(matches, key=lambda groups: not groups.get("phase")):
         subject, view, typed_slice = groups["patient"], groups.get("view", ""), groups.get("slice", "")
         phase = _parse_phase(groups.get("phase", ""))

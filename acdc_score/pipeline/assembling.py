@@ -3,9 +3,10 @@
 import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from statistics import median
 from types import MappingProxyType
 from typing import Any
+
+import numpy as np
 
 from acdc_score.core.codes import ERROR
 from acdc_score.core.findings import Finding, Note, Problem
@@ -104,7 +105,7 @@ def _doubt_units(
             for scan in values.keys() & true.get(name, {}).keys()
         )
         if logs := [math.log10(value / truth) for value, truth in pairs if value > 0 and truth > 0]:
-            ratios[name] = 10 ** median(logs)
+            ratios[name] = 10 ** float(np.median(logs))
     if not (apart := [name for name, ratio in ratios.items() if not 1 / _MOST_RATIO < ratio < _MOST_RATIO]):
         return
     if "unit-mismatch" in ignore:

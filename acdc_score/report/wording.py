@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 # Control characters, and those that reorder or hide the text round them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class Hint(str):
@@ -39,7 +39,7 @@ def cut_note(n_shown: int, n_all: int, noun: str, file: str = "") -> list[str]:
 
 def printable(text: str) -> str:
     """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def number(value: float | None, decimals: int, sign: str = "") -> str:

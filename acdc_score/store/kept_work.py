@@ -33,6 +33,7 @@ class KeptWork:
         self._places = _places_in(self._paths)  # the records themselves stay on the disk
         self._used: set[str] = set()  # the keys that this command has needed
         self._unwritten: list[bytes] = []
+        self._has_new = False
         self._is_reused: dict[object, bool] = {}  # by study
         self._lock = threading.Lock()
 
@@ -48,6 +49,7 @@ class KeptWork:
         """Notes the records that were needed in one slot. Any thread may call it."""
         with self._lock:
             self._used.update(new, reused)
+            self._has_new |= bool(new)
             self._unwritten += [_line(slot, key, content) for key, content in new.items()]
             if self._unwritten and time.monotonic() - self._started_s > _SECONDS_WITHOUT_JOURNAL:
                 with suppress(OSError):
@@ -72,11 +74,17 @@ class KeptWork:
         """Leaves just the records of the results that the folder now holds."""
         kept, journal = self._paths
         with suppress(OSError, ResultsError):
-            if results_were_saved:
+            if results_were_saved and not self._is_up_to_date:
                 if kept.is_symlink():
                     kept.unlink()
                 write_file(kept, self._used_lines())
             journal.unlink(missing_ok=True)
+
+    @property
+    def _is_up_to_date(self) -> bool:
+        """Whether the file held all that was needed, and no more."""
+        paths = [path for places in self._places.values() for path, _ in places]
+        return bool(paths) and not self._has_new and paths == [self._paths[0]] * len(self._used)
 
     def _used_lines(self) -> Iterator[bytes]:
         """In an order of their own, so that the same work gives the same file."""

@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -43,7 +42,7 @@ def write_packed(out: Path, files: Mapping[str, bytes]) -> None:
 def _staged(path: Path) -> Iterator[Path]:
     """A hidden sibling, which takes the path's place if all goes well."""
     target = Path(os.path.realpath(path))
-    staged = target.parent / f".acdc-{secrets.token_hex(6)}"
+    staged = target.parent / f".acdc-{os.urandom(6).hex()}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield staged

@@ -102,20 +102,20 @@ def _parts_of_array(array: Any) -> Sequence[Any]:
 def rebuilt(plain: list[Any], more_types: Mapping[str, Callable[[Any], Any]]) -> Any:
     """The value of a plain form. `more_types` rebuilds what `flattened` was given forms for.
 
-    For a form that `flattened` did not give, it may raise any exception.
+    The form is used up. For one that `flattened` did not give, it may raise any exception.
     """
-    parts = []
-    for part in plain:
-        parts.append(rebuilt(part, more_types) if type(part) is list else part)
-    name = parts.pop(0)
-    return (more_types[name] if name in more_types else _way_together(name))(parts)
+    name = plain.pop(0)
+    for at, part in enumerate(plain):
+        if type(part) is list:
+            plain[at] = rebuilt(part, more_types)
+    return (more_types[name] if name in more_types else _way_together(name))(plain)
 
 
 @cache
 def _way_together(name: str) -> Callable[[list[Any]], Any]:
     built_in: dict[str, Callable[[list[Any]], Any]] = {
         **{name: kind for kind, name in _CONTAINERS.items()},
-        "dict": lambda parts: dict(zip(parts[::2], parts[1::2], strict=True)),
+        "dict": lambda parts: dict(zip(in_turn := iter(parts), in_turn)),  # noqa: B905 - `strict` costs a third more
         "array": _array_of,
         "number": lambda parts: _array_of(parts)[()],
     }

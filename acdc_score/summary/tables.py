@@ -20,7 +20,6 @@ from acdc_score.summary.means import case_rows, detection_rows
 from acdc_score.summary.ranks.leaderboard import leaderboard_columns, leaderboard_rows
 from acdc_score.summary.ranks.methods import method_pair_rows, method_ranking_rows, method_rows
 from acdc_score.summary.ranks.ranking import ranking_rows
-from acdc_score.summary.regions import region_rows
 from acdc_score.summary.review_order import quality_rows, review_rows, sign_rows
 from acdc_score.summary.summary import Summary
 from acdc_score.version import AGREEMENT, MEASURE, SCORE
@@ -215,7 +214,10 @@ def _breakdown(summary: Summary) -> Iterator[Row]:
     """A row per mean in a group of patients, with `--analyze`, or in a region, with `--by region`."""
     for run in summary.runs:
         yield from breakdown_rows(run, summary.groups[run.key], summary.bootstrap)
-        yield from region_rows(run, summary.reference, summary.bootstrap) if summary.has_regions else ()
+        if summary.has_regions:
+            from acdc_score.summary.regions import region_rows  # which a plain run does without
+
+            yield from region_rows(run, summary.reference, summary.bootstrap)
 
 
 @SCORE_TABLES.table("group_tests", rows.GroupTestRow, is_wanted=None)

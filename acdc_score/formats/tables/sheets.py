@@ -22,7 +22,7 @@ from acdc_score.errors import UsageError
 MOST_BYTES = 1 << 26
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_INVISIBLE = "[\u00ad\u200b\u200e\u200f\u2060\ufeff]"
 WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_WORKBOOKS = (".xlsb", ".xls", ".ods", ".numbers")
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", *WORKBOOKS, *_OTHER_WORKBOOKS)
@@ -213,7 +213,7 @@ def _header_in(line: str, separators: str, is_header: _IsHeader) -> tuple[str, l
 
 def _tidied(cell: str) -> str:
     """Drops invisible characters and spare spaces, so that cells which look the same are the same."""
-    return " ".join(_INVISIBLE.sub("", cell).split())
+    return " ".join((cell if cell.isascii() else re.sub(_INVISIBLE, "", cell)).split())
 
 
 def _folded(cells: Sequence[str]) -> list[str]:
