@@ -1,4 +1,4 @@
-"""Our records with methods are msgspec's structs. As dataclasses, defining them took a tenth of the start."""
+"""A record that is no tuple is a struct. Defining them as dataclasses would take a tenth of the start."""
 
 from typing import TYPE_CHECKING
 

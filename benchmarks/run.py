@@ -57,8 +57,8 @@ def report(jobs: Mapping[str, Job]) -> None:
 def one(scratch: Path) -> None:
     report(
         {
-            "mikan-rs": peer("mikan", RUN, REFERENCE, repeats=7),
-            "acdc-score": score(scratch, RUN, REFERENCE, repeats=7),
+            "mikan-rs": peer("mikan", RUN, REFERENCE, repeats=21),
+            "acdc-score": score(scratch, RUN, REFERENCE, repeats=21),
             "MedPy": peer("medpy", RUN, REFERENCE),
         }
     )
@@ -201,20 +201,25 @@ def diagnosis(scratch: Path) -> None:
 
 def again(scratch: Path) -> None:
     runs = inputs.distinct_copies(sorted(DATA.glob("runs/unet-*")), 21, scratch)
-    cines = "measure", inputs.biobank(UKBB, 200, scratch / "cines"), "--dataset=ukbb", "--measures=cine"
+    few, many = (_measure_cines(count, scratch) for count in (200, 500))
     for name, before, now in (
         ("21 mixed runs", (*runs[:20], REFERENCE), (*runs, REFERENCE)),
-        ("200 cines", cines, cines),
+        ("200 cines", few, few),
+        ("500 cines", many, many),
     ):
         kept, out = scratch / name, scratch / "again"
         subprocess.run([COMMAND, *before, "-o", kept], check=True, capture_output=True)
         restore = partial(_replace_folder, out, kept)
         report(
             {
-                f"{name}, afresh": score(scratch / "fresh" / name, *now, repeats=3)._replace(weighs=False),
-                "beside the kept work": Job([COMMAND, *now, "-o", out], 3, False, restore),
+                f"{name}, afresh": score(scratch / "fresh" / name, *now, repeats=7)._replace(weighs=False),
+                "beside the kept work": Job([COMMAND, *now, "-o", out], 7, False, restore),
             }
         )
+
+
+def _measure_cines(count: int, scratch: Path) -> tuple[object, ...]:
+    return "measure", inputs.biobank(UKBB, count, scratch / str(count)), "--dataset=ukbb", "--measures=cine"
 
 
 def _replace_folder(folder: Path, by: Path) -> None:
@@ -227,12 +232,12 @@ def cycles(scratch: Path) -> None:
 
 
 def cluster(scratch: Path) -> None:
-    cines = "measure", inputs.biobank(UKBB, 500, scratch / "cines"), "--dataset=ukbb", "--measures=cine"
+    cines = _measure_cines(500, scratch)
     with two_workers(scratch) as scheduler_file:
         ways = {"-j 2": "-j2", "two Dask workers": f"--scheduler={scheduler_file}"}
         report(
             {
-                name: score(scratch, *cines, way, repeats=2)._replace(weighs=False)
+                name: score(scratch, *cines, way, repeats=3)._replace(weighs=False)
                 for name, way in ways.items()
             }
         )

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from acdc_score.geometry.contours import filled
 from acdc_score.geometry.grids import Grid, cropped_map, occupied_box
-from acdc_score.geometry.overlap import areas_of, pair_counts
+from acdc_score.geometry.overlap import areas_by_code, areas_of, code_counts, contacts, pair_counts
 from acdc_score.geometry.pieces import runs_of
 
 
@@ -45,6 +45,38 @@ def test_the_area_of_each_slice(shape, share):
     codes = (np.random.default_rng(0).random(shape) < share) * np.uint8(200)
     for slices in (codes, codes != 0, read_only(codes), np.asfortranarray(codes)):
         assert areas_of(slices).tolist() == np.count_nonzero(codes, axis=(1, 2)).tolist()
+
+
+SHAPES = [(0, 0, 0), (1, 1, 1), (5, 1, 3), (17, 33, 4), (500, 3, 2), (2, 3, 500)]
+
+
+def some_codes(shape, is_uniform):
+    """Uniform ones fill the counters of 8 bits that C has."""
+    codes = np.random.default_rng(0).choice(np.uint8([0, 1, 2, 3, 255]), shape)
+    return np.full_like(codes, 3) if is_uniform else codes
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("is_uniform", [False, True])
+def test_the_voxels_of_each_code(shape, is_uniform):
+    codes = some_codes(shape, is_uniform)
+    for voxels in (codes, np.asfortranarray(codes), read_only(codes)):
+        assert code_counts(voxels, 4) == np.bincount(codes.ravel(), minlength=5)[1:5].tolist()
+        by_slice = [(codes == code).sum(axis=(1, 2)).tolist() for code in (3, 255, 0)]
+        assert areas_by_code(voxels, (3, 255, 0)).tolist() == by_slice
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("is_uniform", [False, True])
+@pytest.mark.parametrize("axis", range(3))
+def test_the_neighbours_that_hold_two_codes(shape, is_uniform, axis):
+    codes = some_codes(shape, is_uniform)
+    along = np.moveaxis(codes, axis, 0)
+    lower, higher = np.minimum(along[1:], along[:-1]), np.maximum(along[1:], along[:-1])
+    for pair in ((1, 3), (3, 1), (3, 3), (0, 255)):
+        expected = ((lower == min(pair)) & (higher == max(pair))).sum()
+        assert contacts(codes, axis, *pair) == expected
+        assert contacts(np.asfortranarray(codes), axis, *pair) == expected
 
 
 def images():

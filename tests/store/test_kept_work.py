@@ -23,6 +23,7 @@ from helpers import GOOD, POOR, REFERENCE, contents, load, moved, rewrite, save
 from acdc_score import load_results
 from acdc_score.pipeline.examining import Examiner
 from acdc_score.store.plain_values import NotPlainError, flattened, rebuilt
+from acdc_score.summary import summary
 
 KEPT, JOURNAL = Path("out/.acdc-work"), Path("out/.acdc-work-new")
 
@@ -68,6 +69,71 @@ def test_a_new_run_costs_only_itself(again, options):
     again(GOOD, REFERENCE, *options)
     assert len(again(GOOD, POOR, REFERENCE, *options)) == 10
     assert "10 of 20 studies" in again.ended.said
+
+
+@pytest.fixture
+def summed_up(again, monkeypatch):
+    """Like `again`, but gives the runs whose means and intervals were worked out."""
+    runs, rows_of_run = [], summary._rows_of_run
+
+    def spy(bootstrap, run):
+        runs.append(run[0].name)
+        return rows_of_run(bootstrap, run)
+
+    monkeypatch.setattr(summary, "_rows_of_run", spy)
+
+    def call(*arguments):
+        runs.clear()
+        again(*arguments)
+        return runs[len(load_results("fresh").manifest["runs"]) :]
+
+    return call
+
+
+def test_only_a_new_or_changed_run_is_summed_up(summed_up, good):
+    assert summed_up(good, POOR, REFERENCE) == [good.name, "poor"]
+    assert summed_up(good, POOR, f"third={POOR}", REFERENCE) == ["third"]
+    rewrite(a_file_of(good), moved)
+    assert summed_up(good, POOR, REFERENCE) == [good.name]
+    assert contents("out", with_kept_work=True) == contents("fresh", with_kept_work=True)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--seed=1",
+        "--resamples=50",
+        "--phase=ES",
+        "--also=masd_mm",
+        "--patients=some.txt",
+        "--metadata=bodies.csv",
+        r"--reference-pattern=(?P<patient>(?P<person>patient9\d)\d)_(?P<phase>frame\d+)_gt",
+    ],
+)
+def test_an_option_that_moves_the_figures_renews_them(summed_up, option):
+    Path("some.txt").write_text("patient901\npatient902\npatient903\n")
+    Path("bodies.csv").write_text("id,height,weight\n" + "".join(f"{n},150,140\n" for n in range(901, 911)))
+    summed_up(GOOD, POOR, REFERENCE)
+    assert summed_up(GOOD, POOR, REFERENCE, option) == ["good", "poor"]
+
+
+def test_another_numpy_renews_the_figures(summed_up, monkeypatch):
+    summed_up(GOOD, POOR, REFERENCE)
+    monkeypatch.setattr(np, "__version__", "99.0")
+    assert summed_up(GOOD, POOR, REFERENCE) == ["good", "poor"]
+
+
+def test_the_work_of_a_run_that_is_left_out_goes(again):
+    again(GOOD, POOR, REFERENCE)
+    assert again(GOOD, REFERENCE) == []
+    assert contents("out", with_kept_work=True) == contents("fresh", with_kept_work=True)
+
+
+def test_unchanged_work_is_not_written_again(again):
+    again(GOOD, POOR, REFERENCE)
+    os.utime(KEPT, (0, 0))
+    again(GOOD, POOR, REFERENCE)
+    assert KEPT.stat().st_mtime == 0
 
 
 def test_a_file_that_changes_under_its_size_and_time(again, good):
@@ -198,6 +264,7 @@ def test_a_link_in_its_place_is_not_followed(again):
         ["store.outputs:write_file", "x", b""],
         ["store.outputs:Path", "x"],
         ["array", b"O", b""],
+        ["checks.records:Check", "name", None, None, "a code that it would add to the catalogue"],
     ],
 )
 def test_a_record_can_name_only_our_own_values(form):
