@@ -112,7 +112,7 @@ def test_only_a_new_or_changed_run_is_summed_up(summed_up, good):
 )
 def test_an_option_that_moves_the_figures_renews_them(summed_up, option):
     Path("some.txt").write_text("patient901\npatient902\npatient903\n")
-    Path("bodies.csv").write_text("id,height,weight\n" + "".join(f"{n},150,140\n" for n in range(901, 911)))
+    Path("bodies.csv").write_text("id,height,weight\n" + "".join(f"{n},150,60\n" for n in range(901, 911)))
     summed_up(GOOD, POOR, REFERENCE)
     assert summed_up(GOOD, POOR, REFERENCE, option) == ["good", "poor"]
 
