@@ -1,4 +1,4 @@
-"""A record that is no tuple is a struct. Defining them as dataclasses would take a tenth of the start."""
+"""Records that are no tuples. Defining them all as dataclasses would take a tenth of the start."""
 
 from typing import TYPE_CHECKING
 

@@ -59,9 +59,8 @@ def _share_touching(segmentation: Segmentation, inner: int, ring: int) -> float:
     """Of an outline within the slices. The heart has fewer slices than pixels, whichever axis holds them."""
     codes = segmentation.labels.codes
     in_slice = {0, 1, 2} - {shortest_axis(codes.shape)}
-    n_within, n_touching = (
-        sum(contacts(codes, axis, inner, code) for axis in in_slice) for code in (inner, ring)
-    )
+    n_within = sum(contacts(codes, axis, inner, inner) for axis in in_slice)
+    n_touching = sum(contacts(codes, axis, inner, ring) for axis in in_slice)
     outline = 4 * segmentation.counts[inner - 1] - 2 * n_within  # a pixel has four sides
     return n_touching / outline if outline else 0.0
 

@@ -39,10 +39,8 @@ def deliver(
 ) -> NoReturn:
     """Saves the results in `out`, with their report, then prints them and exits."""
     module, function = _EXHIBITS[outcome.manifest["kind"]].split(":")
-    outcome, exhibits = (
-        with_report(options, outcome),
-        getattr(import_module(f"acdc_score.{module}"), function),
-    )
+    exhibits = getattr(import_module(f"acdc_score.{module}"), function)
+    outcome = with_report(options, outcome)
     results = outcome.files
     where = f"Results are in {out}"
     if out is None:

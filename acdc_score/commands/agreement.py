@@ -31,7 +31,7 @@ from acdc_score.results.files import describe
 from acdc_score.results.outcome import Outcome
 from acdc_score.results.runs import Reference, ReferenceCase, ScoredRun
 from acdc_score.results.scores import CaseScores
-from acdc_score.structs import Struct, replace
+from acdc_score.structs import Struct, field, replace
 from acdc_score.summary.summarise import summarise
 from acdc_score.summary.summary import Summary
 from acdc_score.version import AGREEMENT
@@ -43,12 +43,12 @@ class _Readings(Struct):
     """What has been found of all readers so far."""
 
     cases: dict[str, dict[Key, CaseResult]]  # by reader: those that were read
-    scores: dict[tuple[str, str], dict[Key, CaseScores]] = {}  # by pair of readers
-    patients: dict[Scan, Patient] = {}
-    grids: dict[Key, ReferenceCase] = {}  # of the first reader who has each case
-    plans: list[Plan] = []
-    resolutions: list[Resolution] = []
-    notes: list[Note] = []
+    scores: dict[tuple[str, str], dict[Key, CaseScores]] = field(default_factory=dict)  # by pair of readers
+    patients: dict[Scan, Patient] = field(default_factory=dict)
+    grids: dict[Key, ReferenceCase] = field(default_factory=dict)  # of the first reader who has each case
+    plans: list[Plan] = field(default_factory=list)
+    resolutions: list[Resolution] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def add(self, plan: Plan, resolution: Resolution) -> None:
         self.plans.append(plan)

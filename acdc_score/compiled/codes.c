@@ -20,14 +20,14 @@ EXPORTED int64_t count_in_rows(ARRAY(const uint8_t, bytes), int64_t n_rows, int6
     return 0;
 }
 
-/* How many neighbours hold the codes `one` and `other`, in either order. The bytes are `n_lines` lines, each
-   of `size` places that lie `step` apart. */
-EXPORTED int64_t count_contacts(ARRAY(const uint8_t, bytes), int64_t n_lines, int64_t size, int64_t step,
+/* How many neighbours hold the codes `one` and `other`, in either order. The bytes are an array of the shape
+   [n_outer][size][step], and neighbours lie along its middle axis. */
+EXPORTED int64_t count_contacts(ARRAY(const uint8_t, bytes), int64_t n_outer, int64_t size, int64_t step,
                                 int64_t one, int64_t other) {
     int64_t total = 0, length = product(size, step);
-    REQUIRE(LENGTH(bytes) == product(n_lines, length));
+    REQUIRE(LENGTH(bytes) == product(n_outer, length));
     uint8_t a = one, b = other;
-    for (int64_t line = 0; line < n_lines; line++, bytes += length)
+    for (int64_t outer = 0; outer < n_outer; outer++, bytes += length)
         for (int64_t first = step; first < length; first += BLOCK) {
             uint8_t count = 0;
             for (int64_t at = first, end = smaller(first + BLOCK, length); at < end; at++) {

@@ -20,13 +20,10 @@ class Word(str, Enum):
 
 
 @lru_cache(maxsize=1024)  # runs mostly name their files alike
-def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
+def natural_order(text: str) -> tuple[tuple[str | tuple[int, str], ...], str]:
     """A sort key that puts `epoch9` before `epoch10`."""
-    parts = re.split(r"([0-9]+)", text.casefold())
-    return [
-        (len(part.lstrip("0")), part.lstrip("0")) if position % 2 else part
-        for position, part in enumerate(parts)
-    ], text
+    parts = enumerate(re.split(r"([0-9]+)", text.casefold()))
+    return tuple((len(part.lstrip("0")), part.lstrip("0")) if at % 2 else part for at, part in parts), text
 
 
 def folded(text: str) -> str:

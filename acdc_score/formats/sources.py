@@ -18,7 +18,7 @@ from typing import IO, NamedTuple, cast
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.text import encodable, natural_order
 from acdc_score.geometry.grids import Grid
-from acdc_score.structs import Struct
+from acdc_score.structs import Struct, field
 
 MOST_ZIP_ENTRIES = 100_000
 MOST_FILE_BYTES = (1 << 30) + (1 << 27)  # the largest volume in double precision, and room for its header
@@ -88,12 +88,12 @@ def _members_by_path(archive: str, _modified_ns: int) -> dict[str, Entry]:
 class Source(Struct, weakref=True):
     """The files of a folder or an archive, or one file, and what went wrong in listing them."""
 
-    entries: list[Entry] = []  # a zip can hold one path twice
-    problems: list[tuple[str, Problem]] = []  # with the path that each is about
+    entries: list[Entry] = field(default_factory=list)  # a zip can hold one path twice
+    problems: list[tuple[str, Problem]] = field(default_factory=list)  # with the path that each is about
     folder_name: str = ""  # of the folder that holds its files
     is_one_file: bool = False
     method: str | None = None  # of a run
-    parts: list["Source"] = []  # merged into it, and kept for their temporary files
+    parts: list["Source"] = field(default_factory=list)  # merged into it, and kept for their temporary files
 
     @property
     def paths(self) -> list[str]:

@@ -74,7 +74,7 @@ def _distances_apart(start: Surface, target: Surface, spacing: tuple[float, ...]
 
 
 @lru_cache(maxsize=4)
-def _steps_along(axes: tuple[int, ...], spacing: tuple[float, ...]) -> tuple[list[float], int, Floats]:
+def _steps_along(axes: tuple[int, ...], spacing: tuple[float, ...]) -> tuple[Sequence[float], int, Floats]:
     """The steps, how many of the first are equal, and the steps as search.c takes them."""
     steps = [spacing[axis] for axis in axes]
     n_tied = next((at for at, step in enumerate(steps) if step != steps[0]), len(steps))
@@ -102,7 +102,7 @@ def _by_search(start: Surface, target: Surface, steps: Floats, n_tied: int) -> F
     return lengths[:n_apart] if n_apart >= 0 else None
 
 
-def _by_transform(start: Surface, target: Surface, steps: list[float], n_tied: int) -> Floats:
+def _by_transform(start: Surface, target: Surface, steps: Sequence[float], n_tied: int) -> Floats:
     """The distances by an exact distance transform of the box round both surfaces, an axis at a time."""
     starts, targets = (structure_of(surface.as_map(), 1) for surface in (start, target))
     # With odd sizes, the voxels of a column do not compete for one place in the cache.

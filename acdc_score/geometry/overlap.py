@@ -81,9 +81,9 @@ def areas_of(slices: Mask | Codes) -> Indices:
 
 def contacts(codes: Codes, axis: int, one: int, other: int) -> int:
     """How many pairs of neighbours along an axis hold these two codes."""
-    n_lines, step = math.prod(codes.shape[axis + 1 :]), math.prod(codes.shape[:axis])
+    n_outer, step = math.prod(codes.shape[axis + 1 :]), math.prod(codes.shape[:axis])
     return int(
-        loops().count_contacts(np.asfortranarray(codes).T, n_lines, codes.shape[axis], step, one, other)
+        loops().count_contacts(np.asfortranarray(codes).T, n_outer, codes.shape[axis], step, one, other)
     )
 
 

@@ -31,10 +31,8 @@ def with_keywords(taker: str) -> Callable[[_Function], _Function]:
     def described(function: _Function) -> _Function:
         signature, only = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
         keywords = (
-            inspect.Parameter(
-                option.name, only, default=False if option.declaration.default is False else None
-            )
-            for option in options_taken_by(taker)
+            inspect.Parameter(each.name, only, default=False if each.declaration.default is False else None)
+            for each in options_taken_by(taker)
         )
         parameters = [*list(signature.parameters.values())[:-1], *keywords]
         function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from acdc_score.core.text import ranges_text
 from acdc_score.errors import UsageError
-from acdc_score.structs import Struct, replace
+from acdc_score.structs import Struct, field, replace
 
 
 class SliceLayout(NamedTuple):
@@ -26,7 +26,7 @@ class SlicedCase(Struct, frozen=True):
 
     name: str
     layout: SliceLayout
-    slices: dict[int, tuple[bytes, ...]] = {}  # by number: as `layout.shapes`
+    slices: dict[int, tuple[bytes, ...]] = field(default_factory=dict)  # by number: as `layout.shapes`
 
     def add(self, number: int, layout: SliceLayout, arrays: list[NDArray[Any]]) -> None:
         if number in self.slices:

@@ -18,7 +18,7 @@ from acdc_score.formats.assembly import Stored
 from acdc_score.geometry.grids import Grid, LabelMap, blank_map
 from acdc_score.loading.orientation import UNTURNED, AxisTransform
 from acdc_score.options.steps import Resampling
-from acdc_score.structs import Struct, replace
+from acdc_score.structs import Struct, field, replace
 
 
 class Correction(NamedTuple):
@@ -99,12 +99,12 @@ class Cycle(NamedTuple):
 class Study(Struct):
     """One subject on one side. Where cycles are followed, ED and ES also stand under their numbers."""
 
-    patients: dict[Scan, Patient] = {}
-    maps: dict[Key, LoadedMap] = {}
-    cycles: dict[Scan, Cycle] = {}  # of the scans whose every frame is read
-    table_rows: dict[Scan, Mapping[str, float]] = {}  # if it is a table of volumes
-    findings: list[Finding] = []  # about its files; they name no run
-    passed_over: dict[Scan, Sequence[int]] = {}  # see `FoundPhases`
+    patients: dict[Scan, Patient] = field(default_factory=dict)
+    maps: dict[Key, LoadedMap] = field(default_factory=dict)
+    cycles: dict[Scan, Cycle] = field(default_factory=dict)  # of the scans whose every frame is read
+    table_rows: dict[Scan, Mapping[str, float]] = field(default_factory=dict)  # if it is a table of volumes
+    findings: list[Finding] = field(default_factory=list)  # about its files; they name no run
+    passed_over: dict[Scan, Sequence[int]] = field(default_factory=dict)  # see `FoundPhases`
 
     @property
     def cases(self) -> list[Key]:

@@ -123,11 +123,11 @@ def _duplicated(names: Sequence[Name]) -> Problem:
 class Pairing(Struct):
     """One run beside the roster."""
 
-    scans: dict[Scan, SubmittedScan] = {}  # those that it has a file or a row for
+    scans: dict[Scan, SubmittedScan] = field(default_factory=dict)  # those that it has a file or a row for
     lacking: SubmittedScan = field(default_factory=SubmittedScan)  # what it has of any other
-    findings: list[Finding] = []
-    notes: list[Note] = []
-    surfaces_m2: dict[str, float] = {}  # by subject. These two are a table's
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    surfaces_m2: dict[str, float] = field(default_factory=dict)  # by subject. These two are a table's
     models: Sequence[str] = ()
 
     def folds_of_cases(self, patients: Patients) -> dict[Key, str]:

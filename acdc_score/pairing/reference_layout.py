@@ -11,7 +11,7 @@ from acdc_score.errors import UnusableReferenceError
 from acdc_score.formats.readers import INFO_FILE
 from acdc_score.pairing.frames import Rivals, frames_of, guess_phases, lone_frames, names_by_scan
 from acdc_score.pairing.names import Kind, Name, Naming, first_kind_present, parse_names
-from acdc_score.structs import Struct, replace
+from acdc_score.structs import Struct, field, replace
 
 # Among names without a phase, a bare one is the MRI if any has a suffix.
 _STANDINGS = ([Kind.REFERENCE], [Kind.SEGMENTATION], [Kind.BARE])
@@ -20,14 +20,14 @@ _STANDINGS = ([Kind.REFERENCE], [Kind.SEGMENTATION], [Kind.BARE])
 class Layout(Struct):
     """The part that each file of a reference plays."""
 
-    patients: dict[Scan, Patient] = {}
-    described: dict[Scan, Patient] = {}  # by an Info.cfg, with or without label maps
-    label_maps: dict[Key, list[Name]] = {}
-    series: dict[Scan, Name] = {}  # labels in 4D
-    images: dict[Key, Name] = {}
-    image_series: dict[Scan, Name] = {}
-    phases_by_order: set[Scan] = set()  # whose lower frame was taken for ED
-    findings: list[Finding] = []
+    patients: dict[Scan, Patient] = field(default_factory=dict)
+    described: dict[Scan, Patient] = field(default_factory=dict)  # by an Info.cfg, with or without label maps
+    label_maps: dict[Key, list[Name]] = field(default_factory=dict)
+    series: dict[Scan, Name] = field(default_factory=dict)  # labels in 4D
+    images: dict[Key, Name] = field(default_factory=dict)
+    image_series: dict[Scan, Name] = field(default_factory=dict)
+    phases_by_order: set[Scan] = field(default_factory=set)  # whose lower frame was taken for ED
+    findings: list[Finding] = field(default_factory=list)
 
 
 def described_as(patient: Patient, info: Patient | None) -> Patient:

@@ -13,7 +13,7 @@ from acdc_score.core.measures import Measure, MeasureTable, MeasureValue
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import Handling
 from acdc_score.pipeline.examining import CaseResult, Examiner, Handlings, StudyResult
-from acdc_score.structs import Struct
+from acdc_score.structs import Struct, field
 
 Studies: TypeAlias = dict[str, dict[str, StudyResult]]  # by run, then by subject
 # Replaces studies of a resolution. It is given, by subject, the handlings of the runs in which one changes.
@@ -25,10 +25,10 @@ class Resolution(Struct, dict=True):
 
     studies: Studies
     phases: Collection[str]  # that count
-    findings: list[Finding] = []
-    notes: list[Note] = []
-    ignored: dict[str, set[str]] = {}  # the doubts' codes, by run
-    repaired: dict[str, set[str]] = {}
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    ignored: dict[str, set[str]] = field(default_factory=dict)  # the doubts' codes, by run
+    repaired: dict[str, set[str]] = field(default_factory=dict)
 
     @cached_property
     def patients(self) -> Patients:

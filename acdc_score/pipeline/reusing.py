@@ -20,8 +20,6 @@ from acdc_score.store.kept_work import SLOT_LETTERS
 from acdc_score.store.plain_values import NO_PLAIN_FORM, packed, unpacked
 from acdc_score.structs import Struct
 
-_KNOWN_TEXT = "known"
-_LEAST_SECRET_LETTERS = 3  # shorter text, such as ED, is kept as it is
 _NO_DIGEST = (Refusal, OSError, *NO_PLAIN_FORM)  # a bad file, or an odd value
 
 
@@ -41,7 +39,7 @@ class _Side(NamedTuple):
 
     @property
     def texts(self) -> list[str]:
-        return [text for files in self.files for text in files.texts if len(text) >= _LEAST_SECRET_LETTERS]
+        return [text for files in self.files for text in files.texts]
 
 
 def slot_of(task: StudyTask) -> str:
@@ -62,7 +60,8 @@ class ReusingExaminer(Struct, frozen=True, dict=True):
         results, reused_keys, new_records = dict[str, StudyResult](), dict[str, str](), dict[str, bytes]()
         for run in (run for run in handlings if run in sides and records):
             for key in (sides[run].key, *[digest_of(sides[run].key, of_all)] * is_all_known):
-                if key in records and (result := _opened(records[key], sides[run])):
+                result = unpacked(records[key], sides[run].texts) if key in records else None
+                if isinstance(result, StudyResult):
                     results[run], reused_keys[run] = result, key
         if len(results) < len(handlings):
             fresh = self.examiner((task, handlings), done=results)
@@ -103,12 +102,5 @@ def _record(key: str, result: StudyResult, side: _Side, inputs: Sequence[_Side])
     with suppress(OSError, *NO_PLAIN_FORM):
         has_changed = any(files.has_seen_change for each in inputs for files in each.files)
         if not has_changed and "unreadable-file" not in codes:
-            known = {text: [_KNOWN_TEXT, at] for at, text in enumerate(side.texts)}
-            return {key: packed(result, known.get)}
+            return {key: packed(result, side.texts)}
     return {}
-
-
-def _opened(record: bytes, side: _Side) -> StudyResult | None:
-    texts = side.texts
-    result = unpacked(record, {_KNOWN_TEXT: lambda parts: texts[parts[0]]})
-    return result if isinstance(result, StudyResult) else None

@@ -81,11 +81,11 @@ class ScoredRun(Struct, frozen=True, dict=True):
     scores: Scores
     measures: MeasureTable
     true_measures: MeasureTable | None  # the reference's, in the same places; None if there is no reference
-    details: Details = {}
+    details: Details = field(default_factory=dict)
     interior: Scores | None = None  # without the first and the last slice; None unless it is analysed
     review: Mapping[Scan, Review] = {}
     reading: Mapping[str, Any] = {}  # the options that it was read with
-    groupings: Groupings = {}
+    groupings: Groupings = field(default_factory=dict)
     method: str | None = None  # of which it is one training run
     ignored: Sequence[str] = ()  # the codes of the doubts that --ignore overruled
     repaired: Sequence[str] = ()

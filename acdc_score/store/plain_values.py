@@ -25,8 +25,8 @@ _AS_THEY_ARE = frozenset((type(None), bool, int, float, bytes))
 _CONTAINERS: dict[type, str] = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset"}
 _PLAIN_KINDS = "biufU"  # of NumPy's types
 _MOST_PACKED_BYTES = 1 << 26
-_NO_TYPES: Mapping[Any, Any] = MappingProxyType({})
-_as_it_is = dict[str, Any]().get
+_KNOWN_TEXT = "known"
+_LEAST_SECRET_LETTERS = 3  # shorter text, such as ED, is kept as it is
 
 
 class NotPlainError(TypeError):
@@ -36,23 +36,27 @@ class NotPlainError(TypeError):
 NO_PLAIN_FORM = NotPlainError, UnicodeError, OverflowError
 
 
-def packed(value: Any, text: Callable[[str, str], Any] = _as_it_is) -> bytes:
-    """Its plain form, compressed. Raises one of `NO_PLAIN_FORM`."""
-    return zlib_ng.compress(msgspec.msgpack.encode(flattened(value, text)), 1)
+def packed(value: Any, known: Sequence[str]) -> bytes:
+    """Its plain form, compressed. Raises one of `NO_PLAIN_FORM`.
+
+    A text that is `known` is kept only as its place among those, so that it is not given away.
+    """
+    places = {text: [_KNOWN_TEXT, at] for at, text in enumerate(known) if len(text) >= _LEAST_SECRET_LETTERS}
+    return zlib_ng.compress(msgspec.msgpack.encode(flattened(value, places.get)), 1)
 
 
-def unpacked(data: bytes, more_types: Mapping[str, Callable[[Any], Any]] = _NO_TYPES) -> Any:
+def unpacked(data: bytes, known: Sequence[str]) -> Any:
     """The value that was `packed`, or None, whatever is wrong with the data."""
     with suppress(Exception):
         plain = msgspec.msgpack.decode(zlib_ng.decompressobj().decompress(data, _MOST_PACKED_BYTES))
-        return rebuilt(plain, more_types)
+        return rebuilt(plain, {_KNOWN_TEXT: lambda parts: known[parts[0]]})
     return None
 
 
 def flattened(
     value: Any,
-    text: Callable[[str, str], Any] = _as_it_is,
-    more_types: Mapping[Any, Callable[[Any], Any]] = _NO_TYPES,
+    text: Callable[[str, str], Any] = lambda text, _same: text,
+    more_types: Mapping[Any, Callable[[Any], Any]] = MappingProxyType({}),
 ) -> list[Any]:
     """The plain form of a value that has parts. Raises `NotPlainError`.
 
@@ -115,7 +119,7 @@ def rebuilt(plain: list[Any], more_types: Mapping[str, Callable[[Any], Any]]) ->
 def _way_together(name: str) -> Callable[[list[Any]], Any]:
     built_in: dict[str, Callable[[list[Any]], Any]] = {
         **{name: kind for kind, name in _CONTAINERS.items()},
-        "dict": lambda parts: dict(zip(in_turn := iter(parts), in_turn)),  # noqa: B905 - `strict` costs a third more
+        "dict": lambda parts: dict(zip(in_turn := iter(parts), in_turn, strict=True)),
         "array": _array_of,
         "number": lambda parts: _array_of(parts)[()],
     }
@@ -132,15 +136,14 @@ def _way_together(name: str) -> Callable[[list[Any]], Any]:
         return partial(tuple.__new__, kind)
     if hasattr(kind, "__post_init__"):  # no code of a class may run
         raise NotPlainError(name)
+    return partial(_record_of, kind)
+
+
+def _record_of(kind: Any, parts: list[Any]) -> object:
+    fields = dict(zip(kind.__match_args__, parts, strict=True))
     if issubclass(kind, Struct):
-        return lambda parts: kind(*parts)
-    names = kind.__match_args__  # type: ignore[attr-defined]
-    return lambda parts: _filled(object.__new__(kind), zip(names, parts, strict=True))
-
-
-def _filled(record: object, values: Iterable[tuple[str, Any]]) -> object:
-    for name, value in values:
-        object.__setattr__(record, name, value)  # which a frozen dataclass allows too
+        return kind(**fields)
+    vars(record := object.__new__(kind)).update(fields)
     return record
 
 

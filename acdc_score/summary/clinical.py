@@ -112,7 +112,7 @@ def reclassified_rows(
         for threshold in measure.thresholds:
             for at in np.flatnonzero(_is_under(predicted, threshold) != _is_under(true, threshold)):
                 values = float(true[at]), float(predicted[at])
-                yield ReclassifiedRow(run, patients[scans[at]], name, threshold, *values)
+                yield ReclassifiedRow(run, patients[scans[at]], name, float(threshold), *values)
 
 
 def _is_under(values: Floats, threshold: float) -> Mask:

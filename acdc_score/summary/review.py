@@ -176,5 +176,5 @@ def told(signs: Sequence[Sign]) -> list[Sign]:
 
 def _review(signs: Sequence[Sign]) -> Review:
     has_no_map = any(sign.kind == review.NO_MAP and sign.risk == 1 for sign in signs)
-    risk = 1.0 if has_no_map else abs(math.expm1(-sum(sign.risk for sign in signs)))
+    risk = 1.0 if has_no_map else abs(math.expm1(-math.fsum(sign.risk for sign in signs)))
     return Review(risk, "; ".join(map(str, told(signs))) or "nothing stands out", signs)

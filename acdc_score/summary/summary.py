@@ -23,7 +23,7 @@ from acdc_score.stats.bootstrap import Bootstrap, NoBootstrap
 from acdc_score.store.kept_answers import kept_or_new
 from acdc_score.store.kept_work import KeptWork
 from acdc_score.store.saved import Saved
-from acdc_score.structs import Struct, replace
+from acdc_score.structs import Struct, field, replace
 from acdc_score.summary.analysis import groups_of
 from acdc_score.summary.clinical import Measured, agreement_rows, clinical_measures
 from acdc_score.summary.cohort import Ranges
@@ -63,7 +63,7 @@ class Summary(Struct, dict=True):
     baseline: Saved | None = None
     is_comparison: bool = False
     has_intervals: bool = True
-    normal: Ranges = {}  # those of --normal that fit each patient
+    normal: Ranges = field(default_factory=dict)  # those of --normal that fit each patient
     kept: KeptWork | None = None
 
     def __post_init__(self) -> None:
@@ -134,10 +134,9 @@ class Summary(Struct, dict=True):
     @cached_property
     def figures(self) -> Figures:
         runs: list[_Run] = [(run.key, run.counted, self.measures[run.key]) for run in self.runs]
-        if self.kept and runs[1:]:  # the plain command would only pay for it
-            rows = kept_or_new(
-                self.kept, (self.bootstrap.resamples, self.bootstrap.seed), runs, self._rows_of
-            )
+        if self.kept and runs[1:]:  # for one run, keeping costs the plain command more than it saves
+            draws = self.bootstrap.resamples, self.bootstrap.seed
+            rows = kept_or_new(self.kept, draws, runs, self._rows_of)
         else:
             rows = self._rows_of(runs)
         means = {(row.run, row.metric, row.structure, row.phase): row for of_run, _ in rows for row in of_run}

@@ -1,3 +1,5 @@
+import itertools
+import math
 import re
 import shutil
 from pathlib import Path
@@ -27,7 +29,7 @@ from shapes import save_series, stack, values_of
 from acdc_score import ResultsError, UsageError, load_results, measure, score
 from acdc_score.results.review import Sign
 from acdc_score.stats.drift import paired_changes, unpaired_changes
-from acdc_score.summary.review import told
+from acdc_score.summary.review import _review, told
 from acdc_score.summary.review_order import area_under_risk
 
 KEYS = ["patient", "group", "measure", "unit"]
@@ -251,3 +253,11 @@ def test_one_fault_is_told_once():
         Sign("leak", 0.1, "the LV leaks", 2, "ES"),
     ]
     assert told(reasons) == [reasons[0], reasons[2]]
+
+
+def test_a_risk_does_not_depend_on_how_its_signs_are_summed():
+    """Shards give the signs as Python's floats, which `sum` adds otherwise than NumPy's from Python 3.12."""
+    risks = [0.1] * 10
+    assert list(itertools.accumulate(risks))[-1] < 1
+    for kind in (float, np.float64):
+        assert _review([Sign("pieces", kind(risk)) for risk in risks]).risk == -math.expm1(-1)

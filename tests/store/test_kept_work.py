@@ -272,6 +272,20 @@ def test_a_record_can_name_only_our_own_values(form):
         rebuilt(form, {})
 
 
+@pytest.mark.parametrize("form", [["options.steps:StatisticOptions"], ["dict", 1, 2, 3]])
+def test_a_record_that_lacks_a_part_is_refused(form):
+    with pytest.raises(ValueError, match="shorter"):
+        rebuilt(form, {})
+
+
+def test_runs_that_are_single_files_give_no_name_away(summed_up):
+    arguments = a_file_of(GOOD), a_file_of(POOR), "-r", REFERENCE, "--subset", "--phase=ED"
+    assert len(summed_up(*arguments)) == 2
+    assert summed_up(*arguments) == []
+    for line in KEPT.read_bytes().splitlines():
+        assert b"patient903" not in zlib.decompress(base64.b64decode(line.split()[2]))
+
+
 def test_plain_values_keep_their_types():
     value = {("a", 1): [1.0, True, None, frozenset({2}), np.float32(0.1), (b"x",)]}
     assert repr(rebuilt(flattened(value), {})) == repr(value)

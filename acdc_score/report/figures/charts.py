@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from acdc_score.core.grouping import group_by
 from acdc_score.core.keys import RunKey
-from acdc_score.structs import Struct
+from acdc_score.structs import Struct, field
 
 if TYPE_CHECKING:
     from acdc_score.report.figures.canvas import Canvas
@@ -36,7 +36,7 @@ class Chart(Struct):
     description: str  # for those who cannot see it
     draw: "Callable[[Canvas], None]"
     width_pt: float = COLUMN_PT
-    notes: list[str] = []  # at its foot
+    notes: list[str] = field(default_factory=list)  # at its foot
     plate: Plate | None = None  # without one, it is a file of its own
     row: str = ""  # of its plate
 
