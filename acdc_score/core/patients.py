@@ -31,11 +31,9 @@ def without_zeros(name: str) -> str:
 
 def body_surface_m2(height_cm: float | None, weight_kg: float | None) -> float | None:
     """By Du Bois's formula."""
-    return (
-        0.007184 * math.pow(weight_kg, 0.425) * math.pow(height_cm, 0.725)
-        if height_cm and weight_kg
-        else None
-    )
+    if not (height_cm and weight_kg):
+        return None
+    return 0.007184 * math.pow(weight_kg, 0.425) * math.pow(height_cm, 0.725)
 
 
 def body_mass_index(height_cm: float, weight_kg: float) -> float:

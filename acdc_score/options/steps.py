@@ -4,7 +4,7 @@ A field has the name of its flag and of its keyword.
 """
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from acdc_score.core.codes import ignorable_codes
 from acdc_score.core.keys import PHASES
@@ -86,8 +86,7 @@ def option(
     takers: str, metavar: str | None, check: checks.Check, text: str, default: Any = None, **more: Any
 ) -> Any:
     """The field of an option. It holds its `Declaration` as the factory of its default."""
-    factory: Any = Declaration(takers, metavar, check, text, default, **more)
-    return field(default_factory=factory)
+    return field(default_factory=cast(Any, Declaration(takers, metavar, check, text, default, **more)))
 
 
 def switch(takers: str, text: str) -> Any:

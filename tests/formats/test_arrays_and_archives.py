@@ -169,8 +169,22 @@ def test_a_tar_with_links_odd_paths_or_huge_entries():
     for kind in (tarfile.REGTYPE, tarfile.GNUTYPE_LONGNAME):
         huge = tarfile.TarInfo("a.nii")
         huge.size, huge.type = 1 << 31, kind
-        Path("run.tar").write_bytes(huge.tobuf())
+        Path("run.tar").write_bytes(huge.tobuf() + bytes(3 << 20))
         assert "too-large" in told(run="run.tar")
+
+
+def test_the_limit_on_a_tars_headers_is_for_all_those_of_one_entry():
+    """Some Pythons read a large header in parts, which must add up as these several headers do."""
+    long_name = tarfile.TarInfo("a.nii")
+    long_name.size, long_name.type = 1 << 20, tarfile.GNUTYPE_LONGNAME
+    header = long_name.tobuf() + b"note.txt".ljust(1 << 20, b"\0")
+    with tarfile.open("plain.tar", "w") as archive:
+        archive.add("truth/a.nii.gz", "a.nii.gz")
+    note, rest = tarfile.TarInfo("note.txt").tobuf(), Path("plain.tar").read_bytes()
+    Path("run.tar").write_bytes((header + note) * 3 + rest)
+    assert score("run.tar", "truth").cases.dice.eq(1).all()
+    Path("run.tar").write_bytes(header * 3 + note + rest)
+    assert "too-large" in told(run="run.tar")
 
 
 def written(name):

@@ -257,7 +257,7 @@ def test_one_fault_is_told_once():
 
 def test_a_risk_does_not_depend_on_how_its_signs_are_summed():
     """Shards give the signs as Python's floats, which `sum` adds otherwise than NumPy's from Python 3.12."""
-    risks = [0.1] * 10
-    assert list(itertools.accumulate(risks))[-1] < 1
+    risks = [0.01] * 10
+    assert list(itertools.accumulate(risks))[-1] < 0.1
     for kind in (float, np.float64):
-        assert _review([Sign("pieces", kind(risk)) for risk in risks]).risk == -math.expm1(-1)
+        assert _review([Sign("pieces", kind(risk)) for risk in risks]).risk == -math.expm1(-0.1)
