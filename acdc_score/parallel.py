@@ -169,7 +169,9 @@ def _forked(work: Callable[[Task], Answer], tasks: Sequence[Task]) -> _Helper:
 
 def _end(pid: int) -> None:
     os.kill(pid, signal.SIGKILL)
-    os.waitpid(pid, 0)
+    threading.Thread(
+        target=os.waitpid, args=(pid, 0), daemon=True
+    ).start()  # freeing its memory takes a while
 
 
 def _started() -> _Helper:

@@ -169,9 +169,8 @@ class _Size(NamedTuple):
 
 
 def _size_of(loaded: LoadedMap) -> _Size | None:
-    return (
-        _Size(loaded.segmentation.grid.measured.spacing_mm, _misfit(loaded)) if loaded.segmentation else None
-    )
+    segmentation = loaded.segmentation
+    return _Size(segmentation.grid.measured.spacing_mm, _misfit(loaded)) if segmentation else None
 
 
 def _misfits(sizes: Mapping[Key, _Size], patients: Patients) -> Iterator[Doubt]:

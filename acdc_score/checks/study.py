@@ -198,12 +198,9 @@ def _without_epicardium(loaded: LoadedMap) -> Problem | None:
 
 def _counts(loaded: LoadedMap) -> dict[str, int] | None:
     segmentation = loaded.segmentation
-    is_stack = segmentation and not segmentation.grid.flat_axes
-    return (
-        dict(zip(segmentation.structures, segmentation.counts, strict=True))
-        if segmentation and is_stack
-        else None
-    )
+    if segmentation is None or segmentation.grid.flat_axes:
+        return None
+    return dict(zip(segmentation.structures, segmentation.counts, strict=True))
 
 
 def _one_map_twice(counts: Mapping[Key, Mapping[str, int]], _patients: Patients) -> Iterator[Doubt]:

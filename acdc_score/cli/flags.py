@@ -55,14 +55,14 @@ ReferencePath = Annotated[
 ]
 
 
-def with_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_options(command: Callable[..., None], has_flags: bool = True) -> Callable[..., None]:
     """Replaces a command's first parameter with a flag for each option that the command takes.
 
     The command gets the checked options there. If the parameter is named `parse`, it gets a function that
-    checks them, so that it can handle their errors itself.
+    checks them, so that it can handle their errors itself. Without `has_flags`, it gets the defaults.
     """
     first, *others = inspect.signature(command).parameters.values()
-    declared = list(options_taken_by(command.__name__))
+    declared = list(options_taken_by(command.__name__)) if has_flags else []
 
     def call(**typed: Any) -> None:
         keywords = {option.name: typed.pop(option.name) for option in declared}

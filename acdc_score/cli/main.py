@@ -56,8 +56,8 @@ def _top(
     """
 
 
-def app_for(first_argument: str) -> typer.Typer:
-    """The command line. Building flags takes time, so only the command that is meant is built."""
+def app_for(first_argument: str, has_flags: bool = True) -> typer.Typer:
+    """The command line. Building flags takes time, so only those that may be meant are built."""
     app = typer.Typer(
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -69,7 +69,7 @@ def app_for(first_argument: str) -> typer.Typer:
             if first_argument == command.__name__ or first_argument not in _NAMES:
                 kind = Discreet if command is host else NotingRepeats
                 epilog = f"Example: acdc-score {command.__name__} {example}"
-                app.command(cls=kind, epilog=epilog, rich_help_panel=task)(with_options(command))
+                app.command(cls=kind, epilog=epilog, rich_help_panel=task)(with_options(command, has_flags))
     return app
 
 
@@ -77,8 +77,9 @@ def run(arguments: list[str]) -> NoReturn:
     """Runs the command line, and exits with its status."""
     if arguments and arguments[0] not in (*_OWN_FLAGS, *_NAMES):
         arguments = ["score", *arguments]
+    has_flags = any(argument.startswith("-") and argument != "-o" for argument in arguments)
     try:
-        app_for(arguments[0] if arguments else "")(arguments, prog_name="acdc-score")
+        app_for(arguments[0] if arguments else "", has_flags)(arguments, prog_name="acdc-score")
     except AcdcScoreError as error:
         _stop(str(error))
     except MemoryError:

@@ -102,6 +102,6 @@ PRESET_ADVICE = "Its names look like those of {dataset}: if so, pass --dataset {
 def preset_named_like(paths: Collection[str]) -> str | None:
     """The name of the data set whose files are called like these."""
     for name, dataset in PRESETS.items():
-        if (telltale := dataset.names.telltale) and any(re.search(telltale, path) for path in paths):
+        if (telltale := dataset.names.telltale) and any(map(re.compile(telltale).search, paths)):
             return name
     return None

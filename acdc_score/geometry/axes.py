@@ -26,7 +26,7 @@ def axes_across_slices(labels: LabelMap, cavity_codes: Sequence[int]) -> list[in
     if grid.flat_axes or not grid.has_spacing:
         return [shortest_axis(grid.shape)]
     steps_mm = np.array(grid.spacing_mm)
-    thicknesses = (steps_mm / steps_mm.min()).round(1)
+    thicknesses = (steps_mm / min(grid.spacing_mm)).round(1).tolist()
     axes = sorted((2, 1, 0), key=lambda axis: -thicknesses[axis])
     if steps_mm[axes[0]] >= _THICK_SLICE_MM or not (cavity := structure_of(labels, *cavity_codes)).codes.size:
         return axes[:1]

@@ -10,7 +10,7 @@ class Lengths:
     """A tally of distances: `counts` says how often each of the ascending `values` occurs, at least once."""
 
     def __init__(self, values: Floats, counts: Indices) -> None:
-        self.values, self.counts, self._ends = values, counts, counts.cumsum()
+        self.values, self.counts, self._ends = values, counts, np.add.accumulate(counts)
 
     @classmethod
     def of(cls, lengths: Floats, size: int) -> "Lengths":
@@ -31,7 +31,7 @@ class Lengths:
     @property
     def mean(self) -> float:
         """The mean. It is summed from the tally, so the order of the distances cannot change a bit of it."""
-        return float((self.values * self.counts).sum()) / self.size
+        return float(np.add.reduce(self.values * self.counts)) / self.size
 
     def percentile(self, percent: float) -> float:
         """Interpolated linearly, as `np.percentile` does."""

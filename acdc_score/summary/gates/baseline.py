@@ -15,7 +15,6 @@ from acdc_score.options.quantities import ClinicalStatistic, mean_behind
 from acdc_score.options.steps import GateOptions
 from acdc_score.pairing.arguments import require_rival
 from acdc_score.results.runs import Reference, ScoredRun
-from acdc_score.store.picking import picked_run
 from acdc_score.store.saved import Saved
 from acdc_score.structs import replace
 from acdc_score.summary.signature import signature_of
@@ -43,7 +42,8 @@ def prepare_gates(
         read_splits(options.cases.splits)
     if gates.baseline is None:
         return None
-    from acdc_score.store.opening import open_saved  # which a plain run does without
+    from acdc_score.store.opening import open_saved  # a plain run does without these
+    from acdc_score.store.picking import picked_run
 
     pick = picked_run(gates.baseline)
     saved = pick.out_of(open_saved(pick.folder, kind, options.cases.view or "", with_details=False))
