@@ -202,18 +202,20 @@ def diagnosis(scratch: Path) -> None:
 def again(scratch: Path) -> None:
     runs = inputs.distinct_copies(sorted(DATA.glob("runs/unet-*")), 21, scratch)
     few, many = (_measure_cines(count, scratch) for count in (200, 500))
-    for name, before, now in (
-        ("21 mixed runs", (*runs[:20], REFERENCE), (*runs, REFERENCE)),
-        ("200 cines", few, few),
-        ("500 cines", many, many),
+    for name, turns, before, now in (
+        ("21 mixed runs", 21, (*runs[:20], REFERENCE), (*runs, REFERENCE)),
+        ("200 cines", 7, few, few),
+        ("500 cines", 7, many, many),
     ):
         kept, out = scratch / name, scratch / "again"
         subprocess.run([COMMAND, *before, "-o", kept], check=True, capture_output=True)
         restore = partial(_replace_folder, out, kept)
         report(
             {
-                f"{name}, afresh": score(scratch / "fresh" / name, *now, repeats=7)._replace(weighs=False),
-                "beside the kept work": Job([COMMAND, *now, "-o", out], 7, False, restore),
+                f"{name}, afresh": score(scratch / "fresh" / name, *now, repeats=turns)._replace(
+                    weighs=False
+                ),
+                "beside the kept work": Job([COMMAND, *now, "-o", out], turns, False, restore),
             }
         )
 

@@ -28,7 +28,7 @@ class Key(NamedTuple):
 
     @property
     def scan(self) -> "Scan":
-        return Scan(self.subject, self.view)
+        return tuple.__new__(Scan, self[:2])  # in half the time of its constructor
 
     @property
     def phase(self) -> str:

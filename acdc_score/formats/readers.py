@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,7 @@ FORMATS = {
 }
 
 
+@lru_cache(maxsize=1024)
 def volume_extension(name: str) -> str:
     """The ending in `FORMATS` that a file name has, in lower case. Empty if the file is no volume."""
     last = name[-16:].lower()

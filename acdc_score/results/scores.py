@@ -129,9 +129,9 @@ class Scores(Struct, frozen=True, dict=True):
 
     def select(self, structure: str = ALL, phase: str = ALL) -> Selection | None:
         """The rows of a structure and a phase, or None. Absent rows are left out, so it may be empty."""
-        kept = [at for at, case in enumerate(self.cases) if phase in (ALL, case.phase)]
+        kept = np.array([at for at, case in enumerate(self.cases) if phase == ALL or phase == case.phase])
         columns = [at for at, name in enumerate(self.structures) if structure in (ALL, name)]
-        if not kept or not columns:
+        if not kept.size or not columns:
             return None
         counts = ~self.absent[kept][:, columns].ravel()
         values = self.values[kept][:, columns].reshape(-1, len(self.metrics))[counts]

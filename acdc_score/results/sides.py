@@ -35,7 +35,7 @@ def side_by_side(run: ScoredRun, reference: Reference, phases: Collection[str]) 
             kept[name] |= dict.fromkeys(empty, MeasureValue(status=Status.EMPTY))
         else:
             known = (scan for scan in scans if scan in true and true[scan].status == Status.OK)
-            kept[name] = {scan: values.get(scan, MeasureValue()) for scan in known}
+            kept[name] = {scan: values.get(scan) or MeasureValue() for scan in known}
     kept = {name: values for name, values in kept.items() if values}
     if run.true_measures is None:
         return replace(run, measures=kept)
