@@ -169,9 +169,8 @@ def _forked(work: Callable[[Task], Answer], tasks: Sequence[Task]) -> _Helper:
 
 def _end(pid: int) -> None:
     os.kill(pid, signal.SIGKILL)
-    threading.Thread(
-        target=os.waitpid, args=(pid, 0), daemon=True
-    ).start()  # freeing its memory takes a while
+    # Freeing its memory takes a while, which the command need not wait for.
+    threading.Thread(target=os.waitpid, args=(pid, 0), daemon=True).start()
 
 
 def _started() -> _Helper:

@@ -24,7 +24,7 @@ from acdc_score.core.keys import HEART, Key
 from acdc_score.core.labels import Labels
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.geometry.grids import LabelMap
-from acdc_score.geometry.overlap import pair_counts
+from acdc_score.geometry.overlap import code_counts, pair_counts
 from acdc_score.loading.orientation import UNTURNED, AxisTransform, orders_keeping
 from acdc_score.loading.study import Case, Correction
 
@@ -110,7 +110,8 @@ def _dice_of_each(
     n_drawn, n_true = drawn.shape[1], true.shape[1]
     # [order, structure, the file's code]
     members = drawn[:, np.argsort([(0, *order) for order in orders], axis=1)].transpose(1, 0, 2)
-    sizes = members @ _count_of_each(prediction.as_judged_by(reference), n_drawn) + reference.counts
+    counts = code_counts(prediction.as_judged_by(reference).labels.codes, n_drawn - 1)
+    sizes = members @ [0, *counts] + reference.counts
     tables = [
         pair_counts(reference.labels, turn.moved(prediction.labels), (n_true, n_drawn)) for turn in transforms
     ]
@@ -124,10 +125,6 @@ def _members(segmentation: Segmentation) -> Floats:
     for at, codes in enumerate(segmentation.codes):
         members[at, list(codes)] = 1
     return members
-
-
-def _count_of_each(segmentation: Segmentation, n_codes: int) -> list[int]:
-    return [0, *(int(np.count_nonzero(segmentation.labels.codes == code)) for code in range(1, n_codes))]
 
 
 def _of_whole_run(fits: Mapping[Key, Fit]) -> Correction | None:

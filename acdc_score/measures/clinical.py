@@ -82,7 +82,7 @@ def measures_of_cases(
 def _value_of(
     name: str, measure: Measure, maps: Sequence[Sequence[Features | Status]], by_simpson: bool
 ) -> MeasureValue:
-    """`maps` holds the one or two views that give the measure, for each of its phases."""
+    """`maps` holds the views that give the measure, for each of its phases."""
     for view in chain(*maps):
         if not isinstance(view, Features):
             return MeasureValue(status=view)
@@ -90,7 +90,7 @@ def _value_of(
     # A ratio needs no voxel size, as long as none of its maps has one.
     is_ratio = measure.is_ejection_fraction and not any(view.has_spacing for view in chain(*read))
     for views in read:
-        count = min(views[0].counts[measure.structure], views[-1].counts[measure.structure])
+        count = min(view.counts[measure.structure] for view in views)
         lacks_structure |= not (count or measure.may_be_zero)
         if not measure.is_from_volumes:
             numbers.append(views[-1].by_measure.get(name, math.nan))

@@ -137,8 +137,8 @@ class ScoredRun(Struct, frozen=True, dict=True):
         from acdc_score.results.rows import DETAILS  # which need not load before the work starts
 
         for key, rows in self.details.get(table, {}).items():
-            place = self.key, patients[key.scan], key.frame
-            yield from [tuple.__new__(DETAILS[table], (*place, *row)) for row in rows]  # `_make` is slower
+            place, make = (self.key, patients[key.scan], key.frame), DETAILS[table]._make
+            yield from (make((*place, *row)) for row in rows)
 
     def levels(self, patients: Patients, with_cases: bool = False) -> Groupings:
         """For each grouping, the level of each patient that has one.
