@@ -12,10 +12,11 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import IO, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from acdc_score.errors import AcdcScoreError
@@ -27,10 +28,14 @@ Progress: TypeAlias = Callable[[int, int], None]  # tasks done, and all tasks
 # Starting a helper costs about as much as scoring this many plain cases.
 _CASES_PER_NEW_PROCESS, _CASES_PER_FORK = 100, 40
 _LARGE_BLOCK_BYTES = 1 << 23
+# A helper works in batches, as each of its messages holds up the main process. But it holds no answer back
+# for long, since a killed command would lose it.
+_MOST_TASKS_PER_BATCH, _LONG_S = 5, 0.1
+_LEAST_BATCHES_LEFT = 3  # for each process, so that all end together
 # Modules that are needed after the next tasks. Loading them while the helpers work halves what they cost.
 needed_afterwards: list[str] = []
 _ONE_AT_A_TIME = threading.Lock()
-_DIED = "A worker process died, perhaps for lack of memory. Nothing was written. Try again with -j 1."
+_DIED = "A worker process died, perhaps for lack of memory. No results were saved. Try again with -j 1."
 
 
 class _Helper(NamedTuple):
@@ -48,7 +53,7 @@ def process_count(jobs: int | None, cost_in_cases: int) -> int:
     """How many processes are worth starting for that much work: at most `jobs`, or else one per core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cases_per_helper = _CASES_PER_FORK if _may_fork() else _CASES_PER_NEW_PROCESS
-    return min(jobs or cores, 1 + (cost_in_cases - 1) // cases_per_helper)
+    return min(jobs or cores, 1 + max(cost_in_cases - 1, 0) // cases_per_helper)
 
 
 def run_tasks(
@@ -63,7 +68,7 @@ def run_tasks(
     `receive` takes each answer instead, as it arrives and in any thread, with the number of its task.
     """
     _keep_freed_memory()
-    board, helpers = _Board[Answer](len(tasks), receive), list[_Helper]()
+    board, helpers = _Board[Answer](len(tasks), processes, receive), list[_Helper]()
     try:
         for _ in range(min(processes, len(tasks)) - 1):
             with suppress(OSError):  # the work is then done without
@@ -72,8 +77,8 @@ def run_tasks(
             threading.Thread(target=_feed, args=(helper, work, tasks, board), daemon=True).start()
         while helpers and needed_afterwards:
             importlib.import_module(needed_afterwards.pop())
-        while (at := board.take()) is not None:
-            board.give(at, *_attempt(work, tasks[at]))
+        while batch := board.take():
+            board.give(batch[0], *_attempt(work, tasks[batch[0]]))
             if progress:
                 progress(board.n_given, len(tasks))
         return board.collect()
@@ -87,14 +92,14 @@ def run_apart(work: Callable[[Task], Answer], task: Task) -> Answer:
 
     It is for work that changes a library's global settings, which the caller's threads must not see.
     """
-    board = _Board[Answer](1)
+    board = _Board[Answer](1, 1)
     with suppress(OSError):
         helper = _started()
         try:
             _feed(helper, work, [task], board)
         finally:
             helper.end()
-    if board.take() is None:
+    if not board.take():
         return board.collect()[0]
     with _ONE_AT_A_TIME:
         return work(task)
@@ -103,20 +108,25 @@ def run_apart(work: Callable[[Task], Answer], task: Task) -> Answer:
 class _Board(Generic[Answer]):
     """Hands out tasks in order and gathers their answers, across threads."""
 
-    def __init__(self, n_tasks: int, receive: Callable[[int, Answer], None] | None = None) -> None:
+    def __init__(
+        self, n_tasks: int, processes: int, receive: Callable[[int, Answer], None] | None = None
+    ) -> None:
         self._answers: dict[int, Answer] = {}
         self._receive, self.n_given = receive or self._answers.__setitem__, 0
         self._errors: dict[int, Exception] = {}
-        self._n_tasks, self._n_taken = n_tasks, 0
+        self._n_tasks, self._n_taken, self._processes = n_tasks, 0, processes
         self._changed = threading.Condition()
 
-    def take(self, leaving: int = 0) -> int | None:
-        """The number of the next task. None after an error, or unless more than `leaving` tasks are left."""
+    def take(self, most: int = 1, n_held: int = 0) -> range:
+        """The numbers of the next tasks. Batches get smaller towards the end.
+
+        There are none after an error, or for a process that already holds its share of what is left.
+        """
         with self._changed:
-            if self._errors or self._n_tasks - self._n_taken <= leaving:
-                return None
-            self._n_taken += 1
-            return self._n_taken - 1
+            first, n_left = self._n_taken, self._n_tasks - self._n_taken
+            if not self._errors and n_left > n_held * self._processes:
+                self._n_taken += min(most, n_left // (_LEAST_BATCHES_LEFT * self._processes) or 1)
+            return range(first, self._n_taken)
 
     def give(self, at: int, answer: Answer, error: Exception | None) -> None:
         with self._changed:
@@ -144,6 +154,7 @@ def _attempt(work: Callable[[Task], Answer], task: Task) -> tuple[Any, Exception
         return None, error
 
 
+@cache
 def _keep_freed_memory() -> None:
     """Once glibc has freed a large block it keeps smaller ones for reuse, which spares page faults."""
     bytes(_LARGE_BLOCK_BYTES)
@@ -196,28 +207,28 @@ def _started() -> _Helper:
 def _feed(helper: _Helper, work: Callable[[Task], Answer], tasks: Sequence[Task], board: _Board[Any]) -> None:
     """Sends tasks to one helper and gathers its answers, until none are left.
 
-    A fork is kept one task ahead, as this thread may wait long for its turn beside the main one. The last
-    tasks are not taken ahead, or the other processes would sit idle at the end.
+    A fork is kept one batch ahead, as this thread may wait long for its turn beside the main one.
     """
 
     def ask(question: object) -> None:
         pickle.dump(question, helper.questions)
         helper.questions.flush()
 
-    asked: deque[int] = deque()
+    asked, n_ahead = deque[int](), _MOST_TASKS_PER_BATCH if helper.is_fork else 0
     with suppress(OSError), helper.questions, helper.answers:
         try:
             if not helper.is_fork:
                 ask(work)
             pickle.load(helper.answers)
             while True:
-                while len(asked) <= helper.is_fork and (at := board.take(leaving=2 * len(asked))) is not None:
-                    asked.append(at)
-                    ask(at if helper.is_fork else tasks[at])
+                while len(asked) <= n_ahead and (batch := board.take(_MOST_TASKS_PER_BATCH, len(asked))):
+                    asked.extend(batch)
+                    ask([at if helper.is_fork else tasks[at] for at in batch])
                 if not asked:
                     return
-                board.give(asked[0], *pickle.load(helper.answers))
-                asked.popleft()
+                for attempt in pickle.load(helper.answers):
+                    board.give(asked[0], *attempt)
+                    asked.popleft()
         except Exception:
             for at in asked:
                 board.give(at, None, AcdcScoreError(_DIED))
@@ -233,12 +244,14 @@ def serve() -> None:
 
 
 def _answer(work: Callable[[Any], Any], questions: IO[bytes], answers: IO[bytes]) -> None:
-    """A helper's life: it says that it is ready, then answers question after question."""
-    answer: object = None
+    """A helper's life: it says that it is ready, then answers batch after batch."""
+    batch, attempts = deque[Any](), list[object]()
     while True:
-        pickle.dump(answer, answers)
+        pickle.dump(attempts, answers)
         answers.flush()
-        answer = _attempt(work, pickle.load(questions))
+        batch, attempts, started_s = batch or deque(pickle.load(questions)), [], time.monotonic()
+        while batch and not (attempts and time.monotonic() - started_s > _LONG_S):
+            attempts.append(_attempt(work, batch.popleft()))
 
 
 is_kept_to_one = False

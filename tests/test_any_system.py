@@ -1,6 +1,8 @@
 """What differs between Linux, macOS and Windows: helpers, locks, paths and encodings."""
 
+import io
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -52,6 +54,77 @@ def test_a_helper_answers_with_every_byte_unchanged(run_with_a_helper):
 def test_a_helper_that_dies_is_an_error(run_with_a_helper):
     with pytest.raises(AcdcScoreError, match="A worker process died"):
         run_with_a_helper(dies=True)
+
+
+# The main process holds on to its first task until the helper has reached the one that is `awaited`.
+NUMBERED_TASKS = """
+import os, pathlib, time
+def work(task):
+    if os.getpid() == task["main"]:
+        while not pathlib.Path("met").exists() and time.time() < task["deadline"]:
+            time.sleep(0.01)
+    elif task["at"] >= task["awaited"]:
+        pathlib.Path("met").touch()
+        if task["fault"] == "dies":
+            os._exit(1)
+        if task["fault"]:
+            raise ValueError(task["at"])
+    return task["at"]
+"""
+
+
+@pytest.fixture
+def run_numbered(tmp_path, monkeypatch):
+    """Gives the answers to 100 tasks, and the sizes of the batches that were taken."""
+    Path("numbered.py").write_text(NUMBERED_TASKS)
+    monkeypatch.syspath_prepend(tmp_path)
+    from numbered import work
+
+    sizes, take = [], parallel._Board.take
+
+    def noting_take(*arguments, **keywords):
+        batch = take(*arguments, **keywords)
+        sizes.append(len(batch))
+        return batch
+
+    def run(awaited, fault=""):
+        task = {"main": os.getpid(), "deadline": time.time() + 120, "awaited": awaited}
+        tasks = [task | {"at": at, "fault": fault} for at in range(100)]
+        return parallel.run_tasks(work, tasks, 2), sizes
+
+    monkeypatch.setattr(parallel._Board, "take", noting_take)
+    yield run
+    del sys.modules["numbered"]
+
+
+def test_quick_tasks_go_in_batches_but_the_last_go_singly(run_numbered):
+    answers, sizes = run_numbered(awaited=99)
+    assert answers == list(range(100))
+    assert max(sizes) == 5
+    assert [size for size in sizes if size][-10:] == [1] * 10
+
+
+def test_a_helper_sends_the_answer_to_a_slow_task_before_it_starts_another():
+    answers = io.BytesIO()
+    with pytest.raises(EOFError):
+        parallel._answer(time.sleep, io.BytesIO(pickle.dumps([0.15, 0.15, 0.15])), answers)
+    answers.seek(0)
+    assert [len(pickle.load(answers)) for _ in range(4)] == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("jobs", [None, 1, 4])
+def test_work_that_costs_next_to_nothing_still_has_a_process(jobs):
+    assert parallel.run_tasks(abs, [-1], parallel.process_count(jobs, 0)) == [1]
+
+
+def test_of_the_errors_in_a_batch_the_first_is_raised(run_numbered):
+    with pytest.raises(ValueError, match=r"^14$"):
+        run_numbered(awaited=14, fault="raises")
+
+
+def test_a_helper_that_dies_within_a_batch_is_an_error(run_numbered):
+    with pytest.raises(AcdcScoreError, match="A worker process died"):
+        run_numbered(awaited=14, fault="dies")
 
 
 def test_helpers_change_no_result():
