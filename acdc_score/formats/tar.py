@@ -43,7 +43,7 @@ def copy_into_zip(archive: IO[bytes], copy: IO[bytes], most_entries: int, most_f
             warnings.catch_warnings(),
         ):
             warnings.simplefilter("ignore")  # a name that occurs twice is reported as a duplicate case
-            for count, member in enumerate(tar, 1):
+            for count, member in enumerate(iter(tar.next, None), 1):
                 if count > most_entries or member.size > most_file_bytes or member.offset > _MOST_ALL_BYTES:
                     raise Refusal("too-large", _TOO_LARGE, _UNPACK, limit=most_entries)
                 if member.isfile() and member.name and (content := tar.extractfile(member)):
@@ -53,6 +53,7 @@ def copy_into_zip(archive: IO[bytes], copy: IO[bytes], most_entries: int, most_f
                     with packed.open(encodable(member.name)[:4096], "w") as target:
                         shutil.copyfileobj(content, target)
                 bounded.left_bytes = _MOST_READ_BYTES  # for the next one's headers
+                vars(tar).update(members=[], pax_headers={})  # or `tarfile` would keep every header
         # `tarfile` takes a damaged header for the end, and only the end verifies gzip's checksum.
         stream.seek(tar.offset)
         ending = stream.read(_MOST_READ_BYTES)

@@ -1,11 +1,13 @@
 """The formats beyond NIfTI, MHA and NRRD: how they are read, their limits, and damage to them."""
 
+import gzip
 import io
 import os
 import shutil
 import struct
 import tarfile
 import tempfile
+import tracemalloc
 import zipfile
 import zlib
 from pathlib import Path
@@ -18,6 +20,7 @@ from helpers import GOOD, LABELS, REFERENCE, assert_as_medpy, codes, heart, move
 from PIL import Image
 
 from acdc_score import score
+from acdc_score.formats.sources import list_source
 
 PLANE = heart()[:, :, 1]
 N_FLIPS = int(os.environ.get("ACDC_SCORE_FUZZ_EXAMPLES", 4000)) // 100
@@ -185,6 +188,25 @@ def test_the_limit_on_a_tars_headers_is_for_all_those_of_one_entry():
     assert score("run.tar", "truth").cases.dice.eq(1).all()
     Path("run.tar").write_bytes(header * 3 + note + rest)
     assert "too-large" in told(run="run.tar")
+
+
+@pytest.mark.parametrize("is_global", [False, True])
+def test_the_headers_of_a_tar_do_not_add_up_in_memory(is_global):
+    with gzip.open("run.tgz", "wb", 1) as archive:
+        for at in range(100):
+            note, comment = tarfile.TarInfo(f"{at}.txt"), {f"comment{at}": "x" * (1 << 20)}
+            if is_global:
+                archive.write(tarfile.TarInfo.create_pax_global_header(comment))
+            else:
+                note.pax_headers = comment
+            archive.write(note.tobuf(tarfile.PAX_FORMAT))
+        archive.write(bytes(1024))
+    tracemalloc.start()
+    source = list_source(Path("run.tgz"))
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(source.entries) == 100
+    assert peak_bytes < 30 << 20
 
 
 def written(name):
