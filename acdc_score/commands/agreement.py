@@ -69,7 +69,7 @@ def measure_agreement(paths: RunPaths, options: Options) -> Outcome:
     readers = {names[reader]: reader.path for reader in given_paths(paths)}
     if len(readers) < 2:
         raise UsageError("agreement takes the label maps or the tables of two readers or more.")
-    preset = replace(options.reading.dataset, names=options.reading.dataset.names._replace(is_reader=True))
+    preset = replace(options.reading.dataset, names=replace(options.reading.dataset.names, is_reader=True))
     options = replace(
         options, reading=replace(options.reading, dataset=preset), cases=replace(options.cases, subset=True)
     )
@@ -136,14 +136,14 @@ def _without(plan: Plan, done: Collection[Key]) -> Plan:
     tasks = []
     for task in plan.tasks:
         expected = {
-            scan: each._replace(cases=cases, order_is_open=each.order_is_open and cases == each.cases)
+            scan: replace(each, cases=cases, order_is_open=each.order_is_open and cases == each.cases)
             for scan, each in task.expected.items()
             if (cases := {phase: file for phase, file in each.cases.items() if scan.at(phase) not in done})
         }
         runs = {
             run: {scan: scans[scan] for scan in scans if scan in expected} for run, scans in task.runs.items()
         }
-        tasks += [task._replace(expected=expected, runs=runs)] if expected else []
+        tasks += [replace(task, expected=expected, runs=runs)] if expected else []
     return replace(plan, tasks=tasks)
 
 
@@ -186,13 +186,13 @@ def _by_maps(a: str, b: str, readings: _Readings, dataset: Dataset, options: Opt
     }
     examiner, studies = Examiner(options.reading, nothing, taken), Studies({REFERENCE: {}, b: {}})
     for subject, cases in group_by(keys, lambda key: key.subject).items():
-        of_a = {key: readings.cases[a][key]._replace(product=readings.grids[key]) for key in cases}
-        of_b = {key: readings.cases[b][key]._replace(product=ScoredCase(scores[key], {})) for key in cases}
+        of_a = {key: replace(readings.cases[a][key], product=readings.grids[key]) for key in cases}
+        of_b = {key: replace(readings.cases[b][key], product=ScoredCase(scores[key], {})) for key in cases}
         studies[REFERENCE][subject] = examiner.result_of_cases(of_a, readings.patients)
         studies[b][subject] = examiner.result_of_cases(of_b, readings.patients)
     # A doubt about either reader, or about the one who gave the grid, takes the scan out of the pair.
     doubts = [
-        finding._replace(run=REFERENCE)
+        replace(finding, run=REFERENCE)
         for resolution, side in itertools.product(readings.resolutions, (REFERENCE, a, b))
         for finding in resolution.withholding(side)
     ]

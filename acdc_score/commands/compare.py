@@ -220,7 +220,7 @@ def _entrants(paths: Sequence[Given], saved: Sequence[Saved]) -> list[_Entrant]:
         findings = (finding for finding in about_it if finding.code not in GATE_CODES)
         renamed = replace(run, key=RunKey(name), method=None if folder.name else folder.method or run.method)
         entrants.append(
-            _Entrant(renamed, [each._replace(run=each.run and name) for each in findings], results)
+            _Entrant(renamed, [replace(each, run=each.run and name) for each in findings], results)
         )
     return sorted(entrants, key=lambda entrant: natural_order(entrant.run.name))
 

@@ -27,7 +27,7 @@ def write_index(reference: PathLike, out: Path, options: Options) -> Index:
             f"{out} exists and is no index, so it is not overwritten. Remove it, or choose another name."
         )
     plan = pipeline.discover({}, reference, options)
-    plan = replace(plan, tasks=[task._replace(needs_frames=True) for task in plan.tasks])
+    plan = replace(plan, tasks=[replace(task, needs_frames=True) for task in plan.tasks])
     resolution = pipeline.examine(
         plan, Examiner(plan.reading, nothing, describe=attrgetter("header")), Workplace()
     )

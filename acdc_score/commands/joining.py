@@ -182,7 +182,7 @@ def _joined_run(parts: Sequence[ScoredRun], reference: Reference) -> ScoredRun:
         },
         ignored=sorted(set(_all(run.ignored for run in parts))),
         repaired=sorted(set(_all(run.repaired for run in parts))),
-        origin=first.origin._replace(models=sorted(set(_all(run.origin.models for run in parts)))),
+        origin=replace(first.origin, models=sorted(set(_all(run.origin.models for run in parts)))),
         shard=shard if _lacking(shards) else None,
         overlap=set(_all(checked)) if len(checked) == len(parts) else None,
     )

@@ -12,6 +12,7 @@ from acdc_score.core.keys import PHASES, RunKey
 from acdc_score.core.patients import Patient
 from acdc_score.core.text import natural_order, worded
 from acdc_score.errors import UnusableReferenceError
+from acdc_score.structs import Struct
 
 
 @dataclass(unsafe_hash=True, init=False)
@@ -96,7 +97,7 @@ class FindingRow(NamedTuple):
     message: str
 
 
-class Finding(NamedTuple):
+class Finding(Struct, frozen=True):
     """A problem, and where it lies. `run` is empty if it lies in the reference."""
 
     run: str

@@ -29,10 +29,7 @@ class Labels(Struct, frozen=True):
 
     @classmethod
     def of(
-        cls,
-        values: Mapping[str, Iterable[int]],
-        background: Iterable[int] = (),
-        ignored: Iterable[int] = (),
+        cls, values: Mapping[str, Iterable[int]], background: Iterable[int] = (), ignored: Iterable[int] = ()
     ) -> "Labels":
         """LV, RV and MYO come first, and the others in the order given."""
         names = [name for name in HEART if name in values] + [name for name in values if name not in HEART]

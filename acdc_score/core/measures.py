@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from acdc_score.core.keys import ED, ES, LV, MYO, RV, SINGLE, Scan, Status
+from acdc_score.structs import Struct, replace
 
 if TYPE_CHECKING:
     from acdc_score.core.segmentation import Segmentation
@@ -59,7 +60,7 @@ def ejection_fraction(edv: float, esv: float) -> float:
     return 100 * (edv - esv) / edv if edv else 0.0
 
 
-class Measure(NamedTuple):
+class Measure(Struct, frozen=True):
     """One number per patient, taken alike of a prediction and of the reference."""
 
     title: str
@@ -102,7 +103,7 @@ def _of_ventricle(name: str, ef_thresholds: tuple[float, ...]) -> dict[str, Meas
         "edv": Measure(f"{name} ED volume", "ED volume", "ml", name, (ED,)),
         "esv": Measure(f"{name} ES volume", "ES volume", "ml", name, (ES,)),
         "sv": Measure(f"{name} stroke volume", "SV", "ml", name, (ED, ES), stroke_volume_ml),
-        "ef": fraction._replace(thresholds=ef_thresholds),
+        "ef": replace(fraction, thresholds=ef_thresholds),
     }
     return {f"{name.lower()}_{ending}": measure for ending, measure in measures.items()}
 
@@ -113,7 +114,7 @@ def _of_atrium(name: str) -> dict[str, Measure]:
         "min": Measure(f"{name} smallest volume", "Smallest", "ml", name, (ED, ES)),
         "ef": Measure(f"{name} emptying fraction", "EF", "%", name, (ED, ES), ejection_fraction),
     }
-    return {f"{name.lower()}_{ending}": measure._replace(group=ATRIA) for ending, measure in measures.items()}
+    return {f"{name.lower()}_{ending}": replace(measure, group=ATRIA) for ending, measure in measures.items()}
 
 
 def _of_wall(title: str, unit: str, phases: tuple[str, ...], **more: Any) -> Measure:
@@ -182,7 +183,7 @@ def joined_tables(tables: Iterable[MeasureTable]) -> MeasureTable:
     return joined
 
 
-class NormalRange(NamedTuple):
+class NormalRange(Struct, frozen=True):
     """One row of the file of --normal. A limit that is left blank is infinite."""
 
     line: int

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from acdc_score.core.findings import Note
 from acdc_score.core.keys import MYO, PHASES, SINGLE, Key
@@ -12,7 +11,7 @@ from acdc_score.core.views import VIEWS
 from acdc_score.structs import Struct, field, replace
 
 
-class PublishedEntry(NamedTuple):
+class PublishedEntry(Struct, frozen=True):
     """One entry's or one pair of experts' published figures, by structure and by measure."""
 
     name: str
@@ -20,7 +19,7 @@ class PublishedEntry(NamedTuple):
     clinical: dict[str, Sequence[float]]  # corr, bias, std, mae
 
 
-class Published(NamedTuple):
+class Published(Struct, frozen=True):
     """A challenge's published results, which are shown beside runs on the same cases."""
 
     cases: frozenset[Key]  # that the figures are for
@@ -31,7 +30,7 @@ class Published(NamedTuple):
     short_note: str  # for when only the best entry and one pair of experts are shown
 
 
-class Companion(NamedTuple):
+class Companion(Struct, frozen=True):
     """A cine of another view, which lies beside each case's file and has labels of its own."""
 
     view: str
@@ -40,7 +39,7 @@ class Companion(NamedTuple):
     labels: Labels
 
 
-class Names(NamedTuple):
+class Names(Struct, frozen=True):
     """How a data set's files are named, where the usual rules do not do."""
 
     patterns: tuple[str, ...] = ()  # of a run: only the files of the first that matches any count
@@ -91,7 +90,7 @@ class Dataset(Struct, frozen=True, dict=True):
     def with_thresholds(self, lines: Collection[tuple[str, float]]) -> "Dataset":
         """The data set with these (measure, threshold) pairs in place of those measures' usual ones."""
         changed = {
-            name: measure._replace(thresholds=tuple(sorted({line for of, line in lines if of == name})))
+            name: replace(measure, thresholds=tuple(sorted({line for of, line in lines if of == name})))
             for name, measure in self.measures.items()
             if name in dict(lines)
         }

@@ -9,6 +9,7 @@ from acdc_score.core.measures import MEASURES, wall_between_contours_ml
 from acdc_score.core.views import SEQUENCES
 from acdc_score.datasets.acdc import ACDC
 from acdc_score.datasets.dataset import Companion, Dataset, Names
+from acdc_score.structs import replace
 
 _LV_FIRST = Labels.of({LV: [1], MYO: [2], RV: [3]})
 _UKBB_FILE = r"(?P<patient>[^/]+)/{}_sa(_(?P<phase>E[DS]))?\.[a-z.]+\Z"
@@ -66,7 +67,7 @@ PRESETS = {
         Dataset(
             "sunnybrook",
             Labels.of({LV: [1], MYO: [2]}),
-            measures=MEASURES | {"myo_mass": MEASURES["myo_mass"]._replace(feature=wall_between_contours_ml)},
+            measures=MEASURES | {"myo_mass": replace(MEASURES["myo_mass"], feature=wall_between_contours_ml)},
             names=Names(has_contour_files=True, telltale=r"-[io]contour-manual\.txt"),
         ),
         Dataset(

@@ -8,15 +8,8 @@ from acdc_score.arrays import Floats, Indices
 from acdc_score.core.findings import Finding, Problem, Refusal
 from acdc_score.core.patients import Patient, Patients, subject_key
 from acdc_score.core.text import finite_number, folded
-from acdc_score.diagnosis.model import (
-    NO_ANSWER,
-    UNIT,
-    Answers,
-    Level,
-    PredictionLine,
-    Predictions,
-    class_name,
-)
+from acdc_score.diagnosis import model
+from acdc_score.diagnosis.model import NO_ANSWER, UNIT, Answers, Level, PredictionLine, Predictions
 from acdc_score.options.steps import Aggregation
 
 _COUNTS_AS_WRONG = "Correct it; until then it counts as wrong."
@@ -140,7 +133,7 @@ class Matcher:
         raise Refusal("missing-case", "{file} has no line for {item}", advice, **facts)
 
     def _class_number(self, line: PredictionLine, file: str) -> int:
-        number = self._class_of.get(class_name(line.label).casefold())
+        number = self._class_of.get(model.class_name(line.label).casefold())
         if number is None:
             seen = "the class {label!r} is none of {classes:few 10}"
             raise _refusal("unknown-label", file, line, seen, label=line.label, classes=self._classes)

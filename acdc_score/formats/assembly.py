@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +19,13 @@ from acdc_score.formats.named import by_segments, is_scored, joined
 from acdc_score.formats.readers import FORMATS, read_volume, volume_extension
 from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.geometry.grids import Grid, holding, without_spare_axes
-from acdc_score.structs import replace
+from acdc_score.structs import Struct, replace
 
 CONTOUR_TEXT = "contour text"
 _MOST_LIKELY_VALUES = 32
 
 
-class Stored(NamedTuple):
+class Stored(Struct, frozen=True):
     """Where one label map or one series lies. It can be sent to another process and read there."""
 
     parts: tuple[FilePart, ...]

@@ -2,13 +2,13 @@
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
 
 from acdc_score.core.findings import Refusal
 from acdc_score.formats.bounded import refusing_damage
 from acdc_score.formats.readers import RTSTRUCT, SEG, volume_extension
 from acdc_score.formats.sources import Entry
 from acdc_score.formats.tables.sheets import TABLE_ENDINGS
+from acdc_score.structs import Struct, replace
 
 IMAGE, DAMAGED = "DICOM image", "damaged DICOM"
 _ENDINGS = (".dcm", ".dicom", ".ima")
@@ -19,7 +19,7 @@ _CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([0-9]+(?:\.[0-9]+)*)")
 _INSTANCE = re.compile(rb"\x02\x00\x03\x00UI..([0-9.]+)", re.DOTALL)
 
 
-class Sniffed(NamedTuple):
+class Sniffed(Struct, frozen=True):
     """A DICOM file, and its SOPInstanceUID if its first bytes give one."""
 
     entry: Entry  # with its format
@@ -42,5 +42,5 @@ def _sniffed(entry: Entry) -> Sniffed | None:
     sop_class, uid = _CLASS.search(start), _INSTANCE.search(start)
     if is_dicom and (sop_class or (start[128:132] == b"DICM" and len(start) == _START_BYTES)):
         kind = _KINDS.get(sop_class[1], IMAGE) if sop_class else IMAGE
-        return Sniffed(entry._replace(format=kind), uid[1].decode() if uid else "")
-    return Sniffed(entry._replace(format=DAMAGED), "") if entry.path.lower().endswith(_ENDINGS) else None
+        return Sniffed(replace(entry, format=kind), uid[1].decode() if uid else "")
+    return Sniffed(replace(entry, format=DAMAGED), "") if entry.path.lower().endswith(_ENDINGS) else None

@@ -1,13 +1,14 @@
 """Structures that are known by name, as segments, contours or files, put together as one label map."""
 
+import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 
 from acdc_score.arrays import Mask
-from acdc_score.core.findings import Problem, Refusal
+from acdc_score.core.findings import Note, Problem, Refusal
 from acdc_score.core.keys import HEART, LV, MYO
 from acdc_score.core.labels import (
     Labels,
@@ -18,9 +19,9 @@ from acdc_score.core.labels import (
     usual_structure,
 )
 from acdc_score.core.volumes import FRACTIONS, Channels, Segment, Volume, Wall, combined
-from acdc_score.formats.overlaps import require_one_each, set_apart
 
 _NUMBERED = re.compile(r"[ _-]*\(?[0-9]+\)?\Z")
+_LEAST_NESTED, _LEAST_LARGE = 0.9, 0.25  # shares of the smaller mask. Less is a matter of border pixels
 
 
 def structures_named(name: str, labels: Labels) -> list[str]:
@@ -116,7 +117,7 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
     of_the_heart = (
         (name, usual_structure(name) or "epicardium" * is_epicardium(name), mask) for name, mask in masks
     )
-    require_one_each(item for item in of_the_heart if item[1])
+    _require_one_each(item for item in of_the_heart if item[1])
     if MYO in labels.structures and not any(usual_structure(name) == MYO for name in names):
         cavity = [mask for name, mask in masks if usual_structure(name) == LV]
         outer = [mask for name, mask in masks if is_epicardium(name)]
@@ -131,7 +132,7 @@ def joined(like: Volume, masks: Sequence[tuple[str, Mask]], names: Collection[st
     def mask_of(structure: str) -> Mask:
         return union([mask for name, mask in masks if structure in structures_named(name, labels)])
 
-    of_heart, remarks = set_apart(
+    of_heart, remarks = _set_apart(
         {name: mask_of(name) for name in HEART if name in labels.structures}, labels
     )
     structure_masks = (of_heart[name] if name in of_heart else mask_of(name) for name in labels.structures)
@@ -150,3 +151,45 @@ def _unnamed_structure(names: Collection[str], labels: Labels) -> Problem | None
         return None
     seen = "Nothing in it is named {lacking}, which may be its {unknown:few 20}"
     return Problem("unnamed-structure", seen, lacking=" or ".join(lacking), unknown=unknown)
+
+
+def _overlap_share(first: Mask, second: Mask) -> float:
+    smaller = min(np.count_nonzero(first), np.count_nonzero(second))
+    return float(np.count_nonzero(first & second) / smaller) if smaller else 0.0
+
+
+def _require_one_each(masks: Iterable[tuple[str, str, Mask]]) -> None:
+    """Each mask comes with its name and its meaning.
+
+    Pieces of a structure add up, but two drawings do not.
+    """
+    for (name, meaning, mask), (other_name, other_meaning, other) in itertools.combinations(masks, 2):
+        if meaning == other_meaning and _overlap_share(mask, other) >= _LEAST_LARGE and (mask != other).any():
+            seen = "Its {one!r} and its {other!r} are two drawings of one structure, as of ED and of ES"
+            advice = "Export one file per phase and reader, with one segment per structure."
+            raise Refusal("duplicate-case", seen, advice, one=name, other=other_name)
+
+
+def _set_apart(masks: Mapping[str, Mask], labels: Labels) -> tuple[dict[str, Mask], list[Problem | Note]]:
+    """The masks by structure, with the LV and its wall apart if one holds the other, and the remarks."""
+    apart, remarks, values = dict(masks), list[Problem | Note](), labels.by_structure
+    for pair in itertools.combinations((name for name in HEART if name in masks), 2):
+        if (
+            set(values[pair[0]]) & set(values[pair[1]])
+            or not (shared := apart[pair[0]] & apart[pair[1]]).any()
+        ):
+            continue
+        per_slice = {name: np.count_nonzero(apart[name], axis=(0, 1)) for name in pair}
+        overlaps = np.count_nonzero(shared, axis=(0, 1))
+        inner, outer = sorted(pair, key=lambda name: per_slice[name][overlaps > 0].sum())
+        is_nested = (overlaps >= _LEAST_NESTED * per_slice[inner]) & (overlaps > 0)
+        is_smaller = per_slice[inner][is_nested].sum() < _LEAST_NESTED * per_slice[outer][is_nested].sum()
+        if pair == (LV, MYO) and is_smaller and overlaps[is_nested].sum() >= _LEAST_NESTED * overlaps.sum():
+            apart[outer] = apart[outer] & ~shared
+            remarks.append(
+                Note("Its {outer} holds its {inner}, so that was subtracted", outer=outer, inner=inner)
+            )
+        elif (share := _overlap_share(*map(apart.__getitem__, pair))) >= _LEAST_LARGE:
+            seen = "{share:.0%} of its {inner} is also its {outer}"
+            remarks.append(Problem("overlapping-structures", seen, share=share, inner=inner, outer=outer))
+    return apart, remarks

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from acdc_score.core.volumes import Header, Series, Volume
 from acdc_score.formats.bounded import GZIP_START, Metered, OpenFile, refusing_damage
 from acdc_score.formats.sources import Entry
 from acdc_score.geometry.grids import Grid, without_spare_axes
-from acdc_score.structs import replace
+from acdc_score.structs import Struct, replace
 
 INFO_FILE = "info.cfg"
 SEG, RTSTRUCT = "DICOM SEG", "DICOM RTSTRUCT"  # in capitals, so that no lower-cased file name matches them
@@ -25,7 +25,7 @@ _NO_PREDICTION = re.compile("(image|img|mri|raw|data|volume|input|scribble|weigh
 _LFS_POINTER = b"version https://git-lfs"
 
 
-class FileFormat(NamedTuple):
+class FileFormat(Struct, frozen=True):
     """How to read the files of one ending."""
 
     about: str  # for the manual

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, cast
 
 from acdc_score.core.findings import Problem, Refusal
 from acdc_score.core.text import encodable, natural_order
 from acdc_score.geometry.grids import Grid
-from acdc_score.structs import Struct, field
+from acdc_score.structs import Struct, field, replace
 
 MOST_ZIP_ENTRIES = 100_000
 MOST_FILE_BYTES = (1 << 30) + (1 << 27)  # the largest volume in double precision, and room for its header
@@ -28,7 +28,7 @@ _BLOCK_BYTES, _GZIP_END_BYTES = 1 << 20, 1 << 12
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     """One file of a source. It can be sent to another process and opened there."""
 
     path: str  # relative, with `/`
@@ -55,7 +55,7 @@ class Entry(NamedTuple):
         A quick one trusts the checksum that gzip or zip has saved, and so reads next to nothing.
         """
         member, digest = self.member, hashlib.sha256()
-        with (self._replace(member=None) if member else self).open() as stream:
+        with (replace(self, member=None) if member else self).open() as stream:
             n_bytes = member.compress_size if member else os.fstat(stream.fileno()).st_size
             digest.update(repr((n_bytes, member and (member.CRC, member.file_size))).encode())
             if member:  # as it is stored, since inflating it could take any time
@@ -232,7 +232,7 @@ def open_member(archive: IO[bytes], member: zipfile.ZipInfo) -> IO[bytes]:
     return cast(IO[bytes], zipfile.ZipExtFile(archive, "r", member))
 
 
-class FilePart(NamedTuple):
+class FilePart(Struct, frozen=True):
     """One file of a label map, which may hold just one slice or one structure of it."""
 
     entry: Entry

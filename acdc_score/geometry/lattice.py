@@ -1,18 +1,18 @@
 """Grids that share their voxels' centres, however they are cropped, flipped or transposed."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.arrays import Floats
 from acdc_score.geometry.grids import Grid
-from acdc_score.structs import replace
+from acdc_score.structs import Struct, replace
 
 NOISE_VOXELS = 0.2  # positions are saved with few digits, and scanners round them
 
 
-class Placement(NamedTuple):
+class Placement(Struct, frozen=True):
     """How to lay voxels on a target grid: transpose by `axes`, flip `flips`, and start at `corner`."""
 
     axes: tuple[int, ...]

@@ -1,16 +1,16 @@
 """Connected pieces, found on runs of voxels along x. A heart has thousands of runs, and far more voxels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from acdc_score.arrays import Indices, Mask
 from acdc_score.compiled import loops
 from acdc_score.geometry.grids import LabelMap, box_round, cropped_map
+from acdc_score.structs import Struct
 
 
-class Runs(NamedTuple):
+class Runs(Struct, frozen=True):
     """The stretches of true values in a flattened mask, and the connected pieces that they make."""
 
     edges: Indices  # each run's start, and then its stop

@@ -8,18 +8,18 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acdc_score.compiled import loops
 from acdc_score.geometry.grids import Grid, LabelMap
+from acdc_score.structs import Struct
 
 _WORD_BITS = 64
 
 
-class Surface(NamedTuple):
+class Surface(Struct, frozen=True):
     """One bit per voxel of a box, the first axis fastest, between two blank words."""
 
     words: NDArray[np.uint64]

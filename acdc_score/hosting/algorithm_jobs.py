@@ -23,6 +23,7 @@ from acdc_score.formats.sources import Entry, Source, file_entry
 from acdc_score.formats.tables.sheets import MOST_BYTES
 from acdc_score.pairing.names import Name, Naming, parse_name, parse_names, stem_of
 from acdc_score.pairing.roster import Roster
+from acdc_score.structs import replace
 
 _JOBS, _INPUTS = "predictions.json", "inputs.json"
 _DIAGNOSIS = re.compile("diagnos|patholog|classif", re.IGNORECASE)
@@ -105,7 +106,7 @@ def outputs_of_jobs(source: Source, reference: Roster, naming: Naming, scratch: 
                 folder = posixpath.dirname(path)
                 slugs = (value.place.slug for value in listed.outputs if value.place.relative_path == folder)
                 stem = _case_of(_words(folder, *slugs), images, reference, naming)
-                renamed.entries.append(entry._replace(path=posixpath.join(folder, stem + ending)))
+                renamed.entries.append(replace(entry, path=posixpath.join(folder, stem + ending)))
         for value in _diagnoses(listed, outputs, reference):
             diagnoses.append((_named(images[0], reference, naming).spelling, value))
     if diagnoses:

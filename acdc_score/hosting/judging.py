@@ -95,7 +95,7 @@ def _for_the_uploader(finding: Finding, is_accepted: bool) -> Finding:
     advice = " ".join(
         each for each in sentences if "acdc-score" in each or not re.search(r"(^| )--[a-z]", each)
     )
-    return finding._replace(problem=finding.problem.reworded(advice="{to_do}", to_do=advice or _TO_CHECK))
+    return replace(finding, problem=finding.problem.reworded(advice="{to_do}", to_do=advice or _TO_CHECK))
 
 
 def _rounded(figure: Figure, value: float) -> Figure:
@@ -153,7 +153,7 @@ def _public(findings: Sequence[Finding], plan: Plan) -> Iterator[Finding]:
         # That a patient has a scar is a secret. That it has an LV is none.
         elif finding.code == "empty-structure" and set(plan.dataset.structures) <= set(HEART):
             lacking = finding.problem.facts["structures"]
-            yield finding._replace(problem=Problem(finding.code, "It has no {lacking}", lacking=lacking))
+            yield replace(finding, problem=Problem(finding.code, "It has no {lacking}", lacking=lacking))
 
 
 def _means_over_all_patients(scored: Outcome, run: str, shows_clinical: bool) -> Iterator[Figure]:
@@ -180,4 +180,4 @@ def _means_over_all_patients(scored: Outcome, run: str, shows_clinical: bool) ->
 def _without_classes(finding: Finding) -> Finding:
     seen = _ON_DIAGNOSES.get(finding.code, "it cannot be read, or the submission has several")
     advice = "Give one file, with a line such as 'NAME CLASS' for each patient, or leave it out."
-    return finding._replace(problem=Problem(finding.code, "The diagnosis file: " + seen, advice))
+    return replace(finding, problem=Problem(finding.code, "The diagnosis file: " + seen, advice))

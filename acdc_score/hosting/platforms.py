@@ -1,9 +1,9 @@
 """Where each platform puts things, and what it wants back."""
 
-from typing import NamedTuple
+from acdc_score.structs import Struct
 
 
-class Platform(NamedTuple):
+class Platform(Struct, frozen=True):
     scores_file: str
     page_file: str | None
     input: str | None = None

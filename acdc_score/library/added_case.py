@@ -3,6 +3,7 @@
 import pickle
 import zlib
 from functools import partial
+from typing import Any
 
 from acdc_score.checks.fit import FIT
 from acdc_score.checks.layout import AXIS_ORDER
@@ -12,7 +13,7 @@ from acdc_score.core.segmentation import Segmentation
 from acdc_score.loading.maps import handled
 from acdc_score.loading.study import Case, Handling, LoadedMap, Study
 from acdc_score.pipeline.examining import CaseResult, Examiner
-from acdc_score.structs import Struct, replace
+from acdc_score.structs import Struct, astuple, replace
 
 
 class AddedCase(Struct, frozen=True):
@@ -58,5 +59,6 @@ def _examined(
 
 def _bare(loaded: LoadedMap) -> LoadedMap:
     """The map without what is cached on its segmentations, which is several times as large."""
-    copies = {id(part): replace(part) for part in loaded if isinstance(part, Segmentation)}
-    return LoadedMap._make(copies.get(id(part), part) for part in loaded)
+    parts = astuple(loaded)
+    copies: dict[int, Any] = {id(part): replace(part) for part in parts if isinstance(part, Segmentation)}
+    return LoadedMap(*(copies.get(id(part), part) for part in parts))

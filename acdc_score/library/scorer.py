@@ -254,7 +254,7 @@ class Scorer:
         kind = {"a phase": key.frame != SINGLE, "a spacing": drawn.segmentation.grid.has_spacing}
         self._require_alike(kind)
         # Two arrays have their axes in one order.
-        drawn = drawn if self._stored else drawn._replace(order_is_open=False)
+        drawn = drawn if self._stored else replace(drawn, order_is_open=False)
         added = AddedCase.of(key, known, drawn, true, self._examiner)
         of_patient = {other: self._cases[other].reference for other in self._cases.keys() & {key.other_phase}}
         per_patient = [check for check in self._examiner.reference_checks if not check.needs_all_patients]

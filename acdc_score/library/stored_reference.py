@@ -14,6 +14,7 @@ from acdc_score.loading.study import LoadedMap
 from acdc_score.options.parsing import Options
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.pairing.reference import suggesting_a_dataset
+from acdc_score.structs import replace
 
 _MOST_KEPT_BYTES = 1 << 28
 
@@ -50,7 +51,7 @@ class StoredReference:
             return self._kept[key]
         expected = self.plan.roster.scans[key.scan]
         if not expected.order_is_open:  # the other phase is read when it is added
-            expected = expected._replace(cases={key.phase: expected.cases[key.phase]})
+            expected = replace(expected, cases={key.phase: expected.cases[key.phase]})
         task = StudyTask({key.scan: expected}, True, (key.phase,))
         with suggesting_a_dataset(self._path, self.plan.reading):
             loaded = StudyLoader(task, self.plan.reading).reference.maps[key]

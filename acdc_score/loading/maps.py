@@ -130,7 +130,7 @@ def uncropped(reference: LoadedMap, others: Iterable[Grid]) -> LoadedMap:
         tuple(range(grid.shape[2]) if has_no_wall else (at + shift[2] for at in cropped.wall.undrawn))
     )
     whole = replace(cropped.with_labels(LabelMap(grid, corner, cropped.labels.codes)), wall=wall)
-    return reference._replace(header=header_from_grid(saved), segmentation=whole, as_saved=cropped)
+    return replace(reference, header=header_from_grid(saved), segmentation=whole, as_saved=cropped)
 
 
 def as_prediction(volume: Volume, reference: LoadedMap, options: ReadingOptions) -> LoadedMap:
@@ -147,7 +147,7 @@ def as_prediction(volume: Volume, reference: LoadedMap, options: ReadingOptions)
     if header_problems is None and mode is None:
         if not ((volume.may_be_cropped or reference.may_be_cropped) and has_same_voxels(saved, expected)):
             is_transposed = sorted(saved.shape) == sorted(expected.shape)
-            return invalid(shape_mismatch(saved.shape, expected.shape))._replace(is_transposed=is_transposed)
+            return replace(invalid(shape_mismatch(saved.shape, expected.shape)), is_transposed=is_transposed)
         mode = Resampling.WORLD
     if reference.header is None:
         with suppress(Refusal):  # the check of its voxel size tells of it, wherever that size is used
@@ -280,8 +280,10 @@ def _lined_up(volume: Volume, reference: LoadedMap) -> tuple[NDArray[Any], Grid,
     return voxels, saved, [mismatch] if mismatch else []
 
 
-def read_image(image: Stored, grid: Grid) -> NDArray[Any] | None:
+def read_image(image: Stored | None, grid: Grid) -> NDArray[Any] | None:
     """None for an image that is damaged or on another grid: a plain ground is better than a false one."""
+    if image is None:
+        return None
     try:
         if image.frame is None:
             volume = load_volume(image, ACDC.labels)
@@ -310,8 +312,8 @@ def handled(
     """A prediction as it counts: after its handling and --keep-largest."""
     segmentation, probabilities = prediction.as_read, prediction.probabilities
     if segmentation is None or handling.is_rejected:
-        return prediction._replace(
-            segmentation=None, probabilities=None, unread=Status.INVALID, handling=handling
+        return replace(
+            prediction, segmentation=None, probabilities=None, unread=Status.INVALID, handling=handling
         )
     if handling.axes != UNTURNED.axes:
         segmentation = reordered(prediction, reference, handling.axes)
@@ -329,7 +331,7 @@ def handled(
         probabilities = (
             Probabilities(terms).each(AxisTransform(handling.axes, ()).apply).each(transform.apply)
         )
-    return prediction._replace(segmentation=segmentation, probabilities=probabilities, handling=handling)
+    return replace(prediction, segmentation=segmentation, probabilities=probabilities, handling=handling)
 
 
 def reordered(prediction: LoadedMap, reference: LoadedMap, axes: tuple[int, ...]) -> Segmentation:

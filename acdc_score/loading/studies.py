@@ -154,14 +154,14 @@ class StudyLoader:
                 )
             elif cine:
                 loaded = _prediction(partial(cine.frame, indices[taken]), reference, handling, options)
-                file = file._replace(frame=indices[taken])
+                file = replace(file, frame=indices[taken])
             else:
                 loaded = invalid(*filter(None, [fault]))
             is_guessed, image = submitted.guesses_phases(patient), submitted.images.get(file.path)
-            image = image and image._replace(frame=file.frame)
+            image = image and replace(image, frame=file.frame)
             remarks = (*submitted.doubts, *loaded.remarks)
-            maps[phase] = loaded._replace(
-                file=file, image=image, is_phase_guessed=is_guessed, remarks=remarks
+            maps[phase] = replace(
+                loaded, file=file, image=image, is_phase_guessed=is_guessed, remarks=remarks
             )
         study.maps |= {scan.at(phase): loaded for phase, loaded in maps.items()}
         if follows:
@@ -172,7 +172,7 @@ class StudyLoader:
             frames = self._frames_of_run(scan, cine, _numbered(maps, indices), handlings)
             study.findings += self._on_frames(scan, submitted, maps, frames)
             study.maps |= {scan.at(index): frame for index, frame in frames.items()}
-            study.cycles[scan] = self.reference.cycles.get(scan, cycle)._replace(path=cycle.path)
+            study.cycles[scan] = replace(self.reference.cycles.get(scan, cycle), path=cycle.path)
 
     def _run_cine(
         self, series: Stored, scan: Scan, indices: Mapping[str, int], gives_phases: bool
@@ -268,15 +268,15 @@ def _reference_map(
     with unusable_if_refused(file.path):
         if cine and file == cine.stored:
             index = patient.frame_indices[phase]
-            volume, file = cine.frame(index), file._replace(frame=index)
-            image = expected.image_series and expected.image_series._replace(frame=index)
+            volume, file = cine.frame(index), replace(file, frame=index)
+            image = expected.image_series and replace(expected.image_series, frame=index)
             if index not in cine.labelled:
                 seen = "Frame {frame}, counted from 0, should be ED or ES but has no labels"
                 advice = "Info.cfg counts frames from 1, unless one of them is 0."
                 raise Refusal("shape-mismatch", seen, advice, frame=index)
         else:
             volume = load_volume(file, options.reference_labels)
-        return as_reference(volume, options, has_labels)._replace(file=file, image=image)
+        return replace(as_reference(volume, options, has_labels), file=file, image=image)
 
 
 def _prediction(

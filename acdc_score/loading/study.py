@@ -36,7 +36,7 @@ class Correction(NamedTuple):
         )
 
 
-class Handling(NamedTuple):
+class Handling(Struct, frozen=True):
     """How one prediction is read. By default it is taken as it lies; the checks decide on the rest."""
 
     takes_other_phase: bool = False  # the file that is named for the other phase
@@ -51,7 +51,7 @@ class Handling(NamedTuple):
 AS_IT_LIES = Handling()
 
 
-class LoadedMap(NamedTuple):
+class LoadedMap(Struct, frozen=True):
     """One frame of a study, of a run or of the reference, and how it was read."""
 
     # As it counts. A prediction lies on the reference's grid, or without one on its own.
@@ -87,7 +87,7 @@ class LoadedMap(NamedTuple):
         return self.header.grid if self.header else None
 
 
-class Cycle(NamedTuple):
+class Cycle(Struct, frozen=True):
     """The timing of one scan's frames. A run beside labels takes the reference's."""
 
     phases: Mapping[str, int]  # the frames of ED and ES, as far as they are known

@@ -9,6 +9,7 @@ from acdc_score.measures.scoring import ScoredCase, score_case
 from acdc_score.measures.signs import signs_of
 from acdc_score.measures.slices import interior_of, slice_rows
 from acdc_score.options.steps import MetricOptions
+from acdc_score.structs import replace
 
 
 class _AnalysedReference:
@@ -26,8 +27,8 @@ def analysed(case: Case, scored: ScoredCase, metrics: MetricOptions) -> ScoredCa
     kept = case.prediction and case.prediction.largest_kept(Piece.HEART)
     faults = faults_of(case.judged) if case.judged else []
     if case.prediction and kept:
-        scored = scored._replace(
-            signs=signs_of(case.prediction, kept, faults, case.key.view, case.run_map.probabilities)
+        scored = replace(
+            scored, signs=signs_of(case.prediction, kept, faults, case.key.view, case.run_map.probabilities)
         )
     if not case.reference:
         return scored
@@ -41,5 +42,5 @@ def analysed(case: Case, scored: ScoredCase, metrics: MetricOptions) -> ScoredCa
     details = {"slices": slices, "causes": causes, "anatomy": anatomy}
     if shared.interior and (inner := interior_of(pair.prediction, case.reference.labels)):
         metrics = metrics.for_reference(case.reference.grid.has_spacing)
-        scored = scored._replace(interior=score_case(Comparison(inner, shared.interior), metrics, unread))
-    return scored._replace(details={**scored.details, **details})
+        scored = replace(scored, interior=score_case(Comparison(inner, shared.interior), metrics, unread))
+    return replace(scored, details={**scored.details, **details})

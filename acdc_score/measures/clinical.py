@@ -3,19 +3,20 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from acdc_score.core.keys import LV, MYO, PHASES, RV, SINGLE, Key, Scan, Status
 from acdc_score.core.measures import WALL, Measure, MeasureTable, MeasureValue, joined_tables
 from acdc_score.core.segmentation import Segmentation
 from acdc_score.core.views import LONG_AXIS, planes_among, scans_with_volumes
+from acdc_score.structs import Struct
 
 if TYPE_CHECKING:
     from acdc_score.measures.long_axis import Discs
     from acdc_score.measures.wall import Thickness
 
 
-class Features(NamedTuple):
+class Features(Struct, frozen=True):
     """All that the clinical measures need of one label map. It holds no voxel."""
 
     counts: Mapping[str, int]  # of voxels, by structure

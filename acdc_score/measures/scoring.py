@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from acdc_score.core.comparison import Comparison, StructurePair, status_of
 from acdc_score.core.keys import Status
@@ -11,6 +10,7 @@ from acdc_score.core.table import Row
 from acdc_score.options.steps import MetricOptions
 from acdc_score.results.review import CaseSigns
 from acdc_score.results.scores import CaseScores
+from acdc_score.structs import Struct
 
 
 def score_case(comparison: Comparison, options: MetricOptions, unread: Status | None = None) -> CaseScores:
@@ -42,7 +42,7 @@ def _value(metric: Metric, status: Status, pair: StructurePair) -> float:
     return value(pair) if callable(value) else value
 
 
-class ScoredCase(NamedTuple):
+class ScoredCase(Struct, frozen=True):
     """What `score` and `measure` keep of one case."""
 
     scores: CaseScores | None  # None without the reference's labels

@@ -1,7 +1,7 @@
 """From keywords to `Options`. The command and the library both come through here."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import fields
 
@@ -28,7 +28,7 @@ class _UnknownKeyword(UsageError, TypeError):
     """Also what Python itself would raise."""
 
 
-class Declared(NamedTuple):
+class Declared(Struct, frozen=True):
     """One option, with the step that it belongs to and its panel in the help."""
 
     name: str

@@ -4,7 +4,7 @@ A field has the name of its flag and of its keyword.
 """
 
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from acdc_score.core.codes import ignorable_codes
 from acdc_score.core.keys import PHASES
@@ -67,7 +67,7 @@ class Aggregation(Word):
     MEAN = "mean"
 
 
-class Declaration(NamedTuple):
+class Declaration(Struct, frozen=True):
     """What the command line and the library need to know of an option, beside its field."""
 
     takers: str  # the names of the commands and functions that take it

@@ -9,6 +9,7 @@ from acdc_score.core.findings import Note
 from acdc_score.core.patients import Patient, Patients, subject_key
 from acdc_score.formats.readers import volume_extension
 from acdc_score.pairing.names import Kind, Name, numbered_patient, parse_name, stem_and_slice
+from acdc_score.structs import replace
 
 _BOUNDARY = re.compile(r"(?<=[_\- .])|(?=[_\- .])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])")
 _MOST_CUTS = 8
@@ -54,12 +55,12 @@ def renamed(paths: Sequence[str], known: Patients, has_phases: bool) -> list[Nam
     stems = {path: stem_and_slice(path) for path in paths}
     for after in _suffixes([stem for stem, _ in stems.values()]) if paths else ():
         names = [
-            parse_name(stem[: len(stem) - after] + ".nii")._replace(path=path, kind=Kind.BARE, slice=number)
+            replace(parse_name(stem[: len(stem) - after] + ".nii"), path=path, kind=Kind.BARE, slice=number)
             for path, (stem, number) in stems.items()
         ]
         is_complete = not has_phases or after == 0 or all(name.phase is not None for name in names)
         if is_complete and (patients := match_patients({name.spelling for name in names}, known)):
-            return [name._replace(patient=patients[name.spelling]) for name in names]
+            return [replace(name, patient=patients[name.spelling]) for name in names]
     return None
 
 

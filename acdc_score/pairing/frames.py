@@ -22,7 +22,7 @@ SEVERAL_RUNS = "If each folder is a run, pass them all, as in runs/*. If not, sk
 _RENUMBERED = {1: ED, 2: ES}
 
 
-class SubmittedScan(NamedTuple):
+class SubmittedScan(Struct, frozen=True):
     """What one run has of one scan, which may be nothing. It can be sent to another process."""
 
     names: Sequence[Name] = ()  # of the files that have a phase or a frame's number

@@ -116,10 +116,10 @@ class Pairer:
                 images = {name.path: submission.image_of(name) for name in files if is_drawn_alone}
                 submitted = SubmittedScan(names, series, entries, submission.array, renumbers, images)
                 if series and not self._patients[scan].frames and series[0].path in submission.described:
-                    submitted = submitted._replace(
-                        frame_indices=submission.described[series[0].path].frame_indices
+                    submitted = replace(
+                        submitted, frame_indices=submission.described[series[0].path].frame_indices
                     )
-                pairing.scans[scan] = submitted._replace(doubts=self._of_others(scan, entries.values()))
+                pairing.scans[scan] = replace(submitted, doubts=self._of_others(scan, entries.values()))
         expected = "to match --name-pattern" if self._options.cases.name_pattern else "one like {example}"
         seen = "The name gives no patient and phase; expected " + expected
         problem = Problem("unrecognised-file", seen, example=self._example)
@@ -141,7 +141,7 @@ class Pairer:
     ) -> tuple[list[Name], list[Name], list[Name]]:
         """One scan's files: those of one frame, the series, and those whose part is unclear."""
         if not without_phase or self._roster.phases != PHASES:
-            return phased + [name._replace(phase=SINGLE) for name in without_phase], [], []
+            return phased + [replace(name, phase=SINGLE) for name in without_phase], [], []
         has_frames, patient = submission.is_series(without_phase[0]), self._patients.get(scan)
         # An unreadable file is taken for a series wherever one would be read, so that its fault is told.
         if has_frames or (
@@ -150,7 +150,7 @@ class Pairer:
             return phased, without_phase, []
         phase = self._options.cases.phase
         if patient and phase and not any(name.phase in (phase, patient.frames.get(phase)) for name in phased):
-            return phased + [name._replace(phase=phase) for name in without_phase], [], []
+            return phased + [replace(name, phase=phase) for name in without_phase], [], []
         return phased, [], without_phase
 
     def _names_of(self, submission: Submission, pairing: Pairing) -> tuple[list[Name], list[Name]]:
@@ -162,7 +162,7 @@ class Pairer:
             return ([], [name]) if name.phase is None else ([name], [])
         phased, others = submission.phased, list(map(self._uncovered, submission.without_phase))
         if self._roster.phases != PHASES:  # a header may name a phase that the reference has no use for
-            others += [name._replace(phase=None) for name in phased if name.patient.aliases]
+            others += [replace(name, phase=None) for name in phased if name.patient.aliases]
             phased = [name for name in phased if not name.patient.aliases]
         label_maps = first_kind_present(others, RUN_STANDINGS)
         if label_maps and phased and _standing(label_maps[0]) > _standing(phased[0]):
@@ -193,13 +193,13 @@ class Pairer:
         name = Name(name.path, expected.patient, name.phase, Kind.BARE)
         if other_phases or (name.phase is None and phase != SINGLE and submission.is_series(name)):
             return name
-        return name._replace(phase=phase)
+        return replace(name, phase=phase)
 
     def _uncovered(self, name: Name) -> Name:
         """A case that the reference calls `case_0000` is no image."""
         scan = self._patients.by_spelling.get(subject_key(stem_of(name.path)))
         if name.kind == Kind.IMAGE and scan and scan != name.scan:
-            return name._replace(patient=self._patients[scan], kind=Kind.BARE)
+            return replace(name, patient=self._patients[scan], kind=Kind.BARE)
         return name
 
     @cached_property
@@ -231,7 +231,7 @@ class Pairer:
         for reading in (bare, *(Scan(subject_key(alias)) for alias in name.patient.aliases)):
             scans = self._loose_matches.get(self._loosely(reading), [])
             if len(scans) == 1 and scans[0] not in present:
-                return name._replace(patient=replace(self._patients[scans[0]], person=name.patient.person))
+                return replace(name, patient=replace(self._patients[scans[0]], person=name.patient.person))
         return name
 
     def _of_others(self, scan: Scan, entries: Iterable[Entry]) -> list[Problem]:

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from types import MappingProxyType
-from typing import NamedTuple
 
 from acdc_score.core.keys import Scan
 from acdc_score.core.patients import Patient, subject_key, views_of, with_views
 from acdc_score.datasets.dataset import Names
 from acdc_score.formats.readers import INFO_FILE, is_first_choice, volume_extension
+from acdc_score.structs import Struct, replace
 
 NNUNET_FOLD = re.compile(r"(?:^|/)fold_([0-9]+)/validation/")
 
@@ -27,7 +27,7 @@ class Kind(Enum):
     IMAGE = auto()
 
 
-class Name(NamedTuple):
+class Name(Struct, frozen=True):
     """What the path of one file says."""
 
     path: str
@@ -60,7 +60,7 @@ class Name(NamedTuple):
         return re.search(r"[24]CH_(half_)?sequence", self.path, re.IGNORECASE) is not None
 
 
-class Naming(NamedTuple):
+class Naming(Struct, frozen=True):
     """How the names of one run, or of the reference, are read."""
 
     pattern: str | None = None
@@ -107,7 +107,7 @@ def parse_names(paths: Collection[str], naming: Naming) -> tuple[list[Name], lis
     views = (*views_of(name.patient for name in names), *naming.views, *naming.preset.views)
     patients = with_views((name.patient for name in names), views, naming.stated_view)
     pairs = zip(names, patients, strict=True)
-    return [name if name.patient is new else name._replace(patient=new) for name, new in pairs], unmatched
+    return [name if name.patient is new else replace(name, patient=new) for name, new in pairs], unmatched
 
 
 def _of_first_choice(paths: Collection[str], naming: Naming) -> tuple[list[Name], list[str]]:
@@ -127,7 +127,7 @@ def _of_first_choice(paths: Collection[str], naming: Naming) -> tuple[list[Name]
     drawn_on = {name.scan for name in others if volume_extension(name.path) == ".seg.nrrd"}
     for at, name in enumerate(names):
         if name.phase is None and name.kind == Kind.BARE and name.scan in drawn_on:
-            names[at] = name._replace(kind=Kind.IMAGE)
+            names[at] = replace(name, kind=Kind.IMAGE)
     if any(name.kind != Kind.IMAGE for name in names):
         return names, unmatched
     return others + names, other_unmatched + unmatched
@@ -152,12 +152,12 @@ def _parse(
             naming.preset.images and re.search(naming.preset.images, name.path, re.IGNORECASE)
         )
 
-    names = [name._replace(kind=Kind.IMAGE) if is_image(name) else name for name in names]
+    names = [replace(name, kind=Kind.IMAGE) if is_image(name) else name for name in names]
     names += known
     if naming.preset.is_reader:
         standings = (Kind.PREDICTION, Kind.SEGMENTATION), (Kind.REFERENCE,), (Kind.BARE,)
         chosen = set(first_kind_present(names, standings))
-        names = [name._replace(kind=Kind.REFERENCE if name in chosen else Kind.IMAGE) for name in names]
+        names = [replace(name, kind=Kind.REFERENCE if name in chosen else Kind.IMAGE) for name in names]
     return names, unmatched
 
 
@@ -174,7 +174,7 @@ def stem_and_slice(path: str) -> tuple[str, int | None]:
 
 def _by_usual_rules(paths: Sequence[str]) -> list[Name]:
     names = [parse_name(path) for path in paths]
-    phase_first = [_matched(name.path, _PHASE_FIRST) for name in names if name.kind != Kind.IMAGE]
+    phase_first = (_matched(name.path, _PHASE_FIRST) for name in names if name.kind != Kind.IMAGE)
     if all(phase_first) and all(name.phase is None for name in names):
         return [_matched(name.path, _PHASE_FIRST) or name for name in names]
     return _with_channels_told_apart(names)
@@ -211,8 +211,8 @@ def _with_channels_told_apart(names: Sequence[Name]) -> list[Name]:
             "images"
         )
         if is_channel or (number == "0000" and n_siblings[name.folder, base] == 1):
-            return name._replace(patient=Patient(base), kind=Kind.IMAGE)
-        return name._replace(patient=Patient(f"{base}_{number}"), kind=Kind.BARE)
+            return replace(name, patient=Patient(base), kind=Kind.IMAGE)
+        return replace(name, patient=Patient(f"{base}_{number}"), kind=Kind.BARE)
 
     return [
         told_apart(name, *numbered[name.path].groups()) if name.path in numbered else name for name in names

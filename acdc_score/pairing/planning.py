@@ -6,7 +6,6 @@ import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.keys import PHASES, Scan, by_subject
@@ -32,7 +31,7 @@ from acdc_score.pairing.submission import Submission
 from acdc_score.structs import Struct, replace
 
 
-class StudyTask(NamedTuple):
+class StudyTask(Struct, frozen=True):
     """The files of one subject, for all runs, so that its reference is read only once."""
 
     expected: Mapping[Scan, ExpectedScan]
@@ -57,12 +56,12 @@ class StudyTask(NamedTuple):
     @property
     def without_images(self) -> "StudyTask":
         """Without the images that the labels were drawn on, which only pictures need."""
-        expected = {scan: each._replace(images={}, image_series=None) for scan, each in self.expected.items()}
+        expected = {scan: replace(each, images={}, image_series=None) for scan, each in self.expected.items()}
         runs = {
-            run: {scan: each._replace(images={}) if each.images else each for scan, each in scans.items()}
+            run: {scan: replace(each, images={}) if each.images else each for scan, each in scans.items()}
             for run, scans in self.runs.items()
         }
-        return self._replace(expected=expected, runs=runs)
+        return replace(self, expected=expected, runs=runs)
 
     def follows_cycle(self, scan: Scan) -> bool:
         """Whether every frame of the scan is read."""
@@ -180,7 +179,7 @@ def _task(
         patient = expected[scan].patient
         needs_frames |= bool(submitted.series_names) and len(submitted.names) < len(PHASES)
         if submitted.names and (person := submitted.names[0].patient.person) and not patient.person:
-            expected[scan] = expected[scan]._replace(patient=replace(patient, person=person))
+            expected[scan] = replace(expected[scan], patient=replace(patient, person=person))
     return StudyTask(expected, roster.has_labels, phases, runs, groups, needs_frames)
 
 
@@ -194,7 +193,7 @@ def _with_companions(task: StudyTask, companions: Sequence[Companion]) -> StudyT
         if task.has_labels and not series:
             continue
         expected[patient.scan] = ExpectedScan(
-            patient, {}, series and Stored((FilePart(series),)), labels=companion.labels
+            patient, {}, Stored((FilePart(series),)) if series else None, labels=companion.labels
         )
         for scans in (scans for scans in runs.values() if scan in scans and scans[scan].entries):
             if entry := _beside(next(iter(scans[scan].entries.values())), companion):
@@ -202,7 +201,7 @@ def _with_companions(task: StudyTask, companions: Sequence[Companion]) -> StudyT
                 scans[patient.scan] = SubmittedScan(series_names=[name], entries={entry.path: entry})
             elif series:
                 scans[patient.scan] = SubmittedScan()
-    return task._replace(expected=expected, runs=runs)
+    return replace(task, expected=expected, runs=runs)
 
 
 def _beside(stack: Entry, companion: Companion) -> Entry | None:

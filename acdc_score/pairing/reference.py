@@ -52,9 +52,9 @@ def _lay_out(source: Source, naming: Naming, options: Options) -> tuple[Layout, 
     infos, entries = read_infos(source), source.by_path()
     names, unmatched = parse_names(source.paths, naming)
     if source.is_one_file and source.paths and (names or volume_extension(source.paths[0])):
-        names = names or parse_names(source.paths, naming._replace(pattern=None))[0]
+        names = names or parse_names(source.paths, replace(naming, pattern=None))[0]
         only = names[0] if names else parse_name(source.paths[0])
-        names, unmatched = [only._replace(kind=Kind.REFERENCE, slice=None, structure="")], []
+        names, unmatched = [replace(only, kind=Kind.REFERENCE, slice=None, structure="")], []
     volumes = (entries[name.path] for name in names if not entries[name.path].format)
     array = (options.cases.reference_array or "").lower() or choose_array(volumes, _ARRAYS)
     has_phases = any(name.phase is not None for name in names)
@@ -120,7 +120,7 @@ def _roster_of_files(path: Path, options: Options) -> Roster:
     if preset.reference_pattern and not pattern:
         paths = (f"{source.folder_name}/{file}" for file in source.paths)
         if any(re.search(preset.reference_pattern, file, re.IGNORECASE) for file in paths):
-            preset = preset._replace(patterns=(preset.reference_pattern,))
+            preset = replace(preset, patterns=(preset.reference_pattern,))
         else:
             notes.append(Note(preset.without_reference))
     naming = Naming(pattern, preset, source.folder_name, listing.names, stated_view=options.cases.view)
@@ -148,7 +148,7 @@ def _expected_scans(
     image_array = choose_array((entry for entry in first if not entry.format), ("image", "img")) or ""
 
     def file_of(name: Name | None, array: str | None = None) -> Stored | None:
-        return name and stored_as([name], entries, array)
+        return stored_as([name], entries, array) if name else None
 
     for patient in patients:
         scan, series = patient.scan, file_of(layout.series.get(patient.scan), array)
@@ -160,7 +160,7 @@ def _expected_scans(
                 cases[phase] = stored = stored_as(names, entries, array)
                 is_within = image_array.startswith(("image", "img"))
                 image = listing.images.get(stored.path, image) or _nnunet_image(stored)
-                image = stored._replace(array=image_array) if is_within else image
+                image = replace(stored, array=image_array) if is_within else image
             elif series and phase in PHASES:
                 cases[phase] = series
             elif not has_labels and (image or phase in patient.frames):

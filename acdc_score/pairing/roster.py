@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note
 from acdc_score.core.keys import PHASES, SINGLE, Scan, in_natural_order
@@ -16,7 +15,7 @@ from acdc_score.pairing.listings.listing import Listing
 from acdc_score.structs import Struct, field
 
 
-class ExpectedScan(NamedTuple):
+class ExpectedScan(Struct, frozen=True):
     """One view of one subject. It can be sent to another process."""
 
     patient: Patient

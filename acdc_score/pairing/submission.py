@@ -92,8 +92,8 @@ class Submission:
 
     def image_of(self, name: Name) -> Stored | None:
         """The image that lies with one of its label maps."""
-        image = self._images.get((name.scan, name.phase))
-        return self._listing.images.get(name.path) or (image and stored_as([image], self.entries, None))
+        listed, image = self._listing.images.get(name.path), self._images.get((name.scan, name.phase))
+        return listed or (stored_as([image], self.entries, None) if image else None)
 
     @cached_property
     def _images(self) -> dict[tuple[Scan, str | int | None], Name]:
@@ -116,7 +116,7 @@ class Submission:
         )
         if twin is None or not looks_like_an_image(self.entries[twin.path], self._options.reading.run_labels):
             return names
-        return [name._replace(kind=Kind.IMAGE) if name.kind == Kind.BARE else name for name in names]
+        return [replace(name, kind=Kind.IMAGE) if name.kind == Kind.BARE else name for name in names]
 
 
 def _is_excluded(path: str, globs: Sequence[str]) -> bool:

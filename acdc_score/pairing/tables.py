@@ -68,7 +68,7 @@ def with_views_of_runs(roster: Roster, submitted: Iterable[Patient], stated_view
         for view in views:
             patient = replace(row.patient, view=view.view, view_spelling=by_view[view].view_spelling)
             expected.append(
-                row._replace(patient=patient, table_row=row.table_row if view in with_row else {})
+                replace(row, patient=patient, table_row=row.table_row if view in with_row else {})
             )
     return replace(roster, expected=expected)
 

@@ -13,6 +13,7 @@ from acdc_score.measures.clinical import Features
 from acdc_score.measures.scoring import ScoredCase
 from acdc_score.pairing.planning import StudyTask
 from acdc_score.pipeline.examining import CaseResult, StudyResult
+from acdc_score.structs import replace
 
 Value = TypeVar("Value")
 _NOTHING: Any = {}
@@ -58,7 +59,8 @@ def compacted(result: StudyResult, task: StudyTask) -> StudyResult:
     """What the task holds already is not held again."""
     expected = {scan: each.patient for scan, each in task.expected.items()}
     patients = (expected[scan] if expected[scan] == each else each for scan, each in result.patients.items())
-    return result._replace(
+    return replace(
+        result,
         cases={key: _case(case) for key, case in result.cases.items()},
         measures=cast(MeasureTable, _Packed(result.measures)) if result.measures else _NOTHING,
         patients={patient.scan: patient for patient in patients},
@@ -73,7 +75,7 @@ def _case(case: CaseResult) -> CaseResult:
         return _shared(case)
     evidence = {sys.intern(name): _shared(gathered) for name, gathered in case.evidence.items()}
     if isinstance(features := case.features, Features):
-        features = features._replace(counts=_shared(features.counts), by_measure=_shared(features.by_measure))
+        features = replace(features, counts=_shared(features.counts), by_measure=_shared(features.by_measure))
     handling, problems, product = _shared(case.handling), tuple(case.problems), _product(case.product)
     return CaseResult(case.path, case.frame, handling, problems, evidence, features, product)
 
@@ -85,7 +87,7 @@ def _product(product: Any) -> Any:
         sign._replace(kind=sys.intern(sign.kind), risk=float(sign.risk), words=sys.intern(sign.words))
         for sign in product.signs.signs
     )
-    return product._replace(details=product.details or _NOTHING, signs=product.signs._replace(signs=signs))
+    return replace(product, details=product.details or _NOTHING, signs=product.signs._replace(signs=signs))
 
 
 class BySubject(Mapping[Key, Value]):

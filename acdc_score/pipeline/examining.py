@@ -1,7 +1,7 @@
 """From one study to a small result that holds no voxel. The same files and settings give the same result."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from acdc_score.checks.catalogue import CHECKS, REFERENCE_CHECKS
 from acdc_score.checks.records import Check, StudyCheck
@@ -24,7 +24,7 @@ from acdc_score.structs import Struct, field, replace
 Handlings: TypeAlias = Mapping[str, Mapping[Key, Handling]]  # by run
 
 
-class CaseResult(NamedTuple):
+class CaseResult(Struct, frozen=True):
     """What is kept of one label map."""
 
     path: str
@@ -36,7 +36,7 @@ class CaseResult(NamedTuple):
     product: Any  # see `Examiner`
 
 
-class StudyResult(NamedTuple):
+class StudyResult(Struct, frozen=True):
     """What is kept of one subject, of one run or of the reference."""
 
     cases: Mapping[Key, CaseResult]
@@ -108,9 +108,9 @@ class Examiner(Struct, frozen=True):
         if REFERENCE in wanted:
             between = {key: self.compare(by_run) for key, by_run in maps.items() if self.compare}
             result = self.examine_reference(reference, task.groups)
-            results[REFERENCE] = result._replace(between=between, depends_on_all_runs=compares)
+            results[REFERENCE] = replace(result, between=between, depends_on_all_runs=compares)
         if any(each.may_be_cropped for each in reference.maps.values()):  # its grid then holds every run's
-            return {run: result._replace(depends_on_all_runs=True) for run, result in results.items()}
+            return {run: replace(result, depends_on_all_runs=True) for run, result in results.items()}
         return results
 
     def examine_run(self, study: Study, reference: Study, groups: Collection[str] = ()) -> StudyResult:
@@ -121,12 +121,12 @@ class Examiner(Struct, frozen=True):
         if is_reviewed and (study.cycles or any(case.frame is not None for case in cases.values())):
             from acdc_score.measures.cine_signs import cine_signs  # which a plain run does without
 
-            result = result._replace(cine_signs=cine_signs(study))
+            result = replace(result, cine_signs=cine_signs(study))
         if not (study.cycles and CINE in groups):
             return result
         from acdc_score.measures.cycles import frame_rows  # which a plain run does without
 
-        return result._replace(frames=frame_rows(study, reference))
+        return replace(result, frames=frame_rows(study, reference))
 
     def examine_case(self, case: Case) -> CaseResult:
         gatherers = {check.name: check.gather for check in self.checks}
@@ -143,7 +143,7 @@ class Examiner(Struct, frozen=True):
             cases[key] = self._case_result(key, loaded, loaded.segmentation, evidence, product)
         result = self._result_of(study, study, cases, groups)
         is_there = result.is_table or any(loaded.segmentation for loaded in study.maps.values())
-        return result if is_there else result._replace(measures={})
+        return result if is_there else replace(result, measures={})
 
     def _case_result(
         self,
@@ -166,12 +166,12 @@ class Examiner(Struct, frozen=True):
             return StudyResult(cases, measures_of_rows(study.table_rows), patients, is_table=True)
         result = self.result_of_cases(cases, study.patients)
         if not study.cycles:
-            return result._replace(findings=study.findings)
+            return replace(result, findings=study.findings)
         from acdc_score.measures.cycles import measures_of_cycles, odd_frames
 
         of_cycles = measures_of_cycles(study, reference, groups, self.reading.dataset.names.ed_frame)
         findings = [*study.findings, *odd_frames(study, reference)]
-        return result._replace(measures=result.measures | of_cycles, findings=findings)
+        return replace(result, measures=result.measures | of_cycles, findings=findings)
 
     def result_of_cases(
         self, cases: Mapping[Key, CaseResult], patients: Mapping[Scan, Patient]

@@ -19,6 +19,7 @@ from acdc_score.formats.json_files import read_json
 from acdc_score.formats.sources import Entry
 from acdc_score.parallel import Answer, Progress, Task
 from acdc_score.store.fingerprints import this_build
+from acdc_score.structs import astuple, replace
 
 _CONNECT_S = 5
 _ADDRESS = re.compile(r"\w+://.+|[^/\\]+:[0-9]+")
@@ -54,7 +55,7 @@ class _BatchPickler(pickle.Pickler):
         path = Path(value.on_disk).absolute()
         with suppress(OSError):  # such a file gets its finding from the worker
             self.sizes[str(path)] = path.stat().st_size
-        return Entry, tuple(value._replace(on_disk=str(path)))
+        return Entry, astuple(replace(value, on_disk=str(path)))
 
 
 def _packed(work: Callable[[Task], Answer], batch: Sequence[Task]) -> bytes:

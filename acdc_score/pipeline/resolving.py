@@ -13,7 +13,7 @@ from acdc_score.core.measures import Measure, MeasureTable, MeasureValue
 from acdc_score.core.patients import Patients
 from acdc_score.loading.study import Handling
 from acdc_score.pipeline.examining import CaseResult, Examiner, Handlings, StudyResult
-from acdc_score.structs import Struct, field
+from acdc_score.structs import Struct, field, replace
 
 Studies: TypeAlias = dict[str, dict[str, StudyResult]]  # by run, then by subject
 # Replaces studies of a resolution. It is given, by subject, the handlings of the runs in which one changes.
@@ -175,7 +175,7 @@ def resolve(resolution: Resolution, examiner: Examiner, reexamine: Reexamine) ->
     _apply(rejected, resolution, reexamine)
     for run, of_run in studies.items():
         for study in of_run.values():
-            resolution.findings += [finding._replace(run=run) for finding in study.findings]
+            resolution.findings += [replace(finding, run=run) for finding in study.findings]
             for key, case in study.cases.items():
                 resolution.findings += [
                     each.at(run, study.patients[key.scan], key.phase, case.path) for each in case.problems
@@ -227,7 +227,7 @@ def _apply(
     def handling_of(run: str, key: Key) -> Handling:
         return resolution.studies[run][key.subject].cases[key].handling
 
-    wanted = {case: handling_of(*case)._replace(**fields) for case, fields in changes.items()}
+    wanted = {case: replace(handling_of(*case), **fields) for case, fields in changes.items()}
     by_subject: dict[str, dict[str, dict[Key, Handling]]] = {}
     for (run, key), handling in wanted.items():
         if handling != handling_of(run, key):

@@ -8,7 +8,6 @@ file's name, is kept only as its place in that input, so a record gives no name 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 from acdc_score.core.findings import Refusal
 from acdc_score.core.keys import REFERENCE
@@ -18,12 +17,12 @@ from acdc_score.pipeline.examining import Examiner, Handlings, StudyResult
 from acdc_score.store.fingerprints import Fingerprinter, digest_of, this_build
 from acdc_score.store.kept_work import SLOT_LETTERS
 from acdc_score.store.plain_values import NO_PLAIN_FORM, packed, unpacked
-from acdc_score.structs import Struct
+from acdc_score.structs import Struct, replace
 
 _NO_DIGEST = (Refusal, OSError, *NO_PLAIN_FORM)  # a bad file, or an odd value
 
 
-class Reused(NamedTuple):
+class Reused(Struct, frozen=True):
     """What came of one task."""
 
     results: Mapping[str, StudyResult]  # by run
@@ -31,7 +30,7 @@ class Reused(NamedTuple):
     reused_keys: Mapping[str, str]  # by run
 
 
-class _Side(NamedTuple):
+class _Side(Struct, frozen=True):
     """The input of one run's study, or of the reference's."""
 
     key: str
@@ -82,7 +81,7 @@ class ReusingExaminer(Struct, frozen=True, dict=True):
         """By run. A side is left out if one of its files cannot be read."""
         task, of_reference = task.without_images, Fingerprinter()
         try:
-            key = of_reference.digest(self._settings, task._replace(runs={}))
+            key = of_reference.digest(self._settings, replace(task, runs={}))
         except _NO_DIGEST:
             return {}
         compares = digest_of(key, self.examiner.compare is not None)

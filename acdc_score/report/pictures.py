@@ -78,14 +78,14 @@ def drawing_tasks(
     tasks, drawings = {task.subject: task for task in plan.tasks}, []
     for keys in groups:
         subject, frames = keys[0].subject, {key.frame for key in keys if isinstance(key.frame, int)}
-        task = following(tasks[subject], frames) if frames else tasks[subject]._replace(groups=())
+        task = following(tasks[subject], frames) if frames else replace(tasks[subject], groups=())
         drawings.append(DrawingTask(task, keys, resolution.handlings_of(subject, runs)))
     return drawings
 
 
 def following(task: StudyTask, frames: Container[int]) -> StudyTask:
     """The task that reads these frames of its cines too."""
-    return task._replace(groups=(CINE,), drawn_frames=frames)
+    return replace(task, groups=(CINE,), drawn_frames=frames)
 
 
 class SliceRenderer(Struct, frozen=True):
@@ -122,7 +122,7 @@ class SliceRenderer(Struct, frozen=True):
         frame = first.reference or (first.prediction and first.prediction.largest_kept(Piece.HEART))
         assert frame
         axes, image = _axes_to_draw(frame.grid), first.reference_map.image or first.run_map.image
-        mri = image_on(frame.grid, frame_image) if frame_image else image and read_image(image, frame.grid)
+        mri = image_on(frame.grid, frame_image) if frame_image else read_image(image, frame.grid)
         blank = frame.with_labels(blank_map(frame.grid))
         drawn = {run: case.judged or blank for run, case in cases.items()}
         fitting = [run for run in drawn if drawn[run].grid.shape == frame.grid.shape]

@@ -30,7 +30,7 @@ class Method(NamedTuple):
     rank_shares: Sequence[float] = ()  # of the resamples that give rank 1, 2 and so on
 
 
-class Display(NamedTuple):
+class Display(Struct, frozen=True):
     """What the tables for people were asked to show."""
 
     layout: TableKind = TableKind.CHALLENGE

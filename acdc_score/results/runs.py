@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from acdc_score.core.keys import PHASES, SINGLE, Key, RunKey, Scan
 from acdc_score.core.measures import MeasureTable
@@ -22,7 +22,7 @@ Details: TypeAlias = Mapping[str, Mapping[Key, Sequence[Row]]]
 Groupings: TypeAlias = Mapping[str, Mapping[Any, str]]
 
 
-class ReferenceCase(NamedTuple):
+class ReferenceCase(Struct, frozen=True):
     """What is saved of one case of the reference."""
 
     digest: str
@@ -65,7 +65,7 @@ class Reference(Struct, frozen=True, dict=True):
         return run.scores.cases or [key for key in keys if key in self.cases]
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True):
     """What a run's inputs tell beside their voxels and volumes."""
 
     surfaces_m2: Mapping[Scan, float] = {}  # they count before Info.cfg's; never saved

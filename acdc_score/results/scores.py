@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +13,14 @@ from acdc_score.stats.bootstrap import totals_by
 from acdc_score.structs import Struct, replace
 
 
-class CaseScores(NamedTuple):
+class CaseScores(Struct, frozen=True):
     """Per structure, its status and one value per metric."""
 
     statuses: Sequence[Status]
     values: Sequence[Sequence[float]]
 
 
-class Selection(NamedTuple):
+class Selection(Struct, frozen=True):
     """The rows of a run that count, with their totals per person: the unit of all statistics."""
 
     values: Floats  # [row, metric]

@@ -21,7 +21,7 @@ def shared_reference(saved: Sequence[Saved]) -> Reference:
         reference, differing = results.reference, []
         places = list(map(reference.dataset.structures.index, dataset.structures))
         for key, case in reference.cases.items():
-            case = case._replace(structure_voxels=[case.structure_voxels[at] for at in places])
+            case = replace(case, structure_voxels=[case.structure_voxels[at] for at in places])
             differing += [key] if cases.setdefault(key, (case, results))[0].digest != case.digest else []
         if differing:
             names = first_few(reference.patients.case_names(differing))

@@ -13,6 +13,7 @@ from acdc_score.core.findings import Refusal
 from acdc_score.formats.assembly import files_read_with
 from acdc_score.formats.sources import Entry
 from acdc_score.store.plain_values import flattened
+from acdc_score.structs import replace
 from acdc_score.version import VERSION
 
 _DIGITS = 32
@@ -58,7 +59,7 @@ class Fingerprinter:
                 files = files_read_with(entry, self._seeks_probabilities)
                 self._states |= {file.on_disk: _state_of(file.on_disk) for file in files}
                 self._contents[place] = [file.digest(self._is_quick) for file in files]
-        facts = flattened(entry._replace(on_disk="", member=None), self.texts.setdefault)
+        facts = flattened(replace(entry, on_disk="", member=None), self.texts.setdefault)
         return [facts, self._contents[place]]
 
     @property

@@ -82,7 +82,7 @@ def _reference_of(stored: StoredResults, view: str | None) -> Reference:
             case = ReferenceCase(*msgspec.structs.astuple(saved.cases[phase]))
             if len(case.structure_voxels) != len(stored.structures):
                 raise ValueError(f"{patient} lacks its voxel counts")
-            cases[patient.scan.at(phase)] = case._replace(voxel_ml=case.voxel_ml or math.nan)
+            cases[patient.scan.at(phase)] = replace(case, voxel_ml=case.voxel_ml or math.nan)
     labels = Labels(stored.structures, ((),) * len(stored.structures))
     return Reference(dataset_with(labels, stored.phases), Patients.of(patients), cases)
 

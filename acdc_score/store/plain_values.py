@@ -140,10 +140,11 @@ def _way_together(name: str) -> Callable[[list[Any]], Any]:
 
 
 def _record_of(kind: Any, parts: list[Any]) -> object:
-    fields = dict(zip(kind.__match_args__, parts, strict=True))
+    if len(parts) != len(kind.__match_args__):  # or a default would fill the gap
+        raise ValueError(f"The form is shorter or longer than a {kind.__name__}")
     if issubclass(kind, Struct):
-        return kind(**fields)
-    vars(record := object.__new__(kind)).update(fields)
+        return kind(*parts)
+    vars(record := object.__new__(kind)).update(zip(kind.__match_args__, parts, strict=True))
     return record
 
 

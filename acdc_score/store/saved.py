@@ -14,6 +14,7 @@ from acdc_score.options.parsing import Options
 from acdc_score.results.files import describe
 from acdc_score.results.runs import Reference, ScoredRun
 from acdc_score.results.shards import Shard
+from acdc_score.structs import asdict
 
 _Size = Annotated[float, msgspec.Meta(gt=1e-30, lt=1e30)]
 
@@ -105,7 +106,7 @@ def describe_runs(
     patients, cases = reference.patients, {scan: dict[str, Any]() for scan in reference.patients}
     for key, case in reference.cases.items():
         voxel_ml = case.voxel_ml if case.has_volumes else None
-        cases[key.scan][key.phase] = case._asdict() | {"voxel_ml": voxel_ml}
+        cases[key.scan][key.phase] = asdict(case) | {"voxel_ml": voxel_ml}
 
     def described(run: ScoredRun) -> dict[str, Any]:
         names: dict[Scan | Key, str] = {scan: str(patients[scan]) for scan in run.scans}

@@ -4,7 +4,6 @@ import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
 
 from acdc_score.core.findings import Finding, Note, Problem
 from acdc_score.core.grouping import unique
@@ -15,13 +14,14 @@ from acdc_score.core.text import finite_number, first_few, folded
 from acdc_score.errors import UsageError
 from acdc_score.options.steps import AnalysisOptions
 from acdc_score.results.runs import Groupings, Origin
+from acdc_score.structs import Struct, replace
 
 REGION = "region"
 _MOST_NUMERIC_LEVELS = 20
 _PERSONAL = re.compile(r"(patient|first|last|sur|given|family|full)?[ _]?name|.*birth.*|dob")
 
 
-class ChosenGroupings(NamedTuple):
+class ChosenGroupings(Struct, frozen=True):
     """The groupings of each run, and what there is to say of the metadata."""
 
     by_run: Mapping[str, Groupings]
@@ -32,7 +32,7 @@ class ChosenGroupings(NamedTuple):
 
     def with_surfaces(self, origin: Origin) -> Origin:
         """The metadata's word on a patient's body counts before any other."""
-        return origin._replace(surfaces_m2={**origin.surfaces_m2, **self.surfaces_m2})
+        return replace(origin, surfaces_m2={**origin.surfaces_m2, **self.surfaces_m2})
 
 
 def choose_groupings(

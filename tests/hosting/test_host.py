@@ -14,6 +14,7 @@ from helpers import FIXTURES, GOOD, POOR, REFERENCE, ROOT, contents, heart, rewr
 
 from acdc_score import score
 from acdc_score.hosting.platforms import PLATFORMS
+from acdc_score.structs import replace
 
 SECRET = "telltale-folder"
 
@@ -23,7 +24,7 @@ def mock(monkeypatch):
     """Moves the platforms' absolute paths into the scratch folder."""
     for name in ("codabench", "grand-challenge"):
         paths = {role: "mock" + getattr(PLATFORMS[name], role) for role in ("input", "reference", "out")}
-        monkeypatch.setitem(PLATFORMS, name, PLATFORMS[name]._replace(**paths))
+        monkeypatch.setitem(PLATFORMS, name, replace(PLATFORMS[name], **paths))
 
 
 def rounded(flat):

@@ -16,6 +16,7 @@ from acdc_score.formats.dicom.planes import Plane, gaps_between, measured_step, 
 from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.geometry.grids import Grid
+from acdc_score.structs import replace
 
 
 class Image(NamedTuple):
@@ -49,7 +50,7 @@ class Stack(NamedTuple):
             cine[min(usual if at is None else at, len(cine) - 1)]
             for cine, at in zip(self.slices, named, strict=True)
         )
-        return tuple(FilePart(image.entry._replace(series=self.grid), image.frame) for image in chosen)
+        return tuple(FilePart(replace(image.entry, series=self.grid), image.frame) for image in chosen)
 
 
 def _moment_among(cine: Sequence[Image], names: Collection[str]) -> int | None:

@@ -31,6 +31,7 @@ from acdc_score.formats.dicom.planes import (
 from acdc_score.formats.images.nifti import header_from_grid
 from acdc_score.geometry.grids import Grid
 from acdc_score.geometry.lattice import Placement, part_of, placement
+from acdc_score.structs import replace
 
 MOST_FRAMES = 50_000
 _LEAST_TELLING_GAPS = 3
@@ -66,7 +67,7 @@ def read_seg(file: OpenFile) -> Volume:
         high = np.maximum(np.add(placed.corner, np.take(grid.shape, placed.axes)), series.shape) - 1
         grid = part_of(series, low, high)
         require_size(grid.shape)
-        placed = placed._replace(corner=tuple(np.subtract(placed.corner, low)))
+        placed = replace(placed, corner=tuple(np.subtract(placed.corner, low)))
         segments = [_moved(segment, placed, grid.shape) for segment in segments]
     voxels = np.broadcast_to(np.uint8(0), grid.shape)
     header = header_from_grid(grid)

@@ -5,7 +5,7 @@ import operator
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from acdc_score.formats import bounded
 from acdc_score.formats.bounded import OpenFile
 from acdc_score.formats.readers import header_with_shape
 from acdc_score.geometry.grids import Grid, spatial_shape
+from acdc_score.structs import Struct
 
 # All that places the voxels, and nothing that could describe a patient.
 GEOMETRY_FIELDS = (
@@ -28,7 +29,7 @@ _INTEGER_TYPES = {2: "u1", 512: "u2", 768: "u4", 1280: "u8", 256: "i1", 4: "i2",
 _VOXEL_TYPES = _INTEGER_TYPES | {16: "f4", 64: "f8"}
 
 
-class _Version(NamedTuple):
+class _Version(Struct, frozen=True):
     size_bytes: int
     magic: bytes
     layout: dict[str, tuple[int, str]]  # each field's offset and `struct` format
@@ -67,7 +68,7 @@ _VERSIONS = {
 }
 
 
-class _Contents(NamedTuple):
+class _Contents(Struct, frozen=True):
     """What a header says of the voxels that follow it."""
 
     header: Header

@@ -15,6 +15,7 @@ from acdc_score.core.patients import Patients
 from acdc_score.core.text import finite_number, folded, marks_no_value
 from acdc_score.formats.tables.sheets import Sheet, SheetError, SheetRow, parse_sheet, read_text
 from acdc_score.formats.tables.volume_columns import meaning_of
+from acdc_score.structs import replace
 
 _SEX = re.compile(r"(patient\W?s?[ _]?)?(sex|gender)")
 _AGE = re.compile(
@@ -48,7 +49,7 @@ def read_normal_ranges(
     """`metadata` holds its cells by column. Raises `SheetError`, also if two ranges fit one patient."""
     file, sheet = path.name, _sheet(path)
     ranges = [_range(line, file) for line in sheet.lines]
-    needs_age = any(not each._replace(sex="").fits("", math.nan) for each in ranges)
+    needs_age = any(not replace(each, sex="").fits("", math.nan) for each in ranges)
     sex_column = _column(metadata, _SEX, "sex", file) if any(each.sex for each in ranges) else ""
     age_column = _column(metadata, _AGE, "age", file) if needs_age else ""
     named, people = {each.sex for each in ranges} | set(_SEXES), {}

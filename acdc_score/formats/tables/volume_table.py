@@ -12,16 +12,9 @@ from acdc_score.core.labels import squeezed
 from acdc_score.core.measures import MEASURES, ejection_fraction, mass_g, stroke_volume_ml
 from acdc_score.core.patients import Patients, subject_key
 from acdc_score.core.text import count_of, finite_number, folded
+from acdc_score.formats.tables import sheets
 from acdc_score.formats.tables.bodies import bodies_in
-from acdc_score.formats.tables.sheets import (
-    PATIENT_COLUMN,
-    Sheet,
-    SheetError,
-    SheetRow,
-    column_of_patients,
-    parse_sheet,
-    read_named_text,
-)
+from acdc_score.formats.tables.sheets import Sheet, SheetError, SheetRow, column_of_patients
 from acdc_score.formats.tables.volume_cells import are_shares, values_of
 from acdc_score.formats.tables.volume_columns import Meaning, meaning_of
 from acdc_score.formats.tables.volume_hints import has_row_of_units, is_hint, meanings_in, with_footnotes
@@ -73,9 +66,9 @@ def read_volume_table(path: Path, known: Patients | None = None, visit: int | No
 
     In a table with a row per scan, `visit` takes each patient's first row, or second, counted from 0.
     """
-    text, sheet_name = read_named_text(path, _has_header)
+    text, sheet_name = sheets.read_named_text(path, _has_header)
     text, footnotes = _without_footnotes(text)
-    sheet = parse_sheet(text, path.name, _is_header)
+    sheet = sheets.parse_sheet(text, path.name, _is_header)
     if sheet is None or not sheet.lines:
         seen = (
             "{file} needs a header with the patient and measures such as LVEDV (ml), LVEF or LVM, "
@@ -263,7 +256,7 @@ def _column_by_heading(sheet: Sheet, measures: Collection[str], file: str, known
     """A person's name or birth date is never taken, as it would be saved with the results."""
     unnamed = [""] if any(line("") for line in sheet.lines) else []
     others = [name for name in (*sheet.columns, *unnamed) if name not in measures]
-    called = list(filter(PATIENT_COLUMN.fullmatch, others))
+    called = list(filter(sheets.PATIENT_COLUMN.fullmatch, others))
     if "patient" in called or len(called) == 1:
         return "patient" if "patient" in called else called[0]
     if (

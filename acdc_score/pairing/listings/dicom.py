@@ -20,6 +20,7 @@ from acdc_score.pairing.listings.dicom_sizes import lv_size
 from acdc_score.pairing.listings.listing import Listing, with_entries
 from acdc_score.pairing.names import Kind, Name, by_pattern, parse_name
 from acdc_score.parallel import process_count, run_tasks
+from acdc_score.structs import replace
 
 _ENDING = re.compile(r"(\.(seg|rtss|rtstruct))?(\.(dcm|dicom|ima))?\Z", re.IGNORECASE)
 _CASE_WORD = re.compile(
@@ -42,7 +43,7 @@ def list_dicom(
     entries = [file.entry for file in dicom if file.entry.format != IMAGE]
     # A damaged file counts only if it is named as a case.
     entries = [
-        entry._replace(format=SEG) if entry.format == DAMAGED else entry
+        replace(entry, format=SEG) if entry.format == DAMAGED else entry
         for entry in entries
         if entry.format != DAMAGED or source.is_one_file or _by_name(entry.path).phase is not None
     ]
@@ -56,14 +57,14 @@ def list_dicom(
     drawn_on = ImageShelf(images if needs_grids else [], jobs).find(entries, identities)
     hide = _PathCleaner(word for identity in identities for word in identity.private)
     entries = [
-        Entry(
-            hide(entry.path),
-            *entry[1:4],
-            file.series,
-            _id_in(head),
-            head.frame_of_reference,
-            head.surface_m2 or file.surface_m2,
-            head.model,
+        replace(
+            entry,
+            path=hide(entry.path),
+            series=file.series,
+            patient_id=_id_in(head),
+            frame_of_reference=head.frame_of_reference,
+            surface_m2=head.surface_m2 or file.surface_m2,
+            model=head.model,
         )
         for entry, file, head in zip(entries, drawn_on, identities, strict=True)
     ]
@@ -73,7 +74,7 @@ def list_dicom(
     names = _with_phases(_names(known, pattern, source.folder_name), known, labels, jobs)
 
     sniffed = {file.entry.path for file in dicom}
-    others = [entry._replace(path=hide(entry.path)) for entry in source.entries if entry.path not in sniffed]
+    others = [replace(entry, path=hide(entry.path)) for entry in source.entries if entry.path not in sniffed]
     listed = with_entries(source, [*others, *(entry for entry in entries if entry in names)])
     seen = "It has no PatientID that can be read, and its name gives no case"
     unnamed = Problem("unreadable-file", seen, "Export it again.")
@@ -109,7 +110,7 @@ def _id_in(identity: Identity) -> str:
 def _by_name(path: str) -> Name:
     name = parse_name(_ENDING.sub("", path, count=1) + ".nii")
     kind = name.kind if name.kind in (Kind.REFERENCE, Kind.PREDICTION) else Kind.SEGMENTATION
-    return name._replace(path=path, kind=kind, slice=None)
+    return replace(name, path=path, kind=kind, slice=None)
 
 
 def _names(known: Mapping[Entry, Identity], pattern: str | None, folder_name: str) -> dict[Entry, Name]:
@@ -117,7 +118,7 @@ def _names(known: Mapping[Entry, Identity], pattern: str | None, folder_name: st
     if pattern:
         matched = {entry: by_pattern(entry.path, pattern, folder_name) for entry in known}
         return {
-            entry: name._replace(kind=_by_name(entry.path).kind) for entry, name in matched.items() if name
+            entry: replace(name, kind=_by_name(entry.path).kind) for entry, name in matched.items() if name
         }
     names = {entry: _by_name(entry.path) for entry in known}
     ids = {entry: entry.patient_id for entry in known}
@@ -133,7 +134,7 @@ def _names(known: Mapping[Entry, Identity], pattern: str | None, folder_name: st
         if spelling := spelling or (shared[0] if len(shared) == 1 else ids[entry]):
             aliases = (ids[entry], *reversed(name.folder.split("/")), name.spelling)
             patient = Patient(spelling, aliases=tuple(filter(None, dict.fromkeys(aliases))))
-            chosen[entry] = name._replace(patient=patient)
+            chosen[entry] = replace(name, patient=patient)
     return chosen
 
 
@@ -185,7 +186,7 @@ def _with_phases(
     for files in by_patient.values():
         for entry in files if len(files) > 2 else ():
             phases[entry] = phases[entry] or ED
-    return {entry: name._replace(phase=phases[entry]) for entry, name in names.items()}
+    return {entry: replace(name, phase=phases[entry]) for entry, name in names.items()}
 
 
 def _phase_in(texts: Collection[str]) -> str | None:

@@ -14,13 +14,14 @@ from acdc_score.formats.readers import SEG
 from acdc_score.formats.sources import Entry, FilePart
 from acdc_score.geometry.grids import holding
 from acdc_score.geometry.polygons import area
+from acdc_score.structs import replace
 
 
 def lv_size(labels: Labels, entry: Entry) -> float:
     """The LV's area summed over the slices, in square mm. 0 if the file has no LV, or cannot be read."""
     with suppress(Refusal):
         if entry.format == SEG:
-            volume = load_volume(Stored((FilePart(entry._replace(series=None)),)), labels)
+            volume = load_volume(Stored((FilePart(replace(entry, series=None)),)), labels)
             assert volume.header
             assert volume.labels
             n_voxels = np.count_nonzero(holding(volume.voxels, volume.labels.by_structure.get(LV, ())))

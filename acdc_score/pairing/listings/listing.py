@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
 
 from acdc_score.core.findings import Note
 from acdc_score.formats.assembly import Stored
 from acdc_score.formats.sources import Entry, Source
 from acdc_score.geometry.grids import Grid
 from acdc_score.pairing.names import Name
-from acdc_score.structs import replace
+from acdc_score.structs import Struct, replace
 
 
-class Contoured(NamedTuple):
+class Contoured(Struct, frozen=True):
     """What a run's contour files need to know of a patient's cine."""
 
     spelling: str
@@ -20,7 +19,7 @@ class Contoured(NamedTuple):
     places: Mapping[int, tuple[str, int]]  # the phase and the slice of each image that counts, by its number
 
 
-class Listing(NamedTuple):
+class Listing(Struct, frozen=True):
     """The files of a run or of the reference, and the case of each where a header or a table tells it."""
 
     source: Source  # whose entries have their formats. DICOM images are no longer among them

@@ -16,6 +16,7 @@ from acdc_score.formats.readers import INFO_FILE, volume_extension
 from acdc_score.formats.tables.sheets import SheetRow, parse_sheet, read_text
 from acdc_score.pairing.listings.listing import Listing, with_entries
 from acdc_score.pairing.names import Kind, Name, parse_name
+from acdc_score.structs import replace
 
 
 class _Pair(NamedTuple):
@@ -54,7 +55,7 @@ def list_pairs(listing: Listing, table: Path, is_run: bool) -> Listing:
     whose = "a run" if is_run else "the reference"
     template = "{table} leaves out {n:count volume} of {whose}, such as {first}."
     notes = (Note(template, table=table.name, n=len(others), whose=whose, first=others[0]),) if others else ()
-    return listing._replace(source=with_entries(source, kept), names=names, notes=notes)
+    return replace(listing, source=with_entries(source, kept), names=names, notes=notes)
 
 
 def _read(table: Path) -> list[_Pair]:
@@ -96,7 +97,7 @@ def _named_by_path(paths: Sequence[str]) -> list[Name]:
     depths = range(-min(map(len, folders)), 0)
     varying = [depth for depth in depths if len({parts[depth] for parts in folders}) > 1]
     return [
-        name._replace(patient=Patient("_".join(parts[depth] for depth in varying) or name.spelling))
+        replace(name, patient=Patient("_".join(parts[depth] for depth in varying) or name.spelling))
         for name, parts in zip(names, folders, strict=True)
     ]
 

@@ -21,6 +21,7 @@ from acdc_score.geometry.polygons import area
 from acdc_score.pairing.listings.dicom_images import read_headers
 from acdc_score.pairing.listings.listing import Contoured, Listing, with_entries
 from acdc_score.pairing.names import Kind, Name
+from acdc_score.structs import replace
 
 _CONTOUR = re.compile(r"-(?P<number>[0-9]{1,6})-(?P<wall>[io])contour(-[a-z]+)?\.txt\Z", re.IGNORECASE)
 _PATIENT = re.compile(r"SCD[0-9]{7}|SC-[A-Z]+(-[A-Z]+)?-[0-9]+", re.IGNORECASE)
@@ -92,7 +93,7 @@ def list_reference(source: Source, dicom: Sequence[Sniffed], jobs: int | None) -
             shown |= dict.fromkeys(paths, Stored(stack.shown(uids)))
     sniffed = {file.entry.path for file in dicom}
     without_images = with_entries(source, [entry for entry in source.entries if entry.path not in sniffed])
-    return _listed(without_images, cines, Kind.REFERENCE)._replace(images=shown, cines=cines)
+    return replace(_listed(without_images, cines, Kind.REFERENCE), images=shown, cines=cines)
 
 
 def _contoured_stack(images: Sequence[Image], numbers: Collection[int]) -> Stack:
@@ -160,7 +161,7 @@ def _listed(source: Source, cines: Mapping[str, Contoured], kind: Kind) -> Listi
                 names[entry.path] = Name(
                     entry.path, Patient(cine.spelling, aliases=aliases), phase, kind, level, wall
                 )
-                entries[entry.path] = entry._replace(format=CONTOUR_TEXT, series=cine.grid)
+                entries[entry.path] = replace(entry, format=CONTOUR_TEXT, series=cine.grid)
             else:
                 n_others += 1
     whose = "the reference" if kind == Kind.REFERENCE else "a run"

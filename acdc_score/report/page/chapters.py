@@ -26,15 +26,8 @@ from acdc_score.report.page.parts import (
 from acdc_score.report.page.patients import PatientRegister
 from acdc_score.report.page.verdict import reasons
 from acdc_score.report.page.weakest import weakest_groups, weakest_part
-from acdc_score.report.tables import analysis
+from acdc_score.report.tables import analysis, clinical
 from acdc_score.report.tables.causes import cause_exhibits
-from acdc_score.report.tables.clinical import (
-    against_reader,
-    bias_by_group,
-    category_changes,
-    clinical_table,
-    main_measures,
-)
 from acdc_score.report.tables.cohort import normal_tables
 from acdc_score.report.tables.leaderboard import MOST_BRIEF_ROWS
 from acdc_score.report.tables.scores import captioned, every_table, post_processing_note
@@ -155,26 +148,27 @@ def _agreement(outcome: Outcome) -> Iterator[Part]:
     tabled = {run: str(run) for cohort in outcome.tabled for run in cohort.runs[:MOST_PICTURED_RUNS]}
     later: list[Exhibit] = []
     for cohort in (*outcome.cohorts, *outcome.tabled):
-        if (table := clinical_table(outcome, cohort, brief=False)).columns:
+        if (table := clinical.clinical_table(outcome, cohort, brief=False)).columns:
             runs = [run for members in cohort.entrants.values() for run in members]
-            moved = [*category_changes(outcome, runs[:1])]
-            moved += category_changes(outcome, runs[1:MOST_PICTURED_RUNS], _MOST_OF_OTHERS)
+            moved = [*clinical.category_changes(outcome, runs[:1])]
+            moved += clinical.category_changes(outcome, runs[1:MOST_PICTURED_RUNS], _MOST_OF_OTHERS)
             yield table._replace(sections=table.sections[:1], sentences=table.sentences[:1], is_open=True)
             yield from (exhibit._replace(is_open=True) for exhibit in moved[:1])
             title = f"{table.title}: the others"
             rest = Exhibit(title, table.columns, table.sections[1:], sentences=table.sentences[1:])
-            later += [*([rest] if rest.sections else []), *moved[1:], *bias_by_group(outcome, cohort)]
+            later += [rest, *moved[1:]] if rest.sections else moved[1:]
+            later += clinical.bias_by_group(outcome, cohort)
     yield from (
         table._replace(is_open=True) for table in normal_tables(outcome, [*_labels(outcome), *tabled], False)
     )
     yield from later
-    yield from against_reader(outcome, brief=False)
+    yield from clinical.against_reader(outcome, brief=False)
     note = (
         "One point per patient. Above, the line is perfect agreement. Below (Bland-Altman), the lines are "
         "the bias and the limits of agreement, bias ± 1.96 std."
     )
     for label, runs in runs_by_label(_labels(outcome) | tabled).items():
-        if figures := list(agreement_plots(outcome, label, runs, main_measures(outcome, runs[0]))):
+        if figures := list(agreement_plots(outcome, label, runs, clinical.main_measures(outcome, runs[0]))):
             yield Gallery(f"Plots of {label}", figures, note + _cut(outcome))
         yield from further_galleries(label, outcome.rows("segments", runs), outcome.rows("frames", runs[:1]))
 

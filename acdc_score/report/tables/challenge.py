@@ -13,6 +13,7 @@ from acdc_score.report.tables.leaderboard import close_rule, shown_entrants
 from acdc_score.report.titles import caption, measure_column, name_column
 from acdc_score.report.wording import cut_note, number, with_hint
 from acdc_score.results.outcome import Cohort, Display, Outcome
+from acdc_score.structs import replace
 
 _TITLES = {LV: "Left ventricle (LV)", RV: "Right ventricle (RV)", MYO: "Myocardium (MYO)"}
 _DECIMALS = {"corr": 3, "bias": 1, "std": 1, "mae": 1}
@@ -81,8 +82,8 @@ def _published_sections(
 ) -> list[tuple[str, Sequence[PublishedEntry]]]:
     if display.all_published:
         return [(published.heading, published.entries), ("Agreement between experts", published.observers)]
-    best = [entry._replace(name=f"{entry.name} (2017)") for entry in published.entries[:1]]
-    experts = [entry._replace(name=f"Experts {entry.name}") for entry in published.observers[:1]]
+    best = [replace(entry, name=f"{entry.name} (2017)") for entry in published.entries[:1]]
+    experts = [replace(entry, name=f"Experts {entry.name}") for entry in published.observers[:1]]
     return [("" if brief else "Published, and not ranked", best + experts)]
 
 

@@ -92,7 +92,7 @@ def every_table(outcome: Outcome) -> Iterator[Exhibit]:
     """For the report's first chapter: the challenge's tables, and the paper's if it was asked for."""
     if outcome.display.layout == TableKind.PAPER:
         yield from (paper_table(outcome, cohort) for cohort in outcome.cohorts)
-    as_challenge = replace(outcome, display=outcome.display._replace(layout=TableKind.CHALLENGE))
+    as_challenge = replace(outcome, display=replace(outcome.display, layout=TableKind.CHALLENGE))
     yield from score_tables(as_challenge, brief=False, has_clinical=False)
 
 
