@@ -31,7 +31,7 @@ from acdc_score.pairing.names import (
     stem_of,
 )
 from acdc_score.pairing.roster import Roster
-from acdc_score.pairing.submission import RUN_ARRAYS, RUN_STANDINGS, Submission
+from acdc_score.pairing.submission import RUN_ARRAYS, RUN_STANDINGS, Submission, standing
 from acdc_score.pairing.unread import subjects_passed_over, subjects_without_labels
 from acdc_score.structs import replace
 
@@ -165,7 +165,7 @@ class Pairer:
             others += [replace(name, phase=None) for name in phased if name.patient.aliases]
             phased = [name for name in phased if not name.patient.aliases]
         label_maps = first_kind_present(others, RUN_STANDINGS)
-        if label_maps and phased and _standing(label_maps[0]) > _standing(phased[0]):
+        if label_maps and phased and standing(label_maps[0]) > standing(phased[0]):
             label_maps = [name for name in label_maps if name.scan not in self._patients]
         elif label_maps and phased and phased[0].kind == Kind.REFERENCE != label_maps[0].kind:
             if all(name.scan in self._patients and submission.is_series(name) for name in label_maps):
@@ -250,10 +250,6 @@ class Pairer:
             for file in (file for file in expected.cases.values() if isinstance(file, Stored)):
                 subjects.setdefault(file.entry.patient_id, set()).add(scan.subject)
         return subjects
-
-
-def _standing(name: Name) -> int:
-    return next(at for at, kinds in enumerate(RUN_STANDINGS) if name.kind in kinds)
 
 
 def _not_in_reference(run: str, name: Name) -> Finding:

@@ -28,6 +28,11 @@ RUN_STANDINGS = ((Kind.PREDICTION, Kind.SEGMENTATION), (Kind.BARE,), (Kind.REFER
 RUN_ARRAYS = ("pred", "prediction", "seg", "mask")
 
 
+def standing(name: Name) -> int:
+    """The place of a label map's kind in `RUN_STANDINGS`. The lowest counts."""
+    return next(at for at, kinds in enumerate(RUN_STANDINGS) if name.kind in kinds)
+
+
 class Submission:
     """The label maps that make up one run."""
 
@@ -75,12 +80,18 @@ class Submission:
 
     @property
     def label_maps(self) -> list[Name]:
-        return self.phased or first_kind_present(self.without_phase, RUN_STANDINGS)
+        """Beside maps of ED and ES, a patient who has only a cine counts too."""
+        others = first_kind_present(self.without_phase, RUN_STANDINGS)
+        if not (self.phased and others) or standing(others[0]) > standing(self.phased[0]):
+            return self.phased or others
+        scans = {name.scan for name in self.phased}
+        cines = (name for name in others if name.scan not in scans and self.is_series(name) is not False)
+        return [*self.phased, *cines]
 
     def expected_without_reference(self) -> list[ExpectedScan]:
         """Every phase of every patient that it has. Lone frames have no phase, unless --phase gives one."""
         patients = Patients.of(replace(patient, aliases=()) for patient in reversed(self.described.values()))
-        if lone := lone_frames(self.label_maps, [scan for scan in patients if patients[scan].frames]):
+        if lone := lone_frames(self.phased, [scan for scan in patients if patients[scan].frames]):
             phase = self._options.cases.phase or SINGLE
             return [
                 ExpectedScan(replace(patients[scan], frames={phase: lone[scan]}), {phase: None})

@@ -53,6 +53,24 @@ def test_a_biobank_cine_that_starts_late_and_a_subject_without_one():
 
 
 @pytest.mark.parametrize(
+    ("cine", "phased", "dataset"),
+    [("{}/seg_sa", "{}/seg_sa_{}", "ukbb"), ("p{}", "p{}_{}", "acdc"), ("p{}_pred", "p{}_{}_pred", "acdc")],
+)
+def test_a_patient_with_only_a_cine_counts_beside_one_with_ed_and_es(cine, phased, dataset):
+    save_cine(f"run/{cine.format(1)}.nii.gz", WIDTHS)
+    frames = nib.load(f"run/{cine.format(1)}.nii.gz")
+    for phase, at in (("ED", np.argmax(WIDTHS)), ("ES", np.argmin(WIDTHS))):
+        path = Path(f"run/{phased.format(2, phase)}.nii.gz")
+        path.parent.mkdir(exist_ok=True)
+        nib.save(frames.slicer[..., int(at)], path)
+    results = measure("run", dataset=dataset, labels="rv=1,myo=2,lv=3")
+    assert results.patients.query("measure == 'lv_ef'").value.tolist() == pytest.approx([50, 50])
+    assert "unexpected-case" not in codes(results)
+    Path(f"run/{cine.format(1)}.nii.gz").write_bytes(b"damaged")
+    assert "unreadable-file" in codes(measure("run", dataset=dataset, labels="rv=1,myo=2,lv=3"))
+
+
+@pytest.mark.parametrize(
     ("widths", "step_ms", "cause"),
     [(WIDTHS, 2.8, "893 beats a minute"), (np.tile(WIDTHS[::2], 2), 80, "2 beats")],
 )
