@@ -9,7 +9,8 @@ from typing import Any
 import typer
 
 import acdc_score
-from acdc_score.cli.main import COMMANDS, app_for
+from acdc_score.cli.main import COMMANDS, NAMES
+from acdc_score.cli.parser import app_for
 from acdc_score.core.codes import CATALOGUE, ERROR, WARNING
 from acdc_score.core.findings import FindingRow
 from acdc_score.core.table import TableRecord, column_types
@@ -37,7 +38,7 @@ def commands() -> Iterator[str]:
     yield (
         "`acdc-score COMMAND --help` prints the same. [Using the command](../usage.md) has the general rules."
     )
-    group: Any = typer.main.get_command(app_for(""))
+    group: Any = typer.main.get_command(app_for(COMMANDS, NAMES))
     yield _table(("Command", "What it does"), _command_rows(group))
     options: dict[str, dict[tuple[str, str], list[str]]] = {}
     for name, command in group.commands.items():

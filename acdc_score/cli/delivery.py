@@ -6,8 +6,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-import typer
-
 from acdc_score.cli.flags import Format
 from acdc_score.cli.streams import say, width, write, write_lines
 from acdc_score.core.findings import Finding, Note
@@ -101,4 +99,4 @@ def show_notes(notes: Iterable[Note | str]) -> None:
 
 def conclude(stream: TextIO, ok: bool, message: str) -> NoReturn:
     say(stream, message, "bold green" if ok else "bold red")
-    raise typer.Exit(0 if ok else 1)
+    sys.exit(0 if ok else 1)

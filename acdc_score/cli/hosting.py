@@ -3,36 +3,18 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
-from typer.core import TyperCommand
+from typing import Annotated
 
 from acdc_score.cli import flags
+from acdc_score.cli.streams import write
 from acdc_score.errors import AcdcScoreError, UsageError
 from acdc_score.hosting.platforms import PLATFORMS
 from acdc_score.options.parsing import Options
 
-_INPUT = flags.flag("Options", "--input", "DIR", "The submission. Default: the platform's.")
-_REFERENCE = flags.flag("Options", "-r --reference", "PATH", "The hidden labels. Default: the platform's.")
-_PRIVATE = flags.flag("Options", "--private", "DIR", "Where the full results go.")
+_INPUT = flags.Flag("Options", "--input", "DIR", "The submission. Default: the platform's.")
+_REFERENCE = flags.Flag("Options", "-r --reference", "PATH", "The hidden labels. Default: the platform's.")
+_PRIVATE = flags.Flag("Options", "--private", "DIR", "Where the full results go.")
 _ON_CLINICAL = "Publish the clinical figures too. They can reveal a patient's volumes."
-
-
-class Discreet(TyperCommand):
-    """Hides the usual message on a wrong argument, which could quote the reference's path."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        has_private_log = any(PLATFORMS[word].has_private_log for word in args[:1] if word in PLATFORMS)
-        try:
-            return super().parse_args(ctx, args)
-        except typer.Exit:
-            raise
-        except Exception as error:
-            cause = f"{error}\n" if has_private_log else ""
-            raise UsageError(
-                f"{cause}The organiser's command has a wrong argument. See acdc-score host --help."
-            ) from None
 
 
 def host(
@@ -42,11 +24,10 @@ def host(
     reference: Annotated[Path | None, _REFERENCE] = None,
     out: Annotated[Path | None, flags.output("DIR", "The public folder. Default: the platform's.")] = None,
     private: Annotated[Path | None, _PRIVATE] = None,
-    public_clinical: Annotated[bool, flags.flag("Options", "--public-clinical", None, _ON_CLINICAL)] = False,
+    public_clinical: Annotated[bool, flags.Flag("Options", "--public-clinical", None, _ON_CLINICAL)] = False,
 ) -> None:
     """Be a challenge's scoring program: score one submission, and reveal nothing of the reference."""
     from acdc_score.cli.delivery import conclude, show_exhibits, show_findings
-    from acdc_score.cli.streams import write
     from acdc_score.hosting import job
     from acdc_score.report.findings import tally
     from acdc_score.report.wording import printable
@@ -65,11 +46,11 @@ def host(
             write(sys.stderr, "".join(printable(line) + "\n" for line in error.cause.splitlines()))
         # On one line, however narrow the terminal: a platform may show only the last.
         write(sys.stderr, f"Error: {error}\n")
-        raise typer.Exit(2) from None
+        sys.exit(2)
     show_exhibits(job.public_exhibits_of(judgement))
     # On grand-challenge any text on standard error earns a warning.
     show_findings(sys.stdout if judgement.ok else sys.stderr, judgement.findings)
     if judgement.ok:
         conclude(sys.stdout, True, f"Scored, with {tally(judgement.findings, True)}.")
     write(sys.stderr, printable(job.what_to_fix(judgement.findings)) + "\n")
-    raise typer.Exit(1)
+    sys.exit(1)

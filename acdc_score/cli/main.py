@@ -1,17 +1,16 @@
 """Which command is meant, and the exit status."""
 
 import sys
-from typing import Annotated, Any, NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
-import typer
-
-from acdc_score.cli.flags import NotingRepeats, with_options
-from acdc_score.cli.hosting import Discreet, host
+from acdc_score.cli.hosting import host
 from acdc_score.cli.scoring import agreement, compare, compat, diagnosis, measure, score
 from acdc_score.cli.showing import show
+from acdc_score.cli.streams import say
 from acdc_score.cli.submitting import check, index, pack
 from acdc_score.errors import AcdcScoreError
-from acdc_score.version import VERSION
+from acdc_score.options.parsing import parse_options
 
 # By task, each with its example.
 COMMANDS: dict[str, dict[Any, str]] = {
@@ -35,51 +34,16 @@ COMMANDS: dict[str, dict[Any, str]] = {
         host: "folder --input team/ --reference hidden/ -o public/ --private results/team",
     },
 }
-_NAMES = [command.__name__ for of_task in COMMANDS.values() for command in of_task]
+NAMES = [command.__name__ for of_task in COMMANDS.values() for command in of_task]
 _OWN_FLAGS = ("-h", "--help", "--version")
-
-
-def _show_version(is_asked: bool) -> None:
-    if is_asked:
-        typer.echo(f"acdc-score {VERSION}")
-        raise typer.Exit
-
-
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Score cardiac MRI segmentations and diagnoses the way the ACDC challenge does.
-
-    Exit status: 0 done; 1 an error finding or a failed gate; 2 wrong usage or an unusable reference.
-    """
-
-
-def app_for(first_argument: str, has_flags: bool = True) -> typer.Typer:
-    """The command line. Building flags takes time, so only those that may be meant are built."""
-    app = typer.Typer(
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback(no_args_is_help=True, epilog="Example: acdc-score submission/ reference/")(_top)
-    for task, of_task in COMMANDS.items():
-        for command, example in of_task.items():
-            if first_argument == command.__name__ or first_argument not in _NAMES:
-                kind = Discreet if command is host else NotingRepeats
-                epilog = f"Example: acdc-score {command.__name__} {example}"
-                app.command(cls=kind, epilog=epilog, rich_help_panel=task)(with_options(command, has_flags))
-    return app
 
 
 def run(arguments: list[str]) -> NoReturn:
     """Runs the command line, and exits with its status."""
-    if arguments and arguments[0] not in (*_OWN_FLAGS, *_NAMES):
+    if arguments and arguments[0] not in (*_OWN_FLAGS, *NAMES):
         arguments = ["score", *arguments]
-    has_flags = any(argument.startswith("-") and argument != "-o" for argument in arguments)
     try:
-        app_for(arguments[0] if arguments else "", has_flags)(arguments, prog_name="acdc-score")
+        _dispatch(arguments)
     except AcdcScoreError as error:
         _stop(str(error))
     except MemoryError:
@@ -89,8 +53,21 @@ def run(arguments: list[str]) -> NoReturn:
     sys.exit(0)
 
 
-def _stop(message: str) -> NoReturn:
-    from acdc_score.cli.streams import say
+def _dispatch(arguments: list[str]) -> None:
+    """The plain command has nothing to parse, and loading the parser would add a twentieth to its time."""
+    flags = [argument for argument in arguments if argument.startswith("-")]
+    match arguments:
+        case ["score", *paths] if paths and not flags:
+            score(parse_options("score"), paths)
+        case ["score", *paths, "-o", out] if paths and flags == ["-o"]:
+            score(parse_options("score"), paths, Path(out))
+        case _:
+            from acdc_score.cli.parser import app_for
 
+            meant = [name for name in arguments[:1] if name in NAMES] or NAMES
+            app_for(COMMANDS, meant)(arguments, prog_name="acdc-score")
+
+
+def _stop(message: str) -> NoReturn:
     say(sys.stderr, f"Error: {message}", "red")
     sys.exit(2)

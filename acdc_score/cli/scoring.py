@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from acdc_score.cli import flags
+from acdc_score.cli.streams import progress_bar, say, write
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
 from acdc_score.parallel import needed_afterwards
@@ -33,14 +34,13 @@ _FOR_REPORT = (
 )
 
 
-def _results_folder(default: Path = flags.DEFAULT_RESULTS) -> Any:
+def _results_folder(default: Path = flags.DEFAULT_RESULTS) -> flags.Flag:
     return flags.output("DIR", f"Results folder. Default: {default}.")
 
 
 @contextmanager
 def _workplace(options: Options, out: Path, kind: str) -> Iterator["Workplace"]:
     """With a progress bar, and with the work that the results folder keeps."""
-    from acdc_score.cli.streams import progress_bar, say
     from acdc_score.pipeline.workplace import Workplace
     from acdc_score.store.kept_work import KeptWork
     from acdc_score.store.results import require_writable
@@ -138,7 +138,6 @@ def compat(
 ) -> None:
     """Stand in for the organisers' metrics_acdc.py. Its Err is prediction minus reference."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
-    from acdc_score.cli.streams import progress_bar, write
     from acdc_score.commands.compat import score_compatibly
     from acdc_score.report.findings import tally
     from acdc_score.report.render.machine import compat_lines

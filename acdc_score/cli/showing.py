@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from acdc_score.cli import flags
+from acdc_score.cli.streams import progress_bar
 from acdc_score.core.text import first_few
 from acdc_score.options.parsing import Options
 
@@ -19,16 +20,15 @@ def show(
         list[str], flags.paths("SUBMISSION... REFERENCE", "Folders or zips. NAME=PATH names a run.")
     ],
     out: Annotated[Path, flags.output("FILE", "The picture to write: .png, .pdf, .svg, or .gif for a cine.")],
-    cases: Annotated[list[str] | None, flags.flag("Choose the cases", "--case", "NAME", _ON_CASES)] = None,
+    cases: Annotated[list[str] | None, flags.Flag("Choose the cases", "--case", "NAME", _ON_CASES)] = None,
     slices: Annotated[
-        list[str] | None, flags.flag("Choose the cases", "--slices", "SLICE,...", _ON_SLICES)
+        list[str] | None, flags.Flag("Choose the cases", "--slices", "SLICE,...", _ON_SLICES)
     ] = None,
-    plain: Annotated[bool, flags.flag("Options", "--plain", None, _ON_PLAIN)] = False,
+    plain: Annotated[bool, flags.Flag("Options", "--plain", None, _ON_PLAIN)] = False,
     reference: flags.ReferencePath = None,
 ) -> None:
     """Draw every slice of a case: the reference and each run side by side."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
-    from acdc_score.cli.streams import progress_bar
     from acdc_score.commands.show import show_cases
     from acdc_score.pairing.arguments import expanded
     from acdc_score.report.findings import tally

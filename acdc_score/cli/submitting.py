@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from acdc_score.cli import flags
+from acdc_score.cli.streams import progress_bar, write
 from acdc_score.core.text import count_of
 from acdc_score.errors import UsageError
 from acdc_score.options.parsing import Options
@@ -23,7 +22,6 @@ def check(
 ) -> None:
     """Tell whether a run is fit to submit. It needs no reference labels."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
-    from acdc_score.cli.streams import progress_bar, write
     from acdc_score.commands.check import check_submission
     from acdc_score.report.findings import tally
     from acdc_score.report.render.machine import verdict_json
@@ -38,7 +36,7 @@ def check(
     show_notes(notes)
     if output_format == flags.CheckFormat.JSON:
         write(sys.stdout, verdict_json(ok, findings) + "\n")
-        raise typer.Exit(0 if ok else 1)
+        sys.exit(0 if ok else 1)
     show_findings(sys.stdout, findings, where_all_are=", which --format json lists")
     verdict = "Fit" if ok else "Not fit"
     conclude(sys.stdout, ok, f"{verdict} to submit: {count_of(n_cases, 'case')}, {tally(findings, ok)}.")
@@ -68,7 +66,6 @@ def pack(
 ) -> None:
     """Rewrite a run in the challenge's own form."""
     from acdc_score.cli.delivery import conclude, show_findings, show_notes
-    from acdc_score.cli.streams import progress_bar
     from acdc_score.commands.pack import pack_submission
     from acdc_score.report.findings import tally
 

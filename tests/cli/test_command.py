@@ -34,6 +34,7 @@ def test_heavy_libraries_load_only_when_needed():
         "jinja2",
         "skimage",
         "igl",
+        "typer",
     }
 
 
@@ -47,6 +48,31 @@ def test_help_has_an_example(cli, command):
 
 def test_version(cli):
     assert re.fullmatch(r"acdc-score \d+\.\d+\.\d+\n", cli("--version").out)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [GOOD, REFERENCE],
+        ["score", GOOD, POOR, REFERENCE, "-o", "out"],
+        [f"a={GOOD}", REFERENCE, "-o", "a folder/within/"],
+        [GOOD, REFERENCE, "-o", "-x"],
+        [GOOD, "-o", "out", REFERENCE],
+        [GOOD, "-o", REFERENCE],
+        ["score", "-o", "out"],
+        ["score"],
+    ],
+)
+def test_a_command_without_flags_does_what_the_parser_would(cli, monkeypatch, tmp_path, arguments):
+    def in_new_folder(name, *flags):
+        (folder := tmp_path / name).mkdir()
+        monkeypatch.chdir(folder)
+        ended = cli(*arguments, *flags)
+        return ended, {
+            path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+        }
+
+    assert in_new_folder("plain") == in_new_folder("parsed", "--format=table")
 
 
 def test_options_stand_before_or_after_the_paths(cli):
