@@ -16,7 +16,7 @@ from acdc_score.store.replacing import write_durably
 def write_file(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Writes a file whole or not at all."""
     with _staged(path) as staged:
-        write_durably(staged, data)
+        write_durably({staged: data})
 
 
 def write_packed(out: Path, files: Mapping[str, bytes]) -> None:

@@ -9,38 +9,39 @@ reader.
 import errno
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from acdc_score.store.manifest import FIGURES, MANIFEST, listed_paths, read_manifest
 
 _NEW, _OLD = ".acdc-new", ".acdc-old"
-_LOCK = ".acdc-lock"
+_LOCK, _UNFINISHED = ".acdc-lock", ".manifest"
 
 
-def write_durably(path: Path, data: bytes | Iterable[bytes]) -> None:
-    """`data` may come in parts."""
-    with path.open("wb") as stream:
-        stream.writelines([data] if isinstance(data, bytes) else data)
-        stream.flush()
-        os.fsync(stream.fileno())
+def write_durably(files: Mapping[Path, bytes | Iterable[bytes]]) -> None:
+    """The data may come in parts. Waiting for the disk only after the last file takes half the time."""
+    for path, data in files.items():
+        with path.open("wb") as stream:
+            stream.writelines([data] if isinstance(data, bytes) else data)
+    for path in files:
+        with path.open("ab") as stream:
+            os.fsync(stream.fileno())
 
 
 def replace_files(
     folder: Path,
     old_names: Collection[str],
     files: Mapping[str, bytes | Iterable[bytes]],
-    manifest: Callable[[], bytes],
+    manifest: Iterable[bytes],
 ) -> None:
+    """`manifest` is gone through after the files, so it can hold their checksums."""
     new, old = folder / _NEW, folder / _OLD
     try:
         new.mkdir()
         old.mkdir()
-        for name, data in files.items():
-            write_durably(_staged(new, name), data)
-        write_durably(new / ".manifest", manifest())
-        (new / ".manifest").replace(new / MANIFEST)
+        write_durably({_staged(new, name): data for name, data in (*files.items(), (_UNFINISHED, manifest))})
+        (new / _UNFINISHED).replace(new / MANIFEST)
         for name in (MANIFEST, *old_names):
             with suppress(FileNotFoundError):
                 (folder / name).replace(_staged(old, name))

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,7 +49,7 @@ def save_results(results: ResultFiles, folder: Path) -> None:
     files: dict[str, bytes | Iterable[bytes]] = {name: file for name, (_, file) in tables.items()}
     files |= others | {f"{FIGURES}/{name}": data for name, data in results.figures.items()}
 
-    def manifest() -> bytes:
+    def manifest() -> Iterator[bytes]:
         """Only once the tables are written."""
         listing: dict[str, Any] = {
             name: {"sha256": file.sha256.hexdigest(), "rows": file.n_rows, "columns": dict(table.types)}
@@ -57,14 +57,14 @@ def save_results(results: ResultFiles, folder: Path) -> None:
         }
         listing |= {name: {"sha256": _digest(data)} for name, data in others.items()}
         figures = {"figures": list(results.figures)} if results.figures else {}
-        return json_bytes({**results.manifest, "files": listing, **figures})
+        yield json_bytes({**results.manifest, "files": listing, **figures})
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             roll_back(folder)
             old_names = _replaceable(folder, results.manifest["kind"], files)
-            replace_files(folder, old_names, files, manifest)
+            replace_files(folder, old_names, files, manifest())
     except OSError as error:
         raise ResultsError(
             f"The results cannot be written to {folder}: {error.strerror or error}"

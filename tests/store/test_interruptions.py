@@ -57,6 +57,20 @@ def old_and_new():
     return contents("out"), contents("new")
 
 
+def test_every_new_file_is_whole_on_the_disk_before_an_old_one_moves(old_and_new, monkeypatch):
+    old, new = old_and_new
+    synced_bytes = []
+
+    def note(descriptor):
+        assert Path("out/manifest.json").read_bytes() == old["manifest.json"]
+        synced_bytes.append(os.fstat(descriptor).st_size)
+
+    results = load_results("new")
+    monkeypatch.setattr(os, "fsync", note)
+    results.save("out")
+    assert sorted(synced_bytes) == sorted(map(len, new.values()))
+
+
 def what_a_reader_gets():
     load_results("out").save("read")
     return contents("read")
