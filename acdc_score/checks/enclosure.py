@@ -19,16 +19,11 @@ _LV, _RV, _MYO = range(1, len(HEART) + 1)
 
 
 class Enclosure(NamedTuple):
-    """What `codes_by_enclosure` gives for a map, and the labels that the map was read with."""
+    """What `enclosed_codes` gives for a map, and the labels that the map was read with."""
 
     codes: tuple[int, ...]
     labels: Labels
     has_remnant: bool = False  # what is read as its LV is small, or lies apart from the wall
-
-
-def codes_by_enclosure(segmentation: Segmentation, labels: Labels | None) -> tuple[int, ...] | None:
-    """The codes that the LV, the RV and the myocardium seem to have. None if the map does not tell."""
-    return enclosed_codes(segmentation) if labels else None
 
 
 def has_wall_round_lv(segmentation: Segmentation) -> bool:
@@ -38,7 +33,7 @@ def has_wall_round_lv(segmentation: Segmentation) -> bool:
 
 
 def enclosed_codes(segmentation: Segmentation) -> tuple[int, ...] | None:
-    """The same, also of structures that were known by their names."""
+    """The codes that the LV, the RV and the myocardium seem to have. None if the map does not tell."""
     if segmentation.structures[:3] != HEART or not segmentation.is_plain:
         return None
     if _share_touching(segmentation, _LV, _MYO) > _OPEN:

@@ -10,13 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acdc_score.arrays import Floats
-from acdc_score.checks.enclosure import (
-    Enclosure,
-    codes_by_enclosure,
-    enclosure_in_words,
-    is_as_named,
-    relabelled,
-)
+from acdc_score.checks.enclosure import Enclosure, enclosed_codes, enclosure_in_words, is_as_named, relabelled
 from acdc_score.checks.records import LEAST_DICE, Check, Doubt, explains_alone, is_clear
 from acdc_score.core.comparison import Comparison, mean_dice
 from acdc_score.core.findings import Note, Problem
@@ -55,7 +49,7 @@ def _fit(case: Case) -> Fit | None:
         return Fit(case.dice, None, labels)
     # Beside an unusual heart, such as a single ventricle, other labels may fit better and still be wrong.
     true_labels = case.reference_map.labels
-    is_usual = not true_labels or is_as_named(codes_by_enclosure(case.reference, true_labels) or ())
+    is_usual = not true_labels or is_as_named(enclosed_codes(case.reference) or ())
     transforms, orders = _transforms(pair.reference.grid.shape), _orders(pair, bool(labels) and is_usual)
     dice = _dice_of_each(case.prediction, pair.reference, transforms, orders)
     gains = {}
@@ -208,7 +202,7 @@ def _enclosure(case: Case) -> Enclosure | None:
     labels = case.run_map.labels
     if case.reference or not (case.prediction and labels):
         return None
-    return Enclosure(codes_by_enclosure(case.prediction, labels) or (), labels)
+    return Enclosure(enclosed_codes(case.prediction) or (), labels)
 
 
 def _wrongly_enclosed(evidence: Mapping[Key, Enclosure]) -> Iterator[Doubt]:

@@ -10,7 +10,7 @@ from typing import Any
 from acdc_score.checks.content import each_remark
 from acdc_score.checks.enclosure import (
     Enclosure,
-    codes_by_enclosure,
+    enclosed_codes,
     enclosure_in_words,
     has_remnant,
     is_as_named,
@@ -69,7 +69,7 @@ def _binary(held: Mapping[Key, tuple[str, ...]], _patients: Patients) -> Iterato
 
 def _enclosure(loaded: LoadedMap) -> Enclosure | None:
     segmentation, labels = loaded.segmentation, loaded.labels
-    if not (segmentation and labels and (codes := codes_by_enclosure(segmentation, labels))):
+    if not (segmentation and labels and (codes := enclosed_codes(segmentation))):
         return None
     has_its_wall = codes[2] == 1 + HEART.index(MYO)
     return Enclosure(codes, labels, not is_as_named(codes) and has_its_wall and has_remnant(segmentation))

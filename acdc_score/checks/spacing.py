@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdc_score.checks.enclosure import codes_by_enclosure
+from acdc_score.checks.enclosure import enclosed_codes
 from acdc_score.checks.records import Check, Doubt, StudyCheck, are_few, each_alone
 from acdc_score.core.findings import Note, Problem, Refusal
 from acdc_score.core.keys import ALL, HEART, LV, MYO, RV, Key
@@ -105,7 +105,7 @@ def _misfit(loaded: LoadedMap) -> Problem | None:
     # Only what looks like a heart can be judged: not its strays, not noise, and not an LV beside its wall.
     chamber = Chamber(grid.without_flat_axes(largest_piece(voxels).codes.shape), flattest)
     has_wall = flattest == _FLATTEST[LV, MYO] and segmentation.structures == HEART and segmentation.is_plain
-    is_no_heart = has_wall and loaded.labels and not codes_by_enclosure(segmentation, loaded.labels)
+    is_no_heart = has_wall and loaded.labels and not enclosed_codes(segmentation)
     if is_no_heart or voxels.codes.shape == grid.shape:
         return None
     if not lv_ml > _MOST_LV_ML and (chamber.fits(steps) or _fits_if_whole(chamber, voxels, steps)):

@@ -280,18 +280,14 @@ def _lined_up(volume: Volume, reference: LoadedMap) -> tuple[NDArray[Any], Grid,
     return voxels, saved, [mismatch] if mismatch else []
 
 
-def read_image(image: Stored | None, grid: Grid) -> NDArray[Any] | None:
+def read_image(image: Stored, grid: Grid) -> NDArray[Any] | None:
     """None for an image that is damaged or on another grid: a plain ground is better than a false one."""
-    if image is None:
-        return None
     try:
         if image.frame is None:
-            volume = load_volume(image, ACDC.labels)
-        else:
-            volume = Cine(image, ACDC.labels, [image.frame]).frame(image.frame)
+            return image_on(grid, load_volume(image, ACDC.labels))
+        return image_on(grid, Cine(image, ACDC.labels, [image.frame]).frame(image.frame))
     except Refusal:
         return None
-    return image_on(grid, volume)
 
 
 def image_on(grid: Grid, volume: Volume) -> NDArray[Any] | None:
