@@ -35,7 +35,7 @@ def column_types(row_type: type[Row]) -> dict[str, str]:
     return {name.removesuffix("_"): _TYPE_NAMES[kind] for name, kind in row_type.__annotations__.items()}
 
 
-class _RowsMadeAnew(Sequence[RowType]):
+class RowsMadeAnew(Sequence[RowType]):
     """Rows that are not held, but made again each time that they are gone through."""
 
     def __init__(self, make: Callable[[], Iterable[RowType]]) -> None:
@@ -60,7 +60,7 @@ class _RowsMadeAnew(Sequence[RowType]):
 def rows_from(make: Callable[[], Iterable[RowType]]) -> Sequence[RowType]:
     """What `make` gives: as a list, unless that would take much memory."""
     rows = list(itertools.islice(make(), _MOST_ROWS_HELD + 1))
-    return rows if len(rows) <= _MOST_ROWS_HELD else _RowsMadeAnew(make)
+    return rows if len(rows) <= _MOST_ROWS_HELD else RowsMadeAnew(make)
 
 
 def in_blocks(rows: Iterable[RowType]) -> Iterator[list[RowType]]:

@@ -12,7 +12,7 @@ from acdc_score.datasets.dataset import Companion, Dataset, Names
 from acdc_score.structs import replace
 
 _LV_FIRST = Labels.of({LV: [1], MYO: [2], RV: [3]})
-_UKBB_FILE = r"(?P<patient>[^/]+)/{}_sa(_(?P<phase>E[DS]))?\.[a-z.]+\Z"
+_UKBB_FILE = r"(?<![^/])(?P<patient>[^/]+)/{}_sa(_(?P<phase>E[DS]))?\.[a-z.]+\Z"
 
 PRESETS = {
     dataset.name: dataset

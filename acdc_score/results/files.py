@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acdc_score.core.keys import RunKey, Scan
-from acdc_score.core.table import PATIENT, RUN, Row, Table, in_blocks, rows_from
+from acdc_score.core.table import PATIENT, RUN, Row, RowsMadeAnew, Table, in_blocks, rows_from
 from acdc_score.core.views import BIPLANES
 from acdc_score.structs import Struct
 from acdc_score.version import DEFINITIONS, RESULTS_FORMAT, VERSION
@@ -55,7 +55,7 @@ def as_saved(table: Table[Any], has_views: bool, biplane: Mapping[str, Collectio
                     cells.append([_view_of(row, row[places[0]], biplane) for row in records])
             yield from zip(*cells, strict=True)
 
-    return Table(types, rows_from(saved_rows))
+    return Table(types, (RowsMadeAnew if isinstance(table.rows, RowsMadeAnew) else rows_from)(saved_rows))
 
 
 def _view_of(row: Mapping[str, Any], run: RunKey, biplane: Mapping[str, Collection[Scan]]) -> str:
