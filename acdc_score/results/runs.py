@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 from acdc_score.core.keys import PHASES, SINGLE, Key, RunKey, Scan
@@ -136,9 +136,10 @@ class ScoredRun(Struct, frozen=True, dict=True):
         """Its rows of one of the `DETAILS`."""
         from acdc_score.results.rows import DETAILS  # which need not load before the work starts
 
+        make = partial(tuple.__new__, DETAILS[table])  # in a third of the time of `_make`
         for key, rows in self.details.get(table, {}).items():
-            place, make = (self.key, patients[key.scan], key.frame), DETAILS[table]._make
-            yield from (make((*place, *row)) for row in rows)
+            place = self.key, patients[key.scan], key.frame
+            yield from [make((*place, *row)) for row in rows]
 
     def levels(self, patients: Patients, with_cases: bool = False) -> Groupings:
         """For each grouping, the level of each patient that has one.
