@@ -16,10 +16,9 @@ from pathlib import Path
 
 from acdc_score.core.findings import Note
 from acdc_score.core.grouping import group_by
-from acdc_score.errors import ResultsError
-from acdc_score.store.outputs import write_file
+from acdc_score.store.replacing import write_durably
 
-KEPT_WORK, JOURNAL = ".acdc-work", ".acdc-work-new"
+KEPT_WORK, JOURNAL, _STAGED = ".acdc-work", ".acdc-work-new", ".acdc-work-part"
 SLOT_LETTERS = 12
 _SECONDS_WITHOUT_JOURNAL = 2  # so a short command that fails leaves no folder behind
 
@@ -73,11 +72,11 @@ class KeptWork:
     def finish(self, results_were_saved: bool) -> None:
         """Leaves just the records of the results that the folder now holds."""
         kept, journal = self._paths
-        with suppress(OSError, ResultsError):
+        with suppress(OSError):
+            (staged := self._folder / _STAGED).unlink(missing_ok=True)  # of a command that failed here
             if results_were_saved and not self._is_up_to_date:
-                if kept.is_symlink():
-                    kept.unlink()
-                write_file(kept, self._used_lines())
+                write_durably({staged: self._used_lines()})
+                staged.replace(kept)
             journal.unlink(missing_ok=True)
 
     @property

@@ -248,6 +248,16 @@ def test_damaged_work_is_done_again(again, damage):
     assert again(GOOD, REFERENCE) == []
 
 
+def test_what_a_kill_leaves_while_the_work_is_saved_is_tidied_up(again):
+    code = (
+        "import os, acdc_score.__main__ as m, acdc_score.store.kept_work as k;"
+        "k.KeptWork._used_lines = lambda self: map(os._exit, [9]); m.main()"
+    )
+    assert subprocess.run([sys.executable, "-c", code, GOOD, REFERENCE, "-o", "out"]).returncode == 9
+    again(GOOD, REFERENCE)
+    assert list(Path("out").glob(".*")) == [KEPT]
+
+
 def test_a_link_in_its_place_is_not_followed(again):
     again(GOOD, REFERENCE)
     Path("thesis.txt").write_text("mine")
