@@ -1,4 +1,4 @@
-"""Reads a command line that has flags, and prints the help. It is the only module that loads typer."""
+"""Reads every command line but the plain one, and prints the help. It alone loads typer."""
 
 import inspect
 import itertools
@@ -73,7 +73,8 @@ def _with_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _parameter(name: str, default: Any, kind: Any, flag: Flag) -> inspect.Parameter:
-    make: Any = partial(typer.Option, *flag.names.split()) if flag.names else typer.Argument
+    option = partial(typer.Option, *flag.names.split(), readable="--out" not in flag.names)
+    make: Any = option if flag.names else typer.Argument
     described = make(metavar=flag.metavar, help=flag.help, rich_help_panel=flag.panel, show_default=False)
     annotation = cast(Any, Annotated)[kind, described]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -122,8 +122,10 @@ class SliceRenderer(Struct, frozen=True):
         frame = first.reference or (first.prediction and first.prediction.largest_kept(Piece.HEART))
         assert frame
         axes, image = _axes_to_draw(frame.grid), first.reference_map.image or first.run_map.image
-        mri = read_image(image, frame.grid) if image and not frame_image else None
-        mri = image_on(frame.grid, frame_image) if frame_image else mri
+        if frame_image:
+            mri = image_on(frame.grid, frame_image)
+        else:
+            mri = read_image(image, frame.grid) if image else None
         blank = frame.with_labels(blank_map(frame.grid))
         drawn = {run: case.judged or blank for run, case in cases.items()}
         fitting = [run for run in drawn if drawn[run].grid.shape == frame.grid.shape]

@@ -136,7 +136,7 @@ class ScoredRun(Struct, frozen=True, dict=True):
         """Its rows of one of the `DETAILS`."""
         from acdc_score.results.rows import DETAILS  # which need not load before the work starts
 
-        make = partial(tuple.__new__, DETAILS[table])  # in a third of the time of `_make`
+        make = partial(tuple.__new__, DETAILS[table])  # quicker than `_make`, which checks the length
         for key, rows in self.details.get(table, {}).items():
             place = self.key, patients[key.scan], key.frame
             yield from [make((*place, *row)) for row in rows]

@@ -17,25 +17,28 @@ from acdc_score.store.manifest import FIGURES, MANIFEST, listed_paths, read_mani
 
 _NEW, _OLD = ".acdc-new", ".acdc-old"
 _LOCK, _UNFINISHED = ".acdc-lock", ".manifest"
+_MOST_OPEN_FILES = 32
 
 
 def write_durably(files: Mapping[Path, bytes | Iterable[bytes]]) -> None:
-    """The data may come in parts. Waiting for the disk only after the last file takes half the time."""
-    for path, data in files.items():
-        with path.open("wb") as stream:
+    """In order. The data may come in parts. Waiting for the disk after several files takes half the time."""
+    with ExitStack() as unsynced:
+        for count, (path, data) in enumerate(files.items(), 1):
+            stream = unsynced.enter_context(path.open("wb"))
             stream.writelines([data] if isinstance(data, bytes) else data)
-    for path in files:
-        with path.open("ab") as stream:
-            os.fsync(stream.fileno())
+            stream.flush()
+            unsynced.callback(os.fsync, stream.fileno())
+            if count % _MOST_OPEN_FILES == 0:
+                unsynced.close()
 
 
 def replace_files(
     folder: Path,
     old_names: Collection[str],
     files: Mapping[str, bytes | Iterable[bytes]],
-    manifest: Iterable[bytes],
+    manifest: Iterator[bytes],
 ) -> None:
-    """`manifest` is gone through after the files, so it can hold their checksums."""
+    """`manifest` is a generator that starts after the files are written, so it can hold their checksums."""
     new, old = folder / _NEW, folder / _OLD
     try:
         new.mkdir()

@@ -15,6 +15,7 @@ import pytest
 from helpers import COMMAND, GOOD, POOR, REFERENCE, contents, in_process_of_its_own
 
 from acdc_score import ResultsError, load_results, score
+from acdc_score.store.replacing import write_durably
 from acdc_score.store.results import require_writable
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
@@ -120,13 +121,40 @@ def test_a_full_disk(old_and_new):
     assert contents("out") == old_and_new[0]
 
 
-def test_a_read_only_folder(old_and_new):
-    # Without this capability, root too is bound by a folder's mode.
-    as_anyone = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
-    if as_anyone and not (shutil.which("setpriv") and subprocess.run([*as_anyone, "true"]).returncode == 0):
+@pytest.fixture
+def as_anyone():
+    """The command, bound by the modes of files even where root runs it."""
+    prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    if prefix and not (shutil.which("setpriv") and subprocess.run([*prefix, "true"]).returncode == 0):
         pytest.skip("root may write anywhere")
+    return [*prefix, *COMMAND]
+
+
+def test_a_file_that_is_read_only_from_the_start(as_anyone):
+    ended = in_process_of_its_own("index", REFERENCE, "-o", "index.json", command=as_anyone, umask=0o222)
+    assert ended.status == 0
+    assert Path("index.json").stat().st_mode & 0o777 == 0o444
+
+
+@pytest.mark.parametrize("flags", [[], ["--format=table"]])
+def test_a_folder_that_may_be_written_but_not_listed(as_anyone, flags):
+    Path("out").mkdir(0o300)
+    assert in_process_of_its_own(GOOD, REFERENCE, *flags, "-o", "out", command=as_anyone).status == 0
+    Path("out").chmod(0o700)
+    assert load_results("out").ok
+
+
+def test_many_files_are_not_all_open_at_once(monkeypatch):
+    n_open = []
+    monkeypatch.setattr(os, "fsync", lambda _: n_open.append(psutil.Process().num_fds()))
+    write_durably({Path(f"{number}.svg"): b"figure" for number in range(300)})
+    assert len(n_open) == 300
+    assert max(n_open) - min(n_open) < 64  # macOS allows 256
+
+
+def test_a_read_only_folder(old_and_new, as_anyone):
     Path("out").chmod(0o555)
-    ended = in_process_of_its_own(POOR, REFERENCE, "-o", "out", command=[*as_anyone, *COMMAND])
+    ended = in_process_of_its_own(POOR, REFERENCE, "-o", "out", command=as_anyone)
     assert ended.status == 2
     assert "cannot be written" in ended.said
     assert contents("out") == old_and_new[0]
