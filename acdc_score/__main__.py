@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from acdc_score.parallel import keep_to_one_thread
+from acdc_score.parallel import ctrl_c_presses, keep_to_one_thread
 
 _INTERRUPTED = 130  # the status that shells and typer give to Ctrl-C
 
@@ -24,17 +24,13 @@ def _prepare_streams() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
-def _watch_for_ctrl_c() -> list[int]:
-    """A list that fills with each Ctrl-C, which a compiled library may turn into another error."""
-    presses: list[int] = []
-
+def _watch_for_ctrl_c() -> None:
     def note(number: int, _frame: object) -> None:
-        presses.append(number)
+        ctrl_c_presses.append(number)
         raise KeyboardInterrupt
 
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, note)
-    return presses
 
 
 def _end_at_once(status: int) -> None:
@@ -49,7 +45,7 @@ def _end_at_once(status: int) -> None:
 def main() -> None:
     keep_to_one_thread()
     _prepare_streams()
-    presses = _watch_for_ctrl_c()
+    _watch_for_ctrl_c()
     # Tables are many small objects without cycles, which the collector would go over again and again.
     gc.set_threshold(1_000_000)
     try:
@@ -57,7 +53,7 @@ def main() -> None:
 
         run(sys.argv[1:])
     except BaseException as ending:
-        if not presses:
+        if not ctrl_c_presses:
             if isinstance(ending, SystemExit) and isinstance(ending.code, int):
                 _end_at_once(ending.code)
             raise

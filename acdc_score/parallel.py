@@ -34,6 +34,8 @@ _MOST_TASKS_PER_BATCH, _LONG_S = 5, 0.1
 _LEAST_BATCHES_LEFT = 3  # for each process, so that all end together
 # Modules that are needed after the next tasks. Loading them while the helpers work halves what they cost.
 needed_afterwards: list[str] = []
+# The command notes each Ctrl-C, as a compiled library may swallow it or turn it into another error.
+ctrl_c_presses: list[int] = []
 _ONE_AT_A_TIME = threading.Lock()
 _DIED = "A worker process died, perhaps for lack of memory. No results were saved. Try again with -j 1."
 
@@ -78,6 +80,8 @@ def run_tasks(
         while helpers and needed_afterwards:
             importlib.import_module(needed_afterwards.pop())
         while batch := board.take():
+            if ctrl_c_presses:
+                raise KeyboardInterrupt
             board.give(batch[0], *_attempt(work, tasks[batch[0]]))
             if progress:
                 progress(board.n_given, len(tasks))

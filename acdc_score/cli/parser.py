@@ -91,9 +91,8 @@ class _Discreet(TyperCommand):
             raise
         except Exception as error:
             cause = f"{error}\n" if has_private_log else ""
-            raise UsageError(
-                f"{cause}The organiser's command has a wrong argument. See acdc-score host --help."
-            ) from None
+            message = "The organiser's command has a wrong argument. See acdc-score host --help."
+            raise UsageError(cause + message) from None
 
 
 class _NotingRepeats(TyperCommand):

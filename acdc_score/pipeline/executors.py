@@ -17,7 +17,7 @@ from typing import Any
 from acdc_score.errors import AcdcScoreError, UsageError
 from acdc_score.formats.json_files import read_json
 from acdc_score.formats.sources import Entry
-from acdc_score.parallel import Answer, Progress, Task
+from acdc_score.parallel import Answer, Progress, Task, ctrl_c_presses
 from acdc_score.store.fingerprints import this_build
 from acdc_score.structs import astuple, replace
 
@@ -123,8 +123,8 @@ def run_on(
     starts, pending, n_done = iter(range(0, len(tasks), size)), dict[Future[bytes], int](), 0
     try:
         while n_done < len(tasks):
-            if progress:
-                progress(n_done, len(tasks))
+            if ctrl_c_presses:
+                raise KeyboardInterrupt
             for start in itertools.islice(starts, _MOST_BATCHES_AHEAD - len(pending)):
                 pending[executor.submit(pickle.loads, _packed(work, tasks[start : start + size]))] = start
             # The timeout lets Ctrl-C through on Windows.
@@ -132,8 +132,8 @@ def run_on(
                 for at, answer in enumerate(_answers_in(future.result), pending.pop(future)):
                     receive(at, answer)
                     n_done += 1
-        if progress:
-            progress(n_done, len(tasks))
+            if progress:
+                progress(n_done, len(tasks))
     finally:
         for future in pending:
             future.cancel()

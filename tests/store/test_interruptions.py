@@ -50,6 +50,17 @@ acdc_score.cli.main.run = run
 acdc_score.__main__.main()
 """
 
+SWALLOWED_CTRL_C = """
+import contextlib, signal, acdc_score.__main__, acdc_score.pipeline as pipeline
+from concurrent.futures import ThreadPoolExecutor
+def examine(plan, examiner, workplace, examine=pipeline.examine):
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    return examine(plan, examiner, workplace._replace(executor=%s))
+pipeline.examine = examine
+acdc_score.__main__.main()
+"""
+
 
 @pytest.fixture
 def old_and_new():
@@ -214,6 +225,15 @@ def test_ctrl_c_that_a_library_turns_into_another_error():
     ended = in_process_of_its_own("-c", DISGUISED_CTRL_C, command=[sys.executable])
     assert ended.status == 130
     assert ended.err == "Interrupted. Nothing was left half written.\n"
+
+
+@pytest.mark.parametrize("executor", ["None", "ThreadPoolExecutor(1)"])
+def test_ctrl_c_that_a_library_swallows(old_and_new, executor):
+    command = [sys.executable, "-c", SWALLOWED_CTRL_C % executor]
+    ended = in_process_of_its_own(POOR, REFERENCE, "-o", "out", command=command)
+    assert ended.status == 130
+    assert ended.err == "Interrupted. Nothing was left half written.\n"
+    assert contents("out") == old_and_new[0]
 
 
 def test_a_worker_that_dies(old_and_new, long_job):
