@@ -4,7 +4,7 @@ import io
 import os
 import shutil
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from acdc_score.formats.sources import is_zip
 from acdc_score.store.replacing import write_durably
 
 
-def write_file(path: Path, data: bytes | Iterable[bytes]) -> None:
+def write_file(path: Path, data: bytes) -> None:
     """Writes a file whole or not at all."""
     with _staged(path) as staged:
         write_durably({staged: data})
