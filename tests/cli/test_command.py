@@ -67,10 +67,7 @@ def test_a_command_without_flags_does_what_the_parser_would(cli, monkeypatch, tm
     def in_new_folder(name, *flags):
         (folder := tmp_path / name).mkdir()
         monkeypatch.chdir(folder)
-        ended = cli(*arguments, *flags)
-        return ended, {
-            path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-        }
+        return cli(*arguments, *flags), contents(folder, with_kept_work=True)
 
     assert in_new_folder("plain") == in_new_folder("parsed", "--format=table")
 
